@@ -34,12 +34,11 @@
 //!
 //! # Pointing never hits a page that the person has not seen
 //!
-//! Coordinates and rectangles are in the space `page.width` by `page.height`,
-//! which the picture fills exactly, whatever its own resolution. `mouse` and
-//! `wheel` carry the latest `page.epoch`. It changes with each connection,
-//! document, tab and size, and input with an older one is dropped. The viewer
-//! never keeps pointer input for later, and sends none on a new socket before
-//! it has drawn a picture from it.
+//! Coordinates and rectangles are in pixels of the picture's canvas. `mouse`
+//! and `wheel` carry the `view` of the picture on screen. It changes with each
+//! tab, document and size, and input aimed at an older one is dropped. The
+//! viewer never keeps pointer input for later, and sends none on a new socket
+//! before it has drawn a picture from it.
 
 use std::time::Duration;
 
@@ -152,7 +151,7 @@ impl Input {
 
 #[derive(Clone, Copy, Deserialize)]
 pub struct Mouse {
-    pub epoch: u32,
+    pub view: u32,
     pub action: MouseAction,
     pub x: f64,
     pub y: f64,
@@ -182,10 +181,10 @@ pub enum Button {
     Right,
 }
 
-/// Scrolls whatever is under the point. Positive is right and down, in the page's space.
+/// Scrolls whatever is under the point. Positive is right and down, in canvas pixels.
 #[derive(Clone, Copy, Deserialize)]
 pub struct Wheel {
-    pub epoch: u32,
+    pub view: u32,
     pub x: f64,
     pub y: f64,
     pub dx: f64,
@@ -345,9 +344,6 @@ pub enum Refusal {
 #[derive(Clone, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Page {
-    pub epoch: u32,
-    pub width: f64,
-    pub height: f64,
     pub origin: String,
     pub title: String,
     pub loading: bool,
