@@ -1,0 +1,182 @@
+//! The life of one handoff, from the raise to its single ending. The first ending wins.
+
+use std::time::{Duration, Instant};
+
+use super::{Ending, Mode, Options, Outcome, Via};
+
+/// How long a handoff raised over CDP waits for its agent to reconnect.
+pub const AGENT_GRACE: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Event {
+    ViewerJoined,
+    ViewerLeft,
+    /// The person's input is about to reach the page.
+    Touched,
+    /// The person asks for this much more time.
+    Extend(Duration),
+    /// Whether any agent is connected to the handoff's browser.
+    Agent {
+        connected: bool,
+    },
+    End(Ending),
+    /// Time has passed.
+    Tick,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Life {
+    pub raised: Instant,
+    pub deadline: Instant,
+    /// The latest deadline that more time can reach.
+    pub limit: Instant,
+    pub first_viewer: Option<Instant>,
+    pub touched: bool,
+    pub ended: Option<(Instant, Ending)>,
+    viewers: usize,
+    /// `None` for an approval: whoever only looked and left may still answer in a chat.
+    grace: Option<Duration>,
+    person_left: Option<Instant>,
+    needs_agent: bool,
+    agent_left: Option<Instant>,
+}
+
+impl Life {
+    pub fn new(options: &Options, via: Via, max_timeout: Duration, now: Instant) -> Self {
+        Self {
+            raised: now,
+            deadline: now + options.timeout,
+            limit: now + max_timeout.max(options.timeout),
+            first_viewer: None,
+            touched: false,
+            ended: None,
+            viewers: 0,
+            grace: (options.mode == Mode::Takeover).then_some(options.grace),
+            person_left: None,
+            needs_agent: via.needs_agent(),
+            agent_left: None,
+        }
+    }
+
+    pub fn ending(&self) -> Option<&Ending> {
+        self.ended.as_ref().map(|(_, ending)| ending)
+    }
+
+    pub fn has_viewer(&self) -> bool {
+        self.viewers > 0 && self.ended.is_none()
+    }
+
+    pub fn duration(&self, now: Instant) -> Duration {
+        self.ended.as_ref().map_or(now, |(at, _)| *at).saturating_duration_since(self.raised)
+    }
+
+    /// When to send [`Event::Tick`] if nothing else happens.
+    pub fn next_deadline(&self) -> Option<Instant> {
+        self.ended.is_none().then(|| self.next_expiry().0)
+    }
+
+    /// Returns whether the event counted. Nothing counts once a deadline has passed or it has ended.
+    pub fn apply(&mut self, event: Event, now: Instant) -> bool {
+        if self.next_deadline().is_some_and(|deadline| deadline <= now) {
+            self.ended = Some(self.next_expiry());
+        }
+        if self.ended.is_some() {
+            return false;
+        }
+        match event {
+            Event::ViewerJoined => {
+                self.viewers += 1;
+                self.person_left = None;
+                self.first_viewer.get_or_insert(now);
+            }
+            Event::ViewerLeft if self.viewers > 0 => {
+                self.viewers -= 1;
+                self.person_left = (self.viewers == 0).then_some(now);
+            }
+            Event::Touched => self.touched = true,
+            Event::Extend(more) => {
+                self.deadline += more.min(self.limit.saturating_duration_since(self.deadline));
+            }
+            Event::Agent { connected: true } => self.agent_left = None,
+            Event::Agent { connected: false } if self.needs_agent => {
+                self.agent_left.get_or_insert(now);
+            }
+            Event::End(ending) => self.ended = Some((now, ending)),
+            Event::ViewerLeft | Event::Agent { .. } | Event::Tick => {}
+        }
+        true
+    }
+
+    fn next_expiry(&self) -> (Instant, Ending) {
+        let timeout = Ending::new(Outcome::Timeout, super::By::System);
+        let person = self.person_left.zip(self.grace).map(|(left, grace)| left + grace);
+        let agent = self.agent_left.map(|left| left + AGENT_GRACE);
+        let first = [person, agent].into_iter().flatten().fold(self.deadline, Instant::min);
+        let ending = match Some(first) {
+            _ if first == self.deadline => timeout,
+            at if at == person => Ending { early: true, ..timeout },
+            _ => Ending::system(Outcome::Cancelled, "The agent disconnected and did not return."),
+        };
+        (first, ending)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::handoff::By;
+
+    /// Plays events at the given seconds, and returns when and how the handoff ends.
+    fn check(mode: Mode, via: Via, events: &[(u64, Event)]) -> (u64, Outcome, bool) {
+        let secs = Duration::from_secs;
+        let options = Options { mode, timeout: secs(300), grace: secs(60), ..Options::default() };
+        let start = Instant::now();
+        let mut life = Life::new(&options, via, secs(600), start);
+        for (at, event) in events {
+            life.apply(event.clone(), start + secs(*at));
+        }
+        if let Some(deadline) = life.next_deadline() {
+            life.apply(Event::Tick, deadline);
+        }
+        let ending = life.ending().unwrap();
+        (life.duration(start).as_secs(), ending.outcome, ending.early)
+    }
+
+    fn takeover(events: &[(u64, Event)]) -> (u64, Outcome, bool) {
+        check(Mode::Takeover, Via::Sentinel, events)
+    }
+
+    fn end(outcome: Outcome) -> Event {
+        Event::End(Ending::new(outcome, By::Human))
+    }
+
+    #[test]
+    fn the_first_ending_wins() {
+        let events = [(5, end(Outcome::Aborted)), (5, end(Outcome::Resolved))];
+        assert_eq!(takeover(&events), (5, Outcome::Aborted, false));
+        assert_eq!(takeover(&[(301, end(Outcome::Resolved))]), (300, Outcome::Timeout, false));
+    }
+
+    #[test]
+    fn a_person_who_stays_away_ends_a_takeover_early() {
+        let left = [(10, Event::ViewerJoined), (20, Event::ViewerLeft), (79, Event::ViewerJoined)];
+        assert_eq!(takeover(&left[..2]), (80, Outcome::Timeout, true));
+        assert_eq!(takeover(&left), (300, Outcome::Timeout, false));
+        assert_eq!(check(Mode::Approval, Via::Http, &left[..2]), (300, Outcome::Timeout, false));
+    }
+
+    #[test]
+    fn more_time_stops_at_the_limit() {
+        let more = |at| (at, Event::Extend(Duration::from_secs(200)));
+        assert_eq!(takeover(&[more(10)]).0, 500);
+        assert_eq!(takeover(&[more(10), more(20), (30, Event::Extend(Duration::MAX))]).0, 600);
+    }
+
+    #[test]
+    fn only_a_handoff_raised_over_cdp_needs_its_agent() {
+        let agent = [(1, Event::Agent { connected: false }), (9, Event::Agent { connected: true })];
+        assert_eq!(takeover(&agent[..1]), (11, Outcome::Cancelled, false));
+        assert_eq!(takeover(&agent).0, 300);
+        assert_eq!(check(Mode::Takeover, Via::Http, &agent[..1]).0, 300);
+    }
+}

@@ -1,0 +1,172 @@
+//! The one record that every answer and event carries, and the ways in which a handoff ends.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Labels, Mode, Via};
+use crate::cdp::TargetId;
+
+/// Gives a unit-only enum the same name in text as in JSON.
+macro_rules! display_as_serialized {
+    ($($name:ty),+) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+    )+};
+}
+pub(crate) use display_as_serialized;
+
+display_as_serialized!(HandoffId, Outcome, By, Mode, Via);
+
+/// Unique across a fleet, and no secret: the link's token is the secret.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct HandoffId(pub String);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Pending,
+    Resolved,
+    Aborted,
+    Approved,
+    Denied,
+    Timeout,
+    Cancelled,
+    Disconnected,
+}
+
+impl Outcome {
+    /// The two answers that a person can give, the good one first.
+    pub fn answers(mode: Mode) -> [Self; 2] {
+        match mode {
+            Mode::Takeover => [Self::Resolved, Self::Aborted],
+            Mode::Approval => [Self::Approved, Self::Denied],
+        }
+    }
+
+    /// Every way in which a handoff of this mode can end.
+    pub fn endings(mode: Mode) -> [Self; 5] {
+        let [yes, no] = Self::answers(mode);
+        [yes, no, Self::Timeout, Self::Cancelled, Self::Disconnected]
+    }
+
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Resolved | Self::Approved)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum By {
+    Human,
+    Operator,
+    Channel,
+    Agent,
+    Auto,
+    System,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Ending {
+    pub outcome: Outcome,
+    pub by: By,
+    /// From the person, for the agent.
+    pub note: Option<String>,
+    /// Who answered, for the audit record: `telegram:alice`.
+    pub who: Option<String>,
+    /// A sentence for the summary on why handback ended it.
+    pub cause: Option<String>,
+    /// The person left and stayed away past the grace.
+    pub early: bool,
+}
+
+impl Ending {
+    pub fn new(outcome: Outcome, by: By) -> Self {
+        Self { outcome, by, note: None, who: None, cause: None, early: false }
+    }
+
+    pub fn system(outcome: Outcome, cause: impl Into<String>) -> Self {
+        Self { cause: Some(cause.into()), ..Self::new(outcome, By::System) }
+    }
+
+    /// Whether held commands go out: on success, or when a takeover's raiser withdraws it.
+    pub fn resumes(&self, mode: Mode, via: Via) -> bool {
+        let raiser = if via.is_agents() { By::Agent } else { By::Operator };
+        let withdrawn = self.outcome == Outcome::Cancelled && self.by == raiser;
+        self.outcome.is_success() || (withdrawn && mode == Mode::Takeover)
+    }
+
+    /// A sentence that a model can act on.
+    pub fn summary(&self) -> String {
+        let summary = match (self.outcome, self.by) {
+            (Outcome::Pending, _) => {
+                "A person has been asked and has not finished. Keep waiting, and leave the page alone."
+            }
+            (Outcome::Resolved, By::Auto) => {
+                "The wall is gone. Look at the page again, then continue the task."
+            }
+            (Outcome::Resolved, _) => {
+                "A person finished the step and handed the browser back. Look at the page again, then continue the task."
+            }
+            (Outcome::Aborted, _) => {
+                "A person could not complete the step. Do not retry it; try another way or report the problem."
+            }
+            (Outcome::Approved, _) => "A person approved the action. Go ahead with it.",
+            (Outcome::Denied, _) => "A person denied the action. Do not perform it.",
+            (Outcome::Timeout, _) if self.early => {
+                "A person opened the handoff but left without finishing. Treat the step as not done and not approved."
+            }
+            (Outcome::Timeout, _) => {
+                "Nobody finished in time. Treat the step as not done and not approved."
+            }
+            (Outcome::Cancelled, _) => {
+                "The handoff was cancelled. Treat the step as not done and not approved."
+            }
+            (Outcome::Disconnected, _) => {
+                "The tab or the browser is gone. Open the page again before you continue."
+            }
+        };
+        match &self.cause {
+            Some(cause) => format!("{summary} {cause}"),
+            None => summary.into(),
+        }
+    }
+}
+
+/// A field without a value is left out.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    pub handoff_id: HandoffId,
+    pub mode: Mode,
+    pub reason: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<String>,
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub labels: Labels,
+    pub target_id: TargetId,
+    pub outcome: Outcome,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<By>,
+    pub summary: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    pub duration_ms: u64,
+    pub human_seen: bool,
+    pub ended_early: bool,
+    /// The link, with its token. Never log it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub storage_state: Option<Value>,
+}
+
+/// Leaves out the link, the note and the cookies.
+impl std::fmt::Debug for Record {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Record({} {} {})", self.handoff_id, self.mode, self.outcome)
+    }
+}

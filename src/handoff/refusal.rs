@@ -1,0 +1,78 @@
+//! The errors of the public contract: a stable code, and a message that names the cause.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    InvalidOption,
+    InvalidMode,
+    EmptyAction,
+    BrowserUnusable,
+    NoSuchTab,
+    AlreadyRaised,
+    AlreadyEnded,
+    ConcurrencyLimit,
+    UnknownHandoff,
+    Forbidden,
+    HandoffInterrupted,
+    HeldLimit,
+    Unauthorized,
+    RateLimited,
+    TooLarge,
+    RequestTimeout,
+    NotFound,
+    ShuttingDown,
+}
+
+impl Code {
+    pub const ALL: [Self; 18] = [
+        Self::InvalidOption,
+        Self::InvalidMode,
+        Self::EmptyAction,
+        Self::BrowserUnusable,
+        Self::NoSuchTab,
+        Self::AlreadyRaised,
+        Self::AlreadyEnded,
+        Self::ConcurrencyLimit,
+        Self::UnknownHandoff,
+        Self::Forbidden,
+        Self::HandoffInterrupted,
+        Self::HeldLimit,
+        Self::Unauthorized,
+        Self::RateLimited,
+        Self::TooLarge,
+        Self::RequestTimeout,
+        Self::NotFound,
+        Self::ShuttingDown,
+    ];
+
+    pub fn http_status(self) -> u16 {
+        match self {
+            Self::InvalidOption | Self::InvalidMode | Self::EmptyAction => 400,
+            Self::Unauthorized => 401,
+            Self::Forbidden => 403,
+            Self::NoSuchTab | Self::UnknownHandoff | Self::NotFound => 404,
+            Self::RequestTimeout => 408,
+            Self::AlreadyRaised | Self::AlreadyEnded | Self::HandoffInterrupted => 409,
+            Self::TooLarge => 413,
+            Self::ConcurrencyLimit | Self::HeldLimit | Self::RateLimited => 429,
+            Self::BrowserUnusable => 502,
+            Self::ShuttingDown => 503,
+        }
+    }
+
+    pub fn because(self, message: impl Into<String>) -> Refusal {
+        Refusal { code: self, message: message.into() }
+    }
+}
+
+super::record::display_as_serialized!(Code);
+
+/// Over CDP it reads `<code>: <message>`; over HTTP it is the JSON body.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{code}: {message}")]
+pub struct Refusal {
+    pub code: Code,
+    pub message: String,
+}
