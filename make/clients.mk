@@ -1,0 +1,10 @@
+# Real clients and a real Browserless, for tests/rigs/.
+.PHONY: mcp-servers browserless
+setup-rigs: mcp-servers browserless
+
+mcp-servers:
+	@$(INSTALL) npm $@ tests/rigs/npm/mcp
+
+browserless:
+	@$(INSTALL) conda node24 nodejs=24
+	@$(INSTALL) npm $@ tests/rigs/npm/browserless --omit=optional

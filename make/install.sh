@@ -1,0 +1,116 @@
+#!/bin/sh
+# Installs one thing that the Makefile needs, unless it is there already. It says what it installs;
+# where it cannot install, it names the command to run and fails. It never takes root for itself:
+# set SUDO=sudo to allow that.
+#
+#   rust | chromium | node | python
+#   apt PROGRAM PACKAGE...    system packages, unless PROGRAM is on PATH
+#   conda NAME PACKAGE...     conda-forge packages, in .tools/NAME
+#   npm NAME FOLDER [FLAG...] what FOLDER/package-lock.json lists, in .tools/NAME
+set -eu
+
+mkdir -p .tools
+tools=$(cd -P .tools && pwd)
+
+has() { command -v "$1" >/dev/null 2>&1; }
+
+needs() {
+  printf '%s is missing. Run this, then try again:\n\n    %s\n\n' "$1" "$2" >&2
+  exit 1
+}
+
+# system WHAT BREW_ARGUMENTS DEBIAN_PACKAGE...
+system() {
+  what=$1 brew=$2
+  shift 2
+  if [ -n "$brew" ] && [ "$(uname)" = Darwin ]; then needs "$what" "brew install $brew"; fi
+  has apt-get || needs "$what" "(with your package manager) install $*"
+  [ "$(id -u)" = 0 ] || [ -n "${SUDO:-}" ] ||
+    needs "$what" "sudo apt-get update && sudo apt-get install $*"
+  echo "Installing $what with apt-get: $*"
+  ${SUDO:-} apt-get update -qq
+  ${SUDO:-} env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq -y --no-install-recommends "$@" >/dev/null
+}
+
+# once FOLDER KEY COMMAND...: runs COMMAND unless FOLDER was last installed from the same KEY.
+# Contents decide rather than file times, which every checkout changes.
+once() {
+  folder=$1 key=$2
+  shift 2
+  [ "$(cat "$folder/.installed" 2>/dev/null)" = "$key" ] && return
+  echo "Installing into ${folder#"$PWD"/}"
+  "$@"
+  echo "$key" >"$folder/.installed"
+}
+
+has_chromium() {
+  [ -n "${CHROMIUM:-}" ] && return
+  for name in chromium chromium-browser google-chrome google-chrome-stable; do
+    has $name && return
+  done
+  [ -d /Applications/Chromium.app ] || [ -d "/Applications/Google Chrome.app" ]
+}
+
+need_node() {
+  has npm || system Node.js node nodejs npm
+  node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' ||
+    needs "Node.js 20 or newer" "(see https://nodejs.org/en/download) nvm install --lts"
+}
+
+install_python() {
+  python3 -c 'import ensurepip' 2>/dev/null || system Python python python3 python3-venv
+  python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+    needs "Python 3.11 or newer" "(see https://www.python.org/downloads) pyenv install 3.11"
+  python3 -m venv "$tools/python"
+  "$tools/python/bin/pip" install --quiet --disable-pip-version-check uv
+  "$tools/python/bin/uv" pip install --quiet --compile-bytecode \
+    --python "$tools/python/bin/python" -r tests/requirements.txt
+}
+
+install_conda() {
+  has micromamba || needs micromamba 'curl -L https://micro.mamba.pm/install.sh | bash'
+  rm -rf "${tools:?}/$name"
+  micromamba create --quiet --yes --prefix "$tools/$name" --override-channels -c conda-forge "$@"
+}
+
+install_npm() {
+  mkdir -p "$tools/$name"
+  cp "$from/package.json" "$from/package-lock.json" "$tools/$name"
+  (cd "$tools/$name" && npm ci --ignore-scripts --no-audit --no-fund --loglevel error "$@")
+}
+
+kind=$1
+shift
+case $kind in
+rust)
+  has cargo || needs Rust "curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh"
+  has cc || system "A C compiler" gcc build-essential
+  ;;
+chromium) has_chromium || system Chromium "--cask google-chrome" chromium fonts-liberation ;;
+node)
+  need_node
+  once node_modules "$(cksum <package-lock.json)" npm ci --no-audit --no-fund --loglevel error
+  ;;
+python) once "$tools/python" "$(cksum <tests/requirements.txt)" install_python ;;
+apt)
+  program=$1
+  shift
+  has "$program" || system "$program" "" "$@"
+  ;;
+conda)
+  name=$1
+  shift
+  once "$tools/$name" "$*" install_conda "$@"
+  ;;
+npm)
+  name=$1 from=$2
+  shift 2
+  need_node
+  once "$tools/$name" "$(cksum <"$from/package-lock.json")" install_npm "$@"
+  ;;
+*)
+  echo "unknown kind of install: $kind" >&2
+  exit 2
+  ;;
+esac
