@@ -5,6 +5,7 @@
 #
 #   rust | chromium | node | python
 #   apt PROGRAM PACKAGE...    system packages, unless PROGRAM is on PATH
+#   deb NAME PACKAGE...       Debian packages unpacked in .tools/NAME, which starts no service
 #   conda NAME PACKAGE...     conda-forge packages, in .tools/NAME
 #   npm NAME FOLDER [FLAG...] what FOLDER/package-lock.json lists, in .tools/NAME
 set -eu
@@ -19,16 +20,20 @@ needs() {
   exit 1
 }
 
+# update_lists WHAT COMMAND: COMMAND is what a user who is not root must run.
+update_lists() {
+  [ "$(id -u)" = 0 ] || [ -n "${SUDO:-}" ] || needs "$1" "$2"
+  ${SUDO:-} apt-get update -qq
+}
+
 # system WHAT BREW_ARGUMENTS DEBIAN_PACKAGE...
 system() {
   what=$1 brew=$2
   shift 2
   if [ -n "$brew" ] && [ "$(uname)" = Darwin ]; then needs "$what" "brew install $brew"; fi
   has apt-get || needs "$what" "(with your package manager) install $*"
-  [ "$(id -u)" = 0 ] || [ -n "${SUDO:-}" ] ||
-    needs "$what" "sudo apt-get update && sudo apt-get install $*"
+  update_lists "$what" "sudo apt-get update && sudo apt-get install $*"
   echo "Installing $what with apt-get: $*"
-  ${SUDO:-} apt-get update -qq
   ${SUDO:-} env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq -y --no-install-recommends "$@" >/dev/null
 }
@@ -74,6 +79,17 @@ install_conda() {
   micromamba create --quiet --yes --prefix "$tools/$name" --override-channels -c conda-forge "$@"
 }
 
+install_deb() {
+  has apt-get || needs "$name" "(on Debian or Ubuntu) make $name"
+  mkdir -p "$tools/$name"
+  cd "$tools/$name"
+  # The download fails when the package lists are absent or stale.
+  download="apt-get download -qq -o APT::Sandbox::User=root"
+  $download "$@" 2>/dev/null || { update_lists "$name" "sudo apt-get update" && $download "$@"; }
+  for package in *.deb; do dpkg -x "$package" . && rm "$package"; done
+  cd "$OLDPWD"
+}
+
 install_npm() {
   mkdir -p "$tools/$name"
   cp "$from/package.json" "$from/package-lock.json" "$tools/$name"
@@ -98,10 +114,10 @@ apt)
   shift
   has "$program" || system "$program" "" "$@"
   ;;
-conda)
+conda | deb)
   name=$1
   shift
-  once "$tools/$name" "$*" install_conda "$@"
+  once "$tools/$name" "$*" "install_$kind" "$@"
   ;;
 npm)
   name=$1 from=$2

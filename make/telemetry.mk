@@ -2,8 +2,9 @@
 .PHONY: prometheus grafana-schema
 setup-rigs: prometheus grafana-schema
 
+# Newer distributions have promtool in a package of its own.
 prometheus:
-	@$(INSTALL) conda $@ prometheus=2.34
+	@$(INSTALL) deb $@ prometheus '?exact-name(promtool)'
 
 grafana-schema:
 	@$(INSTALL) npm $@ tests/rigs/npm/grafana
