@@ -1,0 +1,3 @@
+//! The human port: the viewer and the operator's API.
+
+pub mod assets;
