@@ -4,5 +4,7 @@
 pub mod browser;
 pub mod cdp;
 pub mod handoff;
+pub mod human;
 pub mod limits;
 pub mod link;
+pub mod stream;

@@ -1,6 +1,7 @@
 //! The person's CDP session: the picture, input, prompts and walls.
 
 mod brief;
+pub mod screencast;
 
 use tokio::sync::mpsc;
 

@@ -1,0 +1,178 @@
+//! Turns the browser's frames into the smallest updates that keep one viewer current. No I/O.
+//!
+//! Frames are never queued: the newest replaces any that the link had no room for. Changes go
+//! first, coarsely if they are large, and the picture is sharpened as it rests. Once frames stop
+//! and acknowledgements arrive, the viewer's picture converges on the last frame.
+
+mod change;
+mod encode;
+mod frame;
+mod mirror;
+mod motion;
+mod pacer;
+mod regions;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use bytes::Bytes;
+
+use mirror::Mirror;
+use pacer::Pacer;
+pub use wire::Ack;
+use wire::Steps;
+
+/// The browser shrinks a larger viewport to fit this many pixels each way.
+pub const MAX_SIDE: usize = 2560;
+/// How long sharpening leaves the link free for the frame that an input should cause.
+const ECHO: Duration = Duration::from_millis(60);
+/// How long an animation may keep the rest of the picture from being sharpened.
+const STARVED: Duration = Duration::from_millis(250);
+
+/// Shared by all streams, so that a tap from before a reconnect matches no later view.
+static NEXT_VIEW: AtomicU32 = AtomicU32::new(1);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the browser's frame is not base64")]
+    Base64,
+    #[error("the browser's frame is not a readable JPEG: {0}")]
+    Jpeg(#[from] zune_jpeg::errors::DecodeErrors),
+    #[error("the browser's frame is not a 4:2:0 colour JPEG")]
+    Layout,
+    #[error("the WebP encoder failed")]
+    Encode,
+}
+
+/// A frame as the browser sent it.
+#[derive(Clone)]
+pub struct Capture {
+    /// A JPEG in base64.
+    pub data: Bytes,
+    /// Of the visible part of the page.
+    pub css_width: f64,
+    /// Differs for each tab and document.
+    pub document: u64,
+}
+
+/// The size of the viewer's canvas, and its relation to the page.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Geometry {
+    pub width: u32,
+    pub height: u32,
+    /// CSS pixels, as input commands take them, per canvas pixel.
+    pub scale: f64,
+}
+
+/// A run of pictures in which a point keeps its meaning.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct View {
+    pub id: u32,
+    pub document: u64,
+    pub geometry: Geometry,
+}
+
+pub enum Next {
+    Send(Bytes),
+    /// Poll again at this time, and after any other call.
+    Wait(Option<Instant>),
+}
+
+#[derive(Default)]
+pub struct Stream {
+    mirror: Mirror,
+    pacer: Pacer,
+    probed: bool,
+    newest: Option<Capture>,
+    /// Whether `newest` has yet to be shown.
+    behind: bool,
+    view: View,
+    echo_until: Option<Instant>,
+    /// Since when changes have gone ahead of tiles that are ready to be sharpened.
+    passed_over: Option<Instant>,
+}
+
+impl Stream {
+    pub fn frame(&mut self, capture: Capture) {
+        self.newest = Some(capture);
+        self.behind = true;
+    }
+
+    pub fn input(&mut self, now: Instant) {
+        self.echo_until = Some(now + ECHO);
+    }
+
+    pub fn acknowledge(&mut self, ack: Ack, now: Instant) {
+        self.pacer.acknowledge(ack, now);
+        if ack.lost {
+            self.mirror.forget();
+            self.behind = true;
+        }
+    }
+
+    /// The view of the latest update.
+    pub fn view(&self) -> Option<View> {
+        (self.view.id != 0).then_some(self.view)
+    }
+
+    /// Makes the next update if one is due. This runs the codecs, so `clock` is read again after.
+    /// An error costs one frame, and the next is sent whole.
+    pub fn poll(&mut self, clock: impl Fn() -> Instant) -> Result<Next, Error> {
+        if !std::mem::replace(&mut self.probed, true) {
+            return Ok(self.send(Steps::default(), clock()));
+        }
+        loop {
+            let now = clock();
+            let Some(ready) = self.pacer.ready_at(now) else { return Ok(Next::Wait(None)) };
+            if ready > now {
+                return Ok(Next::Wait(Some(ready)));
+            }
+            let rested = self.mirror.sharpen_at();
+            self.passed_over =
+                rested.filter(|at| *at <= now).map(|_| self.passed_over.unwrap_or(now));
+            let starved = self.passed_over.is_some_and(|since| since + STARVED <= now);
+            let due = rested.map(|at| self.echo_until.map_or(at, |echo| echo.max(at)));
+            let view = self.view;
+            let steps = if self.behind && !starved {
+                self.follow(now)
+            } else if starved || due.is_some_and(|due| due <= now) {
+                self.passed_over = None;
+                self.mirror.sharpen(self.pacer.rate(), now)
+            } else {
+                return Ok(Next::Wait(due));
+            };
+            let steps = steps.inspect_err(|_| self.mirror.forget())?;
+            if !steps.is_empty() || self.view != view {
+                return Ok(self.send(steps, clock()));
+            }
+        }
+    }
+
+    fn follow(&mut self, now: Instant) -> Result<Steps, Error> {
+        self.behind = false;
+        let Some(capture) = &self.newest else { return Ok(Steps::default()) };
+        let jpeg = STANDARD.decode(&capture.data).map_err(|_| Error::Base64)?;
+        let (width, height) = self.mirror.load(jpeg)?;
+        let scale = capture.css_width / width as f64;
+        let geometry = Geometry { width: width as u32, height: height as u32, scale };
+        if self.view.id == 0
+            || (capture.document, geometry) != (self.view.document, self.view.geometry)
+        {
+            let id = NEXT_VIEW.fetch_add(1, Ordering::Relaxed);
+            self.view = View { id, document: capture.document, geometry };
+        }
+        self.mirror.follow(self.pacer.rate(), now)
+    }
+
+    fn send(&mut self, steps: Steps, now: Instant) -> Next {
+        let update =
+            steps.into_update(self.pacer.next_sequence(), self.view.id, self.view.geometry);
+        self.pacer.sent(update.len(), now);
+        Next::Send(update)
+    }
+}

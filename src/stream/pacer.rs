@@ -1,0 +1,109 @@
+//! Measures the viewer's link from its acknowledgements, and says when it has room.
+//!
+//! Whatever waits in a network queue is out of date when it arrives and delays all behind it. So
+//! an update is made only when the narrowest part of the link is about to fall idle.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use super::wire::Ack;
+
+/// Bytes a second, until measured: a slow mobile link, unless the round trip says it is local.
+const MOBILE_RATE: f64 = 200e3;
+const LOCAL_RATE: f64 = 10e6;
+const LOCAL_ROUND_TRIP: Duration = Duration::from_millis(10);
+const MIN_RATE: f64 = 12e3;
+/// The time of a smaller update says more about jitter than about the rate.
+const MIN_SAMPLE: usize = 2000;
+/// About the time that making an update takes.
+const LEAD: Duration = Duration::from_millis(15);
+const MAX_IN_FLIGHT: usize = 32;
+
+struct Sent {
+    sequence: u32,
+    at: Instant,
+    bytes: usize,
+}
+
+#[derive(Default)]
+pub struct Pacer {
+    sequence: u32,
+    in_flight: VecDeque<Sent>,
+    /// Of an empty link.
+    round_trip: Option<Duration>,
+    /// When the newest acknowledged update arrived, plus the way back.
+    arrived: Option<Instant>,
+    /// Fading sums of bytes delivered and of the seconds that the link spent on them.
+    delivered: f64,
+    busy: f64,
+}
+
+impl Pacer {
+    /// Bytes a second.
+    pub fn rate(&self) -> f64 {
+        if self.delivered > 0.0 {
+            (self.delivered / self.busy).max(MIN_RATE)
+        } else if self.round_trip.is_some_and(|time| time < LOCAL_ROUND_TRIP) {
+            LOCAL_RATE
+        } else {
+            MOBILE_RATE
+        }
+    }
+
+    pub fn next_sequence(&self) -> u32 {
+        self.sequence.wrapping_add(1)
+    }
+
+    pub fn sent(&mut self, bytes: usize, now: Instant) {
+        self.sequence = self.next_sequence();
+        self.in_flight.push_back(Sent { sequence: self.sequence, at: now, bytes });
+    }
+
+    pub fn acknowledge(&mut self, ack: Ack, now: Instant) {
+        let Some(index) = self.in_flight.iter().position(|sent| sent.sequence == ack.sequence)
+        else {
+            return;
+        };
+        let at = self.in_flight[index].at;
+        let bytes: usize = self.in_flight.drain(..=index).map(|sent| sent.bytes).sum();
+        let took = now.saturating_duration_since(at).saturating_sub(ack.held);
+        let link_was_empty = |round_trip| self.arrived.is_none_or(|last| last <= at + round_trip);
+        let round_trip = match self.round_trip {
+            // The route has become longer, which only a small update on an empty link can show.
+            Some(known) if took > known && bytes < MIN_SAMPLE / 2 && link_was_empty(known) => {
+                known + (took - known) / 8
+            }
+            Some(known) => known.min(took),
+            None => took,
+        };
+        if bytes >= MIN_SAMPLE && took > round_trip {
+            let began = self.arrived.map_or(at + round_trip, |last| last.max(at + round_trip));
+            let busy = (at + took).saturating_duration_since(began).as_secs_f64();
+            // One stall says little about the rate that follows it.
+            let busy = busy.min(4.0 * bytes as f64 / self.rate() + 0.05);
+            self.delivered = self.delivered * 0.8 + bytes as f64;
+            self.busy = self.busy * 0.8 + busy.max(1e-4);
+        }
+        self.round_trip = Some(round_trip);
+        self.arrived = Some(at + took);
+    }
+
+    /// When to make the next update, or `None` if that must wait for an acknowledgement.
+    pub fn ready_at(&self, now: Instant) -> Option<Instant> {
+        let rate = self.rate();
+        let round_trip = self.round_trip.unwrap_or(Duration::from_millis(200));
+        // The rate is only an estimate. This bounds the queue when it is wrong, or the link dies.
+        let window = rate * (round_trip.as_secs_f64() + 0.1);
+        let bytes: usize = self.in_flight.iter().map(|sent| sent.bytes).sum();
+        let max_updates = MAX_IN_FLIGHT.min(4 + round_trip.as_millis() as usize / 16);
+        if self.in_flight.len() >= max_updates || bytes as f64 > window {
+            return None;
+        }
+        let mut idle = self.arrived.and_then(|arrived| arrived.checked_sub(round_trip));
+        for sent in &self.in_flight {
+            let start = idle.map_or(sent.at, |idle| idle.max(sent.at));
+            idle = Some(start + Duration::from_secs_f64(sent.bytes as f64 / rate));
+        }
+        Some(idle.and_then(|idle| idle.checked_sub(LEAD)).unwrap_or(now))
+    }
+}
