@@ -1,0 +1,30 @@
+// The viewer. Each module listens to the connection and to its own controls, in the order of these
+// imports; this one adds what is common to both modes, and starts the connection.
+import { stage, toggleZoom } from './camera.js';
+import { on, start } from './connection.js';
+import { byId, prevent } from './dom.js';
+import { letGo } from './framing.js';
+import { notice } from './notice.js';
+import './layout.js';
+import './screens.js';
+import './status.js';
+import './approval.js';
+import './takeover.js';
+import './mouse.js';
+import './touch.js';
+import './keys.js';
+import './prompts.js';
+import './qr.js';
+
+on('refused', ({ message }) => notice(message));
+
+byId('zoom').addEventListener('click', () => {
+  const { x, y, width, height } = stage.getBoundingClientRect();
+  letGo();
+  toggleZoom({ x: x + width / 2, y: y + height / 2 });
+});
+
+// If these took the focus, the keyboard would close and move them from under the finger.
+for (const id of ['tools', 'answers', 'clock']) byId(id).addEventListener('mousedown', prevent);
+
+start();

@@ -1,0 +1,78 @@
+// A takeover: the live picture, the tabs, back and reload, and the two ways to end it.
+import { answer } from './answer.js';
+import { canvas, stage } from './camera.js';
+import { on, send } from './connection.js';
+import { isTouch } from './device.js';
+import { button, byId, make } from './dom.js';
+import { arrive } from './framing.js';
+import { holdToConfirm } from './hold.js';
+import { notice } from './notice.js';
+import { showOrigin } from './origin.js';
+import { Picture } from './picture.js';
+import { remote } from './remote.js';
+import { box, flush, focusMayMove } from './typing.js';
+
+/** @import { Tab } from './messages.js' */
+
+const picture = new Picture(canvas, {
+  send(acknowledgement) {
+    send(acknowledgement);
+    stage.classList.remove('old');
+  },
+  onChange: () => arrive(picture.scale),
+});
+let streaming = false;
+
+// A picture from an earlier socket may show a page that has since changed.
+remote.view = () => (stage.classList.contains('old') ? 0 : picture.view);
+
+const sendVisibility = () => streaming && send({ type: 'visible', visible: !document.hidden });
+
+on('hello', ({ mode, canDrive }) => {
+  streaming = mode === 'takeover';
+  remote.canDrive = canDrive;
+  picture.reset();
+  stage.classList.toggle('old', streaming);
+  if (document.hidden) sendVisibility();
+  if (canDrive && !isTouch() && document.activeElement === document.body) box.focus();
+});
+on('binary', (bytes) => streaming && picture.receive(bytes));
+addEventListener('visibilitychange', sendVisibility);
+for (const type of /** @type {const} */ (['busy', 'replaced', 'ended', 'dead'])) {
+  on(type, () => picture.clear());
+}
+
+/** @param {Tab} tab */
+function tabButton({ id, title, origin, active }) {
+  const tab = button('', () => {
+    focusMayMove();
+    send({ type: 'selectTab', id });
+  });
+  tab.append(make('span', { dir: 'auto' }, title), showOrigin(make('small'), origin));
+  tab.ariaCurrent = String(active);
+  return tab;
+}
+
+let shownTabs = '';
+
+on('page', ({ title, loading, canGoBack, tabs }) => {
+  canvas.ariaLabel = `Live picture of the page ${title}`;
+  document.body.classList.toggle('loading', loading);
+  byId('back').toggleAttribute('disabled', !canGoBack);
+  // Replacing a button loses the focus, and a tap that has begun on it.
+  if (shownTabs === JSON.stringify(tabs)) return;
+  shownTabs = JSON.stringify(tabs);
+  byId('tabs').hidden = tabs.length < 2;
+  byId('tabs').replaceChildren(...tabs.map(tabButton));
+});
+
+for (const type of ['back', 'reload']) byId(type).addEventListener('click', () => send({ type }));
+
+/** @param {'resolved' | 'aborted'} outcome */
+function finish(outcome) {
+  flush();
+  answer(outcome);
+}
+
+byId('hand-back').addEventListener('click', () => finish('resolved'));
+holdToConfirm(byId('give-up'), () => finish('aborted'), notice);
