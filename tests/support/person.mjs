@@ -1,0 +1,274 @@
+// A scripted person, who works the real viewer in a Chromium of their own with trusted input only:
+// a mouse and keyboard on the desktop, fingers and an Android keyboard on the phone.
+//
+// A `target` is a place in the remote page, in its CSS pixels: `{x, y}`, or a box such as
+// Playwright's `boundingBox()` gives, which means its middle. Measure before the agent is paused.
+import assert from 'node:assert/strict';
+import { chromium } from 'playwright-core';
+import { CHROMIUM_ARGS, chromiumPath } from './chromium.mjs';
+import { onStop } from './processes.mjs';
+import { PATIENCE_MS, until } from './until.mjs';
+
+export const DEVICES = {
+  desktop: { viewport: { width: 1440, height: 900 } },
+  phone: { viewport: { width: 390, height: 844 }, hasTouch: true, isMobile: true },
+};
+
+let launching;
+
+/** The browser that all the people of one test file share. */
+function sharedBrowser() {
+  launching ??= chromium
+    .launch({ executablePath: chromiumPath(), args: CHROMIUM_ARGS })
+    .then((browser) => (onStop(() => browser.close()), browser));
+  return launching;
+}
+
+const middle = ({ x, y, width = 0, height = 0 }) => ({ x: x + width / 2, y: y + height / 2 });
+
+const between = (from, to, share) => ({
+  x: from.x + (to.x - from.x) * share,
+  y: from.y + (to.y - from.y) * share,
+});
+
+/**
+ * Opens a link, and waits for the picture unless `picture` is false. `pageWidth` is the remote
+ * page's width in CSS pixels, where that is not the canvas's. Other options are those of a
+ * Playwright context, such as `colorScheme` and `viewport`.
+ */
+export async function openViewer(
+  link,
+  { device = 'desktop', picture = true, pageWidth, ...rest } = {},
+) {
+  const context = await (await sharedBrowser()).newContext({ ...DEVICES[device], ...rest });
+  context.setDefaultTimeout(PATIENCE_MS);
+  const page = await context.newPage();
+  const person = new Person(page, await context.newCDPSession(page), device === 'phone', pageWidth);
+  await page.goto(link);
+  if (picture) await person.pictured();
+  return person;
+}
+
+class Person {
+  /** Uncaught errors in the viewer, and breaches of its content security policy. */
+  errors = [];
+
+  constructor(page, cdp, onPhone, pageWidth) {
+    Object.assign(this, { page, cdp, onPhone, pageWidth });
+    page.on('pageerror', (error) => this.errors.push(error.stack));
+    page.on('console', (line) => {
+      if (/Content Security Policy/.test(line.text())) this.errors.push(line.text());
+    });
+  }
+
+  button(name) {
+    return this.page.getByRole('button', { name, exact: true });
+  }
+
+  /** Presses one of the viewer's own controls, given as a button's name or a locator. */
+  use(control) {
+    const locator = typeof control === 'string' ? this.button(control) : control;
+    return this.onPhone ? locator.tap() : locator.click();
+  }
+
+  /** Waits until the viewer shows this text. */
+  reads(text) {
+    return this.page.getByText(text).filter({ visible: true }).first().waitFor();
+  }
+
+  /** Waits for a current picture on a working socket. */
+  pictured() {
+    return this.page.locator('.live #stage.pictured:not(.old)').waitFor();
+  }
+
+  /** The colour of the picture at `target`, as `[r, g, b]`. */
+  colourAt(target) {
+    return this.page.evaluate(
+      ([{ x, y }, pageWidth]) => {
+        const canvas = document.querySelector('canvas');
+        const scale = canvas.width / (pageWidth ?? canvas.width);
+        return [...canvas.getContext('2d').getImageData(x * scale, y * scale, 1, 1).data].slice(
+          0,
+          3,
+        );
+      },
+      [middle(target), this.pageWidth],
+    );
+  }
+
+  /** Waits until the picture has about this colour at `target`. */
+  sees(target, colour) {
+    const near = (seen) => seen.every((value, channel) => Math.abs(value - colour[channel]) < 24);
+    return until(
+      async () => near(await this.colourAt(target)),
+      `the colour ${colour} in the picture`,
+    );
+  }
+
+  /** Where the stage and the picture are in the viewer's window, once they have stopped moving. */
+  view() {
+    return this.page.evaluate(async (pageWidth) => {
+      const canvas = document.querySelector('canvas');
+      await new Promise(requestAnimationFrame);
+      await Promise.allSettled(canvas.parentElement.getAnimations().map((glide) => glide.finished));
+      const picture = canvas.getBoundingClientRect().toJSON();
+      const stage = document.querySelector('#stage').getBoundingClientRect().toJSON();
+      return { stage, picture, zoom: picture.width / (pageWidth ?? canvas.width) };
+    }, this.pageWidth);
+  }
+
+  /** Puts fingers on the screen, moves them there, or with no points lifts them. */
+  touch(type, ...points) {
+    const touchPoints = points.map((point, id) => ({ ...point, id }));
+    return this.cdp.send('Input.dispatchTouchEvent', { type, touchPoints });
+  }
+
+  /** Moves one or two fingers, each a `[from, to]` in the viewer's window, and lets them rest. */
+  async stroke(paths, steps = 4) {
+    const at = (share) => paths.map(([from, to]) => between(from, to, share));
+    // Sent together, so that a slow machine does not turn the stroke into a hold.
+    await Promise.all([
+      this.touch('touchStart', ...at(0)),
+      this.touch('touchMove', ...at(1 / steps)),
+    ]);
+    for (let step = 2; step <= steps; step++) await this.touch('touchMove', ...at(step / steps));
+    const rested = Date.now() / 1000 + 0.1;
+    await this.cdp.send('Input.dispatchTouchEvent', {
+      type: 'touchEnd',
+      touchPoints: [],
+      timestamp: rested,
+    });
+  }
+
+  /** Where `target` is in the viewer's window. On a phone, pans to it with two fingers first. */
+  async find(target) {
+    const { x, y } = middle(target);
+    await this.pictured();
+    if (this.onPhone) {
+      // A touch stops the viewer from aiming the view by itself.
+      const spot = middle((await this.view()).stage);
+      await Promise.all([this.touch('touchStart', spot), this.touch('touchCancel')]);
+    }
+    for (let pans = 0; pans < 20; pans++) {
+      const { stage, picture, zoom } = await this.view();
+      const point = { x: picture.x + x * zoom, y: picture.y + y * zoom };
+      const across = point.x > stage.left && point.x < stage.right;
+      if (across && point.y > stage.top && point.y < stage.bottom) return point;
+      const centre = middle(stage);
+      const toward = (axis) => Math.max(-120, Math.min(120, centre[axis] - point[axis]));
+      const finger = (offset) => [
+        { x: centre.x + offset, y: centre.y },
+        { x: centre.x + offset + toward('x'), y: centre.y + toward('y') },
+      ];
+      await this.stroke([finger(-70), finger(70)], 3);
+    }
+    throw new Error(`cannot bring ${x},${y} into view`);
+  }
+
+  /** Clicks or taps `target`, `count` times in quick succession. */
+  async click(target, count = 1) {
+    const point = await this.find(target);
+    if (!this.onPhone) return this.page.mouse.click(point.x, point.y, { clickCount: count });
+    const tap = () => [this.touch('touchStart', point), this.touch('touchEnd')];
+    await Promise.all(Array.from({ length: count }, tap).flat());
+  }
+
+  async #holdAt(point, release) {
+    if (this.onPhone) await this.touch('touchStart', point);
+    else await this.page.mouse.move(point.x, point.y).then(() => this.page.mouse.down());
+    await release();
+    await (this.onPhone ? this.touch('touchEnd') : this.page.mouse.up());
+  }
+
+  /** Presses `target` until the promise from `release()` settles. */
+  async hold(target, release) {
+    await this.#holdAt(await this.find(target), release);
+  }
+
+  /** Holds one of the viewer's buttons until `release()` settles, by default until the end. */
+  async holdButton(name, release = () => this.ended()) {
+    await this.button(name).and(this.page.locator(':enabled')).waitFor();
+    await this.#holdAt(middle(await this.button(name).boundingBox()), release);
+  }
+
+  /** Drags or swipes from `target` by so many pixels of the remote page. */
+  async drag(target, dx, dy) {
+    const from = await this.find(target);
+    const { zoom } = await this.view();
+    const to = { x: from.x + dx * zoom, y: from.y + dy * zoom };
+    if (this.onPhone) return this.stroke([[from, to]], 6);
+    await this.#holdAt(from, () => this.page.mouse.move(to.x, to.y, { steps: 6 }));
+  }
+
+  /** Scrolls what is under `target` down by `dy`, with the wheel or a swipe. */
+  async scroll(target, dy) {
+    if (this.onPhone) return this.drag(target, 0, -dy);
+    const { x, y } = await this.find(target);
+    await this.page.mouse.move(x, y);
+    await this.page.mouse.wheel(0, dy);
+  }
+
+  /** Gives the keyboard to the remote page, unless it has it. */
+  async #keyboard() {
+    if (await this.page.evaluate(() => document.activeElement.id === 'keys')) return;
+    await this.use(this.onPhone ? 'Keyboard' : this.page.locator('#keys'));
+  }
+
+  /** Types into the remote page. The phone reports every key as code 229, as Android does. */
+  async type(text) {
+    await this.#keyboard();
+    if (!this.onPhone) return this.page.keyboard.type(text);
+    const key = { key: 'Unidentified', windowsVirtualKeyCode: 229 };
+    for (const { segment } of new Intl.Segmenter().segment(text)) {
+      await Promise.all([
+        this.cdp.send('Input.dispatchKeyEvent', { type: 'rawKeyDown', ...key }),
+        this.cdp.send('Input.insertText', { text: segment }),
+        this.cdp.send('Input.dispatchKeyEvent', { type: 'keyUp', ...key }),
+      ]);
+    }
+  }
+
+  /** Presses a key in the remote page, named as for Playwright: `Enter`, `Control+a`. */
+  async press(key) {
+    await this.#keyboard();
+    await this.page.keyboard.press(key);
+  }
+
+  /** Waits for a last screen, and returns its heading. */
+  ended() {
+    return this.page.locator('#screen:visible h1').innerText();
+  }
+
+  /** Writes a note for the agent, to go with the answer. */
+  async note(text) {
+    await this.use('Note');
+    await this.page.getByRole('dialog').getByRole('textbox').fill(text);
+    await this.use('Save');
+  }
+
+  async handBack() {
+    await this.use('Hand back');
+    assert.equal(await this.ended(), 'Handed back');
+  }
+
+  async giveUp() {
+    await this.holdButton("I can't do this");
+    assert.equal(await this.ended(), 'Given up');
+  }
+
+  async approve() {
+    await this.holdButton('Hold to approve');
+    assert.equal(await this.ended(), 'Approved');
+  }
+
+  async deny() {
+    await this.use('Deny');
+    assert.equal(await this.ended(), 'Denied');
+  }
+
+  /** Closes the viewer, and fails if it had an error. */
+  async close() {
+    await this.page.context().close();
+    assert.deepEqual(this.errors, []);
+  }
+}
