@@ -8,3 +8,4 @@ pub mod human;
 pub mod limits;
 pub mod link;
 pub mod stream;
+pub mod telemetry;

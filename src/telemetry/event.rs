@@ -1,0 +1,110 @@
+//! The wide event: one flat description of an ended handoff, for its log line and for its span.
+//! Fields are copied from the record by name, so the link, the note and the cookies cannot slip in.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    sync::PoisonError,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use serde_json::{Map, Value, json};
+
+use crate::handoff::{Record, Via, life::Life, tally::Tally};
+
+/// What is known of a handoff at its raise, beside its record.
+pub struct Raise {
+    pub via: Via,
+    pub origin: Option<String>,
+    pub at: Timestamp,
+    pub time_to_link: Duration,
+    pub trace_id: Option<String>,
+}
+
+/// The scheme, host and port. A path, a query or a `data:` address may hold secrets.
+pub fn origin(page_url: &str) -> Option<String> {
+    let url = url::Url::parse(page_url).ok()?;
+    Some(match url.origin() {
+        origin if origin.is_tuple() => origin.ascii_serialization(),
+        _ => format!("{}:", url.scheme()),
+    })
+}
+
+pub fn describe(raise: &Raise, record: &Record, life: &Life, tally: &Tally) -> Map<String, Value> {
+    let since_raise = |time: Instant| millis(time.saturating_duration_since(life.raised));
+    let channels: BTreeMap<_, _> =
+        tally.channels.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    let fields = [
+        ("event", json!("handoff")),
+        ("time", json!(format!("{:.3}", Timestamp::now()))),
+        ("raisedAt", json!(format!("{:.3}", raise.at))),
+        ("handoffId", json!(record.handoff_id)),
+        ("mode", json!(record.mode)),
+        ("via", json!(raise.via)),
+        ("reason", json!(record.reason)),
+        ("action", json!(record.action)),
+        ("labels", json!(record.labels)),
+        ("targetId", json!(record.target_id)),
+        ("origin", json!(raise.origin)),
+        ("outcome", json!(record.outcome)),
+        ("by", json!(record.by)),
+        ("who", json!(life.ending().and_then(|ending| ending.who.as_ref()))),
+        ("summary", json!(record.summary)),
+        ("humanSeen", json!(record.human_seen)),
+        ("endedEarly", json!(record.ended_early)),
+        ("durationMs", json!(record.duration_ms)),
+        ("timeToLinkMs", json!(millis(raise.time_to_link))),
+        ("timeToViewerMs", json!(life.first_viewer.map(since_raise))),
+        ("timeToFirstFrameMs", json!(tally.first_frame.get().copied().map(since_raise))),
+        ("frames", json!(tally.frames.get())),
+        ("bytes", json!(tally.bytes.get())),
+        ("keys", json!(tally.keys.get())),
+        ("clicks", json!(tally.clicks.get())),
+        ("scrolls", json!(tally.scrolls.get())),
+        ("reconnects", json!(tally.reconnects.get())),
+        ("commandsHeld", json!(tally.commands_held.get())),
+        ("commandsStale", json!(tally.commands_stale.get())),
+        ("channels", json!(channels)),
+        ("pod", json!(pod())),
+        ("traceId", json!(raise.trace_id)),
+        ("version", json!(env!("CARGO_PKG_VERSION"))),
+    ];
+    let has_value =
+        |value: &Value| !value.is_null() && !value.as_object().is_some_and(Map::is_empty);
+    fields
+        .into_iter()
+        .filter(|(_, value)| has_value(value))
+        .map(|(name, value)| (name.into(), value))
+        .collect()
+}
+
+/// To a tenth, as the time to a link is only a few milliseconds.
+fn millis(time: Duration) -> f64 {
+    (time.as_secs_f64() * 1e4).round() / 10.0
+}
+
+/// Kubernetes names a pod's host after the pod, unless the pod is on the node's network.
+fn pod() -> Option<String> {
+    let in_a_pod = env::var_os("KUBERNETES_SERVICE_HOST").is_some();
+    env::var("POD_NAME").ok().or_else(|| env::var("HOSTNAME").ok().filter(|_| in_a_pod))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_origin_keeps_nothing_that_could_be_a_secret() {
+        for (address, kept) in [
+            ("https://user:pass@Example.com:8443/reset/KEY?q=KEY#KEY", "https://example.com:8443"),
+            ("blob:https://example.com/KEY", "https://example.com"),
+            ("data:text/html,KEY", "data:"),
+            ("file:///home/KEY", "file:"),
+            ("about:blank", "about:"),
+        ] {
+            assert_eq!(origin(address).as_deref(), Some(kept));
+        }
+        assert_eq!(origin(""), None);
+    }
+}

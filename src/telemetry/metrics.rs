@@ -1,0 +1,225 @@
+//! Every metric of a sidecar. Each series exists from the start, and each label value comes from a
+//! closed set in this crate, never from an agent or a page.
+
+use std::{fmt::Display, sync::LazyLock};
+
+use prometheus::{
+    Gauge, Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge,
+    IntGaugeVec, Opts, Registry, Result,
+    core::{Collector, MetricVec, MetricVecBuilder},
+};
+
+use crate::handoff::{Code, Mode, Outcome, Via};
+
+pub(super) const MODES: [Mode; 2] = [Mode::Takeover, Mode::Approval];
+const VIAS: [Via; 6] =
+    [Via::Sentinel, Via::Header, Via::Http, Via::Operator, Via::Auto, Via::LiveUrl];
+const CHANNELS: [&str; 5] = ["webhook", "slack", "discord", "telegram", "ntfy"];
+const FAULTS: [&str; 3] = ["unreachable", "refused", "lost"];
+
+/// In seconds: the time that people take, and the time that networks and machines take.
+const HUMAN_BUCKETS: &[f64] =
+    &[1.0, 2.5, 5.0, 10.0, 20.0, 30.0, 60.0, 120.0, 180.0, 300.0, 600.0, 1800.0, 3600.0];
+const MACHINE_BUCKETS: &[f64] = &[0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0];
+
+pub static METRICS: LazyLock<Metrics> =
+    LazyLock::new(|| Metrics::new().expect("the metrics' names are valid and distinct"));
+
+#[derive(Debug, Clone, Copy)]
+pub enum UpstreamFault {
+    /// No connection could be made.
+    Unreachable,
+    /// The upstream answered with an error, such as 401 or 429.
+    Refused,
+    /// An open connection broke.
+    Lost,
+}
+
+pub struct Metrics {
+    pub agent_connections: Level,
+    pub held_commands: Level,
+    pub from_agent: Traffic,
+    pub from_browser: Traffic,
+    pub viewer_round_trip: Histogram,
+    refusals: IntCounterVec,
+    upstream_failures: IntCounterVec,
+    deliveries: IntCounterVec,
+    pub(super) registry: Registry,
+    pub(super) pending: IntGaugeVec,
+    pub(super) oldest: Gauge,
+    pub(super) raised: IntCounterVec,
+    pub(super) ended: IntCounterVec,
+    pub(super) duration: HistogramVec,
+    pub(super) time_to_link: Histogram,
+    pub(super) time_to_human: HistogramVec,
+    pub(super) time_to_frame: Histogram,
+    pub(super) stale_commands: IntCounter,
+    pub(super) viewers: IntGauge,
+    pub(super) viewer_frames: IntCounter,
+    pub(super) viewer_bytes: IntCounter,
+    pub(super) viewer_reconnects: IntCounter,
+    pub(super) dropped_events: IntCounter,
+    pub(super) dropped_logs: IntCounter,
+    pub(super) dropped_spans: IntCounter,
+}
+
+impl Metrics {
+    #[rustfmt::skip]
+    fn new() -> Result<Self> {
+        let r = Declare(registry("handback")?);
+        let modes = || MODES.map(|mode| [mode]);
+        let sides = [["agent"], ["browser"]];
+        let endings = MODES.into_iter().flat_map(|mode| Outcome::endings(mode).map(|end| [mode.to_string(), end.to_string()]));
+        let results = CHANNELS.into_iter().flat_map(|channel| [[channel, "ok"], [channel, "failed"]]);
+
+        let messages = r.counters("messages_total", "CDP messages received.", ["from"], sides)?;
+        let bytes = r.counters("message_bytes_total", "Bytes of CDP messages received.", ["from"], sides)?;
+        let traffic = |side| Traffic { messages: messages.with_label_values(&[side]), bytes: bytes.with_label_values(&[side]) };
+        let dropped = r.counters("telemetry_dropped_total", "Records that their reader or collector did not take.", ["kind"], [["event"], ["log"], ["span"]])?;
+        Ok(Self {
+            pending: r.series(IntGaugeVec::new(Opts::new("handoffs_pending", "Handoffs that have not ended."), &["mode"])?, modes())?,
+            oldest: r.add(Gauge::new("oldest_pending_handoff_seconds", "Age of the oldest pending handoff, or 0.")?)?,
+            raised: r.counters("handoffs_raised_total", "Handoffs raised.", ["via"], VIAS.map(|via| [via]))?,
+            ended: r.counters("handoffs_total", "Handoffs ended.", ["mode", "outcome"], endings)?,
+            duration: r.human_time("handoff_duration_seconds", "Time from the raise to the ending.")?,
+            time_to_human: r.human_time("time_to_human_seconds", "Time from the raise until a person opened the link or answered in a chat.")?,
+            time_to_link: r.machine_time("time_to_link_seconds", "Time from the request until the pause held and the link worked.")?,
+            time_to_frame: r.machine_time("time_to_first_frame_seconds", "Time from the first viewer's arrival to its first picture.")?,
+
+            held_commands: Level(r.add(IntGauge::new("held_commands", "Commands that a pause is holding.")?)?),
+            stale_commands: r.add(IntCounter::new("stale_commands_total", "Held commands refused as stale.")?)?,
+
+            agent_connections: Level(r.add(IntGauge::new("agent_connections", "Open CDP connections from agents.")?)?),
+            from_agent: traffic("agent"),
+            from_browser: traffic("browser"),
+            upstream_failures: r.counters("upstream_failures_total", "Failed and broken connections to the browser.", ["cause"], FAULTS.map(|fault| [fault]))?,
+            refusals: r.counters("refusals_total", "Requests and commands refused.", ["code"], Code::ALL.map(|code| [code]))?,
+
+            viewers: r.add(IntGauge::new("viewers", "Pending handoffs that a person has open.")?)?,
+            viewer_frames: r.add(IntCounter::new("viewer_frames_total", "Picture updates sent to viewers.")?)?,
+            viewer_bytes: r.add(IntCounter::new("viewer_bytes_total", "Bytes sent to viewers.")?)?,
+            viewer_reconnects: r.add(IntCounter::new("viewer_reconnects_total", "Viewers that came back after losing their connection.")?)?,
+            viewer_round_trip: r.machine_time("viewer_round_trip_seconds", "Time from sending a picture update to its acknowledgement.")?,
+
+            deliveries: r.counters("channel_deliveries_total", "Messages to channels, by their final result.", ["channel", "result"], results)?,
+            dropped_events: dropped.with_label_values(&["event"]),
+            dropped_logs: dropped.with_label_values(&["log"]),
+            dropped_spans: dropped.with_label_values(&["span"]),
+            registry: r.0,
+        })
+    }
+
+    pub fn refused(&self, code: Code) {
+        self.refusals.with_label_values(&[code.to_string()]).inc();
+    }
+
+    pub fn upstream_failed(&self, fault: UpstreamFault) {
+        self.upstream_failures.with_label_values(&[FAULTS[fault as usize]]).inc();
+    }
+
+    /// Counts a message once its retries are over.
+    pub fn delivered(&self, channel: &'static str, ok: bool) {
+        self.deliveries.with_label_values(&[channel, if ok { "ok" } else { "failed" }]).inc();
+    }
+}
+
+/// A registry that holds the build and process metrics, and puts `prefix` before every name.
+pub fn registry(prefix: &str) -> Result<Registry> {
+    let declare = Declare(Registry::new_custom(Some(prefix.into()), None)?);
+    let build =
+        Opts::new("build_info", "Always 1.").const_label("version", env!("CARGO_PKG_VERSION"));
+    declare.add(IntGauge::with_opts(build)?)?.set(1);
+    #[cfg(target_os = "linux")]
+    declare.0.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
+    Ok(declare.0)
+}
+
+struct Declare(Registry);
+
+impl Declare {
+    fn add<C: Collector + Clone + 'static>(&self, metric: C) -> Result<C> {
+        self.0.register(Box::new(metric.clone())).map(|()| metric)
+    }
+
+    fn series<B: MetricVecBuilder + 'static, const N: usize>(
+        &self,
+        family: MetricVec<B>,
+        values: impl IntoIterator<Item = [impl Display; N]>,
+    ) -> Result<MetricVec<B>> {
+        for values in values {
+            family.get_metric_with_label_values(&values.map(|value| value.to_string()))?;
+        }
+        self.add(family)
+    }
+
+    fn counters<const N: usize>(
+        &self,
+        name: &str,
+        help: &str,
+        labels: [&str; N],
+        values: impl IntoIterator<Item = [impl Display; N]>,
+    ) -> Result<IntCounterVec> {
+        self.series(IntCounterVec::new(Opts::new(name, help), &labels)?, values)
+    }
+
+    fn human_time(&self, name: &str, help: &str) -> Result<HistogramVec> {
+        let options = HistogramOpts::new(name, help).buckets(HUMAN_BUCKETS.into());
+        self.series(HistogramVec::new(options, &["mode"])?, MODES.map(|mode| [mode]))
+    }
+
+    fn machine_time(&self, name: &str, help: &str) -> Result<Histogram> {
+        self.add(Histogram::with_opts(
+            HistogramOpts::new(name, help).buckets(MACHINE_BUCKETS.into()),
+        )?)
+    }
+}
+
+/// The messages from one side. Counting one costs two atomic additions.
+pub struct Traffic {
+    messages: IntCounter,
+    bytes: IntCounter,
+}
+
+impl Traffic {
+    pub fn count(&self, bytes: usize) {
+        self.messages.inc();
+        self.bytes.inc_by(bytes as u64);
+    }
+}
+
+/// A gauge that only guards can move, so that it is right after a failure or a cancellation.
+pub struct Level(IntGauge);
+
+impl Level {
+    /// Adds one until the guard is dropped.
+    pub fn raise(&self) -> Raised {
+        self.raise_by(1)
+    }
+
+    pub fn raise_by(&self, amount: usize) -> Raised {
+        let mut raised = Raised { gauge: self.0.clone(), amount: 0 };
+        raised.set(amount);
+        raised
+    }
+}
+
+#[derive(Debug)]
+#[must_use = "the gauge falls again when this is dropped"]
+pub struct Raised {
+    gauge: IntGauge,
+    amount: i64,
+}
+
+impl Raised {
+    /// Changes this guard's share of the gauge.
+    pub fn set(&mut self, amount: usize) {
+        self.gauge.add(amount as i64 - self.amount);
+        self.amount = amount as i64;
+    }
+}
+
+impl Drop for Raised {
+    fn drop(&mut self) {
+        self.gauge.sub(self.amount);
+    }
+}

@@ -1,0 +1,140 @@
+//! Follows each handoff from its link to its ending. The gauges are read off the pending handoffs
+//! at each scrape, so no failure can leave one wrong.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Instant,
+};
+
+use prometheus::proto::MetricFamily;
+use tokio::sync::watch;
+use tracing::Span;
+
+use super::{
+    EVENTS, METRICS,
+    event::{self, Raise},
+    metrics::MODES,
+    traces,
+};
+use crate::handoff::{By, HandoffId, Mode, Options, Record, Via, life::Life, tally::Tally};
+
+static PENDING: Mutex<BTreeMap<HandoffId, Pending>> = Mutex::new(BTreeMap::new());
+
+fn pending() -> MutexGuard<'static, BTreeMap<HandoffId, Pending>> {
+    PENDING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+struct Pending {
+    mode: Mode,
+    life: watch::Receiver<Life>,
+    tally: Arc<Tally>,
+    /// How much of the tally is in the counters already.
+    counted: [u64; 4],
+}
+
+impl Pending {
+    fn count(&mut self) {
+        let pairs = [
+            (&self.tally.frames, &METRICS.viewer_frames),
+            (&self.tally.bytes, &METRICS.viewer_bytes),
+            (&self.tally.reconnects, &METRICS.viewer_reconnects),
+            (&self.tally.commands_stale, &METRICS.stale_commands),
+        ];
+        for ((count, counter), counted) in pairs.into_iter().zip(&mut self.counted) {
+            let now = count.get();
+            counter.inc_by(now - std::mem::replace(counted, now));
+        }
+    }
+}
+
+/// The sidecar's metrics as they are now.
+pub fn gather() -> Vec<MetricFamily> {
+    let mut pending = pending();
+    pending.values_mut().for_each(Pending::count);
+    for mode in MODES {
+        let count = pending.values().filter(|handoff| handoff.mode == mode).count();
+        METRICS.pending.with_label_values(&[mode.to_string()]).set(count as i64);
+    }
+    let lives = || pending.values().map(|handoff| handoff.life.borrow());
+    let oldest = lives().map(|life| life.raised.elapsed()).max();
+    METRICS.oldest.set(oldest.unwrap_or_default().as_secs_f64());
+    METRICS.viewers.set(lives().filter(|life| life.has_viewer()).count() as i64);
+    drop(pending);
+    METRICS.registry.gather()
+}
+
+/// The telemetry of one pending handoff.
+pub struct Watch {
+    id: HandoffId,
+    raise: Raise,
+    span: Span,
+}
+
+impl Watch {
+    /// Call once the link works. `asked` is when the request for the handoff arrived.
+    pub fn begin(
+        id: &HandoffId,
+        options: &Options,
+        via: Via,
+        page_url: &str,
+        asked: Instant,
+        life: watch::Receiver<Life>,
+        tally: Arc<Tally>,
+    ) -> Self {
+        let (span, trace_id) = traces::begin(options.traceparent.as_deref());
+        let (origin, time_to_link) = (event::origin(page_url), asked.elapsed());
+        METRICS.raised.with_label_values(&[via.to_string()]).inc();
+        METRICS.time_to_link.observe(time_to_link.as_secs_f64());
+        tracing::info!(%id, mode = %options.mode, %via, origin, "handoff raised");
+        pending().insert(id.clone(), Pending { mode: options.mode, life, tally, counted: [0; 4] });
+        let raise = Raise { via, origin, at: jiff::Timestamp::now(), time_to_link, trace_id };
+        Self { id: id.clone(), raise, span }
+    }
+
+    /// Emits the wide event and ends the span.
+    pub fn finish(self, record: &Record) {
+        let Some(Pending { life, tally, .. }) = self.take() else { return };
+        let life = life.borrow().clone();
+        let first_frame = tally.first_frame.get().copied();
+        observe(record, &life, first_frame);
+        tracing::info!(id = %self.id, outcome = %record.outcome, "handoff ended");
+
+        let fields = event::describe(&self.raise, record, &life, &tally);
+        let stages = [
+            ("viewer opened", life.first_viewer),
+            ("first frame", first_frame),
+            ("ended", life.ended.as_ref().map(|(at, _)| *at)),
+        ];
+        traces::finish(&self.span, record.outcome, &fields, stages);
+        if let Some(events) = EVENTS.get() {
+            events.send(format!("{}\n", serde_json::Value::Object(fields)).into());
+        }
+    }
+
+    fn take(&self) -> Option<Pending> {
+        let mut handoff = pending().remove(&self.id)?;
+        handoff.count();
+        Some(handoff)
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.take();
+    }
+}
+
+fn observe(record: &Record, life: &Life, first_frame: Option<Instant>) {
+    let (mode, duration) = (record.mode.to_string(), life.duration(Instant::now()));
+    METRICS.ended.with_label_values(&[&mode, &record.outcome.to_string()]).inc();
+    METRICS.duration.with_label_values(&[&mode]).observe(duration.as_secs_f64());
+
+    let opened = life.first_viewer.map(|at| at.saturating_duration_since(life.raised));
+    if let Some(time) = opened.or((record.by == Some(By::Channel)).then_some(duration)) {
+        METRICS.time_to_human.with_label_values(&[&mode]).observe(time.as_secs_f64());
+    }
+    if let Some((viewer, frame)) = life.first_viewer.zip(first_frame) {
+        METRICS.time_to_frame.observe(frame.saturating_duration_since(viewer).as_secs_f64());
+    }
+}
