@@ -11,5 +11,6 @@ export * from './http.mjs';
 export * from './processes.mjs';
 export * from './site.mjs';
 export * from './until.mjs';
+export * from './upstream.mjs';
 
 after(stopAll);
