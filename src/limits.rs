@@ -55,9 +55,9 @@ pub struct Limits {
     #[arg(long, env = "HANDBACK_MAX_FAILED_TOKENS", default_value = "60", value_parser = count, value_name = "N")]
     pub max_failed_tokens: usize,
 
-    /// Silence after which a browser or an agent that ignores pings counts as gone
-    #[arg(long, env = "HANDBACK_PEER_TIMEOUT", default_value = "60s", value_parser = duration, value_name = "DURATION")]
-    pub peer_timeout: Duration,
+    /// Silence after which a browser that ignores pings counts as gone
+    #[arg(long, env = "HANDBACK_BROWSER_TIMEOUT", default_value = "30s", value_parser = duration, value_name = "DURATION")]
+    pub browser_timeout: Duration,
 }
 
 impl Default for Limits {

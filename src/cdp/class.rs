@@ -16,24 +16,13 @@ pub enum Class {
     Other,
 }
 
-/// What a command is aimed at when its parameters name no target, session or context.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reach {
-    /// The target of the session that it is sent on.
-    Session,
-    /// The default context, and on a page's session that page's context too.
-    DefaultContext,
-    Browser,
-}
-
 pub fn class(method: &str) -> Class {
     let (domain, name) = method.split_once('.').unwrap_or((method, ""));
     match (domain, name) {
         (_, "enable")
-        | ("Browser", "getVersion")
+        | ("Browser", "getVersion" | "getWindowForTarget")
         | ("Debugger", "resume")
-        | ("Inspector" | "Fetch", "disable")
-        | ("Fetch", "getResponseBody")
+        | ("Fetch", "disable" | "getResponseBody")
         | ("Network", "continueInterceptedRequest")
         | ("Page", "getFrameTree" | "setLifecycleEventsEnabled" | "createIsolatedWorld")
         | ("Runtime", "runIfWaitingForDebugger" | "releaseObject")
@@ -56,7 +45,7 @@ pub fn class(method: &str) -> Class {
         | ("Emulation", "setVirtualTimePolicy")
         | ("Input", "setIgnoreInputEvents" | "setInterceptDrags") => Class::Other,
         ("Emulation" | "Network", _) if name.starts_with("set") => Class::Setting,
-        ("Browser", "setDownloadBehavior")
+        ("Browser", "setDownloadBehavior" | "setWindowBounds" | "setContentsSize")
         | ("Network", "emulateNetworkConditions")
         | ("Page", "setFontFamilies" | "setBypassCSP" | "setInterceptFileChooserDialog")
         | ("Runtime", "addBinding")
@@ -71,44 +60,30 @@ pub fn class(method: &str) -> Class {
     }
 }
 
-pub fn reach(method: &str) -> Reach {
-    match method.split_once('.').unwrap_or((method, "")) {
-        ("Target", "createTarget")
-        | ("Browser", "setDownloadBehavior" | "cancelDownload")
-        | ("Browser", "grantPermissions" | "setPermission" | "resetPermissions")
-        | ("Storage", "getCookies" | "setCookies" | "clearCookies") => Reach::DefaultContext,
-        ("Browser", "getWindowForTarget") => Reach::Session,
-        ("Browser" | "Target" | "Tracing" | "SystemInfo" | "Extensions" | "PWA", _) => {
-            Reach::Browser
-        }
-        _ => Reach::Session,
-    }
-}
-
-/// Whether a `targetId`, `sessionId` or `browserContextId` among the parameters aims the command.
-/// Chromium ignores parameters that a method does not take, so a decoy must not count.
-pub fn aimed_by(method: &str) -> Option<Aim> {
-    Some(match method {
-        "Target.activateTarget"
-        | "Target.closeTarget"
-        | "Target.exposeDevToolsProtocol"
-        | "Target.autoAttachRelated"
-        | "Target.openDevTools"
-        | "Browser.getWindowForTarget" => Aim::Target,
-        "Target.sendMessageToTarget" => Aim::SessionOrTarget,
-        "Target.disposeBrowserContext" => Aim::Context,
-        "Browser.setWindowBounds" | "Browser.getWindowBounds" | "Browser.setContentsSize" => {
-            Aim::Window
-        }
-        _ if reach(method) == Reach::DefaultContext => Aim::Context,
-        _ => return None,
-    })
-}
-
+/// What a command is aimed at. Chromium ignores parameters that a method does not take, so the
+/// method decides which parameter counts, and a decoy changes nothing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Aim {
+    /// The target of the session that it is sent on.
+    Session,
+    /// Its `targetId`.
     Target,
-    SessionOrTarget,
+    /// Its `browserContextId`, or else the default context and that of its session.
     Context,
+    /// Its `windowId`.
     Window,
+    Browser,
+}
+
+pub fn aim(method: &str) -> Aim {
+    match method.split_once('.').unwrap_or((method, "")) {
+        ("Target", "activateTarget" | "closeTarget" | "autoAttachRelated") => Aim::Target,
+        ("Target", "createTarget" | "disposeBrowserContext")
+        | ("Browser", "setDownloadBehavior" | "cancelDownload")
+        | ("Browser", "grantPermissions" | "setPermission" | "resetPermissions")
+        | ("Storage", "getCookies" | "setCookies" | "clearCookies") => Aim::Context,
+        ("Browser", "setWindowBounds" | "getWindowBounds" | "setContentsSize") => Aim::Window,
+        ("Browser" | "Target" | "Tracing" | "SystemInfo" | "Extensions" | "PWA", _) => Aim::Browser,
+        _ => Aim::Session,
+    }
 }

@@ -3,10 +3,10 @@
 //! The agent's messages are really parsed, because Chromium accepts any key order and escapes in
 //! names. The browser's are only peeked at, because Chromium always writes one layout.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, fmt::Display};
 
 use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{json, value::RawValue};
 
 /// A command from the agent. Duplicate and unknown keys are refused, as Chromium refuses them.
 #[derive(Debug, Deserialize)]
@@ -124,7 +124,7 @@ pub fn command(id: i32, session: &str, method: &str, params: &str) -> String {
     close(format!(r#"{{"id":{id},"method":{},"params":{params}"#, json!(method)), session)
 }
 
-pub fn result(id: i32, session: &str, result: &Value) -> String {
+pub fn result(id: i32, session: &str, result: impl Display) -> String {
     close(format!(r#"{{"id":{id},"result":{result}"#), session)
 }
 
@@ -132,7 +132,7 @@ pub fn error(id: i32, session: &str, code: i32, message: &str) -> String {
     close(format!(r#"{{"id":{id},"error":{}"#, json!({"code": code, "message": message})), session)
 }
 
-pub fn event(session: &str, method: &str, params: &Value) -> String {
+pub fn event(session: &str, method: &str, params: impl Display) -> String {
     close(format!(r#"{{"method":{},"params":{params}"#, json!(method)), session)
 }
 

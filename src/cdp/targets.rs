@@ -22,6 +22,12 @@ pub struct TargetInfo {
 }
 
 impl TargetInfo {
+    /// A page of which only the id is known.
+    pub fn page(target_id: TargetId) -> Self {
+        let (kind, url) = ("page".into(), String::new());
+        Self { target_id, kind, url, attached: true, browser_context_id: None, subtype: None }
+    }
+
     /// A tab that a person could be shown, and not a prerender or the browser's own interface.
     pub fn is_page(&self) -> bool {
         self.kind == "page" && self.subtype.is_none() && !self.url.starts_with("devtools://")
@@ -109,6 +115,10 @@ impl<T> Sessions<T> {
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = (&String, &mut Node<T>)> {
         self.0.iter_mut()
+    }
+
+    pub fn in_context(&mut self, context: &ContextId) -> impl Iterator<Item = (&String, &mut Node<T>)> {
+        self.iter_mut().filter(move |(_, node)| node.context.as_ref() == Some(context))
     }
 
     pub fn on_target(&self, target: &TargetId) -> Option<&Node<T>> {

@@ -2,8 +2,10 @@
 
 pub mod life;
 pub mod options;
+pub mod pause;
 pub mod record;
 pub mod refusal;
+pub mod shield;
 pub mod tally;
 
 pub use options::{Labels, Mobile, Mode, Options};

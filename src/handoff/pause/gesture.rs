@@ -1,0 +1,149 @@
+//! What the agent has begun on a session and not finished, so that a pause starts at a safe point.
+
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Action, scope::Intent};
+use crate::cdp::{self, class::Class, envelope::Command};
+
+/// How long a gesture that has begun may take to finish.
+pub(super) const GRACE: Duration = Duration::from_secs(1);
+const MAX_KEYS: usize = 32;
+
+/// Playwright brackets a click with these two scripts. In between, its listener swallows every
+/// pointer event that misses its element, and so would swallow the person's.
+const ARM: &str = "setupHitTargetInterceptor";
+const DISARM: &str = "h.stop()";
+
+#[derive(Debug, Default)]
+pub(super) struct Gesture {
+    /// The parameters that would release the pressed button, and each pressed key.
+    button: Option<Value>,
+    keys: Vec<Value>,
+    touching: bool,
+    interceptor: Option<Interceptor>,
+    /// The agent has been told of a dialog, and most answer at once.
+    pub answering_dialog: bool,
+    pub latest: Option<Instant>,
+}
+
+#[derive(Debug)]
+enum Interceptor {
+    Asked { id: i32 },
+    Armed { object: String },
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Input {
+    #[serde(rename = "type")]
+    kind: String,
+    x: Option<f64>,
+    y: Option<f64>,
+    button: Option<String>,
+    key: Option<String>,
+    code: Option<String>,
+    windows_virtual_key_code: Option<i32>,
+}
+
+impl Gesture {
+    pub fn note_command(&mut self, command: &Command, class: Class, now: Instant) {
+        let params = command.params();
+        match class {
+            Class::Input => cdp::decode(params).into_iter().for_each(|input| self.note_input(input)),
+            Class::DialogAnswer => self.answering_dialog = false,
+            Class::Script if command.method != "Runtime.callFunctionOn" => return,
+            Class::Script if params.contains(ARM) => {
+                self.interceptor = Some(Interceptor::Asked { id: command.id });
+            }
+            Class::Script if self.interceptor.is_some() && params.contains(DISARM) => {
+                self.interceptor = None;
+            }
+            _ => return,
+        }
+        self.latest = Some(now);
+    }
+
+    fn note_input(&mut self, input: Input) {
+        let Input { kind, x, y, button, key, code, windows_virtual_key_code: number } = input;
+        match kind.as_str() {
+            "mousePressed" => {
+                self.button = Some(json!({"type": "mouseReleased", "x": x, "y": y, "button": button}));
+            }
+            "mouseReleased" => self.button = None,
+            "touchStart" => self.touching = true,
+            "touchEnd" | "touchCancel" => self.touching = false,
+            "keyDown" | "rawKeyDown" | "keyUp" => {
+                let up = json!({
+                    "type": "keyUp",
+                    "key": key.unwrap_or_default(),
+                    "code": code.unwrap_or_default(),
+                    "windowsVirtualKeyCode": number.unwrap_or_default(),
+                });
+                self.keys.retain(|down| down["code"] != up["code"]);
+                if kind != "keyUp" && self.keys.len() < MAX_KEYS {
+                    self.keys.push(up);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn awaits_reply(&self, to: i32) -> bool {
+        matches!(self.interceptor, Some(Interceptor::Asked { id }) if id == to)
+    }
+
+    /// Takes the reply that [`Gesture::awaits_reply`] is waiting for.
+    pub fn note_reply(&mut self, result: &str) {
+        let result: Value = cdp::decode(result).unwrap_or_default();
+        let object = result["result"]["objectId"].as_str();
+        self.interceptor = object.map(|object| Interceptor::Armed { object: object.into() });
+    }
+
+    pub fn is_under_way(&self, now: Instant) -> bool {
+        let open = self.button.is_some()
+            || self.touching
+            || self.answering_dialog
+            || self.interceptor.is_some()
+            || !self.keys.is_empty();
+        open && self.latest.is_some_and(|latest| now - latest < GRACE)
+    }
+
+    pub fn is_finished_by(&self, intent: &Intent, now: Instant) -> bool {
+        self.is_under_way(now)
+            && !intent.wrapped
+            && match intent.class {
+                Class::Input => true,
+                Class::DialogAnswer => self.answering_dialog,
+                Class::Script => self.interceptor.is_some() && intent.params.contains(DISARM),
+                _ => false,
+            }
+    }
+
+    /// Lets go of whatever is still pressed or armed.
+    pub fn abandon(&mut self, session: &str) -> Vec<Action> {
+        let Self { button, keys, touching, interceptor, .. } = std::mem::take(self);
+        let mut undo = Vec::new();
+        match interceptor {
+            Some(Interceptor::Armed { object }) => {
+                let stop = "function () { this.stop?.() }";
+                let params = json!({"objectId": object, "functionDeclaration": stop});
+                undo.push(("Runtime.callFunctionOn", params));
+            }
+            // Its handle is still to come, and is disarmed then.
+            asked => self.interceptor = asked,
+        }
+        undo.extend(button.map(|up| ("Input.dispatchMouseEvent", up)));
+        undo.extend(keys.into_iter().map(|up| ("Input.dispatchKeyEvent", up)));
+        let cancel = json!({"type": "touchCancel", "touchPoints": []});
+        undo.extend(touching.then_some(("Input.dispatchTouchEvent", cancel)));
+        let send = |(method, params): (&str, Value)| Action::Send {
+            session: session.into(),
+            method: method.into(),
+            params: params.to_string(),
+        };
+        undo.into_iter().map(send).collect()
+    }
+}

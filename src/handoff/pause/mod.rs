@@ -1,0 +1,286 @@
+//! The pause, as one agent connection enforces it.
+//!
+//! Invariants: once a pause has [settled](Action::Settled), nothing that acts on or looks at its
+//! context reaches the browser until it is released; and each command is either sent to the browser
+//! or answered here, exactly once.
+
+mod gesture;
+mod held;
+mod prompts;
+mod scope;
+mod session;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::{HashMap, VecDeque},
+    time::Instant,
+};
+
+pub use self::{
+    held::Release,
+    scope::{Place, Scope},
+};
+use self::{
+    held::{Held, Queue},
+    scope::{Intent, Unknown},
+    session::SessionState,
+};
+use super::{Code, HandoffId};
+use crate::{
+    cdp::{
+        TargetId,
+        class::Class,
+        envelope::{self, Command},
+        targets::{Sessions, TargetInfo},
+    },
+    limits::Limits,
+};
+
+/// What the connection must do, in order.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Action {
+    ToBrowser(String),
+    ToAgent(String),
+    /// A command of our own on one of the agent's sessions. Its reply is dropped.
+    Send { session: String, method: String, params: String },
+    /// Ask the browser where this target is, and tell [`Gate::located`].
+    Locate(TargetId),
+    /// No gesture of the agent's is under way any more: the person may have the page.
+    Settled(HandoffId),
+    /// An event on the agent's session that is for the person.
+    Lend { to: HandoffId, session: String, target: TargetId, method: &'static str, params: String },
+    Held(HandoffId),
+    Stale(HandoffId),
+}
+
+/// Whether the caller forwards the message that it has just shown to the gate.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[must_use]
+pub enum Verdict {
+    Pass,
+    Taken,
+}
+
+#[derive(Debug)]
+struct Pause {
+    scope: Scope,
+    /// Covers all that this connection sends, in any context: it raised the handoff by header.
+    whole: bool,
+    /// The connection was opened during the pause.
+    joined: bool,
+    /// Until then, a gesture that has begun may finish.
+    settling: Option<Instant>,
+}
+
+#[derive(Debug)]
+pub struct Gate {
+    sessions: Sessions<SessionState>,
+    pauses: Vec<Pause>,
+    held: Queue,
+    /// Answers to [`Action::Locate`].
+    places: HashMap<TargetId, Place>,
+    locating: bool,
+    /// Commands that wait for such an answer.
+    backlog: VecDeque<String>,
+    actions: VecDeque<Action>,
+}
+
+impl Gate {
+    /// `page` is the target of a `/devtools/page/` socket, whose root is that page's session.
+    pub fn new(page: Option<TargetId>, limits: &Limits) -> Self {
+        let mut sessions = Sessions::default();
+        if let Some(page) = page {
+            sessions.insert("", "", TargetInfo::page(page), SessionState::default());
+        }
+        Self {
+            sessions,
+            pauses: Vec::new(),
+            held: Queue::new(limits),
+            places: HashMap::new(),
+            locating: false,
+            backlog: VecDeque::new(),
+            actions: VecDeque::new(),
+        }
+    }
+
+    pub fn next_action(&mut self) -> Option<Action> {
+        self.actions.pop_front()
+    }
+
+    /// While this is `false` the caller should not read from the agent.
+    pub fn is_ready(&self) -> bool {
+        !self.locating
+    }
+
+    pub fn is_paused(&self) -> bool {
+        !self.pauses.is_empty()
+    }
+
+    pub fn held_commands(&self) -> usize {
+        self.held.len()
+    }
+
+    /// When to call [`Gate::tick`].
+    pub fn next_deadline(&self) -> Option<Instant> {
+        self.pauses.iter().filter_map(|pause| pause.settling).min()
+    }
+
+    pub fn pause(&mut self, scope: Scope, whole: bool, joined: bool, now: Instant) {
+        if let Some(root) = self.sessions.get("").filter(|root| root.context.is_none()) {
+            self.locate(root.target.clone());
+        }
+        self.pauses.push(Pause { scope, whole, joined, settling: Some(now + gesture::GRACE) });
+        self.tick(now);
+    }
+
+    pub fn release(&mut self, release: &Release, now: Instant) {
+        let Some(at) = self.pauses.iter().position(|pause| pause.scope.id == release.id) else {
+            return;
+        };
+        let pause = self.pauses.remove(at);
+        if release.restore_emulation {
+            self.restore_emulation(&pause.scope.context);
+        }
+        self.return_prompts();
+        let resumed = self.held.release(release, now, &mut self.actions);
+        let waiting = std::mem::replace(&mut self.backlog, resumed);
+        self.backlog.extend(waiting);
+        self.drain_backlog(now);
+        if self.pauses.is_empty() {
+            self.places.clear();
+        }
+    }
+
+    pub fn located(&mut self, target: TargetId, place: Place, now: Instant) {
+        self.locating = false;
+        if let (Some(root), Place::In(context)) = (self.sessions.get_mut(""), &place)
+            && root.target == target
+        {
+            root.context = Some(context.clone());
+        }
+        if self.places.len() >= scope::MAX_PLACES {
+            self.places.clear();
+        }
+        self.places.insert(target, place);
+        self.tick(now);
+        self.drain_backlog(now);
+    }
+
+    /// `text` is the message that `command` was parsed from.
+    pub fn agent_sent(&mut self, command: &Command, text: &str, now: Instant) -> Verdict {
+        if self.locating {
+            self.backlog.push_back(text.into());
+            return Verdict::Taken;
+        }
+        self.admit(command, text, now)
+    }
+
+    fn admit(&mut self, command: &Command, text: &str, now: Instant) -> Verdict {
+        if !self.is_paused() {
+            self.note_command(command, now);
+            return Verdict::Pass;
+        }
+        let intent = Intent::of(command);
+        match self.covering(&intent) {
+            Err(Unknown(target)) => {
+                self.locate(target);
+                self.backlog.push_front(text.into());
+                Verdict::Taken
+            }
+            Ok(Some(pause)) if !self.may_pass(pause, &intent, now) => {
+                let (id, defer) = (pause.scope.id.clone(), self.is_connecting(pause, &intent));
+                self.hold(id, command, text, &intent, defer, now);
+                Verdict::Taken
+            }
+            Ok(_) => {
+                self.note_command(command, now);
+                self.tick(now);
+                Verdict::Pass
+            }
+        }
+    }
+
+    fn may_pass(&self, pause: &Pause, intent: &Intent, now: Instant) -> bool {
+        let Some(session) = self.sessions.get(&intent.session) else { return false };
+        match intent.class {
+            // A target that has yet to run has no document that the person is using.
+            Class::Setting | Class::Preload => {
+                intent.is_on_own_session() && session.state.is_starting(now)
+            }
+            _ => pause.settling.is_some() && session.state.gesture.is_finished_by(intent, now),
+        }
+    }
+
+    /// Whether this is a client setting up a session that it opened during the pause. It would
+    /// wait for the reply before it finished connecting, yet the setting must not touch the page,
+    /// so the reply comes now and the setting after the pause.
+    fn is_connecting(&self, pause: &Pause, intent: &Intent) -> bool {
+        let born = self.sessions.get(&intent.session).and_then(|node| node.state.born.as_ref());
+        intent.class == Class::Setting
+            && !intent.wrapped
+            && (pause.joined || born.is_some_and(|ids| ids.contains(&pause.scope.id)))
+    }
+
+    fn hold(
+        &mut self,
+        by: HandoffId,
+        command: &Command,
+        text: &str,
+        intent: &Intent,
+        answer_now: bool,
+        now: Instant,
+    ) {
+        let (id, session) = (command.id, command.session());
+        let target = self.sessions.get(&intent.session).map(|node| node.target.clone());
+        let held = Held::new(by.clone(), text, intent.class, target, answer_now, now);
+        if let Err(limit) = self.held.push(held) {
+            let refusal = Code::HeldLimit.because(limit).to_string();
+            let error = envelope::error(id, session, envelope::SERVER_ERROR, &refusal);
+            return self.actions.push_back(Action::ToAgent(error));
+        }
+        self.actions.push_back(Action::Held(by));
+        if answer_now {
+            let done = envelope::result(id, session, "{}");
+            self.actions.push_back(Action::ToAgent(done));
+        }
+    }
+
+    fn locate(&mut self, target: TargetId) {
+        if !std::mem::replace(&mut self.locating, true) {
+            self.actions.push_back(Action::Locate(target));
+        }
+    }
+
+    fn drain_backlog(&mut self, now: Instant) {
+        while !self.locating
+            && let Some(text) = self.backlog.pop_front()
+        {
+            let verdict = Command::parse(&text).map(|command| self.admit(&command, &text, now));
+            if verdict.is_ok_and(|verdict| verdict == Verdict::Pass) {
+                self.actions.push_back(Action::ToBrowser(text));
+            }
+        }
+    }
+
+    /// Settles each pause whose gestures have finished or have run out of time.
+    pub fn tick(&mut self, now: Instant) {
+        for at in 0..self.pauses.len() {
+            let Pause { scope, settling: Some(deadline), .. } = &self.pauses[at] else { continue };
+            let (id, context) = (scope.id.clone(), scope.context.clone());
+            let unplaced = self.sessions.get("").is_some_and(|root| root.context.is_none());
+            let mut inside = self.sessions.in_context(&context);
+            let busy = inside.any(|(_, node)| node.state.gesture.is_under_way(now));
+            drop(inside);
+            if now < *deadline && (busy || (unplaced && self.locating)) {
+                continue;
+            }
+            self.pauses[at].settling = None;
+            for (session, node) in self.sessions.in_context(&context) {
+                self.actions.extend(node.state.gesture.abandon(session));
+            }
+            self.lend_open_dialogs(at);
+            self.actions.push_back(Action::Settled(id));
+        }
+    }
+}

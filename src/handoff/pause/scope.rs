@@ -1,0 +1,188 @@
+//! Which pause, if any, covers a command. What cannot be shown to be outside a pause is inside it.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+
+use super::{Gate, Pause};
+use crate::{
+    cdp::{
+        self, ContextId, TargetId,
+        class::{self, Aim, Class},
+        envelope::Command,
+    },
+    handoff::HandoffId,
+};
+
+/// Located targets that are remembered before the memory is cleared.
+pub(super) const MAX_PLACES: usize = 4096;
+/// Layers of `Target.sendMessageToTarget` that are looked into. Deeper ones are held.
+const MAX_WRAPPING: usize = 4;
+
+/// What one handoff pauses.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Scope {
+    pub id: HandoffId,
+    pub context: ContextId,
+    pub is_default_context: bool,
+    /// The raised tab. A connection that can see it is on the same browser.
+    pub tab: TargetId,
+    pub window: Option<i64>,
+    /// A person can answer the page's prompts, so the agent is not told of them.
+    pub takeover: bool,
+}
+
+/// Where a target is, as one connection's browser tells it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Place {
+    In(ContextId),
+    /// In no context, or the browser would not say.
+    Anywhere,
+    NotInThisBrowser,
+}
+
+/// The decision needs this target's [`Place`].
+pub(super) struct Unknown(pub TargetId);
+
+/// A command with any non-flat wrapping taken off.
+pub(super) struct Intent<'a> {
+    pub session: Cow<'a, str>,
+    pub method: Cow<'a, str>,
+    pub params: Cow<'a, str>,
+    pub class: Class,
+    pub wrapped: bool,
+}
+
+impl<'a> Intent<'a> {
+    pub fn of(command: &'a Command) -> Self {
+        let (session, method) = (command.session().into(), (&*command.method).into());
+        let mut intent = Self::new(session, method, command.params().into(), false);
+        for _ in 0..MAX_WRAPPING {
+            let Some(inner) = intent.unwrapped() else { break };
+            intent = inner;
+        }
+        intent
+    }
+
+    fn new(session: Cow<'a, str>, method: Cow<'a, str>, params: Cow<'a, str>, wrapped: bool) -> Self {
+        #[derive(Deserialize)]
+        struct Script {
+            source: String,
+        }
+        let class = match class::class(&method) {
+            // Playwright and Puppeteer name their utility world with an empty script.
+            Class::Preload if cdp::decode(&params).is_ok_and(|s: Script| is_inert(&s.source)) => {
+                Class::Vital
+            }
+            class => class,
+        };
+        Self { session, method, params, class, wrapped }
+    }
+
+    fn unwrapped(&self) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Wrapper {
+            #[serde(rename = "sessionId")]
+            session: String,
+            message: String,
+        }
+        if self.method != "Target.sendMessageToTarget" {
+            return None;
+        }
+        let Wrapper { session, message } = cdp::decode(&self.params).ok()?;
+        let inner = Command::parse(&message).ok().filter(|inner| inner.session().is_empty())?;
+        let (method, params) = (inner.method.to_string(), inner.params().to_owned());
+        Some(Self::new(session.into(), method.into(), params.into(), true))
+    }
+
+    pub fn is_on_own_session(&self) -> bool {
+        class::aim(&self.method) == Aim::Session
+    }
+}
+
+/// Empty, or only the one-line `sourceURL` comment that Puppeteer sends.
+fn is_inert(source: &str) -> bool {
+    source.is_empty()
+        || (source.starts_with("//") && source.bytes().all(|byte| (b' '..=b'~').contains(&byte)))
+}
+
+#[derive(Deserialize, Default)]
+#[serde(rename_all = "camelCase")]
+struct Names {
+    target_id: Option<TargetId>,
+    browser_context_id: Option<ContextId>,
+    window_id: Option<i64>,
+}
+
+impl Gate {
+    pub(super) fn covering(&self, intent: &Intent) -> Result<Option<&Pause>, Unknown> {
+        if intent.class == Class::Vital {
+            return Ok(None);
+        }
+        for pause in &self.pauses {
+            if pause.whole || self.covers(&pause.scope, intent)? {
+                return Ok(Some(pause));
+            }
+        }
+        Ok(None)
+    }
+
+    fn covers(&self, scope: &Scope, intent: &Intent) -> Result<bool, Unknown> {
+        let aim = class::aim(&intent.method);
+        if aim == Aim::Session {
+            return self.contains_session(scope, &intent.session);
+        }
+        let Ok(names) = cdp::decode::<Names>(&intent.params) else { return self.shares_browser(scope) };
+        let on_a_page = self.sessions.get(&intent.session).is_some_and(|n| n.kind != "browser");
+        match (aim, names) {
+            (Aim::Target, Names { target_id: Some(target), .. }) => {
+                self.contains(scope, self.place(&target)?)
+            }
+            (Aim::Context, Names { browser_context_id: Some(context), .. })
+                if !context.as_ref().is_empty() =>
+            {
+                Ok(context == scope.context)
+            }
+            (Aim::Context, _) => Ok((scope.is_default_context && self.shares_browser(scope)?)
+                || (on_a_page && self.contains_session(scope, &intent.session)?)),
+            (Aim::Window, Names { window_id: window @ Some(_), .. })
+                if on_a_page && window != scope.window =>
+            {
+                self.contains_session(scope, &intent.session)
+            }
+            _ => self.shares_browser(scope),
+        }
+    }
+
+    fn contains_session(&self, scope: &Scope, session: &str) -> Result<bool, Unknown> {
+        match self.sessions.get(session) {
+            Some(node) => match &node.context {
+                Some(context) => Ok(*context == scope.context),
+                None if node.kind == "browser" => self.shares_browser(scope),
+                None => match self.place(&node.target)? {
+                    Place::NotInThisBrowser => self.shares_browser(scope),
+                    place => self.contains(scope, place),
+                },
+            },
+            None => self.shares_browser(scope),
+        }
+    }
+
+    fn contains(&self, scope: &Scope, place: Place) -> Result<bool, Unknown> {
+        match place {
+            Place::In(context) => Ok(context == scope.context),
+            Place::Anywhere => self.shares_browser(scope),
+            Place::NotInThisBrowser => Ok(false),
+        }
+    }
+
+    fn shares_browser(&self, scope: &Scope) -> Result<bool, Unknown> {
+        Ok(self.place(&scope.tab)? != Place::NotInThisBrowser)
+    }
+
+    fn place(&self, target: &TargetId) -> Result<Place, Unknown> {
+        let attached = self.sessions.on_target(target).and_then(|node| node.context.clone());
+        let place = attached.map(Place::In).or_else(|| self.places.get(target).cloned());
+        place.ok_or_else(|| Unknown(target.clone()))
+    }
+}
