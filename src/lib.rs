@@ -1,11 +1,26 @@
 //! handback pauses a browser agent, hands the live browser to a person, and resumes.
 //! `ARCHITECTURE.md` is the map. The crate's interface is the binary: these modules may change.
 
+pub mod api;
 pub mod browser;
 pub mod cdp;
+pub mod cli;
+pub mod desk;
+pub mod feed;
 pub mod handoff;
 pub mod human;
 pub mod limits;
 pub mod link;
+pub mod net;
+pub mod proxy;
+pub mod sidecar;
 pub mod stream;
 pub mod telemetry;
+pub mod upstream;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks even after a panic elsewhere, which must not take every other agent's browser with it.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

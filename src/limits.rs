@@ -93,3 +93,12 @@ pub fn count(text: &str) -> Result<usize, String> {
         text.trim().parse().map_err(|_| "must be a whole number from 1 to 4294967295")?;
     Ok(count.get() as usize)
 }
+
+/// Parses the variable of a flag that takes no value.
+pub fn switch(text: &str) -> Result<bool, String> {
+    match text.trim().to_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "" | "0" | "false" | "no" | "off" => Ok(false),
+        _ => Err("must be true or false".into()),
+    }
+}

@@ -117,8 +117,8 @@ impl<'a> Message<'a> {
     }
 }
 
-/// Chromium's code for a command that was understood and failed.
-pub const SERVER_ERROR: i32 = -32000;
+/// The answer to a message that is not a command. Like Chromium's, it has no id.
+pub const UNREADABLE: &str = r#"{"error":{"code":-32700,"message":"Message must be a JSON object with an integer id and a string method"}}"#;
 
 pub fn command(id: i32, session: &str, method: &str, params: &str) -> String {
     close(format!(r#"{{"id":{id},"method":{},"params":{params}"#, json!(method)), session)

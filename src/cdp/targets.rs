@@ -117,7 +117,10 @@ impl<T> Sessions<T> {
         self.0.iter_mut()
     }
 
-    pub fn in_context(&mut self, context: &ContextId) -> impl Iterator<Item = (&String, &mut Node<T>)> {
+    pub fn in_context(
+        &mut self,
+        context: &ContextId,
+    ) -> impl Iterator<Item = (&String, &mut Node<T>)> {
         self.iter_mut().filter(move |(_, node)| node.context.as_ref() == Some(context))
     }
 

@@ -59,3 +59,13 @@ impl Via {
         !matches!(self, Self::Operator | Self::Http)
     }
 }
+
+/// The origin in punycode, or only the scheme of an address that has none, such as `about:`. It is
+/// all of a page's address that may be shown or kept, as the rest can hold secrets.
+pub fn origin(url: &str) -> String {
+    match url::Url::parse(url) {
+        Ok(url) if url.origin().is_tuple() => url.origin().ascii_serialization(),
+        Ok(url) => format!("{}:", url.scheme()),
+        Err(_) => "about:".into(),
+    }
+}

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Labels, Mode, Via};
+use super::{Code, Labels, Mode, Refusal, Via};
 use crate::cdp::TargetId;
 
 /// Gives a unit-only enum the same name in text as in JSON.
@@ -51,6 +51,12 @@ impl Outcome {
     pub fn endings(mode: Mode) -> [Self; 5] {
         let [yes, no] = Self::answers(mode);
         [yes, no, Self::Timeout, Self::Cancelled, Self::Disconnected]
+    }
+
+    /// The error for what was held during a handoff that ended this way and does not resume.
+    pub fn interruption(self) -> Refusal {
+        Code::HandoffInterrupted
+            .because(format!("the handoff ended as {self}, so this command was not run"))
     }
 
     pub fn is_success(self) -> bool {

@@ -76,3 +76,10 @@ pub struct Refusal {
     pub code: Code,
     pub message: String,
 }
+
+impl Refusal {
+    /// The reply to a command.
+    pub fn over_cdp(&self, id: i32, session: &str) -> String {
+        crate::cdp::envelope::error(id, session, -32000, &self.to_string())
+    }
+}

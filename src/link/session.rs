@@ -8,7 +8,10 @@ use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Link, Order};
-use crate::cdp::{self, SessionId, TargetId, targets::Named};
+use crate::{
+    cdp::{self, SessionId, TargetId, targets::Named},
+    handoff::{Code, Refusal},
+};
 
 /// How long a reply is awaited. An open dialog stalls most commands, input included.
 const CALL_TIMEOUT: Duration = Duration::from_secs(15);
@@ -25,6 +28,12 @@ pub enum CdpError {
     Timeout,
     #[error("the browser's answer could not be read")]
     Unreadable,
+}
+
+impl From<CdpError> for Refusal {
+    fn from(cause: CdpError) -> Self {
+        Code::BrowserUnusable.because(cause.to_string())
+    }
 }
 
 /// One command of ours, on its way to the connection that carries it.

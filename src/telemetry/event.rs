@@ -85,7 +85,7 @@ fn millis(time: Duration) -> f64 {
 }
 
 /// Kubernetes names a pod's host after the pod, unless the pod is on the node's network.
-fn pod() -> Option<String> {
+pub fn pod() -> Option<String> {
     let in_a_pod = env::var_os("KUBERNETES_SERVICE_HOST").is_some();
     env::var("POD_NAME").ok().or_else(|| env::var("HOSTNAME").ok().filter(|_| in_a_pod))
 }

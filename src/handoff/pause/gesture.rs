@@ -52,7 +52,9 @@ impl Gesture {
     pub fn note_command(&mut self, command: &Command, class: Class, now: Instant) {
         let params = command.params();
         match class {
-            Class::Input => cdp::decode(params).into_iter().for_each(|input| self.note_input(input)),
+            Class::Input => {
+                cdp::decode(params).into_iter().for_each(|input| self.note_input(input))
+            }
             Class::DialogAnswer => self.answering_dialog = false,
             Class::Script if command.method != "Runtime.callFunctionOn" => return,
             Class::Script if params.contains(ARM) => {
@@ -70,7 +72,8 @@ impl Gesture {
         let Input { kind, x, y, button, key, code, windows_virtual_key_code: number } = input;
         match kind.as_str() {
             "mousePressed" => {
-                self.button = Some(json!({"type": "mouseReleased", "x": x, "y": y, "button": button}));
+                self.button =
+                    Some(json!({"type": "mouseReleased", "x": x, "y": y, "button": button}));
             }
             "mouseReleased" => self.button = None,
             "touchStart" => self.touching = true,

@@ -7,11 +7,7 @@ use std::{
 
 use super::Action;
 use crate::{
-    cdp::{
-        TargetId,
-        class::Class,
-        envelope::{self, Command},
-    },
+    cdp::{TargetId, class::Class, envelope::Command},
     handoff::{Code, HandoffId, Outcome},
     limits::Limits,
 };
@@ -91,7 +87,10 @@ impl Queue {
             return Err(format!("{} commands are held (--max-held-commands); {wait}", self.len()));
         }
         if self.bytes + held.text.len() > self.max_bytes {
-            return Err(format!("over {} bytes would be held (--max-held-size); {wait}", self.max_bytes));
+            return Err(format!(
+                "over {} bytes would be held (--max-held-size); {wait}",
+                self.max_bytes
+            ));
         }
         self.bytes += held.text.len();
         self.commands.push(held);
@@ -126,7 +125,7 @@ impl Queue {
             }
             let Ok(command) = Command::parse(&held.text) else { continue };
             let (outcome, session) = (release.outcome, command.session());
-            let cause = match (held.answered, release.resume) {
+            let refusal = match (held.answered, release.resume) {
                 (true, _) => {
                     let (method, params) = (command.method.to_string(), command.params().into());
                     actions.push_back(Action::Send { session: session.into(), method, params });
@@ -134,13 +133,14 @@ impl Queue {
                 }
                 (_, true) => {
                     actions.push_back(Action::Stale(release.id.clone()));
-                    format!("the page may have changed during a handoff ({outcome}); look at it again")
+                    Code::HandoffInterrupted.because(format!(
+                        "the page may have changed during a handoff ({outcome}); look at it again"
+                    ))
                 }
-                (_, false) => format!("the handoff ended as {outcome}, so this command was not run"),
+                (_, false) => outcome.interruption(),
             };
-            let refusal = Code::HandoffInterrupted.because(cause).to_string();
-            let error = envelope::error(command.id, session, envelope::SERVER_ERROR, &refusal);
-            actions.push_back(Action::ToAgent(error));
+            actions.push_back(Action::Refused(refusal.code));
+            actions.push_back(Action::ToAgent(refusal.over_cdp(command.id, session)));
         }
         resumed
     }
@@ -151,8 +151,12 @@ fn staleness(commands: &[Held], touched: bool, now: Instant) -> Vec<bool> {
     let is_old = |held: &&Held| held.class == Class::Input && now - held.since > INPUT_LIFE;
     let old_input: HashSet<_> = commands.iter().filter(is_old).map(|held| &held.target).collect();
     let acts = |held: &Held| matches!(held.class, Class::Input | Class::Script | Class::Navigation);
-    let last_act: HashMap<_, _> =
-        commands.iter().enumerate().filter(|(_, held)| acts(held)).map(|(at, held)| (&held.target, at)).collect();
+    let last_act: HashMap<_, _> = commands
+        .iter()
+        .enumerate()
+        .filter(|(_, held)| acts(held))
+        .map(|(at, held)| (&held.target, at))
+        .collect();
     let is_stale = |(at, held): (usize, &Held)| match held.class {
         Class::Input => touched || old_input.contains(&held.target),
         Class::DialogAnswer => touched,

@@ -43,15 +43,26 @@ pub enum Action {
     ToBrowser(String),
     ToAgent(String),
     /// A command of our own on one of the agent's sessions. Its reply is dropped.
-    Send { session: String, method: String, params: String },
+    Send {
+        session: String,
+        method: String,
+        params: String,
+    },
     /// Ask the browser where this target is, and tell [`Gate::located`].
     Locate(TargetId),
     /// No gesture of the agent's is under way any more: the person may have the page.
     Settled(HandoffId),
     /// An event on the agent's session that is for the person.
-    Lend { to: HandoffId, session: String, target: TargetId, method: &'static str, params: String },
+    Lend {
+        to: HandoffId,
+        session: String,
+        target: TargetId,
+        method: &'static str,
+        params: String,
+    },
     Held(HandoffId),
     Stale(HandoffId),
+    Refused(Code),
 }
 
 /// Whether the caller forwards the message that it has just shown to the gate.
@@ -235,8 +246,8 @@ impl Gate {
         let target = self.sessions.get(&intent.session).map(|node| node.target.clone());
         let held = Held::new(by.clone(), text, intent.class, target, answer_now, now);
         if let Err(limit) = self.held.push(held) {
-            let refusal = Code::HeldLimit.because(limit).to_string();
-            let error = envelope::error(id, session, envelope::SERVER_ERROR, &refusal);
+            let error = Code::HeldLimit.because(limit).over_cdp(id, session);
+            self.actions.push_back(Action::Refused(Code::HeldLimit));
             return self.actions.push_back(Action::ToAgent(error));
         }
         self.actions.push_back(Action::Held(by));

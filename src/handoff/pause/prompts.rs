@@ -47,7 +47,8 @@ impl Gate {
         message: &Message,
         now: impl Fn() -> Instant,
     ) -> Verdict {
-        let Some(method) = [OPENING, CLOSED, CHOOSER, AUTH].into_iter().find(|m| *m == method) else {
+        let Some(method) = [OPENING, CLOSED, CHOOSER, AUTH].into_iter().find(|m| *m == method)
+        else {
             return Verdict::Pass;
         };
         let Some(node) = self.sessions.get_mut(message.session) else { return Verdict::Pass };

@@ -64,7 +64,12 @@ impl<'a> Intent<'a> {
         intent
     }
 
-    fn new(session: Cow<'a, str>, method: Cow<'a, str>, params: Cow<'a, str>, wrapped: bool) -> Self {
+    fn new(
+        session: Cow<'a, str>,
+        method: Cow<'a, str>,
+        params: Cow<'a, str>,
+        wrapped: bool,
+    ) -> Self {
         #[derive(Deserialize)]
         struct Script {
             source: String,
@@ -132,7 +137,9 @@ impl Gate {
         if aim == Aim::Session {
             return self.contains_session(scope, &intent.session);
         }
-        let Ok(names) = cdp::decode::<Names>(&intent.params) else { return self.shares_browser(scope) };
+        let Ok(names) = cdp::decode::<Names>(&intent.params) else {
+            return self.shares_browser(scope);
+        };
         let on_a_page = self.sessions.get(&intent.session).is_some_and(|n| n.kind != "browser");
         match (aim, names) {
             (Aim::Target, Names { target_id: Some(target), .. }) => {

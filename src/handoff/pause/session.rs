@@ -94,7 +94,9 @@ impl Gate {
         let (state, method) = (&mut node.state, &*command.method);
         match class::class(method) {
             Class::Vital => {
-                if method == "Runtime.runIfWaitingForDebugger" && matches!(state.start, Start::Waiting) {
+                if method == "Runtime.runIfWaitingForDebugger"
+                    && matches!(state.start, Start::Waiting)
+                {
                     state.start = Start::Resumed(now);
                 }
             }
@@ -174,7 +176,11 @@ impl Gate {
             let clear = emulation.contains_key(SET_METRICS).then_some((CLEAR_METRICS, "{}"));
             let settings = emulation.iter().map(|(method, params)| (*method, params.as_str()));
             self.actions.extend(clear.into_iter().chain(settings).map(|(method, params)| {
-                Action::Send { session: session.clone(), method: method.into(), params: params.into() }
+                Action::Send {
+                    session: session.clone(),
+                    method: method.into(),
+                    params: params.into(),
+                }
             }));
         }
     }

@@ -20,9 +20,11 @@ pub fn any_of<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Option<Regex> {
 }
 
 fn spellings(secret: &str) -> String {
-    let digits: Vec<String> = secret.matches(|c: char| c.is_ascii_digit()).map(Into::into).collect();
+    let digits: Vec<String> =
+        secret.matches(|c: char| c.is_ascii_digit()).map(Into::into).collect();
     let is_number = secret.chars().all(|c| c.is_ascii_digit() || c == ' ' || c == '-');
-    let is_grouped = digits.len() >= GROUPED_DIGITS || (digits.len() > 3 && digits.len() < secret.len());
+    let is_grouped =
+        digits.len() >= GROUPED_DIGITS || (digits.len() > 3 && digits.len() < secret.len());
     match is_number && is_grouped {
         true => digits.join(r"(?:[ +\-]|%20)?"),
         false => secret.chars().map(character).collect(),
@@ -35,7 +37,8 @@ fn character(c: char) -> String {
     }
     let code = u32::from(c);
     let percent: String = c.to_string().bytes().map(|byte| format!("%(?:25)?{byte:02x}")).collect();
-    let json: String = c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!(r"\\+u{unit:04x}")).collect();
+    let json: String =
+        c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!(r"\\+u{unit:04x}")).collect();
     let named = match c {
         '&' => "|&amp;",
         '<' => "|&lt;",

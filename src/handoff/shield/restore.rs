@@ -36,7 +36,10 @@ impl Intercepted {
 
     /// Returns the command with the real values, if it answers a redacted request.
     pub fn restore(&mut self, command: &Command) -> Option<String> {
-        if self.0.is_empty() || !command.method.starts_with("Fetch.") || command.method.contains(".get") {
+        if self.0.is_empty()
+            || !command.method.starts_with("Fetch.")
+            || command.method.contains(".get")
+        {
             return None;
         }
         let mut params: Value = cdp::decode(command.params()).ok()?;
@@ -46,7 +49,10 @@ impl Intercepted {
         let mut mend = |field: &mut Value, key: &str| {
             let Some(text) = field.as_str() else { return };
             let mended = match key {
-                "bytes" => BASE64_STANDARD.decode(text).ok().map(|body| BASE64_STANDARD.encode(put_back(&body, key, &removed))),
+                "bytes" => BASE64_STANDARD
+                    .decode(text)
+                    .ok()
+                    .map(|body| BASE64_STANDARD.encode(put_back(&body, key, &removed))),
                 _ => String::from_utf8(put_back(text.as_bytes(), key, &removed)).ok(),
             };
             if let Some(mended) = mended.filter(|mended| mended != text) {
@@ -66,7 +72,9 @@ impl Intercepted {
                 _ => {}
             }
         }
-        changed.then(|| envelope::command(command.id, command.session(), &command.method, &params.to_string()))
+        changed.then(|| {
+            envelope::command(command.id, command.session(), &command.method, &params.to_string())
+        })
     }
 }
 
@@ -78,7 +86,12 @@ fn put_back(text: &[u8], key: &str, removed: &[Removed]) -> Vec<u8> {
         let before = text[..marker.start()].iter().rev();
         let fit = |(at, removed): &(usize, &Removed)| {
             let alike = removed.lead.iter().rev().zip(before.clone()).take_while(|(a, b)| a == b);
-            (removed.key.eq_ignore_ascii_case(key), alike.count(), !used[*at], std::cmp::Reverse(*at))
+            (
+                removed.key.eq_ignore_ascii_case(key),
+                alike.count(),
+                !used[*at],
+                std::cmp::Reverse(*at),
+            )
         };
         let Some((at, best)) = removed.iter().enumerate().max_by_key(fit) else {
             return marker.as_bytes().to_vec();

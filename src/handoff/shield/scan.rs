@@ -50,12 +50,23 @@ enum Holds {
 
 fn holds(key: &str) -> Holds {
     match key {
-        "id" | "identifier" | "stream" | "method" | "name" | "type" | "subtype" | "className"
-        | "resourceType" | "mimeType" | "nodeName" | "localName" | "webSocketDebuggerUrl"
+        "id"
+        | "identifier"
+        | "stream"
+        | "method"
+        | "name"
+        | "type"
+        | "subtype"
+        | "className"
+        | "resourceType"
+        | "mimeType"
+        | "nodeName"
+        | "localName"
+        | "webSocketDebuggerUrl"
         | "devtoolsFrontendUrl" => Holds::Protocol,
         _ if key.ends_with("Id") || key.ends_with("Ids") => Holds::Protocol,
-        "value" | "nodeValue" | "characterData" | "attributes" | "description" | "text" | "title"
-        | "postData" | "payload" | "url" | "urlFragment" | "documentURL" | "baseURL"
+        "value" | "nodeValue" | "characterData" | "attributes" | "description" | "text"
+        | "title" | "postData" | "payload" | "url" | "urlFragment" | "documentURL" | "baseURL"
         | "headersText" | "requestHeadersText" | "strings" | "outerHTML" => Holds::Typed,
         "data" | "body" | "payloadData" => Holds::Data,
         "bytes" => Holds::Body,
@@ -142,7 +153,8 @@ impl Scan<'_> {
             return None;
         }
         let text: String = cdp::decode(token).ok()?;
-        let is_base64 = || text.len().is_multiple_of(4) && text.trim_end_matches('=').bytes().all(is_base64);
+        let is_base64 =
+            || text.len().is_multiple_of(4) && text.trim_end_matches('=').bytes().all(is_base64);
         let clean = match holds {
             Holds::Message => return self.json(&text, false),
             Holds::Body => {
@@ -150,7 +162,9 @@ impl Scan<'_> {
                 return Some(BASE64_STANDARD.encode(self.replace(&body, key, true)?));
             }
             _ if (text.len() >= BLOB || (holds == Holds::Data && self.encoded)) && is_base64() => {
-                let is_the_secret = |regex: &&Regex| regex.find(text.as_bytes()).is_some_and(|found| found.start() == 0);
+                let is_the_secret = |regex: &&Regex| {
+                    regex.find(text.as_bytes()).is_some_and(|found| found.start() == 0)
+                };
                 let whole = !self.encoded && self.rules.whole.iter().any(is_the_secret);
                 whole.then(|| self.replace(text.as_bytes(), key, false)).flatten()
             }
@@ -161,7 +175,11 @@ impl Scan<'_> {
 
     fn replace(&mut self, text: &[u8], key: &str, typed: bool) -> Option<Vec<u8>> {
         let find = |rules: &[&Regex]| -> Vec<Range<usize>> {
-            rules.iter().flat_map(|regex| regex.find_iter(text)).map(|found| found.range()).collect()
+            rules
+                .iter()
+                .flat_map(|regex| regex.find_iter(text))
+                .map(|found| found.range())
+                .collect()
         };
         let mut found = find(&self.rules.whole);
         if typed {
@@ -174,7 +192,8 @@ impl Scan<'_> {
         }
         let data = inline_data(text);
         let in_data = |at: &Range<usize>| {
-            data.get(data.partition_point(|run| run.end <= at.start)).is_some_and(|run| run.start <= at.start)
+            data.get(data.partition_point(|run| run.end <= at.start))
+                .is_some_and(|run| run.start <= at.start)
         };
         found.retain(|at| !in_data(at) && !is_inside_id(text, at));
         found.sort_by_key(|at| (at.start, std::cmp::Reverse(at.end)));
@@ -188,7 +207,11 @@ impl Scan<'_> {
             clean.extend_from_slice(&text[copied..at.start]);
             if self.removed.len() < MAX_REMOVED {
                 let lead = clean[clean.len().saturating_sub(LEAD)..].to_vec();
-                self.removed.push(Removed { key: key.into(), lead, value: text[at.clone()].to_vec() });
+                self.removed.push(Removed {
+                    key: key.into(),
+                    lead,
+                    value: text[at.clone()].to_vec(),
+                });
             }
             clean.extend_from_slice(REDACTED.as_bytes());
             copied = at.end;

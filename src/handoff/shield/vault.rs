@@ -70,7 +70,12 @@ impl Vault {
 
     pub fn credentials(&mut self, id: &HandoffId, context: &ContextId, user: &str, password: &str) {
         self.field(id, context, "http password", password);
-        self.field(id, context, "http basic", &BASE64_STANDARD.encode(format!("{user}:{password}")));
+        self.field(
+            id,
+            context,
+            "http basic",
+            &BASE64_STANDARD.encode(format!("{user}:{password}")),
+        );
     }
 
     /// From now on only the takeover's whole secrets count. Returns whether the shield changed.
@@ -107,7 +112,11 @@ impl Typing {
             text.matches(|_| true).for_each(|digit| remember(&mut self.recent, digit, MAX_RECENT));
         }
         for (first, joined) in self.joined_boxes() {
-            self.runs.entry(first).or_default().change(&joined, &mut self.replaced, &mut self.recent);
+            self.runs.entry(first).or_default().change(
+                &joined,
+                &mut self.replaced,
+                &mut self.recent,
+            );
         }
     }
 
@@ -152,7 +161,12 @@ impl Typing {
 }
 
 impl Value {
-    fn change(&mut self, text: &str, replaced: &mut VecDeque<String>, recent: &mut VecDeque<String>) {
+    fn change(
+        &mut self,
+        text: &str,
+        replaced: &mut VecDeque<String>,
+        recent: &mut VecDeque<String>,
+    ) {
         if self.text == text {
             return;
         }

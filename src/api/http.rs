@@ -1,0 +1,83 @@
+//! The calls as HTTP routes: `/handoffs` on the agent port, and the same under `/api` for operators.
+
+use axum::{
+    Json, Router,
+    body::Bytes,
+    extract::{FromRequestParts, Path, State},
+    routing::{MethodRouter, get},
+};
+use http::{HeaderMap, StatusCode, request::Parts};
+use serde_json::Value;
+
+use super::{
+    Api,
+    headers::{Headers, number},
+};
+use crate::handoff::{Code, Refusal, options::Fields};
+
+type Answer = Result<Json<Value>, Refusal>;
+
+pub fn routes(api: Api) -> Router {
+    let list = async |State(api): State<Api>, Query(fields)| api.list(fields).map(Json);
+    let routes =
+        [("/handoffs", get(list).post(raise)), ("/handoffs/{id}", get(wait).delete(cancel))];
+    let add = |router: Router<Api>, (path, route): (&str, MethodRouter<Api>)| {
+        router.route(&format!("{path}/"), route.clone()).route(path, route)
+    };
+    routes.into_iter().fold(Router::new(), add).with_state(api)
+}
+
+pub async fn not_found() -> Refusal {
+    Code::NotFound.because("there is nothing at this address")
+}
+
+/// A request's query as the fields of a call.
+struct Query(Fields);
+
+impl<S: Sync> FromRequestParts<S> for Query {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Refusal> {
+        let pairs = url::form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
+        let typed = pairs.map(|(name, text)| {
+            let value = if name.ends_with("Ms") { number(&text) } else { text.into() };
+            (name.into_owned(), value)
+        });
+        Ok(Self(Fields(typed.collect())))
+    }
+}
+
+/// A JSON body, whatever its `Content-Type`: `curl -d` sends a wrong one.
+pub fn body_fields(body: &[u8]) -> Result<Fields, Refusal> {
+    Fields::from_json(
+        str::from_utf8(body).map_err(|_| Code::InvalidOption.because("the body must be UTF-8"))?,
+    )
+}
+
+async fn raise(
+    State(api): State<Api>,
+    Query(query): Query,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Result<(StatusCode, Json<Value>), Refusal> {
+    query.finish()?;
+    let mut fields = body_fields(&body)?;
+    Headers::read(&headers)?.merge_into(&mut fields)?;
+    let handoff = api.raise(fields).await?;
+    Ok((StatusCode::CREATED, Json(api.show(&handoff))))
+}
+
+async fn wait(State(api): State<Api>, Path(id): Path<String>, Query(mut fields): Query) -> Answer {
+    fields.0.insert("handoffId".into(), id.into());
+    fields.0.entry("maxWaitMs").or_insert(0.into());
+    api.wait(fields).await.map(Json)
+}
+
+async fn cancel(
+    State(api): State<Api>,
+    Path(id): Path<String>,
+    Query(mut fields): Query,
+) -> Answer {
+    fields.0.insert("handoffId".into(), id.into());
+    api.cancel(fields).await.map(Json)
+}

@@ -1,0 +1,109 @@
+//! The calls that agents and operators make, written once for CDP and for HTTP on both ports.
+
+pub mod headers;
+pub mod http;
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use crate::{
+    desk::{Caller, Desk, Handoff, Raise, Whereabouts},
+    handoff::{
+        Code, HandoffId, Options, Refusal, Via,
+        options::{Fields, TabChoice},
+    },
+    link::{Attachment, CdpError},
+};
+
+/// One caller's view of the desk.
+#[derive(Clone)]
+pub struct Api {
+    pub desk: Arc<Desk>,
+    pub caller: Caller,
+    pub from: Whereabouts,
+    /// What a call without a `handoffId` means.
+    pub latest: Option<HandoffId>,
+}
+
+impl Api {
+    pub fn new(desk: Arc<Desk>, caller: Caller) -> Self {
+        let connection =
+            if let Caller::Cdp(connection) = &caller { Some(connection.clone()) } else { None };
+        Self { desk, caller, from: Whereabouts { connection, page: None }, latest: None }
+    }
+
+    pub async fn raise(&self, mut fields: Fields) -> Result<Arc<Handoff>, Refusal> {
+        let mut from = self.from.clone();
+        let via = match self.caller {
+            Caller::Operator => Via::Operator,
+            Caller::Http => Via::Http,
+            Caller::Cdp(_) => Via::Sentinel,
+        };
+        if via == Via::Operator
+            && let Some(id) = fields.take::<String>("agentId", "a string")?
+        {
+            let agent = self.desk.agents().into_iter().find(|agent| agent.id == id.trim());
+            from.connection = Some(agent.ok_or_else(|| {
+                Code::NoSuchTab.because("no agent with that agentId is connected")
+            })?);
+        }
+        let options = Options::parse(fields, &self.desk.limits)?;
+        self.desk.raise(Raise::new(options, via, from)).await
+    }
+
+    pub async fn wait(&self, mut fields: Fields) -> Result<Value, Refusal> {
+        let most = fields.millis("maxWaitMs")?;
+        let handoff = self.named(fields)?;
+        handoff.wait(most).await;
+        Ok(self.show(&handoff))
+    }
+
+    pub async fn cancel(&self, fields: Fields) -> Result<Value, Refusal> {
+        let handoff = self.named(fields)?;
+        handoff.cancel(&self.caller).await?;
+        Ok(self.show(&handoff))
+    }
+
+    pub fn list(&self, fields: Fields) -> Result<Value, Refusal> {
+        fields.finish()?;
+        let pending = self.desk.pending();
+        Ok(
+            json!({"handoffs": pending.iter().map(|handoff| self.show(handoff)).collect::<Vec<_>>()}),
+        )
+    }
+
+    /// Reads something from a tab, unless a person has it before or after.
+    pub async fn look(
+        &self,
+        mut fields: Fields,
+        read: impl AsyncFnOnce(&mut Attachment) -> Result<Value, CdpError>,
+    ) -> Result<Value, Refusal> {
+        let choice = TabChoice::take(&mut fields)?;
+        fields.finish()?;
+        let mut tab = self.desk.open_tab(&self.from, &choice).await?;
+        self.desk.refuse_if_paused(&tab.context)?;
+        let seen = read(&mut tab.attachment).await?;
+        self.desk.refuse_if_paused(&tab.context)?;
+        Ok(crate::cdp::decode(&self.desk.scrub(seen.to_string())).unwrap_or_default())
+    }
+
+    /// The record as this caller may read it. An operator also gets the fields of the feed.
+    pub fn show(&self, handoff: &Handoff) -> Value {
+        let record = handoff.record_for(&self.caller);
+        match self.caller {
+            Caller::Operator => json!(crate::feed::Entry { record, ..handoff.entry() }),
+            _ => json!(record),
+        }
+    }
+
+    fn named(&self, mut fields: Fields) -> Result<Arc<Handoff>, Refusal> {
+        let given = fields.take::<String>("handoffId", "a string")?;
+        fields.finish()?;
+        let id =
+            given.map(|id| HandoffId(id.trim().to_lowercase())).or_else(|| self.latest.clone());
+        self.desk.get(&id.ok_or_else(|| {
+            Code::UnknownHandoff.because("this connection has raised no handoff; give a handoffId")
+        })?)
+    }
+}

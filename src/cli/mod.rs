@@ -1,0 +1,57 @@
+//! The command line: one module for each subcommand.
+
+mod proxy;
+pub mod signals;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
+
+use crate::telemetry::{self, LogArgs};
+
+/// Pauses a browser agent, hands the live browser to a person, and resumes.
+#[derive(Debug, Parser)]
+#[command(version, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    #[command(flatten)]
+    log: LogArgs,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Run the sidecar between agents and their browser
+    Proxy(Box<proxy::Args>),
+}
+
+impl Cli {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        #[expect(
+            deprecated,
+            reason = "it lacks post-quantum key exchange, but builds in seconds with any C compiler"
+        )]
+        rustls::crypto::ring::default_provider().install_default().ok();
+        let _telemetry = telemetry::start(self.log.log_level.unwrap_or(self.command.log_level()))?;
+        let runtime = tokio::runtime::Runtime::new()?;
+        let ended = runtime.block_on(self.command.run());
+        // A blocked read of the standard input must not delay the exit.
+        runtime.shutdown_timeout(std::time::Duration::from_millis(200));
+        ended
+    }
+}
+
+impl Command {
+    /// Servers log what they do. Other commands speak for themselves.
+    fn log_level(&self) -> LevelFilter {
+        if matches!(self, Self::Proxy(_)) { LevelFilter::INFO } else { LevelFilter::WARN }
+    }
+
+    async fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Proxy(args) => proxy::run(*args).await,
+        }
+    }
+}

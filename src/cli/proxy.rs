@@ -1,0 +1,45 @@
+//! `handback proxy`.
+
+use std::{process::ExitCode, time::Duration};
+
+use super::signals::{Signals, Stop};
+use crate::{
+    limits,
+    sidecar::{BrowserArgs, HumanArgs, PortArgs, Sidecar},
+};
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  handback proxy                                    run a local browser
+  handback proxy --upstream http://127.0.0.1:9222   use a running one
+
+Then point the agent at http://127.0.0.1:9223.")]
+pub struct Args {
+    /// How long traffic and pending handoffs go on after SIGTERM
+    #[arg(long, env = "HANDBACK_DRAIN_TIMEOUT", default_value = "20s", value_parser = limits::duration, value_name = "DURATION")]
+    drain_timeout: Duration,
+
+    #[command(flatten)]
+    browser: BrowserArgs,
+
+    #[command(flatten)]
+    ports: PortArgs,
+
+    #[command(flatten)]
+    human: HumanArgs,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    crate::telemetry::print_events()?;
+    let mut signals = Signals::listen()?;
+    let sidecar = Sidecar::start(args.browser, args.human, Some(args.ports)).await?;
+    if signals.next().await == Stop::Gently {
+        tracing::info!("draining");
+        tokio::select! {
+            _ = tokio::time::timeout(args.drain_timeout, sidecar.desk.drain()) => {}
+            _ = signals.next() => {}
+        }
+    }
+    sidecar.stop().await;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,175 @@
+//! Where handoffs are raised, found and ended, and where connections learn of pauses.
+//!
+//! Invariant: connections and pauses change under one lock, so every connection, however new, has
+//! been ordered to enforce every pause before it reads its first command.
+
+mod connections;
+mod drive;
+mod handoff;
+mod raise;
+mod secrets;
+mod tabs;
+
+use std::{
+    collections::{BTreeMap, HashMap, VecDeque},
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use tokio::sync::watch;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use self::secrets::Keeper;
+pub use self::{
+    connections::{AgentInfo, Carrier, Connection},
+    handoff::{Caller, Handoff},
+    raise::Raise,
+    tabs::Whereabouts,
+};
+use crate::{
+    cdp::ContextId,
+    feed::Feed,
+    handoff::{Code, Ending, HandoffId, Outcome, Refusal},
+    limits::Limits,
+    link::{Order, Pause},
+    lock,
+    upstream::Upstream,
+};
+
+/// Ended handoffs stay readable for this long, and this many at most.
+const KEEP_FOR: Duration = Duration::from_secs(600);
+const KEEP_MOST: usize = 10_000;
+const SHUTTING_DOWN: &str = "handback is shutting down.";
+
+pub struct Settings {
+    pub limits: Arc<Limits>,
+    /// What links begin with, without a trailing slash. A restarted tunnel changes it.
+    pub public_url: watch::Receiver<String>,
+    pub shield: bool,
+    pub pod: Option<String>,
+}
+
+pub struct Desk {
+    pub limits: Arc<Limits>,
+    pub feed: Arc<Feed>,
+    pub upstream: Arc<Upstream>,
+    /// Cancelled when shutdown begins.
+    pub draining: CancellationToken,
+    public_url: watch::Receiver<String>,
+    pod: Option<String>,
+    secrets: Arc<Keeper>,
+    state: Mutex<State>,
+    /// Marked whenever a connection or a handoff comes or goes.
+    changed: watch::Sender<()>,
+    tasks: TaskTracker,
+}
+
+#[derive(Default)]
+struct State {
+    connections: BTreeMap<String, Arc<Connection>>,
+    /// Until their ending is complete, oldest first.
+    open: Vec<Arc<Handoff>>,
+    pauses: Vec<Pause>,
+    ended: HashMap<HandoffId, Arc<Handoff>>,
+    expiry: VecDeque<(Instant, HandoffId)>,
+}
+
+impl State {
+    fn forget_old(&mut self) {
+        while let Some((at, id)) = self.expiry.front()
+            && (at.elapsed() > KEEP_FOR || self.expiry.len() > KEEP_MOST)
+        {
+            self.ended.remove(id);
+            self.expiry.pop_front();
+        }
+    }
+}
+
+impl Desk {
+    pub fn new(upstream: Arc<Upstream>, settings: Settings) -> Arc<Self> {
+        let Settings { limits, public_url, shield, pod } = settings;
+        Arc::new(Self {
+            limits,
+            feed: Arc::default(),
+            upstream,
+            draining: CancellationToken::new(),
+            public_url,
+            pod,
+            secrets: Arc::new(Keeper::new(shield)),
+            state: Mutex::default(),
+            changed: watch::Sender::new(()),
+            tasks: TaskTracker::new(),
+        })
+    }
+
+    pub fn get(&self, id: &HandoffId) -> Result<Arc<Handoff>, Refusal> {
+        let mut state = lock(&self.state);
+        state.forget_old();
+        let open = state.open.iter().find(|handoff| handoff.id == *id);
+        open.or_else(|| state.ended.get(id)).cloned().ok_or_else(|| {
+            Code::UnknownHandoff.because("no handoff has that id, or it ended over 10 minutes ago")
+        })
+    }
+
+    /// The handoff of a link, which may have ended. A wrong id reads like a wrong token.
+    pub fn open_link(&self, id: &HandoffId, token: &str) -> Result<Arc<Handoff>, Refusal> {
+        let handoff = self.get(id).ok().filter(|handoff| handoff.token.matches(token));
+        handoff.ok_or_else(|| Code::Unauthorized.because("this link is wrong or has expired"))
+    }
+
+    /// The handoffs that pause an agent and have not ended, oldest first.
+    pub fn pending(&self) -> Vec<Arc<Handoff>> {
+        let open = lock(&self.state).open.clone();
+        open.into_iter().filter(|handoff| handoff.via.pauses() && handoff.is_pending()).collect()
+    }
+
+    /// Every handoff whose pause is in force. It outlasts the ending by the time that clean-up takes.
+    pub fn pausing(&self) -> Vec<Arc<Handoff>> {
+        lock(&self.state).open.iter().filter(|handoff| handoff.via.pauses()).cloned().collect()
+    }
+
+    pub fn refuse_if_paused(&self, context: &ContextId) -> Result<(), Refusal> {
+        match self.pausing().iter().any(|handoff| handoff.brief.context == *context) {
+            true => {
+                Err(Code::Forbidden.because("a person has this page; wait for the handoff to end"))
+            }
+            false => Ok(()),
+        }
+    }
+
+    /// Takes the person's secrets out of JSON that is meant for an agent.
+    pub fn scrub(&self, json: String) -> String {
+        let shield = self.secrets.shields.borrow().clone();
+        if shield.is_empty() { json } else { shield.scrub_json(json) }
+    }
+
+    /// Refuses new handoffs, and completes once no agent is connected and no handoff is open.
+    pub async fn drain(&self) {
+        self.draining.cancel();
+        let is_idle = |(): &()| {
+            let state = lock(&self.state);
+            state.open.is_empty() && state.connections.values().all(|one| one.agent.is_none())
+        };
+        self.changed.subscribe().wait_for(is_idle).await.ok();
+    }
+
+    /// Cancels every handoff, closes every connection and stops a local browser.
+    pub async fn close(&self) {
+        self.draining.cancel();
+        let open = lock(&self.state).open.clone();
+        let cancel = Ending::system(Outcome::Cancelled, SHUTTING_DOWN);
+        futures_util::future::join_all(open.iter().map(|handoff| handoff.end(cancel.clone())))
+            .await;
+        for connection in lock(&self.state).connections.values() {
+            connection.link.order(Order::Close(SHUTTING_DOWN));
+        }
+        self.tasks.close();
+        tokio::time::timeout(Duration::from_secs(3), self.tasks.wait()).await.ok();
+        self.upstream.close().await;
+    }
+}
+
+/// An id that is unique across a fleet and easy to copy.
+fn new_id() -> String {
+    crate::net::token::random::<10>().iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,208 @@
+//! Raises a handoff. It can fail only before the handoff is admitted; after that there are outcomes.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Instant,
+};
+
+use serde_json::{Value, json};
+use tokio::sync::{mpsc, watch};
+
+use super::{
+    Connection, Desk, Handoff, Whereabouts, drive::Driver, handoff::Phase, secrets::Slot, tabs::Tab,
+};
+use crate::{
+    browser::{Brief, Stage},
+    feed,
+    handoff::{
+        By, Code, Ending, HandoffId, Mode, Options, Outcome, Refusal, Rights, Via,
+        life::{Event, Life},
+        options::check_labels,
+        origin,
+        pause::Scope,
+    },
+    link::{Done, Order, Pause, Role},
+    lock,
+    net::token::Token,
+};
+
+pub struct Raise {
+    pub options: Options,
+    pub via: Via,
+    pub rights: Rights,
+    pub from: Whereabouts,
+}
+
+impl Raise {
+    pub fn new(options: Options, via: Via, from: Whereabouts) -> Self {
+        Self { rights: Rights::of(options.mode), options, via, from }
+    }
+}
+
+impl Desk {
+    /// Completes once the pause holds and the link works. Safe to cancel.
+    pub async fn raise(self: &Arc<Self>, raise: Raise) -> Result<Arc<Handoff>, Refusal> {
+        let (Raise { mut options, via, rights, from }, asked) = (raise, Instant::now());
+        self.refuse_if_draining()?;
+        let tab = self.open_tab(&from, &options.tab).await?;
+        let connection = tab.carrier.connection.clone();
+        if let Some(agent) = &connection.agent {
+            options.labels = agent.labels.clone().into_iter().chain(options.labels).collect();
+            options.traceparent = options.traceparent.or_else(|| agent.traceparent.clone());
+            check_labels(&options.labels, &self.limits)?;
+        }
+        let id = HandoffId(super::new_id());
+        let scope = scope(id.clone(), &tab, options.mode).await;
+        let (reports, reported) = mpsc::unbounded_channel();
+        let (lend, borrowed) = mpsc::unbounded_channel();
+        let brief = Brief {
+            life: watch::Sender::new(Life::new(
+                &options,
+                via,
+                self.limits.max_timeout,
+                Instant::now(),
+            )),
+            rights,
+            tab: scope.tab.clone(),
+            context: scope.context.clone(),
+            limits: self.limits.clone(),
+            tally: Arc::default(),
+            reports,
+            secrets: Arc::new(Slot {
+                keeper: self.secrets.clone(),
+                id: id.clone(),
+                context: tab.context.clone(),
+            }),
+            options: Arc::new(options),
+        };
+        let (stage, door) = Stage::new(brief.clone(), borrowed);
+        let pause = Pause { scope: scope.clone(), tally: brief.tally.clone(), lend };
+        let raiser = from.connection.filter(|_| via.is_agents());
+        let handoff = Arc::new(Handoff {
+            token: Token::random(),
+            public_url: self.public_url.clone(),
+            pod: self.pod.clone(),
+            raiser: raiser.map(|raiser| (raiser.id.clone(), raiser.link.clone())),
+            raised_at: feed::now_ms(),
+            origin: Mutex::new(origin(&tab.url)),
+            warning: session_warning(&connection, &brief.options),
+            phase: watch::Sender::default(),
+            id,
+            via,
+            brief,
+            door,
+            scope,
+        });
+        let (settled, unsettled) = mpsc::channel(1);
+        let replaced = self.admit(&handoff, pause, &settled)?;
+        drop(settled);
+        handoff
+            .warning
+            .iter()
+            .for_each(|warning| tracing::warn!(handoff = %handoff.id, "{warning}"));
+        let driver = Driver { desk: self.clone(), handoff: handoff.clone(), asked, reported };
+        self.tasks.spawn(driver.run(stage, tab, unsettled, replaced));
+        handoff.phase.subscribe().wait_for(|phase| !matches!(phase, Phase::Pausing)).await.ok();
+        Ok(handoff)
+    }
+
+    fn refuse_if_draining(&self) -> Result<(), Refusal> {
+        match self.draining.is_cancelled() {
+            true => {
+                Err(Code::ShuttingDown
+                    .because("handback is shutting down and takes no new handoffs"))
+            }
+            false => Ok(()),
+        }
+    }
+
+    /// Orders the pause, then ends the handoffs that this one replaces, so that there is no gap
+    /// between them. Returns all those on the context that must finish first.
+    fn admit(
+        &self,
+        new: &Arc<Handoff>,
+        pause: Pause,
+        settled: &Done,
+    ) -> Result<Vec<Arc<Handoff>>, Refusal> {
+        let mut state = lock(&self.state);
+        self.refuse_if_draining()?;
+        let is_rival = |old: &&Arc<Handoff>| match new.via.pauses() || old.via.pauses() {
+            true => old.scope.context == new.scope.context,
+            false => old.scope.tab == new.scope.tab,
+        };
+        let rivals: Vec<_> = state.open.iter().filter(is_rival).cloned().collect();
+        let yields = |old: &Handoff| {
+            !old.via.pauses() || (new.via == Via::Operator && old.via != Via::Operator)
+        };
+        if let Some(old) = rivals.iter().find(|old| old.is_pending() && !yields(old)) {
+            return Err(match new.via.pauses() {
+                true => Code::AlreadyRaised.because(format!(
+                    "handoff {} is pending on this browser context; wait for it",
+                    old.id
+                )),
+                false => {
+                    Code::Forbidden.because("a person has this page; wait for the handoff to end")
+                }
+            });
+        }
+        if state.open.len() - rivals.len() >= self.limits.max_pending {
+            let most = self.limits.max_pending;
+            return Err(Code::ConcurrencyLimit
+                .because(format!("{most} handoffs are pending (--max-pending)")));
+        }
+        state.open.push(new.clone());
+        if new.via.pauses() {
+            for connection in state.connections.values().filter(|one| one.agent.is_some()) {
+                let role = match (
+                    new.raiser.as_ref().is_some_and(|(id, _)| *id == connection.id),
+                    new.via,
+                ) {
+                    (false, _) => Role::Bystander,
+                    (true, Via::Header) => Role::HeaderRaiser,
+                    (true, _) => Role::Raiser,
+                };
+                connection.link.order(Order::Pause {
+                    pause: pause.clone(),
+                    role,
+                    settled: settled.clone(),
+                });
+            }
+            state.pauses.push(pause);
+        }
+        let by = if new.via == Via::Operator { By::Operator } else { By::System };
+        for old in &rivals {
+            let replaced =
+                Ending::system(Outcome::Cancelled, format!("Handoff {} replaced it.", new.id));
+            old.brief.tell(Event::End(Ending { by, ..replaced }));
+        }
+        Ok(rivals)
+    }
+}
+
+/// Where the browser will not say, the pause covers more.
+async fn scope(id: HandoffId, tab: &Tab, mode: Mode) -> Scope {
+    let (browser, target) = (&tab.attachment.browser, &tab.attachment.tab);
+    let contexts = browser.call::<Value>("Target.getBrowserContexts", json!({}));
+    let window = browser.call::<Value>("Browser.getWindowForTarget", json!({"targetId": target}));
+    let (contexts, window) = (contexts.await.unwrap_or_default(), window.await.unwrap_or_default());
+    let mut created = contexts["browserContextIds"].as_array().into_iter().flatten();
+    Scope {
+        id,
+        is_default_context: !created.any(|created| created == tab.context.as_ref()),
+        context: tab.context.clone(),
+        tab: target.clone(),
+        window: window["windowId"].as_i64(),
+        takeover: mode == Mode::Takeover,
+    }
+}
+
+fn session_warning(connection: &Connection, options: &Options) -> Option<String> {
+    let left = connection.address.session_timeout()?.saturating_sub(connection.opened.elapsed());
+    (left < options.timeout).then(|| {
+        format!(
+            "Warning: the browser's ?timeout= ends its session in {} s, before this handoff's {} s are up; connect with a longer one.",
+            left.as_secs(),
+            options.timeout.as_secs()
+        )
+    })
+}

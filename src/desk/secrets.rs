@@ -1,0 +1,59 @@
+//! Hands each change of the privacy shield to every connection.
+
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::watch;
+
+use crate::{
+    browser::Secrets,
+    cdp::ContextId,
+    handoff::{
+        HandoffId,
+        shield::{Shield, Vault},
+    },
+    lock,
+};
+
+pub(super) struct Keeper {
+    /// `None` with `--no-shield`.
+    vault: Option<Mutex<Vault>>,
+    pub shields: watch::Sender<Arc<Shield>>,
+}
+
+impl Keeper {
+    pub fn new(enabled: bool) -> Self {
+        Self { vault: enabled.then(Mutex::default), shields: watch::Sender::default() }
+    }
+
+    pub fn finish(&self, id: &HandoffId) {
+        self.change(|vault| vault.finish(id));
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Vault) -> bool) {
+        if let Some(mut vault) = self.vault.as_ref().map(lock)
+            && change(&mut vault)
+        {
+            self.shields.send_replace(Arc::new(vault.shield().clone()));
+        }
+    }
+}
+
+/// One takeover's way into the vault.
+pub(super) struct Slot {
+    pub keeper: Arc<Keeper>,
+    pub id: HandoffId,
+    pub context: ContextId,
+}
+
+impl Secrets for Slot {
+    fn field(&self, field: &str, value: &str) {
+        self.keeper.change(|vault| vault.field(&self.id, &self.context, field, value));
+    }
+
+    fn credentials(&self, user: &str, password: &str) {
+        self.keeper.change(|vault| {
+            vault.credentials(&self.id, &self.context, user, password);
+            true
+        });
+    }
+}

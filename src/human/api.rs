@@ -1,0 +1,57 @@
+//! The operator's routes, under `/api`: those of the agent port, answering, and the feed.
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    body::Bytes,
+    extract::{Path, State},
+    routing::post,
+};
+use serde_json::Value;
+
+use crate::{
+    api::{self, Api, http::body_fields},
+    desk::{Caller, Desk},
+    handoff::{
+        By, Code, Ending, HandoffId, Refusal,
+        options::{Fields, keyword},
+    },
+    limits::Limits,
+};
+
+pub fn routes(desk: Arc<Desk>) -> Router {
+    let events = super::events::routes(desk.feed.clone());
+    let api = Api::new(desk, Caller::Operator);
+    let answer = Router::new().route("/handoffs/{id}/answer", post(answer)).with_state(api.clone());
+    api::http::routes(api).merge(answer).merge(events)
+}
+
+async fn answer(
+    State(api): State<Api>,
+    Path(id): Path<HandoffId>,
+    body: Bytes,
+) -> Result<Json<Value>, Refusal> {
+    let mut fields = body_fields(&body)?;
+    // The hub passes on the answers of its channels this way.
+    let by = match fields.take("by", "operator or channel")? {
+        Some(By::Channel) => By::Channel,
+        None | Some(By::Operator) => By::Operator,
+        Some(_) => return Err(Code::InvalidOption.because("by must be operator or channel")),
+    };
+    let answer = read_answer(fields, by, &api.desk.limits)?;
+    let handoff = api.desk.get(&id)?;
+    handoff.answer(answer).await?;
+    Ok(Json(api.show(&handoff)))
+}
+
+/// Reads `{outcome, note?, who?}`.
+pub fn read_answer(mut fields: Fields, by: By, limits: &Limits) -> Result<Ending, Refusal> {
+    let outcome = fields.0.remove("outcome").as_ref().and_then(keyword).ok_or_else(|| {
+        Code::InvalidOption
+            .because("outcome must be resolved or aborted, or for an approval approved or denied")
+    })?;
+    let (note, who) = (fields.text("note", limits)?, fields.text("who", limits)?);
+    fields.finish()?;
+    Ok(Ending { note, who, ..Ending::new(outcome, by) })
+}

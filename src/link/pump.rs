@@ -1,0 +1,414 @@
+//! Moves the bytes of one connection: both sockets, its orders and its timers, in one task.
+//!
+//! Each pass reads all that is ready and then flushes once, so a burst costs one write. A side is
+//! read only while the other's outbox has room, which passes backpressure on.
+
+use std::{
+    future::poll_fn,
+    pin::Pin,
+    task::{Context, Poll, ready},
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use futures_util::{
+    FutureExt, SinkExt, StreamExt,
+    future::{BoxFuture, OptionFuture, join},
+};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    sync::mpsc,
+    time::{Sleep, sleep_until},
+};
+use tokio_tungstenite::{
+    WebSocketStream,
+    tungstenite::{
+        Error, Message,
+        error::ProtocolError,
+        protocol::{
+            CloseFrame, WebSocketConfig,
+            frame::{
+                Frame,
+                coding::{CloseCode, Data, OpCode},
+            },
+        },
+    },
+};
+
+use super::{Order, outbox::Outbox, wire::Wire};
+use crate::{
+    limits::Limits,
+    net::websocket::{ClientSocket, ClientStream, ServerSocket, ServerStream},
+    telemetry::{METRICS, Traffic, UpstreamFault},
+};
+
+/// Some relays cut a link that has been idle for 15 seconds.
+const PING_EVERY: Duration = Duration::from_secs(5);
+/// How long the agent is kept after the browser has gone, for the answers that it is still owed.
+const LINGER: Duration = Duration::from_secs(3);
+/// How long closing may take for a peer that does not read.
+const CLOSE_TIME: Duration = Duration::from_secs(2);
+/// Bytes that may wait for one side before the other is no longer read.
+const WINDOW: usize = 128 << 10;
+/// A larger message is written in pieces, as the library's write buffer never shrinks.
+const WHOLE: usize = 4 << 20;
+const PIECE: usize = 256 << 10;
+
+/// The library's settings for both sockets.
+pub fn config(limits: &Limits) -> WebSocketConfig {
+    WebSocketConfig::default()
+        // The library zeroes this much before every read.
+        .read_buffer_size(32 << 10)
+        .max_message_size(Some(limits.max_message_size))
+        .max_frame_size(Some(limits.max_message_size))
+}
+
+/// The agent's socket, and a message for it that is not ready yet.
+pub struct Arrival {
+    pub socket: ServerSocket,
+    pub later: Option<BoxFuture<'static, String>>,
+}
+
+struct Side<S> {
+    socket: WebSocketStream<S>,
+    /// The rest of a message that is being written in pieces.
+    rest: Bytes,
+    unflushed: bool,
+    heard: bool,
+}
+
+impl<S: AsyncRead + AsyncWrite + Unpin> Side<S> {
+    fn new(socket: WebSocketStream<S>) -> Self {
+        Self { socket, rest: Bytes::new(), unflushed: false, heard: false }
+    }
+
+    /// The next data message, or why there will be no more.
+    fn poll_read(&mut self, cx: &mut Context, traffic: &Traffic) -> Poll<Result<Message, End>> {
+        loop {
+            let message = ready!(self.socket.poll_next_unpin(cx));
+            self.heard = true;
+            return Poll::Ready(match message {
+                Some(Ok(Message::Ping(_) | Message::Pong(_) | Message::Frame(_))) => continue,
+                Some(Ok(Message::Close(frame))) => Err(End::Closed(frame)),
+                Some(Ok(message)) => {
+                    traffic.count(message.len());
+                    Ok(message)
+                }
+                Some(Err(error)) => Err(error.into()),
+                None => Err(End::Lost),
+            });
+        }
+    }
+
+    /// Returns whether anything left the outbox.
+    fn write(&mut self, cx: &mut Context, outbox: &mut Outbox) -> Result<bool, End> {
+        let mut moved = false;
+        while !(outbox.is_empty() && self.rest.is_empty())
+            && self.socket.poll_ready_unpin(cx)?.is_ready()
+        {
+            let Some(message) = self.next_frame(outbox) else { break };
+            self.socket.start_send_unpin(message)?;
+            (moved, self.unflushed) = (true, true);
+        }
+        if self.unflushed {
+            self.unflushed = self.socket.poll_flush_unpin(cx)?.is_pending();
+        }
+        Ok(moved)
+    }
+
+    fn next_frame(&mut self, outbox: &mut Outbox) -> Option<Message> {
+        let mut kind = Data::Continue;
+        if self.rest.is_empty() {
+            match outbox.pop()? {
+                Message::Text(text) if text.len() > WHOLE => {
+                    (self.rest, kind) = (text.into(), Data::Text)
+                }
+                message => return Some(message),
+            }
+        }
+        let piece = self.rest.split_to(self.rest.len().min(PIECE));
+        let last = self.rest.is_empty();
+        if last {
+            self.rest = Bytes::new();
+        }
+        Some(Message::Frame(Frame::message(piece, OpCode::Data(kind), last)))
+    }
+
+    /// Writes what is left and the close frame, then waits for the peer to close too: closing with
+    /// unread data would reset the connection, and the peer could lose the frame.
+    async fn close(mut self, mut outbox: Outbox, frame: Option<CloseFrame>) {
+        let closing = async {
+            while let Some(message) = self.next_frame(&mut outbox) {
+                self.socket.feed(message).await.ok();
+            }
+            self.socket.close(frame).await.ok();
+            self.socket.flush().await.ok();
+            tokio::io::AsyncWriteExt::shutdown(self.socket.get_mut()).await.ok();
+            tokio::io::copy(self.socket.get_mut(), &mut tokio::io::sink()).await.ok();
+        };
+        tokio::time::timeout(CLOSE_TIME, closing).await.ok();
+    }
+}
+
+/// Why one side has ended.
+#[derive(Debug)]
+enum End {
+    Closed(Option<CloseFrame>),
+    Lost,
+    Silent,
+    TooLarge,
+    Garbled,
+}
+
+impl From<Error> for End {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Capacity(_) => Self::TooLarge,
+            Error::Protocol(ProtocolError::ResetWithoutClosingHandshake) => Self::Lost,
+            Error::Protocol(_) | Error::Utf8(_) => Self::Garbled,
+            _ => Self::Lost,
+        }
+    }
+}
+
+fn closing(code: CloseCode, reason: &str) -> Option<CloseFrame> {
+    Some(CloseFrame { code, reason: reason.into() })
+}
+
+/// Runs the connection to its end. `arrival` gives the agent's socket once its upgrade is through;
+/// `None` from it closes the connection, which is how one without an agent ends.
+///
+/// Returns what is left to do: telling both peers, which may take a moment.
+pub async fn run(
+    wire: Wire,
+    orders: mpsc::UnboundedReceiver<Order>,
+    browser: ClientSocket,
+    arrival: BoxFuture<'static, Option<Arrival>>,
+    limits: &Limits,
+) -> impl Future + use<> {
+    let now = Instant::now();
+    let mut pump = Pump {
+        wire,
+        orders,
+        browser: Some(Side::new(browser)),
+        agent: None,
+        arrival: Some(arrival),
+        timer: Box::pin(sleep_until(now.into())),
+        next_ping: now + PING_EVERY,
+        browser_heard: now,
+        farewell: None,
+        spare: limits.max_held_size,
+        patience: limits.browser_timeout,
+    };
+    let (for_agent, for_browser) = poll_fn(|cx| pump.poll(cx)).await;
+    let Pump { mut wire, orders, browser, agent, .. } = pump;
+    wire.lose_browser("The connection that carried the page closed.".into());
+    let (to_agent, to_browser) =
+        (std::mem::take(&mut wire.to_agent), std::mem::take(&mut wire.to_browser));
+    drop((wire, orders));
+    let agent = OptionFuture::from(agent.map(|side| side.close(to_agent, for_agent)));
+    join(agent, OptionFuture::from(browser.map(|side| side.close(to_browser, for_browser))))
+}
+
+struct Pump {
+    wire: Wire,
+    orders: mpsc::UnboundedReceiver<Order>,
+    browser: Option<Side<ClientStream>>,
+    agent: Option<Side<ServerStream>>,
+    arrival: Option<BoxFuture<'static, Option<Arrival>>>,
+    timer: Pin<Box<Sleep>>,
+    next_ping: Instant,
+    browser_heard: Instant,
+    /// Once the browser has gone: the agent's close frame, and when it is sent at the latest.
+    farewell: Option<(Option<CloseFrame>, Instant)>,
+    /// Bytes that may wait for a slow agent while our sessions share its socket.
+    spare: usize,
+    patience: Duration,
+}
+
+/// The close frames for the agent and for the browser.
+type Closing = (Option<CloseFrame>, Option<CloseFrame>);
+
+impl Pump {
+    fn poll(&mut self, cx: &mut Context) -> Poll<Closing> {
+        loop {
+            match self.pass(cx) {
+                Ok(true) => {}
+                Ok(false) => return Poll::Pending,
+                Err(closing) => return Poll::Ready(closing),
+            }
+        }
+    }
+
+    /// Returns whether another pass could do more without being woken.
+    fn pass(&mut self, cx: &mut Context) -> Result<bool, Closing> {
+        let mut again = self.poll_timer(cx);
+        while let Poll::Ready(Some(order)) = self.orders.poll_recv(cx) {
+            if let Some(reason) = self.wire.obey(order) {
+                while self.wire.poll_tasks(cx) {}
+                return Err((closing(CloseCode::Away, reason), None));
+            }
+        }
+        if let Some(Poll::Ready(arrival)) =
+            self.arrival.as_mut().map(|arrival| arrival.poll_unpin(cx))
+        {
+            let Arrival { socket, later } = arrival.ok_or((None, None))?;
+            later.into_iter().for_each(|later| self.wire.send_later(later));
+            (self.agent, self.arrival) = (Some(Side::new(socket)), None);
+        }
+        again |= self.wire.poll_tasks(cx);
+        let agent_waits = self.read_agent(cx, &mut again).map_err(agent_ended)?;
+        let browser_waits = self.serve_browser(cx).unwrap_or_else(|end| {
+            self.browser_ended(end);
+            again = true;
+            false
+        });
+        if let Some(agent) = &mut self.agent {
+            agent.write(cx, &mut self.wire.to_agent).map_err(agent_ended)?;
+        }
+        if let Some((frame, latest)) = &self.farewell
+            && (!self.wire.owes_answers() || *latest <= Instant::now())
+        {
+            return Err((frame.clone(), None));
+        }
+        Ok(again
+            || (agent_waits && self.may_read_agent())
+            || (browser_waits && self.may_read_browser())
+            || self.next_deadline() < self.timer.deadline().into_std())
+    }
+
+    fn may_read_agent(&self) -> bool {
+        let Wire { to_agent, to_browser, .. } = &self.wire;
+        self.wire.is_ready()
+            && to_browser.bytes() < WINDOW
+            && to_agent.bytes() < self.spare.max(WINDOW)
+    }
+
+    fn may_read_browser(&self) -> bool {
+        let room = if self.wire.carries_ours() { self.spare.max(WINDOW) } else { WINDOW };
+        self.wire.to_agent.bytes() < room
+    }
+
+    /// Returns whether reading stopped for want of room, and so has not registered for a wake-up.
+    fn read_agent(&mut self, cx: &mut Context, again: &mut bool) -> Result<bool, End> {
+        while self.may_read_agent() {
+            let Some(agent) = &mut self.agent else { return Ok(false) };
+            let Poll::Ready(message) = agent.poll_read(cx, &METRICS.from_agent) else {
+                return Ok(false);
+            };
+            self.wire.agent_sent(message?);
+            *again |= self.wire.owes_answers();
+        }
+        *again |= self.wire.poll_tasks(cx);
+        Ok(true)
+    }
+
+    /// Writes to the browser and reads from it. Returns the same as [`Pump::read_agent`].
+    fn serve_browser(&mut self, cx: &mut Context) -> Result<bool, End> {
+        let Some(mut browser) = self.browser.take() else {
+            self.wire.to_browser = Outbox::default();
+            return Ok(false);
+        };
+        let mut serve = || {
+            browser.write(cx, &mut self.wire.to_browser)?;
+            let mut waits = true;
+            while waits && self.may_read_browser() {
+                match browser.poll_read(cx, &METRICS.from_browser) {
+                    Poll::Ready(message) => self.wire.browser_sent(message?),
+                    Poll::Pending => waits = false,
+                }
+            }
+            browser.heard |= waits;
+            browser.write(cx, &mut self.wire.to_browser)?;
+            Ok(waits)
+        };
+        let served = serve();
+        self.browser = Some(browser);
+        served
+    }
+
+    fn next_deadline(&self) -> Instant {
+        let farewell = self.farewell.as_ref().map(|(_, latest)| *latest);
+        [self.wire.next_deadline(), farewell]
+            .into_iter()
+            .flatten()
+            .fold(self.next_ping, Instant::min)
+    }
+
+    /// Returns whether it fired.
+    fn poll_timer(&mut self, cx: &mut Context) -> bool {
+        let deadline = self.next_deadline().into();
+        if self.timer.deadline() != deadline {
+            self.timer.as_mut().reset(deadline);
+        }
+        if self.timer.poll_unpin(cx).is_pending() {
+            return false;
+        }
+        let now = Instant::now();
+        self.wire.tick(now);
+        if now >= self.next_ping {
+            self.next_ping =
+                now + PING_EVERY.min(self.patience / 3).max(Duration::from_millis(100));
+            self.keep_alive(now);
+        }
+        true
+    }
+
+    /// The agent is never timed out: a synchronous client answers no pings while it works.
+    fn keep_alive(&mut self, now: Instant) {
+        if self.agent.is_some() && self.wire.to_agent.is_empty() {
+            self.wire.to_agent.push(Message::Ping(Bytes::new()));
+        }
+        let Some(browser) = &mut self.browser else { return };
+        if std::mem::take(&mut browser.heard) {
+            self.browser_heard = now;
+        }
+        if now - self.browser_heard >= self.patience {
+            self.browser_ended(End::Silent);
+        } else if self.wire.to_browser.is_empty() {
+            self.wire.to_browser.push(Message::Ping(Bytes::new()));
+        }
+    }
+
+    fn browser_ended(&mut self, end: End) {
+        let (code, cause) = match &end {
+            End::Closed(_) => (CloseCode::Away, "The browser closed the connection."),
+            End::Lost => (CloseCode::Away, "The connection to the browser was lost."),
+            End::Silent => (CloseCode::Error, "The browser stopped answering (--browser-timeout)."),
+            End::TooLarge => {
+                (CloseCode::Size, "The browser sent a message over --max-message-size.")
+            }
+            End::Garbled => (
+                CloseCode::Error,
+                "The stream broke, as at Browserless's session timeout: raise its ?timeout= or TIMEOUT setting.",
+            ),
+        };
+        if !matches!(end, End::Closed(_)) {
+            METRICS.upstream_failed(UpstreamFault::Lost);
+            tracing::warn!("{cause}");
+        }
+        self.wire.lose_browser(cause.into());
+        let frame = match end {
+            End::Closed(Some(frame)) => Some(frame),
+            _ => closing(code, cause),
+        };
+        if let Some(browser) = self.browser.take() {
+            tokio::spawn(browser.close(Outbox::default(), None));
+        }
+        self.farewell = Some((frame, Instant::now() + LINGER));
+    }
+}
+
+fn agent_ended(end: End) -> Closing {
+    match end {
+        End::Closed(frame) => (None, frame),
+        End::TooLarge => {
+            METRICS.refused(crate::handoff::Code::TooLarge);
+            (closing(CloseCode::Size, "The message is over --max-message-size."), None)
+        }
+        End::Garbled => {
+            (closing(CloseCode::Protocol, "That is not a valid WebSocket frame."), None)
+        }
+        End::Lost | End::Silent => (None, None),
+    }
+}

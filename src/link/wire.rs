@@ -1,0 +1,368 @@
+//! Decides what becomes of each message on one connection. It is given messages and orders and fills
+//! two outboxes; the [pump](super::pump) moves the bytes.
+
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    task::{Context, Poll},
+    time::Instant,
+};
+
+use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use serde_json::json;
+use tokio::sync::{oneshot, watch};
+use tokio_tungstenite::tungstenite::{Message as Frame, Utf8Bytes};
+
+use super::{
+    Borrowed, Call, CdpError, Done, Event, Link, Order, Pause, Role, Session,
+    browser_use::BrowserUse,
+    mux::{Mux, Route},
+    outbox::Outbox,
+};
+use crate::{
+    cdp::{
+        TargetId,
+        envelope::{self, Command, Kind, Message},
+        targets::Described,
+    },
+    handoff::{
+        Code, HandoffId,
+        pause::{Action, Gate, Place, Verdict},
+        shield::{Intercepted, Shield},
+    },
+    limits::Limits,
+    telemetry::{METRICS, Raised},
+};
+
+/// Sentinel commands that one connection may have unanswered.
+const MAX_SENTINELS: usize = 1024;
+
+/// Answers the commands that are handback's own.
+pub trait Sentinels: Send {
+    /// `None` for a command that is the browser's.
+    fn handle(&mut self, command: &Command, asker: &Asker) -> Option<Answer>;
+}
+
+/// What the connection knows about a sentinel's sender.
+pub struct Asker<'a> {
+    gate: &'a Gate,
+    /// The handoff that this connection raised last.
+    pub latest: Option<&'a HandoffId>,
+}
+
+impl Asker<'_> {
+    pub fn page_of(&self, session: &str) -> Option<TargetId> {
+        self.gate.page_of(session).cloned()
+    }
+}
+
+pub struct Answer {
+    pub reply: BoxFuture<'static, Reply>,
+    /// What the agent sends behind a raise must not overtake the pause.
+    pub raises: bool,
+}
+
+/// A message for the agent, and perhaps a later one.
+pub struct Reply {
+    pub text: String,
+    pub then: Option<BoxFuture<'static, String>>,
+}
+
+/// The agent's side of a connection.
+pub struct Client {
+    pub sentinels: Box<dyn Sentinels>,
+    pub user_agent: Option<String>,
+}
+
+enum Finished {
+    Sentinel { reply: Reply, raises: bool },
+    Located(TargetId, Place),
+}
+
+pub struct Wire {
+    pub(super) to_agent: Outbox,
+    pub(super) to_browser: Outbox,
+    link: Link,
+    gate: Gate,
+    mux: Mux,
+    shields: watch::Receiver<Arc<Shield>>,
+    shield: Arc<Shield>,
+    intercepted: Intercepted,
+    sentinels: Option<Box<dyn Sentinels>>,
+    browser_use: BrowserUse,
+    pauses: HashMap<HandoffId, (Pause, Option<Done>)>,
+    latest: Option<HandoffId>,
+    raising: bool,
+    tasks: FuturesUnordered<BoxFuture<'static, Finished>>,
+    held: Raised,
+}
+
+impl Wire {
+    /// `page` is the target of a `/devtools/page/` socket.
+    pub fn new(
+        link: Link,
+        page: Option<TargetId>,
+        client: Option<Client>,
+        mut shields: watch::Receiver<Arc<Shield>>,
+        limits: &Limits,
+    ) -> Self {
+        let shield = shields.borrow_and_update().clone();
+        Self {
+            to_agent: Outbox::default(),
+            to_browser: Outbox::default(),
+            link,
+            gate: Gate::new(page, limits),
+            mux: Mux::default(),
+            shields,
+            shield,
+            intercepted: Intercepted::default(),
+            browser_use: BrowserUse::new(client.as_ref().and_then(|c| c.user_agent.as_deref())),
+            sentinels: client.map(|client| client.sentinels),
+            pauses: HashMap::new(),
+            latest: None,
+            raising: false,
+            tasks: FuturesUnordered::new(),
+            held: METRICS.held_commands.raise_by(0),
+        }
+    }
+
+    /// Whether to read from the agent.
+    pub(super) fn is_ready(&self) -> bool {
+        self.gate.is_ready() && !self.raising
+    }
+
+    /// Whether the browser must be read even if the agent is slow, as our sessions share its socket.
+    pub(super) fn carries_ours(&self) -> bool {
+        !self.mux.is_idle()
+    }
+
+    pub(super) fn owes_answers(&self) -> bool {
+        !self.tasks.is_empty() || self.gate.held_commands() > 0
+    }
+
+    pub(super) fn next_deadline(&self) -> Option<Instant> {
+        self.gate.next_deadline()
+    }
+
+    pub(super) fn tick(&mut self, now: Instant) {
+        self.gate.tick(now);
+        self.act();
+    }
+
+    /// Ends our sessions and calls, now that the browser cannot be reached.
+    pub(super) fn lose_browser(&mut self, cause: String) {
+        self.link.loss.get_or_init(|| cause);
+        self.mux = Mux::default();
+    }
+
+    pub(super) fn agent_sent(&mut self, frame: Frame) {
+        let text = if let Frame::Text(text) = &frame { text.as_str() } else { "" };
+        let Ok(command) = Command::parse(text) else {
+            // Chromium reads some of what is not JSON, such as comments, so it could act on this.
+            return match self.gate.is_paused() {
+                true => self.to_agent.push(envelope::UNREADABLE),
+                false => self.to_browser.push(frame),
+            };
+        };
+        if self.sentinel(&command) {
+            return;
+        }
+        if let Some(error) = self.mux.refusal(&command) {
+            return self.to_agent.push(error);
+        }
+        self.browser_use.note(&command);
+        let restored = self.intercepted.restore(&command);
+        if self.gate.agent_sent(&command, text, Instant::now()) == Verdict::Pass {
+            self.to_browser.push(restored.map_or(frame, Frame::text));
+        }
+        self.act();
+    }
+
+    fn sentinel(&mut self, command: &Command) -> bool {
+        let asker = Asker { gate: &self.gate, latest: self.latest.as_ref() };
+        let answer = self.sentinels.as_mut().and_then(|own| own.handle(command, &asker));
+        let Some(Answer { reply, raises }) = answer else { return false };
+        if self.tasks.len() >= MAX_SENTINELS {
+            let refusal = Code::ConcurrencyLimit.because(format!(
+                "{MAX_SENTINELS} handback commands are waiting on this connection"
+            ));
+            METRICS.refused(refusal.code);
+            self.to_agent.push(refusal.over_cdp(command.id, command.session()));
+        } else {
+            self.raising |= raises;
+            self.tasks.push(reply.map(move |reply| Finished::Sentinel { reply, raises }).boxed());
+        }
+        true
+    }
+
+    pub(super) fn browser_sent(&mut self, frame: Frame) {
+        let Frame::Text(text) = frame else { return self.to_agent.push(frame) };
+        let message = Message::peek(&text);
+        let route = match self.mux.is_idle() && message.id().is_none_or(|id| id >= 0) {
+            true => Route::Agent,
+            false => self.mux.route(&text, &message, |target| self.gate.is_attached_to(target)),
+        };
+        match route {
+            Route::Agent => {
+                if let Some(replacement) = self.for_agent(&text, &message) {
+                    self.to_agent.push(Frame::Text(replacement.unwrap_or(text)));
+                }
+                self.act();
+            }
+            Route::Masked(text) => self.push_shielded(text),
+            Route::Ours => {}
+            Route::Unblocked(earlier) => {
+                earlier.into_iter().for_each(|text| self.browser_sent(Frame::Text(text)));
+            }
+        }
+    }
+
+    /// `None` hides the message, and `Some(None)` forwards it as it is.
+    fn for_agent(&mut self, text: &str, message: &Message) -> Option<Option<Utf8Bytes>> {
+        (self.gate.browser_sent(message, Instant::now) == Verdict::Pass)
+            .then(|| self.shielded(text, message).map(Into::into))
+    }
+
+    fn shielded(&mut self, text: &str, message: &Message) -> Option<String> {
+        if self.shields.has_changed().unwrap_or(false) {
+            self.shield = self.shields.borrow_and_update().clone();
+        }
+        if self.shield.is_empty() || self.sentinels.is_none() {
+            return None;
+        }
+        let (clean, removed) =
+            self.shield.scrub(text, message, self.gate.context_of(message.session))?;
+        if message.kind == Kind::Event("Fetch.requestPaused") {
+            self.intercepted.remember(message.body, removed);
+        }
+        Some(clean)
+    }
+
+    fn push_shielded(&mut self, text: String) {
+        let clean = self.shielded(&text, &Message::peek(&text));
+        self.to_agent.push(clean.unwrap_or(text));
+    }
+
+    /// Returns the reason, if the order is to close.
+    pub(super) fn obey(&mut self, order: Order) -> Option<&'static str> {
+        let now = Instant::now();
+        match order {
+            Order::Call(call) => self.call(call),
+            Order::Pause { pause, role, settled } => {
+                let scope = pause.scope.clone();
+                if matches!(role, Role::Raiser | Role::HeaderRaiser) {
+                    (self.latest, self.raising) = (Some(scope.id.clone()), false);
+                }
+                self.pauses.insert(scope.id.clone(), (pause, Some(settled)));
+                let whole = role == Role::HeaderRaiser;
+                self.gate.pause(scope, whole, whole || role == Role::Joiner, now);
+            }
+            Order::Release(release, _done) => {
+                self.gate.release(&release, now);
+                self.act();
+                self.pauses.remove(&release.id);
+                let finished = self.browser_use.finished(&release.id, release.outcome.is_success());
+                finished.into_iter().for_each(|event| self.to_agent.push(event));
+            }
+            Order::Navigated { target, loader } => self.gate.navigated(&target, &loader),
+            Order::TabsUsed(reply) => drop(reply.send(self.gate.tabs_used())),
+            Order::Close(reason) => return Some(reason),
+        }
+        self.act();
+        None
+    }
+
+    fn call(&mut self, call: Call) {
+        if self.link.loss().is_none() {
+            self.gate.we_sent(&call.session, &call.method, &call.params);
+            self.mux.call(call).into_iter().for_each(|text| self.to_browser.push(text));
+        }
+    }
+
+    /// Returns whether anything finished.
+    pub(super) fn poll_tasks(&mut self, cx: &mut Context) -> bool {
+        if self.tasks.is_empty() {
+            return false;
+        }
+        let Poll::Ready(Some(finished)) = self.tasks.poll_next_unpin(cx) else { return false };
+        match finished {
+            Finished::Sentinel { reply: Reply { text, then }, raises } => {
+                self.raising &= !raises;
+                self.to_agent.push(text);
+                then.into_iter().for_each(|later| self.send_later(later));
+            }
+            Finished::Located(target, place) => self.gate.located(target, place, Instant::now()),
+        }
+        self.act();
+        true
+    }
+
+    /// Sends the agent a message once it is ready.
+    pub(super) fn send_later(&mut self, text: BoxFuture<'static, String>) {
+        let finished =
+            |text| Finished::Sentinel { reply: Reply { text, then: None }, raises: false };
+        self.tasks.push(text.map(finished).boxed());
+    }
+
+    fn act(&mut self) {
+        let mut acted = false;
+        while let Some(action) = self.gate.next_action() {
+            acted = true;
+            match action {
+                Action::ToBrowser(text) => self.to_browser.push(text),
+                Action::ToAgent(text) => self.push_shielded(text),
+                Action::Send { session, method, params } => {
+                    self.call(Call {
+                        session,
+                        method,
+                        params,
+                        reply: oneshot::channel().0,
+                        adopt: None,
+                    });
+                }
+                Action::Locate(target) => self.tasks.push(locate(self.link.root(), target).boxed()),
+                Action::Settled(id) => self.settled(&id),
+                Action::Lend { to, session, target, method, params } => {
+                    let event =
+                        Event { session: session.clone().into(), method: method.into(), params };
+                    let session = Session::new(self.link.clone(), session);
+                    let lent = Borrowed { session, target, event };
+                    self.pauses.get(&to).map(|(pause, _)| pause.lend.send(lent).ok());
+                }
+                Action::Held(id) => {
+                    self.pauses.get(&id).inspect(|(pause, _)| pause.tally.commands_held.add(1));
+                    self.browser_use
+                        .started(&id)
+                        .into_iter()
+                        .for_each(|text| self.to_agent.push(text));
+                }
+                Action::Refused(code) => METRICS.refused(code),
+                Action::Stale(id) => {
+                    self.pauses.get(&id).inspect(|(pause, _)| pause.tally.commands_stale.add(1));
+                }
+            }
+        }
+        if acted {
+            self.held.set(self.gate.held_commands());
+        }
+    }
+
+    fn settled(&mut self, id: &HandoffId) {
+        let Some((pause, settled)) = self.pauses.get_mut(id) else { return };
+        *settled = None;
+        if self.gate.is_attached_to(&pause.scope.tab) {
+            self.browser_use.started(id).into_iter().for_each(|text| self.to_agent.push(text));
+        }
+    }
+}
+
+async fn locate(root: Session, target: TargetId) -> Finished {
+    let place = match root.call("Target.getTargetInfo", json!({"targetId": target})).await {
+        Ok(Described { target_info }) => {
+            target_info.browser_context_id.map_or(Place::Anywhere, Place::In)
+        }
+        Err(CdpError::Browser(message)) if message.contains("No target") => Place::NotInThisBrowser,
+        Err(_) => Place::Anywhere,
+    };
+    Finished::Located(target, place)
+}

@@ -1,0 +1,51 @@
+//! The agent port: CDP sockets, the browser's `/json/*` routes, and the handoff routes.
+
+mod discovery;
+mod guard;
+mod sentinel;
+mod socket;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    extract::{Request, State},
+    middleware,
+    response::{IntoResponse, Response},
+};
+
+use self::guard::Guard;
+use crate::{
+    api::{self, Api},
+    desk::{Caller, Desk},
+    net::{token::Token, websocket},
+    upstream::{self, Wish},
+};
+
+pub fn routes(desk: Arc<Desk>, token: Option<Token>) -> Router {
+    let guard = Arc::new(Guard::new(token, &desk.limits));
+    let browser = Router::new().fallback(to_browser).with_state(desk.clone());
+    api::http::routes(Api::new(desk, Caller::Http))
+        .fallback_service(browser)
+        .layer(middleware::from_fn_with_state(guard, guard::check))
+}
+
+async fn to_browser(State(desk): State<Arc<Desk>>, request: Request) -> Response {
+    if websocket::is_upgrade(&request) {
+        socket::connect(desk, request).await.into_response()
+    } else if request.uri().path().split('/').nth(1) == Some("json") {
+        discovery::answer(&desk, request).await.into_response()
+    } else {
+        api::http::not_found().await.into_response()
+    }
+}
+
+/// What the upstream is asked for. The guard has taken the agent token out already.
+fn wish<B>(request: &http::Request<B>) -> Wish {
+    let mut headers = upstream::end_to_end(request.headers());
+    let own =
+        request.headers().keys().filter(|name| name.as_str().starts_with(api::headers::PREFIX));
+    own.for_each(|name| drop(headers.remove(name)));
+    let (path, query) = (request.uri().path(), request.uri().query());
+    Wish { path: (path != "/").then(|| path.into()), query: query.map(Into::into), headers }
+}

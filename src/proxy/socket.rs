@@ -1,0 +1,85 @@
+//! Accepts an agent's WebSocket. The browser is dialled first, and a raise by header is made first,
+//! so that either one's refusal is the answer to the upgrade.
+
+use std::sync::{Arc, OnceLock};
+
+use axum::{
+    extract::Request,
+    response::{IntoResponse, Response},
+};
+use futures_util::FutureExt;
+use http::header;
+use tokio::sync::oneshot;
+
+use super::sentinel::{self, Own};
+use crate::{
+    api::{Api, headers::Headers},
+    desk::{AgentInfo, Caller, Connection, Desk, Handoff, Raise, Whereabouts},
+    handoff::{Code, Options, Refusal, Via, options::check_labels},
+    link::{
+        pump::{self, Arrival},
+        wire::Client,
+    },
+    net::websocket,
+};
+
+const MAX_USER_AGENT: usize = 200;
+
+pub async fn connect(desk: Arc<Desk>, mut request: Request) -> axum::response::Result<Response> {
+    let Headers { options, labels, traceparent } = Headers::read(request.headers())?;
+    check_labels(&labels, &desk.limits)?;
+    let raise =
+        (!options.0.is_empty()).then(|| Options::parse(options, &desk.limits)).transpose()?;
+    let config = pump::config(&desk.limits);
+    let (response, upgrade) = websocket::accept(&mut request, None, config)?;
+    let wish = super::wish(&request);
+    let dialled = desk.upstream.dial(&wish, config).await.map_err(IntoResponse::into_response)?;
+
+    let user_agent = wish.headers.get(header::USER_AGENT).and_then(|name| name.to_str().ok());
+    let user_agent = user_agent.map(|name| format!("{name:.MAX_USER_AGENT$}"));
+    let agent = AgentInfo { labels, user_agent: user_agent.clone(), traceparent };
+    let (admit, admitted) = oneshot::channel();
+    let arrival = async {
+        let later = admitted.await.ok()?;
+        Some(Arrival { socket: upgrade.await?, later })
+    };
+    let by_header = Arc::new(OnceLock::new());
+    let client = |connection: &Arc<Connection>| {
+        let api = Api::new(desk.clone(), Caller::Cdp(connection.clone()));
+        Some(Client { sentinels: Box::new(Own::new(api, by_header.clone())), user_agent })
+    };
+    let connection = desk.connect(dialled, wish.headers, Some(agent), client, arrival.boxed());
+    let mut ended = None;
+    if let Some(options) = raise {
+        let handoff = raise_by_header(&desk, &connection, options).await?;
+        by_header.get_or_init(|| handoff.id.clone());
+        let api = Api::new(desk, Caller::Cdp(connection));
+        ended = Some(sentinel::ended(api, handoff, String::new()).boxed());
+    }
+    admit.send(ended).ok();
+    Ok(response)
+}
+
+/// A client that reconnects sends its headers again, and rejoins the handoff that they raised.
+async fn raise_by_header(
+    desk: &Arc<Desk>,
+    connection: &Arc<Connection>,
+    options: Options,
+) -> Result<Arc<Handoff>, Refusal> {
+    let from = Whereabouts { connection: Some(connection.clone()), page: None };
+    let refusal = match desk.raise(Raise::new(options.clone(), Via::Header, from)).await {
+        Err(refusal) if refusal.code == Code::AlreadyRaised => refusal,
+        raised => return raised,
+    };
+    let is_same = |handoff: &Arc<Handoff>| {
+        let Options { reason, mode, action, .. } = &*handoff.brief.options;
+        handoff.via == Via::Header
+            && (reason, mode, action) == (&options.reason, &options.mode, &options.action)
+    };
+    for handoff in desk.pending().into_iter().filter(is_same) {
+        if connection.describe(&handoff.scope.tab).await.is_ok() {
+            return Ok(handoff);
+        }
+    }
+    Err(refusal)
+}

@@ -1,0 +1,235 @@
+//! Finds and runs a local browser, starts it again if it has exited, and cleans up after it.
+
+use std::{
+    collections::VecDeque,
+    os::fd::OwnedFd,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
+
+use anyhow::{Context, anyhow, bail};
+use command_fds::{CommandFdExt, FdMapping};
+use rustix::process::{Pid, Signal, geteuid, kill_process_group};
+use tempfile::TempDir;
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    process::{Child, ChildStderr, Command},
+    sync::Mutex,
+    time::timeout,
+};
+
+use super::Address;
+
+const START_TIME: Duration = Duration::from_secs(60);
+const STOP_TIME: Duration = Duration::from_secs(3);
+
+const PROGRAMS: [&str; 12] = [
+    "google-chrome",
+    "google-chrome-stable",
+    "chromium",
+    "chromium-browser",
+    "microsoft-edge",
+    "microsoft-edge-stable",
+    "brave-browser",
+    "brave",
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+    "/Applications/Chromium.app/Contents/MacOS/Chromium",
+    "/Applications/Microsoft Edge.app/Contents/MacOS/Microsoft Edge",
+    "/Applications/Brave Browser.app/Contents/MacOS/Brave Browser",
+];
+
+const FLAGS: [&str; 11] = [
+    "--remote-debugging-port=0",
+    // Unused, but the browser exits when this pipe closes, even if handback is killed.
+    "--remote-debugging-pipe",
+    "--no-first-run",
+    "--no-default-browser-check",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    // Containers give /dev/shm 64 MB.
+    "--disable-dev-shm-usage",
+    // A window behind others must still draw for the person.
+    "--disable-backgrounding-occluded-windows",
+    "--window-size=1280,860",
+];
+
+#[derive(Debug, Clone, Default, clap::Args)]
+#[command(next_help_heading = "Local browser")]
+pub struct LocalArgs {
+    /// The browser to run [default: Chrome, Chromium, Edge or Brave, whichever is found first]
+    #[arg(long, env = "HANDBACK_BROWSER_PATH", value_name = "PATH")]
+    pub browser_path: Option<PathBuf>,
+
+    /// An extra flag for the browser; repeat it, or put one on each line of the variable
+    #[arg(
+        long,
+        env = "HANDBACK_BROWSER_ARG",
+        value_name = "FLAG",
+        allow_hyphen_values = true,
+        value_delimiter = '\n',
+        hide_env_values = true
+    )]
+    pub browser_arg: Vec<String>,
+
+    /// Show the browser's window
+    #[arg(long, env = "HANDBACK_HEADFUL", value_parser = crate::limits::switch)]
+    pub headful: bool,
+
+    /// Keep the browser's profile in this folder [default: a temporary one]
+    #[arg(long, env = "HANDBACK_PROFILE", value_name = "DIR")]
+    pub profile: Option<PathBuf>,
+}
+
+impl LocalArgs {
+    pub fn is_used(&self) -> bool {
+        self.browser_path.is_some()
+            || !self.browser_arg.is_empty()
+            || self.headful
+            || self.profile.is_some()
+    }
+}
+
+pub struct LocalBrowser {
+    args: LocalArgs,
+    state: Mutex<State>,
+}
+
+enum State {
+    Running(Box<Running>),
+    Exited,
+    Stopped,
+}
+
+struct Running {
+    child: Child,
+    group: Option<Pid>,
+    address: Address,
+    /// Our ends of the debugging pipe.
+    pipe: [OwnedFd; 2],
+    _scratch: TempDir,
+}
+
+impl LocalBrowser {
+    pub async fn start(args: LocalArgs) -> anyhow::Result<Self> {
+        let state = Mutex::new(State::Running(Running::start(&args).await?.into()));
+        Ok(Self { args, state })
+    }
+
+    pub async fn address(&self) -> anyhow::Result<Address> {
+        let mut state = self.state.lock().await;
+        if let State::Running(running) = &mut *state
+            && running.child.try_wait()?.is_none()
+        {
+            return Ok(running.address.clone());
+        }
+        match std::mem::replace(&mut *state, State::Exited) {
+            State::Running(exited) => exited.stop().await,
+            State::Exited => {}
+            State::Stopped => {
+                *state = State::Stopped;
+                bail!("handback is shutting down");
+            }
+        }
+        tracing::warn!("the browser has exited; starting another");
+        let running = Running::start(&self.args).await?;
+        let address = running.address.clone();
+        *state = State::Running(running.into());
+        Ok(address)
+    }
+
+    pub async fn stop(&self) {
+        if let State::Running(running) =
+            std::mem::replace(&mut *self.state.lock().await, State::Stopped)
+        {
+            running.stop().await;
+        }
+    }
+}
+
+impl Running {
+    async fn start(args: &LocalArgs) -> anyhow::Result<Self> {
+        let program = find(args.browser_path.as_deref())?;
+        let scratch = tempfile::Builder::new()
+            .prefix("handback-")
+            .tempdir()
+            .context("cannot make a temporary folder")?;
+        let profile = args.profile.clone().unwrap_or_else(|| scratch.path().join("profile"));
+        let mut command = Command::new(&program);
+        command
+            .args(FLAGS)
+            .arg(format!("--user-data-dir={}", std::path::absolute(profile)?.display()));
+        command.args((!args.headful).then_some("--headless"));
+        // Chromium refuses to run as root with its sandbox.
+        command.args(geteuid().is_root().then_some("--no-sandbox"));
+        command.args(args.browser_arg.iter().map(|arg| arg.trim()).filter(|arg| !arg.is_empty()));
+        command.arg("about:blank").env("TMPDIR", scratch.path());
+        for (name, _) in std::env::vars_os()
+            .filter(|(name, _)| name.as_encoded_bytes().starts_with(b"HANDBACK_"))
+        {
+            command.env_remove(name);
+        }
+        let ((its_input, our_output), (our_input, its_output)) =
+            (std::io::pipe()?, std::io::pipe()?);
+        let (input, output) = (its_input.into(), its_output.into());
+        command.fd_mappings(vec![
+            FdMapping { parent_fd: input, child_fd: 3 },
+            FdMapping { parent_fd: output, child_fd: 4 },
+        ])?;
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
+        let spawned = command.process_group(0).kill_on_drop(true).spawn();
+        let mut child = spawned.with_context(|| format!("cannot run {}", program.display()))?;
+        let stderr = child.stderr.take().context("the browser has no standard error")?;
+        let address = timeout(START_TIME, announced_address(stderr))
+            .await
+            .unwrap_or_else(|_| Err(anyhow!("it did not start in time")));
+        let address = address.with_context(|| format!("{} did not start", program.display()))?;
+        tracing::info!(program = %program.display(), "started the browser");
+        let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        Ok(Self {
+            child,
+            group,
+            address,
+            pipe: [our_output.into(), our_input.into()],
+            _scratch: scratch,
+        })
+    }
+
+    /// Closing the pipe makes it save its profile and exit. Its helpers are then killed, so that none
+    /// writes to the folder while it is removed.
+    async fn stop(mut self) {
+        drop(self.pipe);
+        timeout(STOP_TIME, self.child.wait()).await.ok();
+        self.group.map(|group| kill_process_group(group, Signal::KILL));
+        self.child.wait().await.ok();
+    }
+}
+
+fn find(given: Option<&Path>) -> anyhow::Result<PathBuf> {
+    match given {
+        Some(path) => which::which(path)
+            .map_err(|_| anyhow!("--browser-path {} is not a program", path.display())),
+        None => PROGRAMS.iter().find_map(|name| which::which(name).ok()).context(
+            "found no Chrome, Chromium, Edge or Brave: install one, name it with --browser-path, \
+             or give a running browser's address with --upstream",
+        ),
+    }
+}
+
+/// The rest of its standard error is discarded, as it can hold page text.
+async fn announced_address(stderr: ChildStderr) -> anyhow::Result<Address> {
+    let (mut lines, mut last) = (BufReader::new(stderr).lines(), VecDeque::new());
+    while let Some(line) = lines.next_line().await? {
+        if let Some(url) = line.strip_prefix("DevTools listening on ") {
+            tokio::spawn(async move {
+                tokio::io::copy(&mut lines.into_inner(), &mut tokio::io::sink()).await
+            });
+            return Address::parse(url).map_err(|cause| anyhow!(cause));
+        }
+        last.push_back(line);
+        last.drain(..last.len().saturating_sub(5));
+    }
+    bail!("it exited (is its --profile in use?), saying:\n{}", Vec::from(last).join("\n"))
+}

@@ -1,0 +1,335 @@
+//! Reaches the browser: a remote one by its address, or a local one that handback runs.
+
+pub mod address;
+pub mod local;
+
+use std::{
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use axum::response::IntoResponse;
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, header};
+use serde_json::Value;
+use tokio_tungstenite::{
+    Connector,
+    tungstenite::{Error, client::IntoClientRequest, protocol::WebSocketConfig},
+};
+
+pub use self::address::Address;
+use self::local::LocalBrowser;
+use crate::{
+    handoff::{Code, Refusal},
+    net::{self, websocket::ClientSocket},
+    telemetry::{METRICS, UpstreamFault},
+};
+
+/// Browserless keeps an upgrade waiting while its queue is full, so this is generous.
+const ANSWER_TIME: Duration = Duration::from_secs(300);
+const RETRY_EVERY: Duration = Duration::from_millis(100);
+/// `/json/protocol`, the largest answer, is under 2 MiB.
+const MAX_ANSWER: usize = 32 << 20;
+
+pub enum Source {
+    Remote(Address),
+    Local(LocalBrowser),
+}
+
+pub struct Upstream {
+    source: Source,
+    /// How long a browser that is not listening yet is waited for.
+    wait: Duration,
+    /// Chromium refuses a `Host` that is a name, and virtual hosts need it. Its refusal tells which.
+    wants_localhost: AtomicBool,
+    http: OnceLock<Result<reqwest::Client, String>>,
+}
+
+/// What an agent asked for. The default is the upstream's own browser.
+#[derive(Debug, Clone, Default)]
+pub struct Wish {
+    pub path: Option<String>,
+    pub query: Option<String>,
+    /// End-to-end headers only.
+    pub headers: HeaderMap,
+}
+
+pub enum Failure {
+    Unreachable(String),
+    /// The upstream's own answer, which the agent gets as it was.
+    Refused(Box<Response<Bytes>>),
+}
+
+impl Upstream {
+    pub fn new(source: Source, wait: Duration) -> Arc<Self> {
+        Arc::new(Self {
+            source,
+            wait,
+            wants_localhost: AtomicBool::new(false),
+            http: OnceLock::new(),
+        })
+    }
+
+    pub async fn base(&self) -> Result<Address, Failure> {
+        match &self.source {
+            Source::Remote(address) => Ok(address.clone()),
+            Source::Local(browser) => {
+                browser.address().await.map_err(|cause| Failure::Unreachable(format!("{cause:#}")))
+            }
+        }
+    }
+
+    /// Stops a local browser.
+    pub async fn close(&self) {
+        if let Source::Local(browser) = &self.source {
+            browser.stop().await;
+        }
+    }
+
+    /// Opens a socket, and returns the address that it turned out to have.
+    pub async fn dial(
+        &self,
+        wish: &Wish,
+        config: WebSocketConfig,
+    ) -> Result<(ClientSocket, Address), Failure> {
+        let dialled = self.patiently(|| self.dial_once(wish, config)).await;
+        dialled.inspect_err(Failure::count)
+    }
+
+    async fn dial_once(
+        &self,
+        wish: &Wish,
+        config: WebSocketConfig,
+    ) -> Result<(ClientSocket, Address), Failure> {
+        let address =
+            self.base().await?.with(wish.path.as_deref().unwrap_or("/"), wish.query.as_deref());
+        let is_bare = address.path() == "/";
+        if address.is_socket || !is_bare {
+            // Chromium has no socket at `/`, and a new id after each restart.
+            let may_have_moved = wish.path.is_none()
+                && (is_bare || address.path().starts_with("/devtools/browser/"));
+            match self.open(&address, &wish.headers, config).await {
+                Err(Failure::Refused(answer))
+                    if may_have_moved && answer.status() == StatusCode::NOT_FOUND => {}
+                opened => return opened.map(|socket| (socket, address)),
+            }
+        }
+        let address = self.discover(&address, &wish.headers).await?;
+        Ok((self.open(&address, &wish.headers, config).await?, address))
+    }
+
+    /// Takes only the path and query of the advertised socket: its host is often `0.0.0.0`.
+    async fn discover(&self, base: &Address, headers: &HeaderMap) -> Result<Address, Failure> {
+        let answer =
+            self.fetch_once(Method::GET, &base.with("/json/version", None), headers).await?;
+        if !answer.status().is_success() {
+            return Err(Failure::Refused(answer.into()));
+        }
+        let version: Value = serde_json::from_slice(answer.body()).unwrap_or_default();
+        let advertised =
+            version["webSocketDebuggerUrl"].as_str().and_then(|url| url::Url::parse(url).ok());
+        let advertised = advertised.ok_or_else(|| {
+            Failure::Unreachable(format!("{base} names no webSocketDebuggerUrl in /json/version"))
+        })?;
+        Ok(base.with(advertised.path(), advertised.query()))
+    }
+
+    /// Opens exactly this address, once.
+    pub async fn open(
+        &self,
+        address: &Address,
+        headers: &HeaderMap,
+        config: WebSocketConfig,
+    ) -> Result<ClientSocket, Failure> {
+        let unreachable = |cause: Error| Failure::at(address, cause.to_string());
+        loop {
+            let mut request = address.socket_url().into_client_request().map_err(unreachable)?;
+            let as_localhost = self.add_headers(request.headers_mut(), address, headers);
+            let connector = match address.is_tls() {
+                true => Connector::Rustls(
+                    net::client_tls().map_err(|e| Failure::at(address, e.to_string()))?,
+                ),
+                false => Connector::Plain,
+            };
+            let opening = tokio_tungstenite::connect_async_tls_with_config(
+                request,
+                Some(config),
+                true,
+                Some(connector),
+            );
+            let opened = tokio::time::timeout(ANSWER_TIME, opening).await;
+            match opened.map_err(|_| Failure::at(address, "no answer".into()))? {
+                Ok((socket, _)) => return Ok(socket),
+                Err(Error::Http(answer)) => {
+                    let answer = answer.map(|body| Bytes::from(body.unwrap_or_default()));
+                    if !self.refuses_host(address, &answer, as_localhost) {
+                        return Err(Failure::Refused(answer.into()));
+                    }
+                }
+                Err(cause) => return Err(unreachable(cause)),
+            }
+        }
+    }
+
+    /// One of the browser's `/json/*` requests. Any status is an answer.
+    pub async fn fetch(&self, method: Method, wish: &Wish) -> Result<Response<Bytes>, Failure> {
+        let fetch = || async {
+            let address =
+                self.base().await?.with(wish.path.as_deref().unwrap_or("/"), wish.query.as_deref());
+            self.fetch_once(method.clone(), &address, &wish.headers).await
+        };
+        self.patiently(fetch).await.inspect_err(Failure::count)
+    }
+
+    pub async fn fetch_once(
+        &self,
+        method: Method,
+        address: &Address,
+        headers: &HeaderMap,
+    ) -> Result<Response<Bytes>, Failure> {
+        let unreachable = |cause| Failure::at(address, cause);
+        let client = self.http.get_or_init(|| client(address)).clone().map_err(unreachable)?;
+        loop {
+            let mut all = HeaderMap::new();
+            let as_localhost = self.add_headers(&mut all, address, headers);
+            let sent =
+                client.request(method.clone(), address.url().clone()).headers(all).send().await;
+            let answer = sent.map_err(|cause| unreachable(net::explain(cause.without_url())))?;
+            let (head, body) = Response::from(answer).into_parts();
+            let body = axum::body::to_bytes(axum::body::Body::new(body), MAX_ANSWER).await;
+            let answer = Response::from_parts(
+                head,
+                body.map_err(|_| unreachable("its answer broke off".into()))?,
+            );
+            if !self.refuses_host(address, &answer, as_localhost) {
+                return Ok(answer);
+            }
+        }
+    }
+
+    /// Returns whether `Host` was set to `localhost`.
+    fn add_headers(&self, to: &mut HeaderMap, address: &Address, agents: &HeaderMap) -> bool {
+        to.extend(address.credentials.clone().map(|basic| (header::AUTHORIZATION, basic)));
+        to.extend(agents.clone());
+        let as_localhost = self.wants_localhost.load(Ordering::Relaxed);
+        if as_localhost {
+            to.insert(header::HOST, HeaderValue::from_static("localhost"));
+        }
+        as_localhost
+    }
+
+    /// Returns whether to try again as `localhost`. The text of Chromium's refusal may not have
+    /// arrived with its status, and an empty one is no proof, so any refusal of `localhost` undoes it.
+    fn refuses_host(
+        &self,
+        address: &Address,
+        answer: &Response<Bytes>,
+        as_localhost: bool,
+    ) -> bool {
+        let is_name = address.url().domain().is_some_and(|name| name != "localhost");
+        let (status, body) = (answer.status(), answer.body());
+        let refuses = is_name
+            && !as_localhost
+            && status == StatusCode::INTERNAL_SERVER_ERROR
+            && (body.is_empty() || body.starts_with(b"Host header"));
+        if !status.is_success() {
+            self.wants_localhost.store(refuses, Ordering::Relaxed);
+        }
+        refuses
+    }
+
+    async fn patiently<T, F>(&self, attempt: impl Fn() -> F) -> Result<T, Failure>
+    where
+        F: Future<Output = Result<T, Failure>>,
+    {
+        let give_up = Instant::now() + self.wait;
+        loop {
+            match attempt().await {
+                Err(Failure::Unreachable(_)) if Instant::now() < give_up => {
+                    tokio::time::sleep(RETRY_EVERY).await
+                }
+                result => return result,
+            }
+        }
+    }
+}
+
+fn client(address: &Address) -> Result<reqwest::Client, String> {
+    let client = reqwest::Client::builder()
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        // A kept connection may be to a browser that has since restarted.
+        .pool_max_idle_per_host(0)
+        .connect_timeout(Duration::from_secs(10))
+        .timeout(ANSWER_TIME);
+    let client = if address.is_tls() { client } else { client.tls_certs_only([]) };
+    client.build().map_err(net::explain)
+}
+
+impl Failure {
+    fn at(address: &Address, cause: String) -> Self {
+        Self::Unreachable(format!("cannot reach the browser at {address}: {cause}"))
+    }
+
+    fn count(&self) {
+        METRICS.upstream_failed(match self {
+            Self::Unreachable(_) => UpstreamFault::Unreachable,
+            Self::Refused(_) => UpstreamFault::Refused,
+        });
+        tracing::warn!("{}", Refusal::from(self).message);
+    }
+}
+
+impl From<&Failure> for Refusal {
+    fn from(failure: &Failure) -> Self {
+        Code::BrowserUnusable.because(match failure {
+            Failure::Unreachable(cause) => cause.clone(),
+            Failure::Refused(answer) => {
+                format!("the browser refused the connection with {}", answer.status())
+            }
+        })
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> axum::response::Response {
+        match self {
+            Self::Refused(answer) => relay(*answer),
+            unreachable => Refusal::from(&unreachable).into_response(),
+        }
+    }
+}
+
+/// The upstream's answer, without the headers that were about its own connection.
+pub fn relay(answer: Response<Bytes>) -> axum::response::Response {
+    let (head, body) = answer.into_parts();
+    (head.status, end_to_end(&head.headers), body).into_response()
+}
+
+pub fn end_to_end(headers: &HeaderMap) -> HeaderMap {
+    const OWN: [&str; 11] = [
+        "connection",
+        "keep-alive",
+        "proxy-authenticate",
+        "proxy-authorization",
+        "te",
+        "trailer",
+        "transfer-encoding",
+        "upgrade",
+        "host",
+        "content-length",
+        "accept-encoding",
+    ];
+    let listed = headers.get_all(header::CONNECTION).iter().filter_map(|value| value.to_str().ok());
+    let listed: Vec<&str> =
+        listed.flat_map(|names| names.split(',')).map(str::trim).chain(OWN).collect();
+    let kept = headers.iter().filter(|(name, _)| {
+        let name = name.as_str();
+        !name.starts_with("sec-websocket-")
+            && !listed.iter().any(|own| own.eq_ignore_ascii_case(name))
+    });
+    kept.map(|(name, value)| (name.clone(), value.clone())).collect()
+}
