@@ -4,7 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { connect } from 'node:net';
+import { connect, createServer as createTcpServer } from 'node:net';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { createServer as createTlsServer } from 'node:tls';
@@ -84,8 +84,21 @@ export function makeCertificate() {
   return { certFile, keyFile, cert: readFileSync(certFile), key: readFileSync(keyFile) };
 }
 
+function relay(socket, port) {
+  pipeline(socket, connect({ port, host: '127.0.0.1', noDelay: true }), socket, () => {});
+}
+
 /** Ends TLS in front of a loopback port, as a load balancer does. */
 export function startTlsFront(port, { cert, key }) {
-  const relay = (socket) => pipeline(socket, connect(port, '127.0.0.1'), socket, () => {});
-  return listen(createTlsServer({ cert, key }, relay));
+  return listen(createTlsServer({ cert, key }, (socket) => relay(socket, port)));
+}
+
+/** Relays TCP to a loopback port, and keeps the first bytes of each connection in `requests`. */
+export async function startRelay(port) {
+  const requests = [];
+  const server = createTcpServer({ allowHalfOpen: true, noDelay: true }, (socket) => {
+    socket.once('data', (data) => requests.push(data.toString()));
+    relay(socket, port);
+  });
+  return { ...(await listen(server)), requests };
 }
