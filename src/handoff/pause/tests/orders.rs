@@ -1,0 +1,237 @@
+//! Random orders of commands, events, raises, endings and disconnects over two connections.
+
+use std::collections::BTreeMap;
+
+use proptest::{prelude::*, test_runner::RngSeed};
+
+use super::*;
+use crate::handoff::{
+    By, Ending, Options, Via,
+    life::{Event, Life},
+};
+
+const TABS: [&str; 2] = ["A", "B"];
+/// Each with whether it acts on or looks at the tab that it is aimed at.
+const METHODS: [(&str, bool); 10] = [
+    ("mousePressed", true),
+    ("mouseReleased", true),
+    ("Runtime.evaluate", true),
+    ("Page.navigate", true),
+    ("Page.handleJavaScriptDialog", true),
+    ("Emulation.setEmulatedMedia", true),
+    ("Target.closeTarget", true),
+    ("Browser.close", true),
+    ("Page.enable", false),
+    ("Fetch.continueRequest", false),
+];
+
+#[derive(Debug, Clone)]
+enum Step {
+    Send { link: usize, tab: usize, method: usize },
+    Event { link: usize, tab: usize, event: usize },
+    Locate { link: usize },
+    Reconnect { link: usize },
+    Raise { tab: usize },
+    Touch { tab: usize },
+    End { tab: usize, outcome: Outcome },
+    Wait { millis: u64 },
+}
+
+fn steps() -> impl Strategy<Value = Vec<Step>> {
+    let outcome = prop::sample::select(Outcome::endings(Default::default()).to_vec());
+    let step = prop_oneof![
+        12 => (0..2usize, 0..2usize, 0..METHODS.len()).prop_map(|(link, tab, method)| Step::Send { link, tab, method }),
+        2 => (0..2usize, 0..2usize, 0..3usize).prop_map(|(link, tab, event)| Step::Event { link, tab, event }),
+        3 => (0..2usize).prop_map(|link| Step::Locate { link }),
+        1 => (0..2usize).prop_map(|link| Step::Reconnect { link }),
+        2 => (0..2usize).prop_map(|tab| Step::Raise { tab }),
+        2 => (0..2usize).prop_map(|tab| Step::Touch { tab }),
+        2 => (0..2usize, outcome).prop_map(|(tab, outcome)| Step::End { tab, outcome }),
+        2 => prop::sample::select(vec![5, 600, 1100, 26_000]).prop_map(|millis| Step::Wait { millis }),
+    ];
+    prop::collection::vec(step, 0..120)
+}
+
+struct Sent {
+    tab: usize,
+    method: usize,
+    answers: usize,
+    /// The person touched the page while this was held.
+    overtaken: bool,
+    held: bool,
+}
+
+struct Link {
+    bench: Bench,
+    sent: BTreeMap<i32, Sent>,
+    settled: [bool; 2],
+    /// The latest acting command to reach the browser on each tab's session.
+    latest: [i32; 2],
+}
+
+struct World {
+    links: Vec<Link>,
+    lives: [Option<Life>; 2],
+    /// The person has been given the tab.
+    person: [bool; 2],
+    now: Instant,
+}
+
+impl World {
+    fn connect(&self) -> Link {
+        let mut bench =
+            Bench::with(&Limits { max_held_commands: 12, ..Limits::default() }, self.now);
+        bench.prompt = false;
+        for (tab, _) in TABS.iter().zip(&self.lives).filter(|(_, life)| life.is_some()) {
+            bench.gate.pause(scope(tab), false, true, self.now);
+        }
+        TABS.iter().for_each(|tab| bench.attach(&format!("s{tab}"), tab, false));
+        Link { bench, sent: BTreeMap::new(), settled: [false; 2], latest: [0; 2] }
+    }
+
+    fn take(&mut self, step: Step) {
+        match step {
+            Step::Send { link, tab, method } => self.links[link].send(tab, method),
+            Step::Event { link, tab, event } => {
+                let name = [
+                    "Page.frameNavigated",
+                    "Page.javascriptDialogOpening",
+                    "Page.javascriptDialogClosed",
+                ][event];
+                let bench = &mut self.links[link].bench;
+                let frame = json!({"frame": {"loaderId": bench.last_id.to_string()}});
+                bench.event(&format!("s{}", TABS[tab]), name, frame);
+            }
+            Step::Locate { link } => self.links[link].bench.answer_locate(),
+            Step::Reconnect { link } => self.links[link] = self.connect(),
+            Step::Raise { tab } if self.lives[tab].is_none() => {
+                let options = Options { timeout: Duration::from_secs(60), ..Options::default() };
+                self.lives[tab] = Some(Life::new(&options, Via::Http, options.timeout, self.now));
+                for link in &mut self.links {
+                    link.settled[tab] = false;
+                    link.bench.pause(TABS[tab]);
+                }
+            }
+            Step::Touch { tab } if self.person[tab] && self.tell(tab, Event::Touched) => {
+                let held = self.links.iter_mut().flat_map(|link| link.sent.values_mut());
+                held.filter(|sent| sent.tab == tab && sent.held)
+                    .for_each(|sent| sent.overtaken = true);
+            }
+            Step::End { tab, outcome } => {
+                drop(self.tell(tab, Event::End(Ending::new(outcome, By::Human))))
+            }
+            Step::Wait { millis } => {
+                self.now += Duration::from_millis(millis);
+                self.links.iter_mut().for_each(|link| link.bench.wait(millis));
+                (0..2).for_each(|tab| _ = self.tell(tab, Event::Tick));
+            }
+            Step::Raise { .. } | Step::Touch { .. } => {}
+        }
+        self.observe();
+        for tab in 0..2 {
+            let Some(life) = self.lives[tab].take_if(|life| life.ended.is_some()) else { continue };
+            self.person[tab] = false;
+            let release = release(TABS[tab], life.ending().unwrap().outcome, life.touched);
+            self.links.iter_mut().for_each(|link| link.bench.gate.release(&release, self.now));
+            self.observe();
+        }
+    }
+
+    fn tell(&mut self, tab: usize, event: Event) -> bool {
+        self.lives[tab].as_mut().is_some_and(|life| life.apply(event, self.now))
+    }
+
+    fn observe(&mut self) {
+        self.links.iter_mut().for_each(|link| link.observe(self.person));
+        for tab in 0..2 {
+            self.person[tab] |=
+                self.lives[tab].is_some() && self.links.iter().all(|link| link.settled[tab]);
+        }
+    }
+}
+
+impl Link {
+    fn send(&mut self, tab: usize, method: usize) {
+        let (name, session) = (METHODS[method].0, format!("s{}", TABS[tab]));
+        let before = self.bench.gate.held_commands();
+        match name {
+            "mousePressed" | "mouseReleased" => {
+                self.bench.send(&session, "Input.dispatchMouseEvent", json!({"type": name}))
+            }
+            "Target.closeTarget" | "Browser.close" => self.bench.send(
+                "",
+                name,
+                json!({"targetId": format!("{}{}", TABS[tab], self.bench.last_id)}),
+            ),
+            _ => self.bench.send(&session, name, json!({})),
+        };
+        let held = self.bench.gate.held_commands() > before;
+        self.sent
+            .insert(self.bench.last_id, Sent { tab, method, answers: 0, overtaken: false, held });
+    }
+
+    fn observe(&mut self, person: [bool; 2]) {
+        self.bench.collect();
+        for action in std::mem::take(&mut self.bench.seen) {
+            match action {
+                Action::Settled(id) => self.settled[usize::from(id.0 == "B")] = true,
+                Action::ToAgent(text) => {
+                    Message::peek(&text)
+                        .id()
+                        .into_iter()
+                        .for_each(|id| self.sent.get_mut(&id).unwrap().answers += 1);
+                }
+                Action::Send { session, method, .. } => {
+                    assert!(
+                        !person[usize::from(session == "sB")],
+                        "we sent {method} while a person had the page"
+                    );
+                }
+                Action::ToBrowser(text) => {
+                    let id = Command::parse(&text).unwrap().id;
+                    let sent = self.sent.get_mut(&id).unwrap();
+                    let (name, acts) = METHODS[sent.method];
+                    sent.answers += 1;
+                    let in_use = if name == "Browser.close" {
+                        person != [false; 2]
+                    } else {
+                        person[sent.tab]
+                    };
+                    assert!(!(acts && in_use), "{name} reached a page that a person had");
+                    assert!(
+                        !(name.starts_with("mouse") && sent.overtaken),
+                        "stale input was replayed"
+                    );
+                    if matches!(name, "Runtime.evaluate" | "Page.navigate") {
+                        assert!(
+                            std::mem::replace(&mut self.latest[sent.tab], id) < id,
+                            "{name} was reordered"
+                        );
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 400, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn agent_and_person_never_share_control_and_each_command_is_answered_once(steps in steps()) {
+        let mut world = World { links: Vec::new(), lives: [None, None], person: [false; 2], now: Instant::now() };
+        world.links = vec![world.connect(), world.connect()];
+        steps.into_iter().for_each(|step| world.take(step));
+        world.take(Step::Wait { millis: 61_000 });
+        while let Some(link) = world.links.iter().position(|link| link.bench.locating.is_some()) {
+            world.take(Step::Locate { link });
+        }
+        for link in &world.links {
+            prop_assert_eq!(link.bench.gate.held_commands(), 0);
+            for (id, sent) in &link.sent {
+                prop_assert_eq!(sent.answers, 1, "command {} ({})", id, METHODS[sent.method].0);
+            }
+        }
+    }
+}
