@@ -17,6 +17,7 @@ pub mod sidecar;
 pub mod stream;
 pub mod telemetry;
 pub mod upstream;
+pub mod viewer;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

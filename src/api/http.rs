@@ -19,8 +19,12 @@ type Answer = Result<Json<Value>, Refusal>;
 
 pub fn routes(api: Api) -> Router {
     let list = async |State(api): State<Api>, Query(fields)| api.list(fields).map(Json);
-    let routes =
-        [("/handoffs", get(list).post(raise)), ("/handoffs/{id}", get(wait).delete(cancel))];
+    let qr = async |State(api): State<Api>, Query(fields)| api.scan_qr(fields).await.map(Json);
+    let routes = [
+        ("/qr", get(qr)),
+        ("/handoffs", get(list).post(raise)),
+        ("/handoffs/{id}", get(wait).delete(cancel)),
+    ];
     let add = |router: Router<Api>, (path, route): (&str, MethodRouter<Api>)| {
         router.route(&format!("{path}/"), route.clone()).route(path, route)
     };

@@ -73,6 +73,11 @@ impl Api {
         )
     }
 
+    pub async fn scan_qr(&self, fields: Fields) -> Result<Value, Refusal> {
+        self.look(fields, async |tab| Ok(json!({"codes": crate::browser::scan_qr(tab).await?})))
+            .await
+    }
+
     /// Reads something from a tab, unless a person has it before or after.
     pub async fn look(
         &self,

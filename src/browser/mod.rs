@@ -1,38 +1,125 @@
 //! The person's CDP session: the picture, input, prompts and walls.
+//!
+//! A [`Stage`] serves one handoff, and the human port reaches it through its [`Door`]. In a takeover
+//! two things run side by side: `takeover` follows the browser's events and never waits for a page,
+//! and `driver` carries out input in order, waiting as long as that takes.
 
+mod approval;
+mod backlog;
 mod brief;
+mod dialogs;
+mod door;
+mod driver;
+mod front;
+mod hands;
+mod probe;
+mod qr;
 pub mod screencast;
+mod sight;
+mod storage;
+mod tabs;
+mod takeover;
 
+use base64::{Engine, prelude::BASE64_STANDARD};
+use bytes::Bytes;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-pub use self::brief::{Brief, CLEAN_UP_TIME, Exit, Report, Secrets};
-use crate::link::{Attachment, Borrowed};
+use self::{approval::Approval, takeover::Takeover};
+pub use self::{
+    approval::{Image, Shot},
+    brief::{Brief, CLEAN_UP_TIME, Exit, Report, Secrets},
+    door::{Door, Seated, Shown},
+    qr::scan_qr,
+};
+use crate::link::{Attachment, Borrowed, CdpError, Event, Session};
 
 /// The browser's side of one handoff. It outlives the connections that carry it.
 pub struct Stage {
-    brief: Brief,
+    door: Door,
+    kind: Kind,
 }
 
-/// How the viewer's socket and the human port reach a [`Stage`].
-#[derive(Clone)]
-pub struct Door;
+enum Kind {
+    Takeover(Box<Takeover>),
+    Approval(Approval),
+}
 
 impl Stage {
-    pub fn new(brief: Brief, _borrowed: mpsc::UnboundedReceiver<Borrowed>) -> (Self, Door) {
-        (Self { brief }, Door)
+    pub fn new(brief: Brief, borrowed: mpsc::UnboundedReceiver<Borrowed>) -> (Self, Door) {
+        let (door, jobs, orders) = Door::new(brief);
+        let kind = match door.brief.rights.view {
+            true => Kind::Takeover(Box::new(Takeover::new(door.clone(), jobs, orders, borrowed))),
+            false => Kind::Approval(Approval::new(door.clone())),
+        };
+        (Self { door: door.clone(), kind }, door)
     }
 
     /// Serves the person until the handoff ends, the tab goes or the connection closes.
-    pub async fn run(&mut self, mut attachment: Attachment) -> Exit {
-        loop {
-            tokio::select! {
-                () = self.brief.ended() => return Exit::Ended { storage_state: None },
-                event = attachment.events.recv() => match event {
-                    None => return Exit::LinkLost,
-                    Some(event) if event.method == "Target.detachedFromTarget" => return Exit::TabGone,
-                    Some(_) => {}
-                },
-            }
+    pub async fn run(&mut self, attachment: Attachment) -> Exit {
+        match &mut self.kind {
+            Kind::Takeover(takeover) => takeover.run(attachment).await,
+            Kind::Approval(approval) => approval.run(attachment).await,
         }
+    }
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        self.door.shut();
+    }
+}
+
+/// Sends a command whose answer changes nothing.
+fn fire(session: &Session, method: &str, params: Value) {
+    drop(session.call::<IgnoredAny>(method, params));
+}
+
+/// The part of the viewport that is showing. It is never clipped or scaled: for that Chromium
+/// changes the tab's emulation, and does not put the agent's back.
+async fn screenshot(page: &Session, format: &str, quality: u8) -> Result<Bytes, CdpError> {
+    #[derive(Deserialize)]
+    struct Captured {
+        data: String,
+    }
+    let params = json!({"format": format, "quality": quality});
+    let captured: Captured = page.call("Page.captureScreenshot", params).await?;
+    BASE64_STANDARD.decode(captured.data).map(Bytes::from).map_err(|_| CdpError::Unreadable)
+}
+
+/// The session that `event` says has closed or crashed.
+fn ended_session(event: &Event) -> Option<String> {
+    match event.method.as_str() {
+        "Inspector.targetCrashed" => Some(event.session.as_ref().into()),
+        "Target.detachedFromTarget" => {
+            event.parse::<crate::cdp::targets::Named>().map(|named| named.session_id.into())
+        }
+        _ => None,
+    }
+}
+
+/// A frame, as in `Page.frameNavigated` and `Page.getFrameTree`.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Frame {
+    parent_id: Option<String>,
+    loader_id: String,
+    url: String,
+    /// What the browser's error page stands for.
+    unreachable_url: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Framed {
+    frame: Frame,
+}
+
+impl Frame {
+    /// The new top frame, if `event` is a `Page.frameNavigated` for one.
+    fn new_top(event: &Event) -> Option<Self> {
+        let Framed { mut frame } = event.parse()?;
+        frame.url = frame.unreachable_url.take().unwrap_or(frame.url);
+        frame.parent_id.is_none().then_some(frame)
     }
 }

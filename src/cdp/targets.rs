@@ -18,14 +18,18 @@ pub struct TargetInfo {
     #[serde(default)]
     pub attached: bool,
     pub browser_context_id: Option<ContextId>,
+    #[serde(default)]
+    pub title: String,
+    pub opener_id: Option<TargetId>,
     pub subtype: Option<String>,
 }
 
 impl TargetInfo {
     /// A page of which only the id is known.
     pub fn page(target_id: TargetId) -> Self {
-        let (kind, url) = ("page".into(), String::new());
-        Self { target_id, kind, url, attached: true, browser_context_id: None, subtype: None }
+        let (kind, (url, title, browser_context_id, opener_id, subtype)) =
+            ("page".into(), Default::default());
+        Self { target_id, kind, url, attached: true, browser_context_id, title, opener_id, subtype }
     }
 
     /// A tab that a person could be shown, and not a prerender or the browser's own interface.

@@ -12,6 +12,7 @@ pub enum Code {
     NoSuchTab,
     AlreadyRaised,
     AlreadyEnded,
+    PageChanged,
     ConcurrencyLimit,
     UnknownHandoff,
     Forbidden,
@@ -26,7 +27,7 @@ pub enum Code {
 }
 
 impl Code {
-    pub const ALL: [Self; 18] = [
+    pub const ALL: [Self; 19] = [
         Self::InvalidOption,
         Self::InvalidMode,
         Self::EmptyAction,
@@ -34,6 +35,7 @@ impl Code {
         Self::NoSuchTab,
         Self::AlreadyRaised,
         Self::AlreadyEnded,
+        Self::PageChanged,
         Self::ConcurrencyLimit,
         Self::UnknownHandoff,
         Self::Forbidden,
@@ -54,7 +56,10 @@ impl Code {
             Self::Forbidden => 403,
             Self::NoSuchTab | Self::UnknownHandoff | Self::NotFound => 404,
             Self::RequestTimeout => 408,
-            Self::AlreadyRaised | Self::AlreadyEnded | Self::HandoffInterrupted => 409,
+            Self::AlreadyRaised
+            | Self::AlreadyEnded
+            | Self::PageChanged
+            | Self::HandoffInterrupted => 409,
             Self::TooLarge => 413,
             Self::ConcurrencyLimit | Self::HeldLimit | Self::RateLimited => 429,
             Self::BrowserUnusable => 502,

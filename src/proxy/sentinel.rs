@@ -67,6 +67,7 @@ async fn perform(api: &Api, name: &str, fields: Fields, session: &str) -> Outcom
         }
         "wait" => api.wait(fields).await?,
         "cancel" => api.cancel(fields).await?,
+        "scanQr" => api.scan_qr(fields).await?,
         "list" => api.list(fields)?,
         _ => {
             let known = "raise, wait, cancel, list, detect and scanQr";

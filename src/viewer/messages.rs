@@ -3,7 +3,7 @@
 //! # Connecting
 //!
 //! `new WebSocket("<link path>/ws?viewer=<id>", ["handback", token])`. The
-//! viewer id is random (up to 64 of `A-Za-z0-9_-`) and lasts as long as the
+//! viewer id is random (up to 64 characters) and lasts as long as the
 //! viewer's tab. The upgrade always succeeds, because a script cannot read a
 //! refused upgrade's status. The first message is one of:
 //!
@@ -44,12 +44,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-/// The subprotocol that the server selects. The token is offered beside it.
-pub const SUBPROTOCOL: &str = "handback";
+use crate::handoff::{By, Mode, Outcome};
+
 /// The largest frame from a viewer. A larger one closes the socket.
 pub const MAX_MESSAGE_BYTES: usize = 128 * 1024;
 /// The longest `text`, prompt reply or copied selection, in characters.
 pub const MAX_TEXT_CHARS: usize = 16_384;
+/// The most rectangles in each list of `targets`.
+pub const MAX_TARGETS: usize = 150;
 /// The most files in one upload.
 pub const MAX_FILES: usize = 32;
 /// Frames read from a viewer in a second. Further ones wait; none is lost.
@@ -81,24 +83,14 @@ pub enum FromViewer {
     Input(Input),
 }
 
-/// The person's answer, also the body of `POST /h/<id>/answer`.
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 pub struct Answer {
-    pub outcome: Verdict,
+    /// `resolved` or `aborted` in a takeover, `approved` or `denied` in an approval.
+    pub outcome: Outcome,
     /// For the agent.
     pub note: Option<String>,
     /// The `shot.id` that the person approves. An older one is refused as `stale`.
     pub shot: Option<u32>,
-}
-
-/// The outcomes that a person can choose: the first two in a takeover, the last two in an approval.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
-#[serde(rename_all = "camelCase")]
-pub enum Verdict {
-    Resolved,
-    Aborted,
-    Approved,
-    Denied,
 }
 
 /// What acts on the page. Not `Debug`, as it holds what the person types.
@@ -146,6 +138,17 @@ impl Input {
             Self::Key(Key { seq, .. }) | Self::Text { seq, .. } | Self::Clear { seq } => Some(*seq),
             _ => None,
         }
+    }
+
+    /// In characters.
+    pub fn longest_text(&self) -> usize {
+        let longest = |texts: &[&String]| texts.iter().map(|text| text.chars().count()).max();
+        match self {
+            Self::Text { text, .. } => longest(&[text]),
+            Self::Reply(reply) => longest(&[&reply.text, &reply.username, &reply.password]),
+            _ => None,
+        }
+        .unwrap_or(0)
     }
 }
 
@@ -256,8 +259,7 @@ pub enum ToViewer {
     /// Someone else took the seat. To take it back, connect again and send `takeOver`.
     Replaced,
     Hello {
-        /// `takeover` or `approval`.
-        mode: &'static str,
+        mode: Mode,
         /// A live link may have none.
         #[serde(skip_serializing_if = "Option::is_none")]
         reason: Option<String>,
@@ -273,10 +275,9 @@ pub enum ToViewer {
         remaining_ms: u64,
         can_extend: bool,
     },
-    /// `outcome` and `by` are the record's.
     Ended {
-        outcome: &'static str,
-        by: &'static str,
+        outcome: Outcome,
+        by: By,
     },
     Pong,
     /// Everything up to this `seq` has been taken.
@@ -293,11 +294,7 @@ pub enum ToViewer {
     },
     /// What is in view, so that a touch can be understood before it is sent:
     /// iOS opens its keyboard only from inside the tap. Best effort.
-    Targets {
-        fields: Vec<Field>,
-        /// Things to drag rather than scroll, such as sliders.
-        grabs: Vec<Rect>,
-    },
+    Targets(Targets),
     /// What the browser would draw outside the page. Replaces any earlier prompt.
     Prompt(Prompt),
     PromptClosed {
@@ -311,7 +308,8 @@ pub enum ToViewer {
         codes: Vec<QrCode>,
     },
     /// An approval's picture: the next frame is binary, a WebP image. A later
-    /// `shot` means that the page has changed, and replaces this one.
+    /// `shot` replaces it, and has a new `id` if the page has navigated. If the browser
+    /// could not capture the page, the size is 0 and the binary frame is empty.
     Shot {
         id: u32,
         origin: String,
@@ -366,6 +364,40 @@ pub struct Rect {
     pub y: f64,
     pub width: f64,
     pub height: f64,
+}
+
+#[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
+pub struct Targets {
+    pub fields: Vec<Field>,
+    /// Things to drag rather than scroll, such as sliders.
+    pub grabs: Vec<Rect>,
+    /// Things to click.
+    pub controls: Vec<Rect>,
+    /// Parts of the page that scroll by themselves.
+    pub panes: Vec<Rect>,
+}
+
+impl Targets {
+    /// Moves every rectangle, and drops those that `place` has no place for.
+    pub fn placed(self, place: impl Fn(Rect) -> Option<Rect>) -> Self {
+        let field = |field: Field| Some(Field { rect: place(field.rect)?, ..field });
+        let fields = self.fields.into_iter().filter_map(field).collect();
+        let [grabs, controls, panes] = [self.grabs, self.controls, self.panes]
+            .map(|rects| rects.into_iter().filter_map(&place).collect());
+        Self { fields, grabs, controls, panes }
+    }
+
+    /// Adds `more`, up to [`MAX_TARGETS`] of each kind.
+    pub fn extend(&mut self, more: Self) {
+        fn fill<T>(list: &mut Vec<T>, more: Vec<T>) {
+            list.extend(more);
+            list.truncate(MAX_TARGETS);
+        }
+        fill(&mut self.fields, more.fields);
+        fill(&mut self.grabs, more.grabs);
+        fill(&mut self.controls, more.controls);
+        fill(&mut self.panes, more.panes);
+    }
 }
 
 /// Somewhere to type. Never carries what it holds.

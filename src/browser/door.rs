@@ -1,0 +1,322 @@
+//! How the human port reaches the browser's side of a handoff. It outlives sockets on both sides.
+//!
+//! What the viewer shows is state, not a stream: a socket sends whatever differs from what it sent
+//! last, so a slow or returning viewer gets the present and nothing queues.
+
+use std::sync::{
+    Arc, Mutex, MutexGuard,
+    atomic::{AtomicU32, Ordering},
+};
+
+use bytes::Bytes;
+use tokio::sync::{Notify, broadcast, mpsc, oneshot, watch};
+
+use super::{Brief, approval::Shot, screencast::Screencast};
+use crate::{
+    handoff::life::Event,
+    link::Session,
+    viewer::{
+        Ask, Input, Prompt, Refusal, Reply, ToViewer,
+        seat::{Seat, Standing, Ticket},
+    },
+};
+
+/// Input waiting for the browser. Past this the viewer's socket is no longer read.
+pub(super) const JOBS: usize = 64;
+const ORDERS: usize = 16;
+
+/// Work for the person's hands, done strictly in order.
+pub(super) enum Job {
+    Input(Input),
+    Chunk(Bytes),
+    /// Answered once all before it has reached the page.
+    Settle(oneshot::Sender<()>),
+}
+
+/// What must work while the page is stuck, and so does not queue behind input.
+pub(super) enum Order {
+    Back,
+    Reload,
+    SelectTab(String),
+    Reply(Reply),
+    ScanQr,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Shown {
+    pub(super) page: Option<ToViewer>,
+    pub(super) focus: Option<ToViewer>,
+    pub(super) targets: Option<ToViewer>,
+    /// A dialog or a sign-in, which blocks the page.
+    pub(super) dialog: Option<Prompt>,
+    /// A picker or a file chooser.
+    pub(super) chooser: Option<Prompt>,
+}
+
+impl Shown {
+    /// The messages that bring a viewer from `old` to this.
+    pub fn since(&self, old: &Self) -> Vec<ToViewer> {
+        let pairs =
+            [(&self.page, &old.page), (&self.focus, &old.focus), (&self.targets, &old.targets)];
+        let changed = pairs.into_iter().filter(|(new, old)| new != old);
+        let mut messages: Vec<_> = changed.filter_map(|(new, _)| new.clone()).collect();
+        if self.prompt() != old.prompt() {
+            messages.extend(old.prompt().map(|old| ToViewer::PromptClosed { id: old.id }));
+            messages.extend(self.prompt().cloned().map(ToViewer::Prompt));
+        }
+        messages
+    }
+
+    fn prompt(&self) -> Option<&Prompt> {
+        self.dialog.as_ref().or(self.chooser.as_ref())
+    }
+}
+
+#[derive(Default)]
+struct Picture {
+    cast: Option<Arc<Screencast>>,
+    hidden: bool,
+    tab: Option<Session>,
+    /// Some tab has been brought to the front.
+    fronted: bool,
+}
+
+impl Picture {
+    fn refresh(&mut self) {
+        match (&self.cast, &self.tab) {
+            (Some(cast), Some(tab)) if !self.hidden => {
+                cast.show(tab.clone());
+                self.fronted = true;
+            }
+            (Some(cast), _) => cast.hide(),
+            (None, _) => {}
+        }
+    }
+}
+
+pub struct Shared {
+    pub(super) brief: Brief,
+    pub(super) shown: watch::Sender<Shown>,
+    pub(super) shot: watch::Sender<Shot>,
+    /// The seat has changed hands or emptied, or its viewer was hidden or shown.
+    pub(super) reseated: Notify,
+    seat: watch::Sender<Seat>,
+    picture: Mutex<Picture>,
+    news: broadcast::Sender<ToViewer>,
+    jobs: mpsc::Sender<Job>,
+    orders: mpsc::Sender<Order>,
+    prompts: AtomicU32,
+}
+
+#[derive(Clone)]
+pub struct Door(Arc<Shared>);
+
+impl std::ops::Deref for Door {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}
+
+impl Door {
+    pub(super) fn new(brief: Brief) -> (Self, mpsc::Receiver<Job>, mpsc::Receiver<Order>) {
+        let ((jobs, job_queue), (orders, order_queue)) =
+            (mpsc::channel(JOBS), mpsc::channel(ORDERS));
+        let shared = Shared {
+            brief,
+            shown: watch::Sender::default(),
+            shot: watch::Sender::default(),
+            reseated: Notify::new(),
+            seat: watch::Sender::default(),
+            picture: Mutex::default(),
+            news: broadcast::Sender::new(ORDERS),
+            jobs,
+            orders,
+            prompts: AtomicU32::new(1),
+        };
+        (Self(Arc::new(shared)), job_queue, order_queue)
+    }
+
+    /// Seats a viewer, unless another has the seat. The receiver has a takeover's picture.
+    pub fn sit(
+        &self,
+        viewer: &str,
+        take_over: bool,
+    ) -> Option<(Seated, Option<mpsc::Receiver<Bytes>>)> {
+        // Held throughout, so that the seat and the picture never belong to different sockets.
+        let mut picture = self.picture();
+        let (mut claimed, mut returning) = (None, false);
+        self.seat.send_if_modified(|seat| {
+            returning = seat.knows(viewer);
+            claimed = seat.claim(viewer, take_over);
+            claimed.is_some()
+        });
+        let (ticket, typed) = claimed?;
+        self.brief.tally.reconnects.add(returning.into());
+        self.brief.tell(Event::ViewerJoined);
+        let (cast, updates) = self.brief.rights.view.then(Screencast::new).unzip();
+        let cast = cast.map(Arc::new);
+        picture.cast.iter().for_each(|old| old.hide());
+        (picture.cast, picture.hidden) = (cast.clone(), false);
+        picture.refresh();
+        self.reseated.notify_one();
+        Some((Seated { door: self.clone(), viewer: viewer.into(), ticket, typed, cast }, updates))
+    }
+
+    /// Completes when nobody has the seat.
+    pub async fn vacant(&self) {
+        self.seat.subscribe().wait_for(|seat| !seat.is_taken()).await.ok();
+    }
+
+    pub fn watch(&self) -> (watch::Receiver<Shown>, broadcast::Receiver<ToViewer>) {
+        (self.shown.subscribe(), self.news.subscribe())
+    }
+
+    /// Lets go of all that was seen of the page, as a door is kept for a while after the ending.
+    pub(super) fn shut(&self) {
+        self.film(None);
+        self.shown.send_replace(Shown::default());
+        self.shot.send_modify(|shot| shot.image = None);
+    }
+
+    /// Sets the tab that the picture shows.
+    pub(super) fn film(&self, tab: Option<Session>) {
+        let mut picture = self.picture();
+        picture.tab = tab;
+        picture.refresh();
+    }
+
+    /// The picture, while someone is looking at it.
+    pub(super) fn cast(&self) -> Option<Arc<Screencast>> {
+        let picture = self.picture();
+        picture.cast.clone().filter(|_| !picture.hidden)
+    }
+
+    pub(super) fn has_fronted(&self) -> bool {
+        self.picture().fronted
+    }
+
+    pub(super) fn show(&self, change: impl FnOnce(&mut Shown)) {
+        self.shown.send_if_modified(|shown| {
+            let before = shown.clone();
+            change(shown);
+            *shown != before
+        });
+    }
+
+    pub(super) fn prompt(&self, origin: String, ask: Ask) -> Prompt {
+        Prompt { id: self.prompts.fetch_add(1, Ordering::Relaxed), origin, ask }
+    }
+
+    /// Sends the seated viewer, if any, something that is not state.
+    pub(super) fn say(&self, message: ToViewer) {
+        self.news.send(message).ok();
+    }
+
+    pub(super) fn refuse(&self, code: Refusal, message: impl Into<String>) {
+        self.say(ToViewer::Refused { code, message: message.into() });
+    }
+
+    fn picture(&self) -> MutexGuard<'_, Picture> {
+        crate::lock(&self.picture)
+    }
+}
+
+/// One socket's hold on the seat. Dropping it leaves the seat and stops the picture.
+pub struct Seated {
+    door: Door,
+    viewer: String,
+    ticket: Ticket,
+    /// The last `seq` that had been taken from this viewer when it sat down.
+    pub typed: u64,
+    cast: Option<Arc<Screencast>>,
+}
+
+impl Seated {
+    /// Completes when another socket has taken the seat.
+    pub async fn lost(&self) -> Standing {
+        self.door.seat.subscribe().wait_for(|seat| !seat.holds(self.ticket)).await.ok();
+        self.door.seat.borrow().standing(self.ticket, &self.viewer)
+    }
+
+    /// Passes input on, waiting for room. Typing that was taken before is dropped.
+    pub async fn input(&self, input: Input) {
+        let is_dialog = |id| self.door.shown.borrow().dialog.as_ref().is_some_and(|d| d.id == id);
+        let order = match input {
+            Input::Reply(reply) if is_dialog(reply.id) => {
+                return self.order(Order::Reply(reply)).await;
+            }
+            Input::Back => Order::Back,
+            Input::Reload => Order::Reload,
+            Input::SelectTab { id } => Order::SelectTab(id),
+            input => return self.queue(input.seq(), Job::Input(input)).await,
+        };
+        // What was typed for this page must not land on the next.
+        self.settle().await;
+        self.order(order).await;
+    }
+
+    /// More of an upload.
+    pub async fn chunk(&self, bytes: Bytes) {
+        self.queue(None, Job::Chunk(bytes)).await;
+    }
+
+    pub async fn scan_qr(&self) {
+        self.order(Order::ScanQr).await;
+    }
+
+    /// Waits until earlier input has reached the page, unless the page is stuck.
+    pub async fn settle(&self) {
+        const PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);
+        let (done, settled) = oneshot::channel();
+        let wait = async {
+            self.queue(None, Job::Settle(done)).await;
+            settled.await
+        };
+        if self.door.brief.rights.drive {
+            tokio::time::timeout(PATIENCE, wait).await.ok();
+        }
+    }
+
+    pub fn acknowledge(&self, message: &[u8]) {
+        self.cast.iter().for_each(|cast| cast.acknowledge(message));
+    }
+
+    pub fn set_visible(&self, visible: bool) {
+        let mut picture = self.door.picture();
+        if self.door.seat.borrow().holds(self.ticket) && picture.hidden == visible {
+            picture.hidden = !visible;
+            picture.refresh();
+            self.door.reseated.notify_one();
+        }
+    }
+
+    async fn queue(&self, seq: Option<u64>, job: Job) {
+        // Room first: a `seq` is counted only together with its input, whenever the socket dies.
+        let Ok(room) = self.door.jobs.reserve().await else { return };
+        self.door.seat.send_if_modified(|seat| {
+            if seat.admit(self.ticket, seq) {
+                room.send(job);
+            }
+            false
+        });
+    }
+
+    async fn order(&self, order: Order) {
+        if self.door.seat.borrow().holds(self.ticket) {
+            self.door.orders.send(order).await.ok();
+        }
+    }
+}
+
+impl Drop for Seated {
+    fn drop(&mut self) {
+        let mut picture = self.door.picture();
+        if self.door.seat.send_if_modified(|seat| seat.leave(self.ticket)) {
+            picture.cast.take().iter().for_each(|cast| cast.hide());
+            self.door.reseated.notify_one();
+        }
+        self.door.brief.tell(Event::ViewerLeft);
+    }
+}

@@ -1,0 +1,298 @@
+//! Carries out the person's input, one thing at a time and in order, and between inputs looks at
+//! what has the keyboard.
+//!
+//! Anything here may be cut short by a dialog, another tab or the ending, so state is recorded
+//! before the command that makes it true is sent.
+
+mod choosers;
+mod typing;
+
+use std::time::Duration;
+
+use tokio::{
+    sync::{mpsc, watch},
+    time::{Instant, sleep_until},
+};
+
+use self::choosers::Chooser;
+pub(super) use self::choosers::FileChooser;
+use super::{
+    backlog::Backlog,
+    door::{Door, JOBS, Job},
+    hands::{Handled, Hands, Point},
+    probe::Worlds,
+    sight::Scene,
+};
+use crate::{
+    handoff::life::Event,
+    viewer::{Button, Field, Input, Mouse, MouseAction, Rect, Targets, ToViewer},
+};
+
+/// How often focus is checked when nothing is happening: pages move it on timers.
+const GLANCE: Duration = Duration::from_millis(400);
+/// How soon after input the page is checked again, for what it did a moment later.
+const SETTLE: Duration = Duration::from_millis(120);
+/// How often all that is in view is listed when nothing is happening.
+const SURVEY: Duration = Duration::from_secs(2);
+/// How often the first picture of a view is checked for, without which nothing can be placed.
+const NO_PICTURE: Duration = Duration::from_millis(30);
+
+/// Input on its way from the viewer. It survives a change of connection.
+pub(super) struct Inbox {
+    jobs: mpsc::Receiver<Job>,
+    backlog: Backlog,
+}
+
+impl Inbox {
+    pub fn new(jobs: mpsc::Receiver<Job>) -> Self {
+        Self { jobs, backlog: Backlog::default() }
+    }
+
+    async fn next(&mut self) -> Job {
+        loop {
+            while self.backlog.len() < JOBS
+                && let Ok(job) = self.jobs.try_recv()
+            {
+                self.backlog.push(job);
+            }
+            match self.backlog.pop() {
+                Some(job) => return job,
+                None => self.receive().await,
+            }
+        }
+    }
+
+    /// Gathers motion while the page is busy with some, until anything else arrives.
+    async fn urgent(&mut self) {
+        while !self.backlog.is_urgent() && self.backlog.len() < JOBS {
+            self.receive().await;
+        }
+    }
+
+    async fn receive(&mut self) {
+        match self.jobs.recv().await {
+            Some(job) => self.backlog.push(job),
+            None => std::future::pending().await,
+        }
+    }
+}
+
+pub(super) struct Driver {
+    door: Door,
+    pub hands: Hands,
+    worlds: Worlds,
+    chooser: Option<Chooser>,
+    /// Where the last click ended, until focus has been looked at.
+    clicked: Option<Point>,
+    touch: bool,
+    /// What was typed where the page could not say whether it is secret.
+    unseen: String,
+    glance_at: Instant,
+    survey_at: Instant,
+}
+
+/// What the rest of the takeover tells the driver.
+pub(super) struct Cues {
+    pub scene: watch::Receiver<Scene>,
+    pub file_choosers: mpsc::Receiver<FileChooser>,
+}
+
+enum Next {
+    Job(Job),
+    FileChooser(FileChooser),
+    Reseated,
+    Looked,
+}
+
+impl Driver {
+    pub fn new(door: Door) -> Self {
+        Self {
+            door,
+            hands: Hands::default(),
+            worlds: Worlds::default(),
+            chooser: None,
+            clicked: None,
+            touch: false,
+            unseen: String::new(),
+            glance_at: Instant::now(),
+            survey_at: Instant::now(),
+        }
+    }
+
+    /// Runs until it is dropped.
+    pub async fn run(&mut self, inbox: &mut Inbox, mut cues: Cues) -> std::convert::Infallible {
+        let mut document = None;
+        loop {
+            let scene = cues.scene.borrow_and_update().clone();
+            self.hands.reach(&scene.page);
+            if document.replace(scene.document) != Some(scene.document) {
+                self.forget_document();
+            }
+            if scene.blocked {
+                self.sit_out(inbox, &mut cues.scene).await;
+                continue;
+            }
+            let door = self.door.clone();
+            let next = tokio::select! {
+                biased;
+                Ok(()) = cues.scene.changed() => continue,
+                () = door.reseated.notified() => Next::Reseated,
+                Some(chooser) = cues.file_choosers.recv() => Next::FileChooser(chooser),
+                job = inbox.next() => Next::Job(job),
+                () = self.look(&scene) => Next::Looked,
+            };
+            let mut latest = cues.scene.clone();
+            let interrupted = latest.wait_for(|now| now.blocked || now.top != scene.top);
+            tokio::select! {
+                biased;
+                () = self.act(next, &cues.scene, inbox) => {}
+                _ = interrupted => {}
+            }
+        }
+    }
+
+    /// Lets go of everything and closes any popup of the browser's.
+    pub async fn finish(&mut self) {
+        self.hands.release().await;
+        self.dismiss_chooser().await;
+    }
+
+    fn forget_document(&mut self) {
+        self.worlds.forget();
+        (self.chooser, self.clicked) = (None, None);
+        (self.glance_at, self.survey_at) = (Instant::now(), Instant::now());
+        self.door.show(|shown| {
+            shown.chooser = None;
+            shown.targets = Some(ToViewer::Targets(Targets::default()));
+        });
+    }
+
+    /// Drops input while a dialog is open, as the browser's own window would.
+    async fn sit_out(&mut self, inbox: &mut Inbox, scene: &mut watch::Receiver<Scene>) {
+        loop {
+            tokio::select! {
+                biased;
+                _ = scene.wait_for(|scene| !scene.blocked) => return drop(self.hands.release()),
+                _ = inbox.next() => {}
+            }
+        }
+    }
+
+    async fn act(&mut self, next: Next, scene: &watch::Receiver<Scene>, inbox: &mut Inbox) {
+        match next {
+            Next::Looked | Next::Job(Job::Input(Input::Chunk)) => {}
+            Next::Reseated => {
+                drop(self.hands.release());
+                self.forget_upload();
+                (self.glance_at, self.survey_at) = (Instant::now(), Instant::now());
+            }
+            Next::FileChooser(chooser) => self.offer_files(chooser, &latest(scene)).await,
+            Next::Job(Job::Settle(done)) => drop(done),
+            Next::Job(Job::Chunk(bytes)) => self.receive_chunk(&bytes).await,
+            Next::Job(job @ Job::Input(_)) => {
+                let is_motion = job.is_motion();
+                let Job::Input(input) = job else { return };
+                if !matches!(input, Input::Mouse(Mouse { action: MouseAction::Move, .. })) {
+                    self.survey_at = Instant::now() + SETTLE;
+                    self.glance_at = Instant::now();
+                }
+                match self.relay(input, scene).await {
+                    Some(handled) if is_motion && inbox.backlog.len() == 0 => {
+                        tokio::select! { () = handled => {}, () = inbox.urgent() => {} }
+                    }
+                    Some(handled) if !is_motion => handled.await,
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    /// Returns pointer input that is still on its way.
+    async fn relay(&mut self, input: Input, scene: &watch::Receiver<Scene>) -> Option<Handled> {
+        match input {
+            Input::Mouse(mouse) => return self.point(mouse).await,
+            Input::Wheel(wheel) => {
+                let scale = self.door.cast()?.geometry(wheel.view)?.scale;
+                self.touch_page()?;
+                self.door.brief.tally.scrolls.add(1);
+                return Some(self.hands.wheel(&wheel, scale));
+            }
+            Input::Key(key) => self.key(key, scene).await,
+            Input::Text { text, .. } => self.text(&text, scene).await,
+            Input::Clear { .. } => self.clear(scene).await,
+            Input::Copy => self.copy(&latest(scene)).await,
+            Input::Reply(reply) => self.choose(reply).await,
+            Input::Upload { id, files } => self.begin_upload(id, files).await,
+            Input::Chunk | Input::Back | Input::Reload | Input::SelectTab { .. } => None,
+        };
+        None
+    }
+
+    async fn point(&mut self, mouse: Mouse) -> Option<Handled> {
+        let Some(geometry) = self.door.cast().and_then(|cast| cast.geometry(mouse.view)) else {
+            return (mouse.action == MouseAction::Up).then(|| self.hands.release_pointer());
+        };
+        let at = (mouse.x * geometry.scale, mouse.y * geometry.scale);
+        match mouse.action {
+            MouseAction::Down => {
+                self.dismiss_chooser().await;
+                self.door.brief.tally.clicks.add(1);
+            }
+            MouseAction::Up if mouse.button == Button::Left => self.clicked = Some(at),
+            _ => {}
+        }
+        self.touch_page()?;
+        Some(self.hands.mouse(&mouse, at, self.touch))
+    }
+
+    /// Call before each input. `None` once the handoff has ended: the page is the agent's again.
+    fn touch_page(&self) -> Option<()> {
+        self.door.cast().iter().for_each(|cast| cast.input());
+        self.door.brief.tell(Event::Touched).then_some(())
+    }
+
+    /// Waits until a look is due, and takes it.
+    async fn look(&mut self, scene: &Scene) {
+        let Some(cast) = self.door.cast().filter(|_| self.door.brief.rights.drive) else {
+            return std::future::pending().await;
+        };
+        let due = self.glance_at.min(self.survey_at);
+        if due > Instant::now() {
+            sleep_until(due).await;
+        }
+        let Some((_, geometry)) = cast.current() else {
+            return tokio::time::sleep(NO_PICTURE).await;
+        };
+        let on_canvas = |rect: Rect| {
+            let Rect { x, y, width, height } = rect.scaled(geometry.scale.recip());
+            Rect { x: x.round(), y: y.round(), width: width.round(), height: height.round() }
+        };
+        let placed = |field: Field| Field { rect: on_canvas(field.rect), ..field };
+
+        let (mut field, mut origin) = (None, scene.origin.clone());
+        if let Ok(mut focus) = scene.focus(&mut self.worlds, self.clicked.is_some()).await {
+            (field, origin) = (focus.field.take().map(placed), focus.origin.clone());
+            self.touch = focus.touch;
+            self.offer_picker(focus);
+        }
+        self.clicked = None;
+        self.door.show(|shown| shown.focus = Some(ToViewer::Focus { field, origin }));
+        self.glance_at = Instant::now() + GLANCE;
+
+        if self.survey_at <= Instant::now() {
+            let targets =
+                scene.targets(&mut self.worlds).await.placed(|rect| Some(on_canvas(rect)));
+            let mut changed = false;
+            self.door.show(|shown| {
+                let targets = Some(ToViewer::Targets(targets));
+                changed = std::mem::replace(&mut shown.targets, targets) != shown.targets;
+            });
+            // A page that has just changed is likely to be still loading or moving.
+            self.survey_at = Instant::now() + if changed { GLANCE } else { SURVEY };
+        }
+    }
+}
+
+fn latest(scene: &watch::Receiver<Scene>) -> Scene {
+    scene.borrow().clone()
+}

@@ -1,0 +1,152 @@
+//! Keys and text. The shield learns what a secret field will hold before the browser does.
+
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::sync::watch;
+
+use super::{Driver, latest};
+use crate::{
+    browser::sight::{Focus, Scene},
+    link::CdpError,
+    viewer::{
+        Key, KeyAction, MAX_TEXT_CHARS, ToViewer,
+        keys::{Piece, Stroke, pieces},
+    },
+};
+
+/// A frame that is just navigating or attaching fails a look, and answers the next.
+const LOOKS: usize = 4;
+/// How many more looks a split code gets to move on to its next box. Many do it on a timer.
+const LOOKS_AT_A_BOX: usize = 12;
+const BETWEEN_LOOKS: Duration = Duration::from_millis(15);
+
+impl Driver {
+    pub(super) async fn key(&mut self, key: Key, scene: &watch::Receiver<Scene>) -> Option<()> {
+        let stroke = Stroke::new(&key.key, &key.code, key.modifiers)?;
+        if key.action == KeyAction::Up {
+            self.hands.key_up(&stroke).await;
+            return Some(());
+        }
+        self.dismiss_chooser().await;
+        let focus = match stroke.edits() {
+            true => self.find_focus(scene, stroke.text.is_some()).await,
+            false => None,
+        };
+        self.strike(&stroke, focus, key.action, key.repeat).await
+    }
+
+    pub(super) async fn text(&mut self, text: &str, scene: &watch::Receiver<Scene>) -> Option<()> {
+        self.dismiss_chooser().await;
+        let mut known = self.find_focus(scene, true).await;
+        let multiline = known.as_ref().and_then(|f| f.field.as_ref()).is_some_and(|f| f.multiline);
+        // Codes are often shown, and so copied, as "123 456".
+        let in_boxes = known.as_ref().and_then(|f| f.secret.as_ref()).is_some_and(|s| s.boxes > 0);
+        let text = if in_boxes { text.replace(char::is_whitespace, "") } else { text.into() };
+        for piece in pieces(&text, multiline) {
+            let focus = match known.take() {
+                None => self.find_focus(scene, true).await,
+                focus => focus,
+            };
+            match piece {
+                Piece::Key(stroke) => self.strike(&stroke, focus, KeyAction::Press, false).await?,
+                Piece::Insert(text) => {
+                    self.foretell(focus.as_ref(), &text);
+                    self.touch_page()?;
+                    self.door.brief.tally.keys.add(1);
+                    self.hands.insert(&text).await;
+                    self.confirm(focus).await;
+                }
+            }
+        }
+        Some(())
+    }
+
+    pub(super) async fn clear(&mut self, scene: &watch::Receiver<Scene>) -> Option<()> {
+        self.dismiss_chooser().await;
+        let focus = self.find_focus(scene, false).await.filter(|focus| focus.field.is_some())?;
+        // In a split code, one Backspace empties a box and the next goes to the one before.
+        let presses = focus.secret.as_ref().map_or(0, |secret| 2 * secret.boxes.min(16)).max(1);
+        self.strike(&Stroke::select_all(), Some(focus), KeyAction::Press, false).await?;
+        for _ in 0..presses {
+            let focus = self.find_focus(scene, false).await;
+            self.strike(&Stroke::named("Backspace"), focus, KeyAction::Press, false).await?;
+        }
+        Some(())
+    }
+
+    pub(super) async fn copy(&mut self, scene: &Scene) -> Option<()> {
+        let selection = async {
+            let focus = scene.focus(&mut self.worlds, false).await?;
+            focus.world.ask::<String>("selection", json!([])).await
+        };
+        let text = selection.await.unwrap_or_default().chars().take(MAX_TEXT_CHARS).collect();
+        self.door.say(ToViewer::Copied { text });
+        Some(())
+    }
+
+    async fn strike(
+        &mut self,
+        stroke: &Stroke,
+        focus: Option<Focus>,
+        action: KeyAction,
+        repeat: bool,
+    ) -> Option<()> {
+        if let Some(character) = stroke.text {
+            self.foretell(focus.as_ref(), &character.to_string());
+        } else if let Some(secret) = focus.as_ref().and_then(|focus| focus.secret.as_ref())
+            && let Some(value) = secret.after(stroke)
+        {
+            self.door.brief.secrets.field(&secret.name, &value);
+        }
+        self.touch_page()?;
+        self.door.brief.tally.keys.add(1);
+        match action {
+            KeyAction::Press => self.hands.press(stroke).await,
+            _ => self.hands.key_down(stroke, repeat).await,
+        }
+        self.confirm(focus).await;
+        Some(())
+    }
+
+    /// Tells the shield of text that is about to be typed. A field that is unknown counts as secret.
+    fn foretell(&mut self, focus: Option<&Focus>, text: &str) {
+        let secrets = &self.door.brief.secrets;
+        match focus {
+            Some(Focus { secret: Some(secret), .. }) => {
+                secrets.field(&secret.name, &secret.with(text))
+            }
+            Some(_) => {}
+            None if self.unseen.len() > MAX_TEXT_CHARS => {}
+            None => {
+                self.unseen.push_str(text);
+                secrets.field("unseen", &self.unseen);
+            }
+        }
+    }
+
+    /// Tells the shield what the page made of it, such as a card number with spaces.
+    async fn confirm(&self, focus: Option<Focus>) {
+        let Some(Focus { world, secret: Some(secret), .. }) = focus else { return };
+        let value = world.ask::<String>("value", json!([secret.key])).await.unwrap_or_default();
+        // A page that submits a complete code by itself often empties the field at once.
+        if !value.is_empty() {
+            self.door.brief.secrets.field(&secret.name, &value);
+        }
+    }
+
+    async fn find_focus(&mut self, scene: &watch::Receiver<Scene>, to_type: bool) -> Option<Focus> {
+        let mut looks = 0;
+        loop {
+            looks += 1;
+            match latest(scene).focus(&mut self.worlds, false).await {
+                Ok(Focus { secret: Some(secret), .. })
+                    if to_type && secret.is_filled_box() && looks < LOOKS_AT_A_BOX => {}
+                Ok(focus) => return Some(focus),
+                Err(CdpError::Browser(_)) if looks < LOOKS => {}
+                Err(_) => return None,
+            }
+            tokio::time::sleep(BETWEEN_LOOKS).await;
+        }
+    }
+}

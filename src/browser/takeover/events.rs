@@ -1,0 +1,170 @@
+//! What each of the browser's events means for a takeover. `None` is an event that means nothing.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
+
+use super::Visit;
+use crate::{
+    browser::{Frame, Report, driver::FileChooser, ended_session, fire, tabs::Tab},
+    cdp::{
+        TargetId,
+        targets::{Attached, Described},
+    },
+    link::{Borrowed, Event},
+};
+
+/// How long the agent's client gets to set a popup up and let it run. Some never let it run.
+const AGENTS_TURN: Duration = Duration::from_secs(1);
+/// The least time between two attempts to keep the tab in view in front.
+const REFRONT: Duration = Duration::from_secs(1);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ChooserOpened {
+    frame_id: String,
+    mode: String,
+    backend_node_id: Option<i64>,
+}
+
+impl Visit<'_> {
+    pub(super) fn is_the_end(&self, event: &Event) -> bool {
+        ended_session(event).is_some_and(|session| session == self.tabs.raised().session.id())
+    }
+
+    pub(super) fn follow(&mut self, event: &Event) -> Option<()> {
+        match event.method.as_str() {
+            "Target.targetCreated" | "Target.targetInfoChanged" => self.discovered(event),
+            "Target.attachedToTarget" => self.attached(event),
+            "Target.detachedFromTarget" | "Inspector.targetCrashed" => self.detached(event),
+            _ => self.happened_in_tab(event),
+        }
+    }
+
+    pub(super) fn borrow(&mut self, Borrowed { session, target, event }: Borrowed) -> Option<()> {
+        let has_it = |tab: &Tab| tab.id == target || tab.frames.contains_key(target.as_ref());
+        let popup = self.family.iter().map(|(popup, _)| popup).find(|popup| **popup == target);
+        let tab = self.tabs.find(has_it).map(|tab| &tab.id).or(popup)?;
+        self.dialogs.follow(tab, session, &event, true)
+    }
+
+    fn discovered(&mut self, event: &Event) -> Option<()> {
+        let Described { target_info: info } = event.parse()?;
+        if let Some(tab) = self.tabs.find(|tab| tab.id == info.target_id) {
+            tab.title = info.title;
+            // Until a popup's first commit is seen, this is all that is known of its address.
+            if tab.url.is_empty() || tab.url == "about:blank" {
+                tab.url = info.url;
+            }
+            return None;
+        }
+        let is_family = |id: &TargetId| self.family.iter().any(|(popup, _)| popup == id);
+        let opener =
+            info.opener_id.clone().filter(|id| *id == self.tabs.raised().id || is_family(id))?;
+        if info.is_page() && self.tabs.has_room() && !is_family(&info.target_id) {
+            let attach = json!({"targetId": info.target_id, "flatten": true});
+            fire(&self.browser, "Target.attachToTarget", attach);
+            self.family.push((info.target_id, opener));
+        }
+        Some(())
+    }
+
+    fn attached(&mut self, event: &Event) -> Option<()> {
+        let Attached { session_id, target_info: info, .. } = event.parse()?;
+        let (session, id) = (self.browser.child(&session_id), info.target_id);
+        if info.kind == "iframe" {
+            let tab = self.tabs.find(|tab| tab.carries(event.session.as_ref()))?;
+            tab.frames.insert(id.into(), session.clone());
+            self.prepare_frame(&session);
+            return Some(());
+        }
+        let (_, opener) = self.family.iter().find(|(popup, _)| *popup == id)?;
+        let opener = Some(opener.clone());
+        self.tabs.add(Tab {
+            opener,
+            url: info.url,
+            title: info.title,
+            ..Tab::new(id.clone(), session.clone())
+        });
+        self.prepare_tab(&id);
+        if !self.older.contains(&id) || self.returning_to.as_ref() == Some(&id) {
+            self.tabs.select(id.as_ref());
+        }
+        self.chores.spawn(async move {
+            sleep(AGENTS_TURN).await;
+            fire(&session, "Runtime.runIfWaitingForDebugger", json!({}));
+            None
+        });
+        Some(())
+    }
+
+    fn detached(&mut self, event: &Event) -> Option<()> {
+        let session = ended_session(event)?;
+        if let Some(gone) = self.tabs.remove(&session) {
+            self.family.retain(|(popup, _)| *popup != gone.id);
+            self.dialogs.forget(&gone.id);
+        }
+        self.tabs
+            .find(|tab| tab.carries(&session))?
+            .frames
+            .retain(|_, frame| frame.id() != session);
+        Some(())
+    }
+
+    fn happened_in_tab(&mut self, event: &Event) -> Option<()> {
+        let session = self.browser.child(&event.session);
+        let in_view = self.tabs.active().carries(session.id());
+        let tab = self.tabs.find(|tab| tab.carries(session.id()))?;
+        let id = tab.id.clone();
+        let is_top_frame = || event.parse::<Value>().is_some_and(|of| of["frameId"] == id.as_ref());
+        match event.method.as_str() {
+            "Fetch.requestPaused" => {
+                let request = json!({"requestId": event.parse::<Value>()?["requestId"]});
+                fire(&session, "Fetch.continueRequest", request);
+            }
+            "Page.javascriptDialogOpening"
+            | "Page.javascriptDialogClosed"
+            | "Fetch.authRequired" => {
+                // A link that may only watch leaves dialogs to the script that is still running.
+                self.door.brief.rights.drive.then_some(())?;
+                self.dialogs.follow(&id, session, event, false)?;
+            }
+            "Page.fileChooserOpened" if in_view => {
+                let ChooserOpened { frame_id: frame, mode, backend_node_id: node } =
+                    event.parse()?;
+                let multiple = mode == "selectMultiple";
+                self.file_choosers.try_send(FileChooser { session, frame, node, multiple }).ok()?;
+            }
+            "Page.frameNavigated" => {
+                let Frame { loader_id: loader, url, .. } = Frame::new_top(event)?;
+                tab.url.clone_from(&url);
+                self.dialogs.forget(&id);
+                if in_view {
+                    self.door.cast().iter().for_each(|cast| cast.navigated());
+                    self.scene.send_modify(|scene| scene.document += 1);
+                }
+                self.read_tab(&id);
+                self.door.brief.report(Report::Navigated { target: id, loader, url });
+            }
+            "Page.frameStartedLoading" if is_top_frame() => tab.loading = true,
+            "Page.frameStoppedLoading" if is_top_frame() => {
+                tab.loading = false;
+                self.read_tab(&id);
+            }
+            "Page.navigatedWithinDocument" if is_top_frame() => self.read_tab(&id)?,
+            // Another tab has come to the front, and a tab behind it is not drawn.
+            "Page.screencastVisibilityChanged" if in_view => {
+                let hidden = event.parse::<Value>()?["visible"] == false;
+                if hidden && self.refronted.is_none_or(|at| at.elapsed() > REFRONT) {
+                    self.refronted = Some(Instant::now());
+                    self.door.film(Some(session));
+                }
+            }
+            method if method.starts_with("DOMStorage.") => self.storage.follow(event),
+            _ => {}
+        }
+        Some(())
+    }
+}

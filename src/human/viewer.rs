@@ -1,0 +1,145 @@
+//! A link's routes: the viewer's page and socket, and the two that let a channel show an approval
+//! and answer it. The page is the same for every link, so fetching it needs and changes nothing.
+
+use std::{net::SocketAddr, sync::Arc};
+
+use axum::{
+    Json, Router,
+    body::Bytes,
+    extract::{ConnectInfo, FromRequestParts, Path, Request, State},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use http::{HeaderMap, header, request::Parts};
+use serde_json::{Value, json};
+
+use super::{
+    api::read_answer,
+    assets,
+    auth::{PROTOCOL, presented},
+    viewer_socket,
+};
+use crate::{
+    api::http::body_fields,
+    desk::{Desk, Handoff},
+    handoff::{By, Code, Ending, HandoffId, Outcome, Refusal, options::Fields},
+    net::{token::Failures, websocket},
+    viewer::MAX_MESSAGE_BYTES,
+};
+
+#[derive(Clone)]
+struct Links {
+    desk: Arc<Desk>,
+    failures: Arc<Failures>,
+}
+
+pub fn routes(desk: Arc<Desk>) -> Router {
+    let failures = Arc::new(Failures::new(desk.limits.max_failed_tokens));
+    let page = get(async |headers: HeaderMap| assets::serve("index.html", &headers));
+    Router::new()
+        .route("/h/{id}", page.clone())
+        .route("/h/{id}/", page)
+        .route("/h/{id}/ws", get(socket))
+        .route("/h/{id}/screenshot", get(screenshot))
+        .route("/h/{id}/answer", post(answer))
+        .with_state(Links { desk, failures })
+}
+
+/// The handoff whose token the request carries. It may have ended.
+struct Opened(Arc<Handoff>);
+
+impl FromRequestParts<Links> for Opened {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(request: &mut Parts, links: &Links) -> Result<Self, Refusal> {
+        let id = Path::<String>::from_request_parts(request, links).await;
+        let id = HandoffId(id.map(|Path(id)| id.to_lowercase()).unwrap_or_default());
+        let token = presented(&request.headers).unwrap_or_default();
+        links.desk.open_link(&id, &token).map(Self).map_err(|refusal| {
+            match request.extensions.get::<ConnectInfo<SocketAddr>>() {
+                Some(peer) => links.failures.refuse(peer.ip(), &refusal.message),
+                None => refusal,
+            }
+        })
+    }
+}
+
+async fn socket(
+    opened: Result<Opened, Refusal>,
+    mut request: Request,
+) -> Result<Response, Refusal> {
+    let viewer = viewer_id(request.uri().query().unwrap_or_default())?;
+    let config = websocket::config(MAX_MESSAGE_BYTES);
+    let protocol =
+        request.headers().contains_key(header::SEC_WEBSOCKET_PROTOCOL).then_some(PROTOCOL);
+    let (response, socket) = websocket::accept(&mut request, protocol, config)?;
+    tokio::spawn(async move {
+        if let Some(socket) = socket.await {
+            viewer_socket::serve(socket, opened.ok().map(|Opened(handoff)| handoff), viewer).await;
+        }
+    });
+    Ok(response)
+}
+
+fn viewer_id(query: &str) -> Result<String, Refusal> {
+    let mut pairs = url::form_urlencoded::parse(query.as_bytes());
+    let id = pairs.find(|(name, _)| name == "viewer").map(|(_, id)| id.into_owned());
+    id.filter(|id| (1..=64).contains(&id.len())).ok_or_else(|| {
+        Code::InvalidOption.because("add ?viewer= with a random id of at most 64 characters")
+    })
+}
+
+async fn screenshot(Opened(handoff): Opened) -> Result<Response, Refusal> {
+    if handoff.brief.rights.view {
+        return Err(Code::InvalidMode.because("only an approval has a screenshot"));
+    }
+    let shot = handoff.door.shot().await;
+    let (id, image) = shot.ok_or_else(|| Code::AlreadyEnded.because("it has already ended"))?;
+    if image.jpeg.is_empty() {
+        return Err(
+            Code::BrowserUnusable.because("the page cannot be captured; it may have a dialog open")
+        );
+    }
+    let fixed = [(header::CONTENT_TYPE, "image/jpeg"), (header::CACHE_CONTROL, "no-store")];
+    let about = [("x-handoff-shot", id.to_string()), ("x-handoff-origin", image.origin)];
+    Ok((fixed, about, image.jpeg).into_response())
+}
+
+async fn answer(
+    State(links): State<Links>,
+    Opened(handoff): Opened,
+    body: Bytes,
+) -> Result<Json<Value>, Refusal> {
+    let (answer, shot) = read_link_answer(body_fields(&body)?, By::Channel, &links.desk.limits)?;
+    give_answer(&handoff, answer, shot).await?;
+    Ok(Json(json!(handoff.record())))
+}
+
+/// Reads `{outcome, note?, who?, shot?}`.
+pub(super) fn read_link_answer(
+    mut fields: Fields,
+    by: By,
+    limits: &crate::limits::Limits,
+) -> Result<(Ending, Option<u32>), Refusal> {
+    let shot = fields.take("shot", "the number of a screenshot")?;
+    Ok((read_answer(fields, by, limits)?, shot))
+}
+
+/// Ends a handoff with the answer of someone who saw screenshot `shot`, or else the first page.
+/// An approval of a page that the tab has since left is refused. A denial always counts.
+pub async fn give_answer(
+    handoff: &Handoff,
+    answer: Ending,
+    shot: Option<u32>,
+) -> Result<(), Refusal> {
+    if !handoff.brief.rights.answer {
+        return Err(Code::Forbidden.because("this link cannot answer"));
+    }
+    let is_stale = shot.unwrap_or(1) != handoff.door.shot_id();
+    if answer.outcome == Outcome::Approved && is_stale && handoff.is_pending() {
+        return Err(
+            Code::PageChanged.because("the page has changed; look at it again before approving")
+        );
+    }
+    handoff.answer(answer).await
+}
