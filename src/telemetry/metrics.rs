@@ -47,6 +47,7 @@ pub struct Metrics {
     pub(super) registry: Registry,
     pub(super) pending: IntGaugeVec,
     pub(super) oldest: Gauge,
+    pub(super) oldest_unattended: Gauge,
     pub(super) raised: IntCounterVec,
     pub(super) ended: IntCounterVec,
     pub(super) duration: HistogramVec,
@@ -79,6 +80,7 @@ impl Metrics {
         Ok(Self {
             pending: r.series(IntGaugeVec::new(Opts::new("handoffs_pending", "Handoffs that have not ended."), &["mode"])?, modes())?,
             oldest: r.add(Gauge::new("oldest_pending_handoff_seconds", "Age of the oldest pending handoff, or 0.")?)?,
+            oldest_unattended: r.add(Gauge::new("oldest_unattended_handoff_seconds", "Age of the oldest pending handoff that nobody has open, or 0.")?)?,
             raised: r.counters("handoffs_raised_total", "Handoffs raised.", ["via"], VIAS.map(|via| [via]))?,
             ended: r.counters("handoffs_total", "Handoffs ended.", ["mode", "outcome"], endings)?,
             duration: r.human_time("handoff_duration_seconds", "Time from the raise to the ending.")?,

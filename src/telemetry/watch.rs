@@ -59,6 +59,8 @@ pub fn gather() -> Vec<MetricFamily> {
     let lives = || pending.values().map(|handoff| handoff.life.borrow());
     let oldest = lives().map(|life| life.raised.elapsed()).max();
     METRICS.oldest.set(oldest.unwrap_or_default().as_secs_f64());
+    let unattended = lives().filter(|life| !life.has_viewer()).map(|life| life.raised.elapsed()).max();
+    METRICS.oldest_unattended.set(unattended.unwrap_or_default().as_secs_f64());
     METRICS.viewers.set(lives().filter(|life| life.has_viewer()).count() as i64);
     drop(pending);
     METRICS.registry.gather()
