@@ -5,6 +5,7 @@ pub mod api;
 pub mod browser;
 pub mod cdp;
 pub mod cli;
+pub mod demo;
 pub mod desk;
 pub mod feed;
 pub mod handoff;

@@ -1,5 +1,6 @@
 //! The command line: one module for each subcommand.
 
+mod demo;
 mod proxy;
 pub mod signals;
 
@@ -25,6 +26,8 @@ pub struct Cli {
 enum Command {
     /// Run the sidecar between agents and their browser
     Proxy(Box<proxy::Args>),
+    /// Rescue a built-in agent from a 2FA wall, to see how it all works
+    Demo(Box<demo::Args>),
 }
 
 impl Cli {
@@ -52,6 +55,7 @@ impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Proxy(args) => proxy::run(*args).await,
+            Self::Demo(args) => demo::run(*args).await,
         }
     }
 }

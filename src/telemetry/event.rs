@@ -2,9 +2,7 @@
 //! Fields are copied from the record by name, so the link, the note and the cookies cannot slip in.
 
 use std::{
-    collections::BTreeMap,
     env,
-    sync::PoisonError,
     time::{Duration, Instant},
 };
 
@@ -16,25 +14,15 @@ use crate::handoff::{Record, Via, life::Life, tally::Tally};
 /// What is known of a handoff at its raise, beside its record.
 pub struct Raise {
     pub via: Via,
-    pub origin: Option<String>,
+    pub origin: String,
     pub at: Timestamp,
     pub time_to_link: Duration,
     pub trace_id: Option<String>,
 }
 
-/// The scheme, host and port. A path, a query or a `data:` address may hold secrets.
-pub fn origin(page_url: &str) -> Option<String> {
-    let url = url::Url::parse(page_url).ok()?;
-    Some(match url.origin() {
-        origin if origin.is_tuple() => origin.ascii_serialization(),
-        _ => format!("{}:", url.scheme()),
-    })
-}
-
 pub fn describe(raise: &Raise, record: &Record, life: &Life, tally: &Tally) -> Map<String, Value> {
     let since_raise = |time: Instant| millis(time.saturating_duration_since(life.raised));
-    let channels: BTreeMap<_, _> =
-        tally.channels.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    let channels = crate::lock(&tally.channels).clone();
     let fields = [
         ("event", json!("handoff")),
         ("time", json!(format!("{:.3}", Timestamp::now()))),
@@ -88,23 +76,4 @@ fn millis(time: Duration) -> f64 {
 pub fn pod() -> Option<String> {
     let in_a_pod = env::var_os("KUBERNETES_SERVICE_HOST").is_some();
     env::var("POD_NAME").ok().or_else(|| env::var("HOSTNAME").ok().filter(|_| in_a_pod))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_origin_keeps_nothing_that_could_be_a_secret() {
-        for (address, kept) in [
-            ("https://user:pass@Example.com:8443/reset/KEY?q=KEY#KEY", "https://example.com:8443"),
-            ("blob:https://example.com/KEY", "https://example.com"),
-            ("data:text/html,KEY", "data:"),
-            ("file:///home/KEY", "file:"),
-            ("about:blank", "about:"),
-        ] {
-            assert_eq!(origin(address).as_deref(), Some(kept));
-        }
-        assert_eq!(origin(""), None);
-    }
 }

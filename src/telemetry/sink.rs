@@ -3,7 +3,7 @@
 
 use std::{
     io::{self, Write},
-    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc},
+    sync::{Arc, Condvar, Mutex, MutexGuard, mpsc},
     time::Instant,
 };
 
@@ -26,7 +26,7 @@ struct Queue {
 
 impl Queue {
     fn bytes(&self) -> MutexGuard<'_, usize> {
-        self.bytes.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock(&self.bytes)
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     time::Instant,
 };
 
@@ -22,7 +22,7 @@ use crate::handoff::{By, HandoffId, Mode, Options, Record, Via, life::Life, tall
 static PENDING: Mutex<BTreeMap<HandoffId, Pending>> = Mutex::new(BTreeMap::new());
 
 fn pending() -> MutexGuard<'static, BTreeMap<HandoffId, Pending>> {
-    PENDING.lock().unwrap_or_else(PoisonError::into_inner)
+    crate::lock(&PENDING)
 }
 
 struct Pending {
@@ -59,7 +59,8 @@ pub fn gather() -> Vec<MetricFamily> {
     let lives = || pending.values().map(|handoff| handoff.life.borrow());
     let oldest = lives().map(|life| life.raised.elapsed()).max();
     METRICS.oldest.set(oldest.unwrap_or_default().as_secs_f64());
-    let unattended = lives().filter(|life| !life.has_viewer()).map(|life| life.raised.elapsed()).max();
+    let unattended =
+        lives().filter(|life| !life.has_viewer()).map(|life| life.raised.elapsed()).max();
     METRICS.oldest_unattended.set(unattended.unwrap_or_default().as_secs_f64());
     METRICS.viewers.set(lives().filter(|life| life.has_viewer()).count() as i64);
     drop(pending);
@@ -85,7 +86,7 @@ impl Watch {
         tally: Arc<Tally>,
     ) -> Self {
         let (span, trace_id) = traces::begin(options.traceparent.as_deref());
-        let (origin, time_to_link) = (event::origin(page_url), asked.elapsed());
+        let (origin, time_to_link) = (crate::handoff::origin(page_url), asked.elapsed());
         METRICS.raised.with_label_values(&[via.to_string()]).inc();
         METRICS.time_to_link.observe(time_to_link.as_secs_f64());
         tracing::info!(%id, mode = %options.mode, %via, origin, "handoff raised");

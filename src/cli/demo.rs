@@ -1,0 +1,40 @@
+//! `handback demo`.
+
+use std::process::ExitCode;
+
+use super::signals::Signals;
+use crate::{
+    demo,
+    handoff::Mode,
+    limits,
+    sidecar::{BrowserArgs, HumanArgs, PortArgs, Sidecar},
+};
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "The exit code is 0 once a person has seen the agent through, and else 1.")]
+pub struct Args {
+    /// Show a payment that needs approval, instead of a 2FA wall
+    #[arg(long, env = "HANDBACK_APPROVAL", value_parser = limits::switch)]
+    approval: bool,
+
+    #[command(flatten)]
+    browser: BrowserArgs,
+
+    #[command(flatten)]
+    ports: PortArgs,
+
+    #[command(flatten)]
+    human: HumanArgs,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mode = if args.approval { Mode::Approval } else { Mode::Takeover };
+    let mut signals = Signals::listen()?;
+    let sidecar = Sidecar::start(args.browser, args.human, Some(args.ports)).await?;
+    let finished = tokio::select! {
+        finished = demo::run(&sidecar, mode) => finished,
+        _ = signals.next() => Ok(false),
+    };
+    sidecar.stop().await;
+    Ok(if finished? { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

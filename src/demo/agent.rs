@@ -1,0 +1,103 @@
+//! The demo's agent. It knows the password but not the second factor, and may not spend money
+//! unasked. Its two `Handoff.*` commands are all that a real agent needs.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use super::{site::EMAIL, tab::Tab};
+use crate::handoff::{HandoffId, Outcome, Record};
+
+/// A person may hand back while the page that they sent off is still loading.
+const SETTLE_TIME: Duration = Duration::from_secs(3);
+
+pub struct Agent<F> {
+    tab: Tab,
+    site: String,
+    /// Tells the person what to do, for as long as the handoff is pending.
+    prompt: F,
+}
+
+fn say(text: impl std::fmt::Display) {
+    super::print(format_args!("agent: {text}"));
+}
+
+impl<F: AsyncFn(HandoffId)> Agent<F> {
+    pub async fn sign_in(cdp: &str, site: String, password: &str, prompt: F) -> Result<Self> {
+        let mut tab = Tab::open(cdp).await?;
+        say(format_args!("Signing in to Example Bank as {EMAIL}."));
+        tab.goto(&site).await?;
+        tab.fill("#email", EMAIL).await?;
+        tab.fill("#password", password).await?;
+        tab.click("button").await?;
+        tab.text("#code, #balance").await?;
+        Ok(Self { tab, site, prompt })
+    }
+
+    /// Returns whether it got past the wall.
+    pub async fn read_balance(&mut self) -> Result<bool> {
+        let mut reason = "Example Bank wants the 6-digit code from your authenticator";
+        say("The bank wants a 2FA code, and I have none. Asking a person.");
+        loop {
+            if self.ask(json!({ "reason": reason })).await? != Outcome::Resolved {
+                return Ok(false);
+            }
+            if self.tab.shows("#balance", SETTLE_TIME).await? {
+                break;
+            }
+            reason = "The bank still wants its code. Type it into the page, then hand back";
+            say("The wall is still there. Asking again.");
+        }
+        if let Some(post) = self.tab.last_post.take() {
+            say(format_args!("The form that you sent reached me as \"{post}\"."));
+        }
+        say(format_args!("I am signed in. The balance is {}.", self.tab.text("#balance").await?));
+        Ok(true)
+    }
+
+    /// Returns whether it got an answer.
+    pub async fn pay_invoice(&mut self) -> Result<bool> {
+        say(format_args!("The balance is {}.", self.tab.text("#balance").await?));
+        self.tab.click("a").await?;
+        let (amount, payee) = (self.tab.text("#amount").await?, self.tab.text("#payee").await?);
+        say(format_args!("An invoice for {amount} is due. Asking a person before I pay it."));
+        let outcome = self
+            .ask(json!({
+                "mode": "approval",
+                "action": format!("Pay {amount} to {payee}"),
+                "reason": "Invoice 1042 is due, and a payment cannot be undone",
+            }))
+            .await?;
+        match outcome {
+            Outcome::Approved => self.tab.click("button").await?,
+            Outcome::Denied => self.tab.goto(&format!("{}account", self.site)).await?,
+            _ => return Ok(false),
+        }
+        let (status, balance) = (self.tab.text("#status").await?, self.tab.text("#balance").await?);
+        say(format_args!("The invoice is {}. The balance is {balance}.", status.to_lowercase()));
+        Ok(true)
+    }
+
+    async fn ask(&mut self, options: Value) -> Result<Outcome> {
+        let raised: Record =
+            serde_json::from_value(self.tab.send("Handoff.raise", options).await?)?;
+        let prompt = async {
+            (self.prompt)(raised.handoff_id).await;
+            std::future::pending().await
+        };
+        let ended = tokio::select! {
+            ended = self.tab.send("Handoff.wait", json!({})) => ended?,
+            never = prompt => never,
+        };
+        let Record { outcome, summary, note, .. } = serde_json::from_value(ended)?;
+        ensure!(outcome != Outcome::Disconnected, "the browser has gone");
+        super::print("");
+        say(format_args!("The handoff ended as {outcome}: {summary}"));
+        if let Some(note) = note {
+            // Quoted and escaped, so that it cannot steer the terminal.
+            say(format_args!("The person's note is {note:?}."));
+        }
+        Ok(outcome)
+    }
+}
