@@ -18,7 +18,8 @@ export async function http(method, url, { body, headers } = {}) {
   sent.on('error', () => {});
   const bytes = await buffer(response);
   const text = bytes.toString();
-  const json = text && /json/.test(response.headers['content-type']) ? JSON.parse(text) : undefined;
+  // Chromium labels its plain-text answers as JSON too.
+  const json = /^[[{]/.test(text) ? JSON.parse(text) : undefined;
   return { status: response.statusCode, headers: response.headers, bytes, text, json };
 }
 
