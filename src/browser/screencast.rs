@@ -17,6 +17,7 @@ use self::camera::Camera;
 use crate::link::{Event, Session};
 pub use crate::stream::Geometry;
 use crate::stream::{Ack, Capture, Next, Stream, View};
+use crate::telemetry::METRICS;
 
 /// More than the stream ever has in flight. It bounds both updates and acknowledgements.
 const QUEUE: usize = 64;
@@ -186,7 +187,9 @@ impl Shared {
         while let Some(news) = self.wait(due) {
             news.frame.into_iter().for_each(|capture| stream.frame(capture));
             news.input.into_iter().for_each(|at| stream.input(at));
-            news.acks.into_iter().for_each(|(ack, at)| stream.acknowledge(ack, at));
+            for took in news.acks.into_iter().filter_map(|(ack, at)| stream.acknowledge(ack, at)) {
+                METRICS.viewer_round_trip.observe(took.as_secs_f64());
+            }
             due = Some(Instant::now());
             match stream.poll(Instant::now) {
                 Ok(Next::Wait(until)) => due = until,

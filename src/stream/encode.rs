@@ -23,12 +23,14 @@ impl Grade {
     pub const ALL: [Self; 5] = [Self::Fine, Self::Sharp, Self::Soft, Self::Half, Self::Quarter];
 
     /// The WebP quality, and the side of the square of pixels that becomes one.
-    fn settings(self) -> (f32, usize) {
+    fn settings(self, detail_per_tile: f32) -> (f32, usize) {
         match self {
             Self::Fine => (88.0, 1),
-            Self::Sharp => (68.0, 1),
-            Self::Soft => (20.0, 1),
-            Self::Half => (30.0, 2),
+            // JPEG does well on smooth photographs and badly on text, so the quality that matches
+            // it falls with detail. The line is fitted to nine photographs and six pages.
+            Self::Sharp => ((93.0 - 0.036 * detail_per_tile).clamp(28.0, 85.0), 1),
+            Self::Soft => (8.0, 1),
+            Self::Half => (20.0, 2),
             Self::Quarter => (30.0, 4),
         }
     }
@@ -41,7 +43,7 @@ pub struct Codec {
 
 impl Default for Codec {
     fn default() -> Self {
-        Self { bytes_per_detail: [0.04, 0.025, 0.014, 0.005, 0.0012] }
+        Self { bytes_per_detail: [0.06, 0.025, 0.011, 0.004, 0.0015] }
     }
 }
 
@@ -57,10 +59,11 @@ impl Codec {
         detail: u64,
         grade: Grade,
     ) -> Result<WebPMemory, Error> {
-        let (quality, shrink) = grade.settings();
+        let (quality, shrink) = grade.settings(detail as f32 / frame.tiles_in(rect).count() as f32);
         let mut config = WebPConfig::new().map_err(|()| Error::Encode)?;
         config.quality = quality;
-        config.method = 2;
+        // Method 3 is a fifth smaller than 2 and takes twice as long. Later ones gain nothing.
+        config.method = if grade == Grade::Fine { 2 } else { 3 };
         // Moving bits away from busy areas suits photographs, but here those areas are text.
         config.sns_strength = 0;
         config.segments = 1;

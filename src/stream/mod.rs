@@ -107,12 +107,13 @@ impl Stream {
         self.echo_until = Some(now + ECHO);
     }
 
-    pub fn acknowledge(&mut self, ack: Ack, now: Instant) {
-        self.pacer.acknowledge(ack, now);
+    /// Returns the time from sending the update to this acknowledgement.
+    pub fn acknowledge(&mut self, ack: Ack, now: Instant) -> Option<Duration> {
         if ack.lost {
             self.mirror.forget();
             self.behind = true;
         }
+        self.pacer.acknowledge(ack, now)
     }
 
     /// The view of the latest update.

@@ -59,11 +59,9 @@ impl Pacer {
         self.in_flight.push_back(Sent { sequence: self.sequence, at: now, bytes });
     }
 
-    pub fn acknowledge(&mut self, ack: Ack, now: Instant) {
-        let Some(index) = self.in_flight.iter().position(|sent| sent.sequence == ack.sequence)
-        else {
-            return;
-        };
+    /// Returns how long ago the update was sent, unless it is not in flight.
+    pub fn acknowledge(&mut self, ack: Ack, now: Instant) -> Option<Duration> {
+        let index = self.in_flight.iter().position(|sent| sent.sequence == ack.sequence)?;
         let at = self.in_flight[index].at;
         let bytes: usize = self.in_flight.drain(..=index).map(|sent| sent.bytes).sum();
         let took = now.saturating_duration_since(at).saturating_sub(ack.held);
@@ -86,6 +84,7 @@ impl Pacer {
         }
         self.round_trip = Some(round_trip);
         self.arrived = Some(at + took);
+        Some(now.saturating_duration_since(at))
     }
 
     /// When to make the next update, or `None` if that must wait for an acknowledgement.

@@ -72,7 +72,7 @@ fn take(rig: &mut Rig, step: Step) {
         Step::LoseCanvas => {
             rig.canvas.pixels.fill([0; 3]);
             let ack = Ack::parse(&[0, 1, 0, 0, 0, 0, 0, 0, 0, 0]).unwrap();
-            return rig.stream.acknowledge(ack, rig.now);
+            return assert_eq!(rig.stream.acknowledge(ack, rig.now), None);
         }
         Step::BadFrame => {
             rig.settle();
