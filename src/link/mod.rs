@@ -9,6 +9,7 @@ mod mux;
 mod outbox;
 pub mod pump;
 mod session;
+mod side;
 pub mod wire;
 
 use std::{

@@ -6,169 +6,48 @@
 use std::{
     future::poll_fn,
     pin::Pin,
-    task::{Context, Poll, ready},
+    task::{Context, Poll},
     time::{Duration, Instant},
 };
 
 use bytes::Bytes;
 use futures_util::{
-    FutureExt, SinkExt, StreamExt,
+    FutureExt,
     future::{BoxFuture, OptionFuture, join},
 };
 use tokio::{
-    io::{AsyncRead, AsyncWrite},
     sync::mpsc,
     time::{Sleep, sleep_until},
 };
-use tokio_tungstenite::{
-    WebSocketStream,
-    tungstenite::{
-        Error, Message,
-        error::ProtocolError,
-        protocol::{
-            CloseFrame, WebSocketConfig,
-            frame::{
-                Frame,
-                coding::{CloseCode, Data, OpCode},
-            },
-        },
-    },
+use tokio_tungstenite::tungstenite::{
+    Message,
+    protocol::{CloseFrame, frame::coding::CloseCode},
 };
 
-use super::{Order, outbox::Outbox, wire::Wire};
+pub use super::side::{agent_config, config};
+use super::{
+    Order,
+    outbox::Outbox,
+    side::{End, Side},
+    wire::Wire,
+};
 use crate::{
     limits::Limits,
     net::websocket::{ClientSocket, ClientStream, ServerSocket, ServerStream},
-    telemetry::{METRICS, Traffic, UpstreamFault},
+    telemetry::{METRICS, UpstreamFault},
 };
 
 /// Some relays cut a link that has been idle for 15 seconds.
 const PING_EVERY: Duration = Duration::from_secs(5);
 /// How long the agent is kept after the browser has gone, for the answers that it is still owed.
 const LINGER: Duration = Duration::from_secs(3);
-/// How long closing may take for a peer that does not read.
-const CLOSE_TIME: Duration = Duration::from_secs(2);
 /// Bytes that may wait for one side before the other is no longer read.
 const WINDOW: usize = 128 << 10;
-/// A larger message is written in pieces, as the library's write buffer never shrinks.
-const WHOLE: usize = 4 << 20;
-const PIECE: usize = 256 << 10;
-
-/// The library's settings for both sockets.
-pub fn config(limits: &Limits) -> WebSocketConfig {
-    WebSocketConfig::default()
-        // The library zeroes this much before every read.
-        .read_buffer_size(32 << 10)
-        .max_message_size(Some(limits.max_message_size))
-        .max_frame_size(Some(limits.max_message_size))
-}
 
 /// The agent's socket, and a message for it that is not ready yet.
 pub struct Arrival {
     pub socket: ServerSocket,
     pub later: Option<BoxFuture<'static, String>>,
-}
-
-struct Side<S> {
-    socket: WebSocketStream<S>,
-    /// The rest of a message that is being written in pieces.
-    rest: Bytes,
-    unflushed: bool,
-    heard: bool,
-}
-
-impl<S: AsyncRead + AsyncWrite + Unpin> Side<S> {
-    fn new(socket: WebSocketStream<S>) -> Self {
-        Self { socket, rest: Bytes::new(), unflushed: false, heard: false }
-    }
-
-    /// The next data message, or why there will be no more.
-    fn poll_read(&mut self, cx: &mut Context, traffic: &Traffic) -> Poll<Result<Message, End>> {
-        loop {
-            let message = ready!(self.socket.poll_next_unpin(cx));
-            self.heard = true;
-            return Poll::Ready(match message {
-                Some(Ok(Message::Ping(_) | Message::Pong(_) | Message::Frame(_))) => continue,
-                Some(Ok(Message::Close(frame))) => Err(End::Closed(frame)),
-                Some(Ok(message)) => {
-                    traffic.count(message.len());
-                    Ok(message)
-                }
-                Some(Err(error)) => Err(error.into()),
-                None => Err(End::Lost),
-            });
-        }
-    }
-
-    /// Returns whether anything left the outbox.
-    fn write(&mut self, cx: &mut Context, outbox: &mut Outbox) -> Result<bool, End> {
-        let mut moved = false;
-        while !(outbox.is_empty() && self.rest.is_empty())
-            && self.socket.poll_ready_unpin(cx)?.is_ready()
-        {
-            let Some(message) = self.next_frame(outbox) else { break };
-            self.socket.start_send_unpin(message)?;
-            (moved, self.unflushed) = (true, true);
-        }
-        if self.unflushed {
-            self.unflushed = self.socket.poll_flush_unpin(cx)?.is_pending();
-        }
-        Ok(moved)
-    }
-
-    fn next_frame(&mut self, outbox: &mut Outbox) -> Option<Message> {
-        let mut kind = Data::Continue;
-        if self.rest.is_empty() {
-            match outbox.pop()? {
-                Message::Text(text) if text.len() > WHOLE => {
-                    (self.rest, kind) = (text.into(), Data::Text)
-                }
-                message => return Some(message),
-            }
-        }
-        let piece = self.rest.split_to(self.rest.len().min(PIECE));
-        let last = self.rest.is_empty();
-        if last {
-            self.rest = Bytes::new();
-        }
-        Some(Message::Frame(Frame::message(piece, OpCode::Data(kind), last)))
-    }
-
-    /// Writes what is left and the close frame, then waits for the peer to close too: closing with
-    /// unread data would reset the connection, and the peer could lose the frame.
-    async fn close(mut self, mut outbox: Outbox, frame: Option<CloseFrame>) {
-        let closing = async {
-            while let Some(message) = self.next_frame(&mut outbox) {
-                self.socket.feed(message).await.ok();
-            }
-            self.socket.close(frame).await.ok();
-            self.socket.flush().await.ok();
-            tokio::io::AsyncWriteExt::shutdown(self.socket.get_mut()).await.ok();
-            tokio::io::copy(self.socket.get_mut(), &mut tokio::io::sink()).await.ok();
-        };
-        tokio::time::timeout(CLOSE_TIME, closing).await.ok();
-    }
-}
-
-/// Why one side has ended.
-#[derive(Debug)]
-enum End {
-    Closed(Option<CloseFrame>),
-    Lost,
-    Silent,
-    TooLarge,
-    Garbled,
-}
-
-impl From<Error> for End {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::Capacity(_) => Self::TooLarge,
-            Error::Protocol(ProtocolError::ResetWithoutClosingHandshake) => Self::Lost,
-            Error::Protocol(_) | Error::Utf8(_) => Self::Garbled,
-            _ => Self::Lost,
-        }
-    }
 }
 
 fn closing(code: CloseCode, reason: &str) -> Option<CloseFrame> {
@@ -190,7 +69,7 @@ pub async fn run(
     let mut pump = Pump {
         wire,
         orders,
-        browser: Some(Side::new(browser)),
+        browser: Some(Side::new(browser, &METRICS.from_browser)),
         agent: None,
         arrival: Some(arrival),
         timer: Box::pin(sleep_until(now.into())),
@@ -254,7 +133,7 @@ impl Pump {
         {
             let Arrival { socket, later } = arrival.ok_or((None, None))?;
             later.into_iter().for_each(|later| self.wire.send_later(later));
-            (self.agent, self.arrival) = (Some(Side::new(socket)), None);
+            (self.agent, self.arrival) = (Some(Side::new(socket, &METRICS.from_agent)), None);
         }
         again |= self.wire.poll_tasks(cx);
         let agent_waits = self.read_agent(cx, &mut again).map_err(agent_ended)?;
@@ -293,7 +172,7 @@ impl Pump {
     fn read_agent(&mut self, cx: &mut Context, again: &mut bool) -> Result<bool, End> {
         while self.may_read_agent() {
             let Some(agent) = &mut self.agent else { return Ok(false) };
-            let Poll::Ready(message) = agent.poll_read(cx, &METRICS.from_agent) else {
+            let Poll::Ready(message) = agent.poll_read(cx) else {
                 return Ok(false);
             };
             self.wire.agent_sent(message?);
@@ -313,7 +192,7 @@ impl Pump {
             browser.write(cx, &mut self.wire.to_browser)?;
             let mut waits = true;
             while waits && self.may_read_browser() {
-                match browser.poll_read(cx, &METRICS.from_browser) {
+                match browser.poll_read(cx) {
                     Poll::Ready(message) => self.wire.browser_sent(message?),
                     Poll::Pending => waits = false,
                 }

@@ -31,7 +31,8 @@ pub async fn connect(desk: Arc<Desk>, mut request: Request) -> axum::response::R
     let raise =
         (!options.0.is_empty()).then(|| Options::parse(options, &desk.limits)).transpose()?;
     let config = pump::config(&desk.limits);
-    let (response, upgrade) = websocket::accept(&mut request, None, config)?;
+    let (response, upgrade) =
+        websocket::accept(&mut request, None, pump::agent_config(&desk.limits))?;
     let wish = super::wish(&request);
     let dialled = desk.upstream.dial(&wish, config).await.map_err(IntoResponse::into_response)?;
 

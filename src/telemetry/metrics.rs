@@ -176,16 +176,16 @@ impl Declare {
     }
 }
 
-/// The messages from one side. Counting one costs two atomic additions.
+/// The messages from one side.
 pub struct Traffic {
     messages: IntCounter,
     bytes: IntCounter,
 }
 
 impl Traffic {
-    pub fn count(&self, bytes: usize) {
-        self.messages.inc();
-        self.bytes.inc_by(bytes as u64);
+    pub fn count(&self, messages: u64, bytes: u64) {
+        self.messages.inc_by(messages);
+        self.bytes.inc_by(bytes);
     }
 }
 
