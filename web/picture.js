@@ -123,7 +123,11 @@ async function decode(data) {
   while (at < data.byteLength) {
     const kind = data.getUint8(at++);
     if (kind === COPY) {
-      steps.push({ dx: number(), dy: number(), rects: Array.from({ length: number() }, rectangle) });
+      steps.push({
+        dx: number(),
+        dy: number(),
+        rects: Array.from({ length: number() }, rectangle),
+      });
     } else {
       const rect = rectangle();
       const bytes = new Uint8Array(data.buffer, at + 4, data.getUint32(at));

@@ -1,0 +1,21 @@
+# Each takes ARGS, as in: make bench-picture ARGS='--link loopback --pages text'
+BENCH := HANDBACK_BIN=target/release/handback node
+
+.PHONY: bench-picture bench-relay release nginx
+# Benchmarks that ran side by side would time each other.
+.NOTPARALLEL: bench
+
+bench: bench-picture bench-relay
+
+bench-picture: setup-test release ## Time the live view beside the baseline
+	$(BENCH) benches/picture.mjs $(ARGS)
+	$(if $(ARGS),,$(BENCH) benches/picture.mjs --link loopback --scenes keys,scroll)
+
+bench-relay: setup-test release nginx ## Time pass-through beside nginx
+	$(BENCH) benches/relay.mjs $(ARGS)
+
+release: rust
+	cargo build --locked --release --bins --examples
+
+nginx:
+	@PATH="$$PATH:/usr/sbin" $(INSTALL) apt nginx nginx-light
