@@ -5,19 +5,21 @@ import { onStop } from './processes.mjs';
 
 /**
  * Serves `routes`, a map from path to HTML or to `(request, response) => HTML | undefined`. A
- * handler finds the whole body in `request.body`. `crossUrl` is the same server as another site.
+ * handler finds the whole body in `request.body` and `.bytes`.
+ * `crossUrl` is the same server as another site.
  */
 export async function startSite(routes = {}) {
   const requests = [];
   const server = createServer(async (request, response) => {
     const { method, url, headers } = request;
     const { pathname: path, searchParams: query } = new URL(url, 'http://site');
-    const body = Buffer.concat(await request.toArray().catch(() => [])).toString();
+    const bytes = Buffer.concat(await request.toArray().catch(() => []));
+    const body = bytes.toString();
     requests.push({ method, url, path, query, headers, body });
     const route = routes[path];
     if (route === undefined) return response.writeHead(404).end();
     response.setHeader('content-type', 'text/html; charset=utf-8');
-    Object.assign(request, { body, query });
+    Object.assign(request, { body, bytes, query });
     const html = typeof route === 'function' ? await route(request, response) : route;
     if (typeof html === 'string') response.end(html);
   });
