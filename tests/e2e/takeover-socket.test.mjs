@@ -36,3 +36,161 @@ test('all input sent before the answer reaches the page', async (t) => {
   assert.equal((await page.send('Handoff.wait')).note, 'Done');
   assert.equal(await page.evaluate('a.value'), 'a.é日😀Z');
 });
+
+test('typing that is sent again after a reconnect lands once', async (t) => {
+  const { page, seat, url, handoffId } = await takeOver(t);
+  seat.click(20, 20);
+  seat.type('12');
+  await seat.next('typed');
+  const again = await openSeat(url, { viewer: seat.viewer });
+  assert.equal((await again.next('hello')).typed, 1);
+  await seat.closed;
+  assert.deepEqual(seat.all('replaced'), []);
+  again.type('12');
+  again.type('34');
+  await again.answer();
+  assert.equal(await page.evaluate('a.value'), '1234');
+  assert.equal((await proxy.event(handoffId)).reconnects, 1);
+});
+
+test('a second person sees nothing and does nothing until they take over', async (t) => {
+  const { page, seat, url } = await takeOver(t);
+  seat.click(20, 20);
+  await seat.next('focus', ({ field }) => field);
+  const second = await openSeat(url);
+  second.type('unseated');
+  second.send('answer', { outcome: 'aborted' });
+  second.send('ping');
+  await second.next('pong');
+  assert.deepEqual(second.messages, [{ type: 'busy' }, { type: 'pong' }]);
+  assert.equal(second.picture, undefined);
+
+  second.send('takeOver');
+  await Promise.all([seat.next('replaced'), second.pictured(), second.next('focus')]);
+  second.type('seated');
+  assert.equal((await second.answer()).outcome, 'resolved');
+  assert.equal(await page.evaluate('a.value'), 'seated');
+});
+
+test('a wrong link is told nothing, and a late one only the outcome', async (t) => {
+  const { seat, url } = await takeOver(t);
+  for (const link of [`${url}x`, url.replace(/\/h\/\w+/, '/h/unknown')]) {
+    const stranger = await openSeat(link);
+    await stranger.closed;
+    assert.deepEqual(stranger.messages, [{ type: 'dead' }]);
+  }
+  await seat.answer('aborted');
+  const late = await openSeat(url);
+  await late.closed;
+  assert.deepEqual(late.messages, [{ type: 'ended', outcome: 'aborted', by: 'human' }]);
+});
+
+test('a tap aimed at the page before a reload is dropped', async (t) => {
+  const { page, seat } = await takeOver(t);
+  const { view } = seat.picture;
+  seat.send('reload');
+  await seat.pictured(view);
+  for (const action of ['down', 'up']) seat.mouse(action, 20, 120, { view });
+  await seat.answer();
+  assert.deepEqual(await page.evaluate('log'), []);
+});
+
+for (const [ending, end] of Object.entries({
+  'handing back': ({ seat }) => seat.answer(),
+  'a cancel': ({ page }) => page.send('Handoff.cancel'),
+  "an operator's answer": ({ handoffId }) => proxy.answer(handoffId, 'aborted'),
+  'the loss of the viewer': async ({ seat, url }) => {
+    seat.socket.terminate();
+    await (await openSeat(url, { viewer: seat.viewer })).answer();
+  },
+})) {
+  test(`${ending} releases held keys and buttons without clicking`, async (t) => {
+    const handoff = await takeOver(t);
+    const { page, seat } = handoff;
+    seat.key('Shift', 'down', { code: 'ShiftLeft', modifiers: 8 });
+    seat.mouse('down', 20, 120);
+    seat.send('copy');
+    await seat.next('copied');
+    await end(handoff);
+    const log = await page.evaluate('log');
+    assert.deepEqual(log, ['keydown Shift', 'mousedown', 'mouseup', 'keyup Shift']);
+  });
+}
+
+test('a page that emulates a phone is touched, not clicked', async (t) => {
+  const page = await agent.newPage(site.url, { isolated: true });
+  await page.send('Emulation.setTouchEmulationEnabled', { enabled: true });
+  const { seat } = await takeOver(t, { page });
+  await seat.next('focus');
+  seat.click(20, 120);
+  await seat.answer();
+  await until(() => page.evaluate(`log.includes('click')`));
+  assert.deepEqual((await page.evaluate('log')).slice(0, 2), ['touchstart', 'touchend']);
+});
+
+const METRICS = '[innerWidth, innerHeight, devicePixelRatio, navigator.maxTouchPoints]';
+
+for (const [name, metrics] of Object.entries({
+  'no emulation': undefined,
+  "the agent's emulation": { width: 1000, height: 700, deviceScaleFactor: 2, mobile: false },
+})) {
+  test(`mobile reflows the page and restores ${name}`, async (t) => {
+    const page = await agent.newPage(site.url, { isolated: true });
+    if (metrics) await page.send('Emulation.setDeviceMetricsOverride', metrics);
+    const before = await page.evaluate(METRICS);
+    const { seat } = await takeOver(t, { page, mobile: { width: 360, height: 640 } });
+    await until(() => seat.picture.width / seat.picture.height === 360 / 640);
+    await page.send('Handoff.cancel');
+    assert.deepEqual(await page.evaluate(METRICS), before);
+  });
+}
+
+test('a tab in the background is shown, and the front tab is put back', async (t) => {
+  const page = await agent.newPage(site.url);
+  const front = await agent.newPage(site.url);
+  t.after(() => front.close());
+  const visibility = () => Promise.all([page, front].map((p) => p.evaluate('!document.hidden')));
+  await until(async () => `${await visibility()}` === 'false,true');
+  const { seat } = await takeOver(t, { page });
+  seat.click(20, 120);
+  await seat.answer();
+  assert.ok((await page.evaluate('log')).includes('click'));
+  await until(async () => `${await visibility()}` === 'false,true');
+});
+
+test('more time is given up to --max-timeout', async (t) => {
+  const { seat } = await takeOver(t, { timeoutMs: 58 * 60_000 });
+  assert.equal((await seat.next('time')).canExtend, true);
+  seat.send('extend');
+  const { remainingMs } = await seat.next('time', ({ canExtend }) => !canExtend);
+  assert.ok(remainingMs > 58 * 60_000 && remainingMs <= 60 * 60_000);
+});
+
+test('bad and oversized messages are refused and reach nothing', async (t) => {
+  const { page, seat, url } = await takeOver(t);
+  seat.click(20, 20);
+  const cdp = { id: 1, method: 'Runtime.evaluate', params: { expression: 'a.value = 1' } };
+  for (const text of ['', '[]', JSON.stringify(cdp), '{"type":"mouse","x":"1"}']) {
+    seat.socket.send(text);
+    assert.equal((await seat.next('refused')).code, 'invalid');
+  }
+  seat.type('x'.repeat(16_385));
+  assert.equal((await seat.next('refused')).code, 'tooLarge');
+  seat.send('answer', { outcome: 'approved' });
+  assert.match((await seat.next('refused')).message, /resolved or aborted/);
+  seat.send('answer', { outcome: 'resolved', note: 'x'.repeat(4097) });
+  assert.match((await seat.next('refused')).message, /over 4096 characters/);
+  seat.type('x'.repeat(200_000));
+  await seat.closed;
+  await (await openSeat(url)).answer();
+  assert.equal(await page.evaluate('a.value'), '');
+});
+
+test('a flood of moves loses neither the click nor the keys behind it', async (t) => {
+  const { page, seat } = await takeOver(t);
+  for (let n = 0; n < 1500; n++) seat.mouse('move', n % 300, 200);
+  seat.click(20, 20);
+  for (const key of 'flood') seat.key(key);
+  await seat.answer();
+  assert.equal(await page.evaluate('a.value'), 'flood');
+});
