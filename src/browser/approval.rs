@@ -10,11 +10,11 @@ use futures_util::{FutureExt, future::BoxFuture};
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
-use super::{Door, Exit, Frame, Report, ended_session, fire, screenshot};
+use super::{Door, Exit, Frame, Report, ended_session, fire, front::Place, screenshot};
 use crate::{
     cdp::targets::Described,
     handoff,
-    link::{Attachment, Event, Session},
+    link::{Attachment, Event},
 };
 
 /// With the viewer's own page, this keeps an approval under 60 KB.
@@ -97,10 +97,11 @@ impl Approval {
     }
 
     pub async fn run(&mut self, mut attachment: Attachment) -> Exit {
-        let (page, door) = (attachment.page.clone(), self.door.clone());
+        let (place, page, door) =
+            (Place::of(&attachment), attachment.page.clone(), self.door.clone());
         fire(&page, "Page.enable", json!({}));
         fire(&page, "Inspector.enable", json!({}));
-        let mut capturing = capture(page.clone(), Duration::ZERO);
+        let mut capturing = capture(place.clone(), Duration::ZERO);
         loop {
             tokio::select! {
                 biased;
@@ -109,12 +110,12 @@ impl Approval {
                     None => return Exit::LinkLost,
                     Some(event) if ended_session(&event).as_deref() == Some(page.id()) => return Exit::TabGone,
                     Some(event) => if let Some(delay) = self.follow(&event) {
-                        capturing = capture(page.clone(), delay);
+                        capturing = capture(place.clone(), delay);
                     },
                 },
                 captured = &mut capturing => {
                     capturing = match captured.image.webp.is_empty() {
-                        true => capture(page.clone(), RETRY),
+                        true => capture(place.clone(), RETRY),
                         false => std::future::pending().boxed(),
                     };
                     self.publish(captured);
@@ -169,9 +170,10 @@ impl Approval {
     }
 }
 
-fn capture(page: Session, delay: Duration) -> BoxFuture<'static, Captured> {
+fn capture(place: Place, delay: Duration) -> BoxFuture<'static, Captured> {
     async move {
         sleep(delay).await;
+        let page = &place.page;
         let info = page.call::<Described>("Target.getTargetInfo", json!({})).await;
         let url = info.ok().map(|described| described.target_info.url);
         let origin = handoff::origin(url.as_deref().unwrap_or_default());
@@ -181,7 +183,7 @@ fn capture(page: Session, delay: Duration) -> BoxFuture<'static, Captured> {
             .and_then(Result::ok)
             .and_then(|tree| tree["frameTree"]["frame"]["loaderId"].as_str().map(str::to_owned));
         let image = match loader {
-            Some(_) => pictures(&page).await.unwrap_or_default(),
+            Some(_) => pictures(&place).await.unwrap_or_default(),
             None => Image::default(),
         };
         Captured { loader, url, image: Image { origin, ..image } }
@@ -189,7 +191,8 @@ fn capture(page: Session, delay: Duration) -> BoxFuture<'static, Captured> {
     .boxed()
 }
 
-async fn pictures(page: &Session) -> Option<Image> {
+async fn pictures(place: &Place) -> Option<Image> {
+    let (page, _displaced) = (&place.page, place.come_forward().await);
     let mut webp = Bytes::new();
     for quality in QUALITIES {
         webp = screenshot(page, "webp", quality).await.ok()?;

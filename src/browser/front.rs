@@ -1,47 +1,81 @@
-//! Finds the tab that was in front, so that it can be put back. Only a tab in front is drawn.
+//! Only the tab in front of its window is drawn, so one that is behind has to come forward to be
+//! seen, and the other has to be put back.
 
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::{fire, probe::Worlds};
+use super::{fire, probe::Worlds, targets};
 use crate::{
-    cdp::{
-        TargetId,
-        targets::{Named, TargetInfo},
-    },
+    cdp::{TargetId, targets::Named},
     link::{Attachment, CdpError, Session},
 };
 
 /// A page with an open dialog never says whether it is visible.
 const PATIENCE: Duration = Duration::from_millis(1500);
-const MOST_TABS: usize = 64;
+const MOST_TABS: usize = 256;
 
-/// CDP does not name a window's active tab, so each page is asked whether it is visible. A client
-/// that emulates focus makes them all say yes, but then cannot tell the difference either.
-pub async fn in_front(attachment: &Attachment, targets: &[TargetInfo]) -> TargetId {
-    let Attachment { tab, page, browser, .. } = attachment;
-    let others = targets.iter().filter(|other| other.is_page() && other.target_id != *tab);
-    let others: Vec<_> = others.map(|other| &other.target_id).take(MOST_TABS).collect();
-    if others.is_empty() || is_visible(page, tab).await != Some(false) {
-        return tab.clone();
+/// A tab and the sessions that reach it.
+#[derive(Clone)]
+pub struct Place {
+    pub tab: TargetId,
+    pub page: Session,
+    pub browser: Session,
+}
+
+/// Puts a tab back in front when it is dropped.
+pub struct Displaced(Session, TargetId);
+
+impl Drop for Displaced {
+    fn drop(&mut self) {
+        drop(activate(&self.0, &self.1));
     }
-    let window = window_of(browser, tab).await;
-    let is_front = async |other: &TargetId| {
-        if window_of(browser, other).await != window {
-            return Ok(false);
+}
+
+impl Place {
+    pub fn of(Attachment { tab, page, browser, .. }: &Attachment) -> Self {
+        Self { tab: tab.clone(), page: page.clone(), browser: browser.clone() }
+    }
+
+    /// Keeps the tab in front for as long as the result is kept. A screenshot of one behind hangs.
+    pub async fn come_forward(&self) -> Option<Displaced> {
+        let displaced = Displaced(self.browser.clone(), self.covered_by().await?);
+        activate(&self.browser, &self.tab).await.ok();
+        Some(displaced)
+    }
+
+    /// The tab in front of this one, if any.
+    ///
+    /// CDP does not name a window's active tab, so each page is asked whether it is visible. A
+    /// client that emulates focus makes them all say yes, but then cannot tell the difference either.
+    pub async fn covered_by(&self) -> Option<TargetId> {
+        let Self { tab, page, browser } = self;
+        if is_visible(page, tab).await? {
+            return None;
         }
-        let attach = json!({"targetId": other, "flatten": true});
-        let Named { session_id } = browser.call("Target.attachToTarget", attach).await?;
-        let visible = is_visible(&browser.child(&session_id), other).await;
-        fire(browser, "Target.detachFromTarget", json!({"sessionId": session_id}));
-        Ok::<_, CdpError>(visible == Some(true))
-    };
-    let answers = join_all(others.iter().map(|other| is_front(other)).collect::<Vec<_>>()).await;
-    let front = others.into_iter().zip(answers).find(|(_, is_front)| matches!(is_front, Ok(true)));
-    front.map_or(tab, |(front, _)| front).clone()
+        let window = window_of(browser, tab).await;
+        let if_in_front = async |other: TargetId| {
+            (other != *tab && window_of(browser, &other).await == window).then_some(())?;
+            let attach = json!({"targetId": other, "flatten": true});
+            let Named { session_id } = browser.call("Target.attachToTarget", attach).await.ok()?;
+            let visible = is_visible(&browser.child(&session_id), &other).await;
+            fire(browser, "Target.detachFromTarget", json!({"sessionId": session_id}));
+            visible?.then_some(other)
+        };
+        let pages = targets(browser).await.into_iter().filter(|target| target.is_page());
+        let asked: Vec<_> = pages.take(MOST_TABS).map(|page| if_in_front(page.target_id)).collect();
+        join_all(asked).await.into_iter().flatten().next()
+    }
+}
+
+pub fn activate(
+    browser: &Session,
+    tab: &TargetId,
+) -> impl Future<Output = Result<IgnoredAny, CdpError>> + use<> {
+    browser.call("Target.activateTarget", json!({"targetId": tab}))
 }
 
 async fn window_of(browser: &Session, tab: &TargetId) -> Option<i64> {

@@ -109,6 +109,8 @@ impl Hands {
     pub fn release_pointer(&mut self) -> Handled {
         let mut last = async {}.boxed();
         while let Some(button) = self.buttons.pop() {
+            // Chromium clicks whatever a button comes up on, even with a click count of 0.
+            self.at = (-1.0, -1.0);
             last = self.button("mouseReleased", Some(button), 0, 0);
         }
         if self.touching { self.touch("touchCancel", false) } else { last }

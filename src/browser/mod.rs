@@ -33,7 +33,10 @@ pub use self::{
     door::{Door, Seated, Shown},
     qr::scan_qr,
 };
-use crate::link::{Attachment, Borrowed, CdpError, Event, Session};
+use crate::{
+    cdp::targets::{Named, TargetInfo},
+    link::{Attachment, Borrowed, CdpError, Event, Session},
+};
 
 /// The browser's side of one handoff. It outlives the connections that carry it.
 pub struct Stage {
@@ -76,6 +79,17 @@ fn fire(session: &Session, method: &str, params: Value) {
     drop(session.call::<IgnoredAny>(method, params));
 }
 
+/// Empty if the connection has closed, which its events will tell.
+async fn targets(browser: &Session) -> Vec<TargetInfo> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Listed {
+        target_infos: Vec<TargetInfo>,
+    }
+    let listed = browser.call::<Listed>("Target.getTargets", json!({})).await;
+    listed.map(|listed| listed.target_infos).unwrap_or_default()
+}
+
 /// The part of the viewport that is showing. It is never clipped or scaled: for that Chromium
 /// changes the tab's emulation, and does not put the agent's back.
 async fn screenshot(page: &Session, format: &str, quality: u8) -> Result<Bytes, CdpError> {
@@ -92,9 +106,7 @@ async fn screenshot(page: &Session, format: &str, quality: u8) -> Result<Bytes, 
 fn ended_session(event: &Event) -> Option<String> {
     match event.method.as_str() {
         "Inspector.targetCrashed" => Some(event.session.as_ref().into()),
-        "Target.detachedFromTarget" => {
-            event.parse::<crate::cdp::targets::Named>().map(|named| named.session_id.into())
-        }
+        "Target.detachedFromTarget" => event.parse::<Named>().map(|named| named.session_id.into()),
         _ => None,
     }
 }

@@ -16,7 +16,7 @@ use zune_jpeg::{
     zune_core::{bytestream::ZCursor, colorspace::ColorSpace, options::DecoderOptions},
 };
 
-use super::screenshot;
+use super::{front::Place, screenshot};
 use crate::{
     cdp::TargetId,
     link::{Attachment, CdpError, Session},
@@ -40,6 +40,7 @@ pub async fn scan_qr(attachment: &Attachment) -> Result<Vec<QrCode>, CdpError> {
     while let Err(next) = take_turn(&attachment.tab) {
         tokio::time::sleep_until(next).await;
     }
+    let _displaced = Place::of(attachment).come_forward().await;
     scan(attachment.page.clone()).await
 }
 

@@ -7,8 +7,8 @@ mod events;
 
 use std::{collections::HashSet, time::Duration};
 
-use futures_util::future::join_all;
-use serde::{Deserialize, de::IgnoredAny};
+use futures_util::future::{join, join_all};
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::{
     sync::{mpsc, watch},
@@ -21,7 +21,9 @@ use super::{
     dialogs::Dialogs,
     door::{Job, Order},
     driver::{Cues, Driver, FileChooser, Inbox},
-    fire, front, qr,
+    fire,
+    front::{self, Place},
+    qr,
     sight::Scene,
     storage::{self, Items, Storage},
     tabs::{History, Tab, Tabs},
@@ -143,19 +145,11 @@ impl Takeover {
     }
 
     async fn look_around(&mut self, attachment: &Attachment) -> Vec<TargetInfo> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Listed {
-            target_infos: Vec<TargetInfo>,
-        }
-        let listed = attachment.browser.call::<Listed>("Target.getTargets", json!({})).await;
-        let mut targets = listed.map(|listed| listed.target_infos).unwrap_or_default();
-        targets
-            .retain(|target| target.browser_context_id.as_ref() == Some(&self.door.brief.context));
         if self.front.is_none() {
-            self.front = Some(front::in_front(attachment, &targets).await);
+            let cover = Place::of(attachment).covered_by().await;
+            self.front = Some(cover.unwrap_or_else(|| attachment.tab.clone()));
         }
-        targets
+        super::targets(&attachment.browser).await
     }
 }
 
@@ -322,17 +316,12 @@ impl<'a> Visit<'a> {
 
     /// Sends at once. The future is for waiting until the browser has done it.
     fn restore(&self, front: Option<&TargetId>) -> impl Future + use<> {
-        let mut sent = Vec::new();
-        if self.door.brief.options.mobile.is_some() {
-            let clear = |tab: &Tab| {
-                tab.session.call::<IgnoredAny>("Emulation.clearDeviceMetricsOverride", json!({}))
-            };
-            sent.extend(self.tabs.iter().map(clear));
-        }
-        if let Some(front) = front.filter(|_| self.door.has_fronted()) {
-            sent.push(self.browser.call("Target.activateTarget", json!({"targetId": front})));
-        }
-        join_all(sent)
+        let reflowed = self.tabs.iter().filter(|_| self.door.brief.options.mobile.is_some());
+        let clear = "Emulation.clearDeviceMetricsOverride";
+        let cleared: Vec<_> =
+            reflowed.map(|tab| tab.session.call::<IgnoredAny>(clear, json!({}))).collect();
+        let front = front.filter(|_| self.door.has_fronted());
+        join(join_all(cleared), join_all(front.map(|front| front::activate(&self.browser, front))))
     }
 }
 

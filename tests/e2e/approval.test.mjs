@@ -35,7 +35,7 @@ const agent = await connectCdp(proxy.wsUrl);
 async function ask(t, prepare = () => {}) {
   go = undefined;
   const page = await agent.newPage(site.url, { isolated: true });
-  t.after(() => page.close());
+  t.after(() => page.send('Handoff.cancel').then(page.close));
   await page.send('Emulation.setDeviceMetricsOverride', {
     width: 1280,
     height: 720,
@@ -137,13 +137,13 @@ test("a channel fetches the screenshot and answers with the link's token", async
 });
 
 test('a tab in the background has a screenshot, and stays there', async (t) => {
-  const { page, link } = await ask(t, async ({ browserContextId }) => {
-    const front = await agent.newPage(`${site.url}/other`, { browserContextId });
-    t.after(() => front.close());
+  const { page, link } = await ask(t, async ({ browserContextId, evaluate }) => {
+    await agent.newPage(`${site.url}/other`, { browserContextId });
+    await until(() => evaluate('document.hidden'));
   });
   assert.equal((await link.get('/screenshot')).status, 200);
   await link.post('/answer', { outcome: 'denied' });
-  assert.equal(await page.evaluate('document.hidden'), true);
+  await until(() => page.evaluate('document.hidden'));
 });
 
 test('a page with a dialog open has no picture, and can still be answered', async (t) => {

@@ -12,7 +12,10 @@ const site = await startSite({
     location = '${site.url}/callback'">Sign in</button>
     <script>localStorage.nonce = 1; localStorage.theme = 'dark'</script>`,
   '/callback': (_, response) => {
-    response.setHeader('set-cookie', ['session=s3cr3t; HttpOnly', 'kept=1; Max-Age=999; SameSite=Strict']);
+    response.setHeader('set-cookie', [
+      'session=s3cr3t; HttpOnly',
+      'kept=1; Max-Age=999; SameSite=Strict',
+    ]);
     return `<script>localStorage.token = 'jwt'; location = '/account'</script>`;
   },
   '/account': ({ headers }) => `<title>Account</title><body><script>
@@ -25,7 +28,9 @@ async function signIn(context, outcome, options) {
   const page = await context.newPage();
   await page.goto(`${site.crossUrl}/sign-in`);
   const cdp = await context.newCDPSession(page);
-  const seat = await openSeat((await cdp.send('Handoff.raise', { reason: 'Sign in', ...options })).url);
+  const seat = await openSeat(
+    (await cdp.send('Handoff.raise', { reason: 'Sign in', ...options })).url,
+  );
   await seat.pictured();
   seat.click(50, 50);
   await seat.next('page', ({ title, loading }) => title === 'Account' && !loading);
@@ -50,7 +55,10 @@ test("storageState matches Playwright's own, and signs a new context in", async 
   await page.goto(`${site.url}/account`);
   assert.equal(await page.innerText('body'), 'in');
 
-  const others = [proxy.operator.get(`/api/handoffs/${handoffId}`), proxy.agent.get(`/handoffs/${handoffId}`)];
+  const others = [
+    proxy.operator.get(`/api/handoffs/${handoffId}`),
+    proxy.agent.get(`/handoffs/${handoffId}`),
+  ];
   for (const { text } of await Promise.all(others)) assert.doesNotMatch(text, /s3cr3t/);
   assert.doesNotMatch(JSON.stringify(await proxy.event(handoffId)) + proxy.stderr, /s3cr3t/);
 });

@@ -9,8 +9,9 @@ const FORM = `<body style="margin:0">
   <button id=pay style="position:fixed;left:0;top:100px;width:200px;height:40px">Pay</button>
   <script>
     log = [];
-    for (const type of ['keydown', 'keyup', 'mousedown', 'mouseup', 'click', 'touchstart', 'touchend'])
+    for (const type of ['keydown', 'keyup', 'mousedown', 'mouseup', 'touchstart', 'touchend'])
       addEventListener(type, (e) => e.isTrusted && log.push((type + ' ' + (e.key ?? '')).trim()));
+    pay.onclick = () => log.push('paid');
   </script>`;
 
 const site = await startSite({ '/': FORM });
@@ -19,7 +20,7 @@ const agent = await connectCdp(proxy.wsUrl);
 
 async function takeOver(t, { page, ...options } = {}) {
   page ??= await agent.newPage(site.url, { isolated: true });
-  t.after(() => page.close());
+  t.after(() => page.send('Handoff.cancel').then(page.close));
   const record = await page.send('Handoff.raise', { reason: 'Help', ...options });
   const seat = await openSeat(record.url);
   await seat.pictured();
@@ -124,7 +125,7 @@ test('a page that emulates a phone is touched, not clicked', async (t) => {
   await seat.next('focus');
   seat.click(20, 120);
   await seat.answer();
-  await until(() => page.evaluate(`log.includes('click')`));
+  await until(() => page.evaluate(`log.includes('paid')`));
   assert.deepEqual((await page.evaluate('log')).slice(0, 2), ['touchstart', 'touchend']);
 });
 
@@ -154,7 +155,7 @@ test('a tab in the background is shown, and the front tab is put back', async (t
   const { seat } = await takeOver(t, { page });
   seat.click(20, 120);
   await seat.answer();
-  assert.ok((await page.evaluate('log')).includes('click'));
+  assert.ok((await page.evaluate('log')).includes('paid'));
   await until(async () => `${await visibility()}` === 'false,true');
 });
 
