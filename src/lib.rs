@@ -2,6 +2,7 @@
 //! `ARCHITECTURE.md` is the map. The crate's interface is the binary: these modules may change.
 
 pub mod api;
+pub mod auto;
 pub mod browser;
 pub mod cdp;
 pub mod cli;

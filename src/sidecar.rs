@@ -88,6 +88,9 @@ pub struct PortArgs {
     /// Where /metrics, /healthz and /readyz listen
     #[arg(long, env = "HANDBACK_ADMIN_LISTEN", default_value = "127.0.0.1:9225", value_parser = server::address, value_name = "ADDRESS")]
     pub admin_listen: SocketAddr,
+
+    #[command(flatten)]
+    pub agents: proxy::AgentArgs,
 }
 
 impl BrowserArgs {
@@ -179,9 +182,9 @@ impl Sidecar {
         };
         serve(human_listener, human::routes(desk.clone(), Operators::new(operator_token, &limits)));
         let mut agent_address = None;
-        if let Some((agent, admin)) = listeners {
+        if let Some(((agent, admin), ports)) = listeners.zip(ports) {
             let (address, admin_address) = (agent.local_addr()?, admin.local_addr()?);
-            serve(agent, proxy::routes(desk.clone(), agent_token.clone()));
+            serve(agent, proxy::routes(desk.clone(), agent_token.clone(), ports.agents));
             serve(admin, telemetry::admin_routes(desk.draining.clone(), telemetry::gather));
             tracing::info!(agent = %address, human = %human_address, admin = %admin_address, "listening");
             agent_address = Some(address);

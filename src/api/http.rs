@@ -20,7 +20,9 @@ type Answer = Result<Json<Value>, Refusal>;
 pub fn routes(api: Api) -> Router {
     let list = async |State(api): State<Api>, Query(fields)| api.list(fields).map(Json);
     let qr = async |State(api): State<Api>, Query(fields)| api.scan_qr(fields).await.map(Json);
+    let walls = async |State(api): State<Api>, Query(fields)| api.detect(fields).await.map(Json);
     let routes = [
+        ("/walls", get(walls)),
         ("/qr", get(qr)),
         ("/handoffs", get(list).post(raise)),
         ("/handoffs/{id}", get(wait).delete(cancel)),

@@ -49,7 +49,9 @@ impl Api {
             })?);
         }
         let options = Options::parse(fields, &self.desk.limits)?;
-        self.desk.raise(Raise::new(options, via, from)).await
+        let handoff = self.desk.raise(Raise::new(options, via, from)).await?;
+        crate::auto::resume(&self.desk, &handoff);
+        Ok(handoff)
     }
 
     pub async fn wait(&self, mut fields: Fields) -> Result<Value, Refusal> {
@@ -71,6 +73,10 @@ impl Api {
         Ok(
             json!({"handoffs": pending.iter().map(|handoff| self.show(handoff)).collect::<Vec<_>>()}),
         )
+    }
+
+    pub async fn detect(&self, fields: Fields) -> Result<Value, Refusal> {
+        self.look(fields, crate::browser::walls::detect).await
     }
 
     pub async fn scan_qr(&self, fields: Fields) -> Result<Value, Refusal> {

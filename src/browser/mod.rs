@@ -19,6 +19,7 @@ mod sight;
 mod storage;
 mod tabs;
 mod takeover;
+pub mod walls;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::link::{CdpError, Session};
 
-const SCRIPT: &str = include_str!("probe.js");
+const SCRIPT: &str = concat!(include_str!("probe.js"), include_str!("walls.js"));
 const WORLD_NAME: &str = "handback";
 /// Closed shadow roots nested deeper than this are not entered.
 const MOST_ROUNDS: usize = 8;

@@ -65,7 +65,7 @@ pub struct Answer {
 /// A message for the agent, and perhaps a later one.
 pub struct Reply {
     pub text: String,
-    pub then: Option<BoxFuture<'static, String>>,
+    pub then: Option<BoxFuture<'static, Reply>>,
 }
 
 /// The agent's side of a connection.
@@ -289,7 +289,8 @@ impl Wire {
             Finished::Sentinel { reply: Reply { text, then }, raises } => {
                 self.raising &= !raises;
                 self.to_agent.push(text);
-                then.into_iter().for_each(|later| self.send_later(later));
+                let later = |reply| Finished::Sentinel { reply, raises: false };
+                self.tasks.extend(then.map(|then| then.map(later).boxed()));
             }
             Finished::Located(target, place) => self.gate.located(target, place, Instant::now()),
         }

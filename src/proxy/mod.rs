@@ -1,5 +1,6 @@
 //! The agent port: CDP sockets, the browser's `/json/*` routes, and the handoff routes.
 
+mod browserless;
 mod discovery;
 mod guard;
 mod sentinel;
@@ -15,6 +16,7 @@ use axum::{
 };
 
 use self::guard::Guard;
+pub use self::socket::AgentArgs;
 use crate::{
     api::{self, Api},
     desk::{Caller, Desk},
@@ -22,9 +24,10 @@ use crate::{
     upstream::{self, Wish},
 };
 
-pub fn routes(desk: Arc<Desk>, token: Option<Token>) -> Router {
+pub fn routes(desk: Arc<Desk>, token: Option<Token>, args: AgentArgs) -> Router {
     let guard = Arc::new(Guard::new(token, &desk.limits));
     let browser = Router::new().fallback(to_browser).with_state(desk.clone());
+    let browser = browser.layer(axum::Extension(socket::Extras::new(&desk, args)));
     api::http::routes(Api::new(desk, Caller::Http))
         .fallback_service(browser)
         .layer(middleware::from_fn_with_state(guard, guard::check))

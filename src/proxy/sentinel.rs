@@ -1,10 +1,11 @@
-//! The `Handoff.*` commands, which handback answers and the browser never sees.
+//! The `Handoff.*` and live-link commands, which handback answers and the browser never sees.
 
 use std::sync::{Arc, OnceLock};
 
 use futures_util::{FutureExt, future::BoxFuture};
 use serde_json::Value;
 
+use super::browserless;
 use crate::{
     api::Api,
     cdp::envelope::{self, Command},
@@ -15,23 +16,22 @@ use crate::{
 };
 
 /// The result, and an event that follows it.
-type Outcome = Result<(Value, Option<BoxFuture<'static, String>>), Refusal>;
+type Outcome = Result<(Value, Option<BoxFuture<'static, Reply>>), Refusal>;
 
 pub struct Own {
-    api: Api,
+    pub api: Api,
     /// The handoff that the connection's headers raised or rejoined.
-    by_header: Arc<OnceLock<HandoffId>>,
-}
-
-impl Own {
-    pub fn new(api: Api, by_header: Arc<OnceLock<HandoffId>>) -> Self {
-        Self { api, by_header }
-    }
+    pub by_header: Arc<OnceLock<HandoffId>>,
+    pub pass_browserless: bool,
 }
 
 impl Sentinels for Own {
     fn handle(&mut self, command: &Command, asker: &Asker) -> Option<Answer> {
-        let name = command.method.strip_prefix("Handoff.")?.to_owned();
+        let is_ours = match &*command.method {
+            browserless::OPEN | browserless::CLOSE => !self.pass_browserless,
+            method => method.starts_with("Handoff."),
+        };
+        let name = is_ours.then(|| command.method.to_string())?;
         let (id, session) = (command.id, command.session().to_owned());
         let mut api = self.api.clone();
         api.from.page = asker.page_of(&session);
@@ -42,7 +42,7 @@ impl Sentinels for Own {
                 .because(format!("the parameters are over {most} bytes (--max-body-size)"))),
             params => Fields::from_json(params),
         };
-        let raises = name == "raise";
+        let raises = name == "Handoff.raise";
         let reply = async move {
             match async { perform(&api, &name, fields?, &session).await }.await {
                 Ok((result, then)) => Reply { text: envelope::result(id, &session, result), then },
@@ -58,17 +58,19 @@ impl Sentinels for Own {
 
 async fn perform(api: &Api, name: &str, fields: Fields, session: &str) -> Outcome {
     let result = match name {
-        "raise" => {
+        "Handoff.raise" => {
             let handoff = api.raise(fields).await?;
-            return Ok((
-                api.show(&handoff),
-                Some(ended(api.clone(), handoff, session.into()).boxed()),
-            ));
+            let record = api.show(&handoff);
+            let ended = ended(api.clone(), handoff, session.into());
+            return Ok((record, Some(ended.map(|text| Reply { text, then: None }).boxed())));
         }
-        "wait" => api.wait(fields).await?,
-        "cancel" => api.cancel(fields).await?,
-        "scanQr" => api.scan_qr(fields).await?,
-        "list" => api.list(fields)?,
+        "Handoff.wait" => api.wait(fields).await?,
+        "Handoff.cancel" => api.cancel(fields).await?,
+        "Handoff.scanQr" => api.scan_qr(fields).await?,
+        "Handoff.list" => api.list(fields)?,
+        "Handoff.detect" => api.detect(fields).await?,
+        browserless::OPEN => return Ok(browserless::open(api, fields, session).await),
+        browserless::CLOSE => browserless::close(api, fields).await,
         _ => {
             let known = "raise, wait, cancel, list, detect and scanQr";
             return Err(Code::NotFound.because(format!("the Handoff commands are {known}")));

@@ -4,6 +4,7 @@
 use std::sync::{Arc, OnceLock};
 
 use axum::{
+    Extension, RequestExt,
     extract::Request,
     response::{IntoResponse, Response},
 };
@@ -14,8 +15,10 @@ use tokio::sync::oneshot;
 use super::sentinel::{self, Own};
 use crate::{
     api::{Api, headers::Headers},
+    auto::{self, Auto},
     desk::{AgentInfo, Caller, Connection, Desk, Handoff, Raise, Whereabouts},
     handoff::{Code, Options, Refusal, Via, options::check_labels},
+    limits,
     link::{
         pump::{self, Arrival},
         wire::Client,
@@ -25,7 +28,31 @@ use crate::{
 
 const MAX_USER_AGENT: usize = 200;
 
+/// What handback does for agents that know nothing of it.
+#[derive(Debug, Clone, clap::Args)]
+pub struct AgentArgs {
+    /// Leave the Browserless.liveURL commands to an upstream that has its own
+    #[arg(long, env = "HANDBACK_PASS_BROWSERLESS", value_parser = limits::switch, help_heading = "Browser")]
+    pass_browserless: bool,
+
+    #[command(flatten)]
+    auto: auto::Args,
+}
+
+#[derive(Clone)]
+pub struct Extras {
+    pass_browserless: bool,
+    auto: Arc<Auto>,
+}
+
+impl Extras {
+    pub fn new(desk: &Arc<Desk>, args: AgentArgs) -> Self {
+        Self { pass_browserless: args.pass_browserless, auto: Auto::new(desk.clone(), args.auto) }
+    }
+}
+
 pub async fn connect(desk: Arc<Desk>, mut request: Request) -> axum::response::Result<Response> {
+    let Extension(Extras { pass_browserless, auto }) = request.extract_parts().await?;
     let Headers { options, labels, traceparent } = Headers::read(request.headers())?;
     check_labels(&labels, &desk.limits)?;
     let raise =
@@ -47,9 +74,11 @@ pub async fn connect(desk: Arc<Desk>, mut request: Request) -> axum::response::R
     let by_header = Arc::new(OnceLock::new());
     let client = |connection: &Arc<Connection>| {
         let api = Api::new(desk.clone(), Caller::Cdp(connection.clone()));
-        Some(Client { sentinels: Box::new(Own::new(api, by_header.clone())), user_agent })
+        let own = Own { api, by_header: by_header.clone(), pass_browserless };
+        Some(Client { sentinels: Box::new(own), user_agent })
     };
     let connection = desk.connect(dialled, wish.headers, Some(agent), client, arrival.boxed());
+    auto.watch(&connection).await;
     let mut ended = None;
     if let Some(options) = raise {
         let handoff = raise_by_header(&desk, &connection, options).await?;

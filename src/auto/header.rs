@@ -1,0 +1,129 @@
+//! `--raise-on-header`. A page's response waits in the browser until the pause holds, so the agent
+//! never gets to act on the page that it announces.
+
+use std::sync::Arc;
+
+use http::HeaderName;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Auto, Site, Trigger};
+use crate::{
+    cdp::{TargetId, targets::Described},
+    desk::Connection,
+    handoff::origin,
+    link::CdpError,
+    lock,
+};
+
+/// A response header that stands for a wall. Without a value, any will do.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Mark {
+    name: String,
+    value: String,
+}
+
+impl Mark {
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        let (name, value) = text.split_once(':').unwrap_or((text, ""));
+        let mark = Self { name: name.trim().to_lowercase(), value: value.trim().to_lowercase() };
+        match text.trim().is_empty() || mark.name.parse::<HeaderName>().is_ok() {
+            true => Ok(mark),
+            false => Err("write a header like 'cf-mitigated: challenge'"),
+        }
+    }
+
+    /// An empty line of the variable.
+    pub fn is_blank(&self) -> bool {
+        self.name.is_empty()
+    }
+
+    /// The value may be the header's whole value, or one of a list.
+    pub fn fits(&self, name: &str, value: &str) -> bool {
+        let is_value = |text: &str| text.trim().to_lowercase() == self.value;
+        name.eq_ignore_ascii_case(&self.name)
+            && (self.value.is_empty() || is_value(value) || value.split([',', '\n']).any(is_value))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Paused {
+    request_id: String,
+    /// A top frame's id is its tab's.
+    frame_id: TargetId,
+    request: Request,
+    #[serde(default)]
+    response_status_code: u16,
+    #[serde(default)]
+    response_headers: Vec<Header>,
+}
+
+#[derive(Deserialize)]
+struct Request {
+    url: String,
+}
+
+#[derive(Deserialize)]
+struct Header {
+    name: String,
+    value: String,
+}
+
+/// Completes once the browser reports every document's response, also in tabs yet to be opened.
+pub async fn watch(auto: Arc<Auto>, connection: Arc<Connection>) -> Result<(), CdpError> {
+    let link = &connection.link;
+    let Described { target_info: root } =
+        link.root().call("Target.getTargetInfo", json!({})).await?;
+    let mut attachment = link.attach(&root.target_id).await?;
+    let documents = json!({"patterns": [{"resourceType": "Document", "requestStage": "Response"}]});
+    attachment.browser.call::<Value>("Fetch.enable", documents).await?;
+    tokio::spawn(async move {
+        // The whole attachment must live here: dropping any of it detaches.
+        let attachment = &mut attachment;
+        while let Some(event) = attachment.events.recv().await {
+            let Some(paused) = event.parse::<Paused>() else { continue };
+            let (auto, connection) = (auto.clone(), connection.clone());
+            let session = attachment.browser.clone();
+            tokio::spawn(async move {
+                consider(&auto, &connection, &paused).await;
+                let request = json!({"requestId": paused.request_id});
+                drop(session.call::<Value>("Fetch.continueRequest", request));
+            });
+        }
+    });
+    Ok(())
+}
+
+async fn consider(auto: &Arc<Auto>, connection: &Arc<Connection>, paused: &Paused) -> Option<()> {
+    // A failure or a redirect puts no page in front of anyone.
+    matches!(paused.response_status_code, 200..300 | 400..).then_some(())?;
+    let tab = connection.describe(&paused.frame_id).await.ok().filter(|tab| tab.is_page())?;
+    let site = Site { context: tab.browser_context_id?, origin: origin(&paused.request.url) };
+    let headers = &paused.response_headers;
+    let is_sent = |mark: &&Mark| headers.iter().any(|one| mark.fits(&one.name, &one.value));
+    match auto.marks.iter().find(is_sent) {
+        Some(Mark { name, .. }) => {
+            let reason = format!("Get past the check on {} (it sent {name})", site.origin);
+            auto.raise(connection, (&tab.target_id, site), Trigger::Header, &reason).await;
+        }
+        None => lock(&auto.restraint).is_clear(&site, Trigger::Header),
+    }
+    Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Mark;
+
+    #[test]
+    fn a_header_is_matched_in_any_letter_case_but_never_in_part() {
+        let mark = Mark::parse(" CF-Mitigated :Challenge\r").unwrap();
+        assert!(
+            mark.fits("cf-mitigated", "challenge") && mark.fits("CF-MITIGATED", "a, CHALLENGE")
+        );
+        assert!(!mark.fits("cf-mitigated", "no-challenge") && !mark.fits("x", "challenge"));
+        assert!(Mark::parse("x-wall").unwrap().fits("X-Wall", "anything"));
+        assert!(Mark::parse("x-wall=1").is_err() && Mark::parse(": 1").is_err());
+    }
+}

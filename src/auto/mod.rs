@@ -1,0 +1,147 @@
+//! Handoffs that begin or end with nobody asking: `--raise-on-wall`, `--raise-on-header` and
+//! `autoResume`. Each watcher has hidden sessions of its own. Unless asked for, none exists.
+
+mod header;
+mod restraint;
+mod resume;
+mod settling;
+mod wall;
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Instant,
+};
+
+use serde_json::json;
+
+pub use self::resume::resume;
+use self::{
+    header::Mark,
+    restraint::{Restraint, Site, Trigger},
+};
+use crate::{
+    browser::walls::Kind,
+    cdp::TargetId,
+    desk::{Connection, Desk, Raise, Whereabouts},
+    handoff::{
+        Code, Options, Via,
+        options::{Fields, keyword},
+    },
+    limits, lock,
+};
+
+#[derive(Debug, Clone, clap::Args)]
+#[group(id = "auto")]
+#[command(next_help_heading = "Automatic handoffs")]
+pub struct Args {
+    /// Ask for a person when the agent's tab shows a wall, or one of these kinds of wall
+    #[arg(long, env = "HANDBACK_RAISE_ON_WALL", num_args = 0..=1, default_missing_value = "true", value_parser = kinds, value_name = "KINDS")]
+    raise_on_wall: Option<Kinds>,
+
+    /// Ask for a person when a page comes with this response header; repeat it, or put one on each
+    /// line of the variable
+    #[arg(long, env = "HANDBACK_RAISE_ON_HEADER", value_delimiter = '\n', value_parser = Mark::parse, value_name = "NAME: VALUE")]
+    raise_on_header: Vec<Mark>,
+
+    /// Most automatic handoffs in ten minutes
+    #[arg(long, env = "HANDBACK_MAX_AUTO_RAISES", default_value = "10", value_parser = limits::count, value_name = "N")]
+    max_auto_raises: usize,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+struct Kinds(Vec<Kind>);
+
+fn kinds(text: &str) -> Result<Kinds, String> {
+    if let Ok(on) = limits::switch(text) {
+        return Ok(Kinds(if on { Kind::ALL.into() } else { Vec::new() }));
+    }
+    let known = || Kind::ALL.map(|kind| kind.to_string()).join(", ");
+    let kind = |name: &str| {
+        keyword(&name.replace('-', "_").into())
+            .ok_or_else(|| format!("{:?} is not one of {}", name.trim(), known()))
+    };
+    let names = text.split(',').filter(|name| !name.trim().is_empty());
+    names.map(kind).collect::<Result<_, _>>().map(Kinds)
+}
+
+/// Raises handoffs for agents that do not ask.
+pub struct Auto {
+    desk: Arc<Desk>,
+    kinds: Vec<Kind>,
+    marks: Arc<[Mark]>,
+    restraint: Mutex<Restraint>,
+}
+
+impl Auto {
+    pub fn new(desk: Arc<Desk>, args: Args) -> Arc<Self> {
+        Arc::new(Self {
+            desk,
+            kinds: args.raise_on_wall.map_or(Vec::new(), |kinds| kinds.0),
+            marks: args.raise_on_header.into_iter().filter(|mark| !mark.is_blank()).collect(),
+            restraint: Mutex::new(Restraint::new(args.max_auto_raises)),
+        })
+    }
+
+    /// Watches an agent's connection until it closes. Completes once no response can be missed.
+    pub async fn watch(self: &Arc<Self>, connection: &Arc<Connection>) {
+        if !self.kinds.is_empty() {
+            tokio::spawn(wall::watch(self.clone(), connection.clone()));
+        }
+        if !self.marks.is_empty()
+            && let Err(fault) = header::watch(self.clone(), connection.clone()).await
+        {
+            tracing::warn!("--raise-on-header cannot watch this connection: {fault}");
+        }
+    }
+
+    /// Raises a takeover that resumes by itself, unless a person has been troubled enough.
+    async fn raise(
+        self: &Arc<Self>,
+        connection: &Arc<Connection>,
+        (tab, site): (&TargetId, Site),
+        trigger: Trigger,
+        reason: &str,
+    ) {
+        let is_paused = self.desk.refuse_if_paused(&site.context).is_err();
+        if is_paused || !lock(&self.restraint).may_ask(&site, trigger, Instant::now()) {
+            return;
+        }
+        let fields = json!({"reason": reason, "targetId": tab, "autoResume": true});
+        let raised = async {
+            let options =
+                Options::parse(Fields::from_json(&fields.to_string())?, &self.desk.limits);
+            let from = Whereabouts { connection: Some(connection.clone()), page: None };
+            self.desk.raise(Raise::new(options?, Via::Auto, from)).await
+        };
+        let handoff = match raised.await {
+            Ok(handoff) => handoff,
+            Err(refusal) if refusal.code == Code::AlreadyRaised => return,
+            Err(refusal) => return tracing::warn!("no automatic handoff: {refusal}"),
+        };
+        let marks = (trigger == Trigger::Header).then(|| self.marks.clone());
+        resume::start(&self.desk, &handoff, marks);
+        let auto = self.clone();
+        tokio::spawn(async move {
+            handoff.brief.ended().await;
+            if !handoff.record().outcome.is_success() {
+                lock(&auto.restraint).was_declined(&site, Instant::now());
+            }
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kinds_are_read_as_people_type_them() {
+        assert_eq!(
+            kinds(" reCAPTCHA, sign-in,\r\n"),
+            Ok(Kinds(vec![Kind::Recaptcha, Kind::SignIn]))
+        );
+        assert_eq!(kinds("TRUE").unwrap().0.len(), Kind::ALL.len());
+        assert_eq!(kinds("0"), Ok(Kinds(Vec::new())));
+        assert!(kinds("captcha").unwrap_err().contains("one_time_code"));
+    }
+}

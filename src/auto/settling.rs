@@ -1,0 +1,121 @@
+//! Decides when a wall has gone for good, and not for the gap between two steps. No I/O.
+
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
+
+use crate::browser::walls::{Kind, Sighting};
+
+/// How long the page must stay clear after a captcha, and after a step of a sign-in.
+const QUIET: Duration = Duration::from_millis(1500);
+const QUIET_AFTER_FORM: Duration = Duration::from_secs(3);
+/// A request that begins this soon after the wall went may bring the next step.
+const CONSEQUENCE: Duration = Duration::from_secs(1);
+/// One that stays open for this long is a long poll, which the page is not waiting for.
+const LONG_POLL: Duration = Duration::from_secs(20);
+const MOST_REQUESTS: usize = 256;
+
+#[derive(Default)]
+pub struct Settling {
+    /// The kinds of wall that have stood in the way.
+    met: Vec<Kind>,
+    /// Whether the present document came with a `--raise-on-header` header, once any has.
+    pub marked: Option<bool>,
+    requests: HashMap<String, Instant>,
+    /// When the last wall went, or the document after it came.
+    gone: Option<Instant>,
+    calm: Option<Instant>,
+}
+
+impl Settling {
+    pub fn request_began(&mut self, id: String, now: Instant) {
+        self.requests.retain(|_, began| now < *began + LONG_POLL);
+        if self.requests.len() < MOST_REQUESTS {
+            self.requests.insert(id, now);
+        }
+    }
+
+    pub fn request_ended(&mut self, id: &str) {
+        self.requests.remove(id);
+    }
+
+    /// The tab is on its way to another document, or could not be looked at.
+    pub fn start_over(&mut self) {
+        (self.gone, self.calm) = (None, None);
+    }
+
+    /// Returns whether the agent may have the page back.
+    pub fn saw(&mut self, sighting: &Sighting, now: Instant) -> bool {
+        // A form far down the page that follows is no part of the wall.
+        let is_first = self.met.is_empty() && self.marked.is_none();
+        let mut stands = self.marked == Some(true);
+        for wall in &sighting.walls {
+            let is_met = self.met.contains(&wall.kind);
+            stands |= is_met;
+            if !is_met && (wall.in_view || is_first) {
+                self.met.push(wall.kind);
+                stands = true;
+            }
+        }
+        if stands || is_first {
+            self.start_over();
+            return false;
+        }
+        let gone = *self.gone.get_or_insert(now);
+        let awaited = |began: &Instant| *began < gone + CONSEQUENCE && now < *began + LONG_POLL;
+        if sighting.unfinished || self.requests.values().any(awaited) {
+            self.calm = None;
+            return false;
+        }
+        let had_form = self.met.iter().any(|kind| kind.is_form());
+        now >= *self.calm.get_or_insert(now) + if had_form { QUIET_AFTER_FORM } else { QUIET }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::browser::walls::Wall;
+
+    /// Plays one character a second, and returns the second at which the agent resumes.
+    /// `c`aptcha, `p`assword, `f`ar form, `u`nfinished, a request `(` and its end `)`, or clear.
+    fn resumes_at(script: &str) -> Option<usize> {
+        let (mut settling, start) = (Settling::default(), Instant::now());
+        script.chars().zip(0..).position(|(step, second)| {
+            let now = start + Duration::from_secs(second);
+            let wall = |kind, in_view| vec![Wall { kind, in_view, reason: String::new() }];
+            let mut sighting = Sighting { unfinished: step == 'u', ..Sighting::default() };
+            match step {
+                'c' => sighting.walls = wall(Kind::Recaptcha, true),
+                'p' => sighting.walls = wall(Kind::SignIn, true),
+                'f' => sighting.walls = wall(Kind::SignIn, false),
+                '(' => settling.request_began("request".into(), now),
+                ')' => settling.request_ended("request"),
+                _ => {}
+            }
+            settling.saw(&sighting, now)
+        })
+    }
+
+    #[test]
+    fn a_page_that_never_had_a_wall_is_left_to_the_person() {
+        assert_eq!(resumes_at(".........."), None);
+        assert_eq!(resumes_at(".....c..."), Some(8));
+    }
+
+    #[test]
+    fn the_gap_between_two_steps_is_waited_out() {
+        assert_eq!(resumes_at("p...p...."), Some(8));
+        assert_eq!(resumes_at("puuuuuuuup...."), Some(13));
+        assert_eq!(resumes_at("p(........)p...."), Some(15));
+    }
+
+    #[test]
+    fn what_belongs_to_the_next_page_does_not_keep_the_agent_waiting() {
+        assert_eq!(resumes_at("cfff"), Some(3));
+        assert_eq!(resumes_at("p.(.."), Some(4));
+        assert_eq!(resumes_at(&format!("c({}", ".".repeat(30))), Some(23));
+        assert_eq!(resumes_at("ffffff"), None);
+    }
+}
