@@ -1,7 +1,7 @@
 //! Carries handback's own commands and sessions on the agent's socket, and takes every trace of
 //! them out of what the agent reads.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, hash_map::Entry};
 
 use serde::Deserialize;
 use tokio::sync::{mpsc, oneshot};
@@ -9,9 +9,9 @@ use tokio_tungstenite::tungstenite::Utf8Bytes;
 
 use super::{Call, CdpError, Event};
 use crate::cdp::{
-    self, TargetId,
+    self, SessionId, TargetId,
     envelope::{self, Command, Kind, Message},
-    targets::{Attached, Described, Named},
+    targets::{Attached, Described, Named, TargetInfo},
 };
 
 /// Our ids count up from `i32::MIN`; clients count up from 1. An agent may still use these: its
@@ -28,6 +28,12 @@ pub enum Route {
     Ours,
     /// Ours, and these earlier messages, which waited for it, are to be routed again.
     Unblocked(Vec<Utf8Bytes>),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct About {
+    target_id: TargetId,
 }
 
 #[derive(Debug)]
@@ -52,7 +58,10 @@ struct Hidden {
 pub struct Mux {
     counter: i32,
     pending: HashMap<i32, Pending>,
-    agents_ids: HashSet<i32>,
+    /// How many commands the agent has in flight under each of our ids. Sessions may share one.
+    agents_ids: HashMap<i32, usize>,
+    /// Each attach to the browser makes a target, which an agent's discovery would report.
+    own_targets: HashSet<TargetId>,
     hidden: HashMap<String, Hidden>,
     /// An attach event comes before the reply that says whose it is. It waits here, and so does all
     /// of the agent's that follows it.
@@ -61,16 +70,11 @@ pub struct Mux {
 
 impl Mux {
     pub fn is_idle(&self) -> bool {
-        self.pending.is_empty() && self.hidden.is_empty() && self.agents_ids.is_empty()
+        self.pending.is_empty() && self.hidden.is_empty() && self.own_targets.is_empty()
     }
 
     /// Returns the text to send.
     pub fn call(&mut self, call: Call) -> Option<String> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Attach {
-            target_id: TargetId,
-        }
         let Call { session, method, params, reply, adopt } = call;
         if self.pending.len() >= MAX_IN_FLIGHT {
             reply.send(Err(CdpError::Timeout)).ok();
@@ -78,7 +82,7 @@ impl Mux {
         }
         let id = self.free_id();
         let attach =
-            (method == "Target.attachToTarget").then(|| cdp::decode::<Attach>(&params).ok());
+            (method == "Target.attachToTarget").then(|| cdp::decode::<About>(&params).ok());
         let text = envelope::command(id, &session, &method, &params);
         let target = attach.flatten().map(|attach| attach.target_id);
         self.pending.insert(id, Pending { session, reply, adopt, target });
@@ -89,7 +93,7 @@ impl Mux {
         loop {
             self.counter = (self.counter + 1) % IDS.len() as i32;
             let id = IDS.start + self.counter;
-            if !self.pending.contains_key(&id) && !self.agents_ids.contains(&id) {
+            if !self.pending.contains_key(&id) && !self.agents_ids.contains_key(&id) {
                 return id;
             }
         }
@@ -112,8 +116,18 @@ impl Mux {
                 "Duplicate `id` in protocol request",
             ));
         }
-        self.agents_ids.insert(id);
+        *self.agents_ids.entry(id).or_default() += 1;
         None
+    }
+
+    /// Notes that the agent is being sent this message.
+    pub fn answered(&mut self, message: &Message) {
+        if let Some(Entry::Occupied(mut count)) = message.id().map(|id| self.agents_ids.entry(id)) {
+            *count.get_mut() -= 1;
+            if *count.get() == 0 {
+                count.remove();
+            }
+        }
     }
 
     /// `shared` says whether the agent has a session on a target too.
@@ -127,7 +141,7 @@ impl Mux {
             if let Some(pending) = self.pending.remove(&id) {
                 return self.replied(pending, message);
             }
-            if !self.agents_ids.contains(&id) {
+            if !self.agents_ids.contains_key(&id) {
                 return Route::Ours;
             }
         }
@@ -145,8 +159,13 @@ impl Mux {
             }
             Kind::Event("Target.detachedFromTarget") => self.detached_at_root(message.body),
             Kind::Event("Target.targetInfoChanged") => self.mask(text, message.body, shared),
+            Kind::Event("Target.targetCreated") => self.created(text, message.body),
+            Kind::Event("Target.targetDestroyed") => match cdp::decode(message.body) {
+                Ok(About { target_id }) if self.own_targets.remove(&target_id) => Route::Ours,
+                _ => Route::Agent,
+            },
             _ => {
-                message.id().map(|id| self.agents_ids.remove(&id));
+                self.answered(message);
                 Route::Agent
             }
         }
@@ -160,6 +179,7 @@ impl Mux {
         let Pending { reply, adopt, target, .. } = pending;
         let adopts = adopt.is_some();
         if let (Some(events), Ok(Named { session_id })) = (adopt, cdp::decode(message.body)) {
+            self.claim_target(&session_id);
             let top = String::from(session_id);
             self.hidden.insert(top.clone(), Hidden { top, target, events: Some(events) });
         }
@@ -206,6 +226,26 @@ impl Mux {
         self.pending.retain(|_, pending| !gone.contains_key(&pending.session));
     }
 
+    fn created(&mut self, text: &Utf8Bytes, body: &str) -> Route {
+        match cdp::decode(body) {
+            Ok(Described { target_info: info }) if self.own_targets.contains(&info.target_id) => Route::Ours,
+            Ok(Described { target_info: info }) if info.kind == "browser" => self.postpone(text, &info),
+            _ => Route::Agent,
+        }
+    }
+
+    /// Finds the browser target of our new session, if discovery has announced one.
+    fn claim_target(&mut self, session: &SessionId) {
+        let waiting = || self.undecided.iter().map(|text| Message::peek(text));
+        let mut attached = waiting().filter_map(|message| cdp::decode::<Attached>(message.body).ok());
+        let ours = attached.find(|event| event.session_id == *session && event.target_info.kind == "browser");
+        let was_announced = |target: &TargetId| {
+            waiting().any(|message| message.kind == Kind::Event("Target.targetCreated") && message.body.contains(target.as_ref()))
+        };
+        let target = ours.map(|event| event.target_info.target_id).filter(was_announced);
+        self.own_targets.extend(target);
+    }
+
     fn attached_at_root(&mut self, text: &Utf8Bytes, body: &str) -> Route {
         let Ok(Attached { session_id, target_info: info, .. }) = cdp::decode(body) else {
             return Route::Agent;
@@ -213,6 +253,10 @@ impl Mux {
         if self.hidden.contains_key(session_id.as_ref()) {
             return Route::Ours;
         }
+        self.postpone(text, &info)
+    }
+
+    fn postpone(&mut self, text: &Utf8Bytes, info: &TargetInfo) -> Route {
         let may_be_ours = |pending: &Pending| {
             let same = pending.target.as_ref().map(|target| *target == info.target_id);
             pending.adopt.is_some() && same.unwrap_or(info.kind == "browser")
@@ -238,6 +282,9 @@ impl Mux {
     /// A target that only we hold must not look attached, nor be announced for having become so.
     fn mask(&self, text: &str, body: &str, shared: impl Fn(&TargetId) -> bool) -> Route {
         let Ok(Described { target_info: info }) = cdp::decode(body) else { return Route::Agent };
+        if self.own_targets.contains(&info.target_id) {
+            return Route::Ours;
+        }
         let target = Some(info.target_id);
         let attaching = self.pending.values().any(|pending| pending.target == target);
         let held = self.hidden.values().any(|hidden| hidden.target == target);

@@ -311,7 +311,10 @@ impl Wire {
             acted = true;
             match action {
                 Action::ToBrowser(text) => self.to_browser.push(text),
-                Action::ToAgent(text) => self.push_shielded(text),
+                Action::ToAgent(text) => {
+                    self.mux.answered(&Message::peek(&text));
+                    self.push_shielded(text);
+                }
                 Action::Send { session, method, params } => {
                     self.call(Call {
                         session,

@@ -1,0 +1,161 @@
+// The rows of the table in docs/operations.md: each fault, in each phase, has one right outcome.
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
+import test, { describe } from 'node:test';
+import { onStop, startChromium, startSite, until } from '../support/index.mjs';
+import { startRig } from '../support/pausing.mjs';
+import { takeSeat } from '../support/seat.mjs';
+
+const site = await startSite({
+  '/': `<script>
+    window.down = 0;
+    onkeydown = () => (down += 1);
+    onkeyup = () => (down -= 1);
+  </script>`,
+});
+const shared = await startChromium();
+
+/** A relay in front of the browser that can inject bytes or go silent. */
+async function startFaultyRelay(port) {
+  const links = [];
+  let silent = false;
+  const server = createServer((near) => {
+    const far = connect(port, '127.0.0.1');
+    links.push({ near, far });
+    for (const [from, to] of [[near, far], [far, near]]) {
+      from.on('error', () => {}).on('close', () => silent || to.destroy());
+      from.on('data', (data) => silent || to.write(data));
+    }
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onStop(() => (server.close(), links.forEach(({ near, far }) => (near.destroy(), far.destroy()))));
+  return {
+    url: `http://127.0.0.1:${server.address().port}`,
+    wsUrl: shared.wsUrl,
+    silence: () => (silent = true),
+    /** As Browserless at its timeout: a raw HTTP answer, and no browser afterwards. */
+    timeOut() {
+      server.close();
+      links.forEach(({ near }) => near.end('HTTP/1.1 408 Request Timeout\r\n\r\n'));
+    },
+  };
+}
+
+/** An agent with a raise, a wait and a held command under way. When viewing, a key is down. */
+async function midHandoff(t, phase, { browser = shared, args, context, options } = {}) {
+  const rig = await startRig({ browser, args });
+  t.after(() => rig.proxy.stop());
+  const agent = await rig.agent(t);
+  const page = await agent.newPage(site.url, await agent.send('Target.createBrowserContext', context));
+  const mode = phase === 'approving' ? { mode: 'approval', action: 'Pay' } : {};
+  const { handoffId } = await page.send('Handoff.raise', { reason: 'A fault', ...mode, ...options });
+  const { url } = await rig.proxy.pending();
+  const ended = agent.send('Handoff.wait');
+  const { answer } = await rig.held(() => page.evaluate('1'));
+  const watcher = await rig.direct.attach(page.targetId);
+  const seat = phase === 'waiting' ? undefined : await takeSeat(url);
+  if (phase === 'viewing') {
+    seat.send({ type: 'key', seq: 1, action: 'down', key: 'Shift', code: 'ShiftLeft' });
+    await until(() => watcher.evaluate('down === 1'), 'the key to be down');
+  }
+
+  async function endsAs(outcome, summary) {
+    const record = await ended;
+    assert.equal(record.outcome, outcome);
+    assert.match(record.summary, summary);
+    await assert.rejects(answer, new RegExp(`handoff_interrupted: .*${outcome}`));
+    await leavesNothing(outcome);
+    return record;
+  }
+  async function leavesNothing(outcome) {
+    assert.equal((await rig.proxy.event(handoffId)).outcome, outcome);
+    assert.equal(rig.proxy.events().length, 1);
+    assert.equal((await takeSeat(url, { first: true })).first.type, 'ended');
+    assert.equal(await rig.proxy.metric('handoffs_pending'), 0);
+    await until(async () => (await rig.proxy.metric('held_commands')) === 0, 'nothing to be held');
+  }
+  return { ...rig, agent, page, watcher, seat, handoffId, ended, endsAs, leavesNothing };
+}
+
+const IMPATIENT = ['--browser-timeout', '4s'];
+
+for (const phase of ['waiting', 'viewing', 'approving']) {
+  describe(`while ${phase}`, { concurrency: 2 }, () => {
+    test('the browser goes silent', async (t) => {
+      const browser = await startFaultyRelay(shared.port);
+      const { agent, endsAs } = await midHandoff(t, phase, { browser, args: IMPATIENT });
+      browser.silence();
+      await endsAs('disconnected', /stopped answering/);
+      assert.deepEqual(await agent.closed, { code: 1011, reason: 'The browser stopped answering (--browser-timeout).' });
+    });
+
+    test('the browser is killed', async (t) => {
+      const browser = await startChromium();
+      t.after(browser.stop);
+      const { agent, endsAs } = await midHandoff(t, phase, { browser });
+      browser.kill();
+      await endsAs('disconnected', /connection to the browser was lost/);
+      assert.equal((await agent.closed).code, 1001);
+    });
+
+    test('the stream breaks', async (t) => {
+      const browser = await startFaultyRelay(shared.port);
+      const { agent, endsAs } = await midHandoff(t, phase, { browser });
+      browser.timeOut();
+      await endsAs('disconnected', /\?timeout=/);
+      assert.match((await agent.closed).reason, /\?timeout=/);
+    });
+
+    for (const method of ['Page.close', 'Page.crash']) {
+      test(`the tab ends by ${method}`, async (t) => {
+        const { agent, watcher, endsAs } = await midHandoff(t, phase);
+        watcher.send(method).catch(() => {});
+        await endsAs('disconnected', /tab closed or crashed/);
+        assert.ok((await agent.send('Browser.getVersion')).product);
+      });
+    }
+
+    test('the agent is killed, and its context with it', async (t) => {
+      const context = { disposeOnDetach: true };
+      const { agent, ended, leavesNothing } = await midHandoff(t, phase, { context });
+      ended.catch(() => {});
+      agent.socket.terminate();
+      await leavesNothing('disconnected');
+    });
+  });
+}
+
+describe('slow faults', { concurrency: true }, () => {
+  for (const [fault, cause] of [
+    ['is killed', (seat) => seat.socket.terminate()],
+    ['goes silent', (seat) => seat.fallSilent()],
+  ]) {
+    test(`the viewer ${fault} with a key down`, async (t) => {
+      const options = { humanGoneGraceMs: 5000 };
+      const { page, seat, endsAs } = await midHandoff(t, 'viewing', { options });
+      cause(seat);
+      assert.equal((await endsAs('timeout', /left without finishing/)).endedEarly, true);
+      assert.equal(await page.evaluate('down'), 0);
+    });
+  }
+
+  test('the tab hangs, and the handoff can still be ended', async (t) => {
+    const { proxy, watcher, handoffId, endsAs } = await midHandoff(t, 'viewing');
+    watcher.evaluate(`fetch('/hanging'); for (const end = Date.now() + 9000; Date.now() < end; ) { const r = new XMLHttpRequest(); r.open('GET', '/never', false); r.send(); }`).catch(() => {});
+    const hung = await new Promise((resolve) => (site.routes['/never'] = (_, response) => resolve(response)));
+    await proxy.answer(handoffId, 'aborted');
+    await endsAs('aborted', /could not complete/);
+    await watcher.close();
+    hung.end();
+  });
+
+  test('the browser goes silent before a raise has its link', async (t) => {
+    const browser = await startFaultyRelay(shared.port);
+    const rig = await startRig({ browser, args: IMPATIENT });
+    const page = await (await rig.agent(t)).newPage(site.url, { isolated: true });
+    browser.silence();
+    await assert.rejects(page.send('Handoff.raise', { reason: 'Too late' }), /browser_unusable: /);
+    assert.deepEqual(rig.proxy.events(), []);
+  });
+});

@@ -1,0 +1,58 @@
+// SIGTERM drains; what is left at the deadline is cancelled and told so.
+import assert from 'node:assert/strict';
+import test from 'node:test';
+import { startChromium, until, within } from '../support/index.mjs';
+import { startRig } from '../support/pausing.mjs';
+import { takeSeat } from '../support/seat.mjs';
+
+const browser = await startChromium();
+const CLEAN = { code: 0, signal: null };
+const exit = (proxy) => within(proxy.exited, 'handback to exit');
+
+async function draining(t, drainTimeout) {
+  const rig = await startRig({ browser, args: ['--drain-timeout', drainTimeout] });
+  const agent = await rig.agent(t);
+  const [page, other] = [await agent.newPage('', { isolated: true }), await agent.newPage('', { isolated: true })];
+  const { handoffId, url } = await page.send('Handoff.raise', { reason: 'Before' });
+  const ended = page.send('Handoff.wait');
+  const overHttp = rig.proxy.agent.get(`/handoffs/${handoffId}?maxWaitMs=600000`);
+  const { answer } = await rig.held(() => page.evaluate('1'));
+  const seat = await takeSeat(url);
+  rig.proxy.kill('SIGTERM');
+  return { ...rig, agent, other, handoffId, ended, overHttp, answer, seat };
+}
+
+test('an idle proxy exits at once, however long it may drain', async () => {
+  const { proxy } = await startRig({ browser, args: ['--drain-timeout', '1h'] });
+  proxy.kill('SIGTERM');
+  assert.deepEqual(await exit(proxy), CLEAN);
+});
+
+test('while draining, traffic and pending handoffs go on and new ones are refused', async (t) => {
+  const { proxy, agent, other, handoffId, answer } = await draining(t, '1h');
+  await until(async () => (await proxy.admin.get('/readyz')).status === 503, 'readiness to fail');
+  assert.equal((await proxy.admin.get('/healthz')).status, 200);
+  await assert.rejects(other.send('Handoff.raise', { reason: 'After' }), /shutting_down: /);
+  assert.equal(await other.evaluate('2'), 2);
+  await proxy.answer(handoffId);
+  assert.equal(await answer, 1);
+  await agent.close();
+  assert.deepEqual(await exit(proxy), CLEAN);
+});
+
+for (const [how, drainTimeout, hurry] of [
+  ['at the deadline', '200ms', () => {}],
+  ['on a second signal', '1h', (proxy) => proxy.output(/draining/).then(() => proxy.kill('SIGINT'))],
+]) {
+  test(`${how}, everyone is told that the handoff is cancelled`, async (t) => {
+    const { proxy, agent, ended, overHttp, answer, seat } = await draining(t, drainTimeout);
+    await hurry(proxy);
+    assert.equal((await ended).outcome, 'cancelled');
+    assert.equal((await overHttp).json.by, 'system');
+    await assert.rejects(answer, /handoff_interrupted: .*cancelled/);
+    assert.deepEqual(await agent.closed, { code: 1001, reason: 'handback is shutting down.' });
+    assert.equal((await seat.next('ended')).outcome, 'cancelled');
+    assert.deepEqual(await exit(proxy), CLEAN);
+    assert.deepEqual(proxy.events().map(({ outcome }) => outcome), ['cancelled']);
+  });
+}
