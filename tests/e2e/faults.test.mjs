@@ -5,7 +5,7 @@ import { connect, createServer } from 'node:net';
 import test, { describe } from 'node:test';
 import { onStop, startChromium, startSite, until } from '../support/index.mjs';
 import { startRig } from '../support/pausing.mjs';
-import { takeSeat } from '../support/seat.mjs';
+import { openSeat } from '../support/seat.mjs';
 
 const site = await startSite({
   '/': `<script>
@@ -54,9 +54,10 @@ async function midHandoff(t, phase, { browser = shared, args, context, options }
   const ended = agent.send('Handoff.wait');
   const { answer } = await rig.held(() => page.evaluate('1'));
   const watcher = await rig.direct.attach(page.targetId);
-  const seat = phase === 'waiting' ? undefined : await takeSeat(url);
+  const seat = phase === 'waiting' ? undefined : await openSeat(url);
+  await seat?.next('hello');
   if (phase === 'viewing') {
-    seat.send({ type: 'key', seq: 1, action: 'down', key: 'Shift', code: 'ShiftLeft' });
+    seat.key('Shift', 'down');
     await until(() => watcher.evaluate('down === 1'), 'the key to be down');
   }
 
@@ -71,7 +72,9 @@ async function midHandoff(t, phase, { browser = shared, args, context, options }
   async function leavesNothing(outcome) {
     assert.equal((await rig.proxy.event(handoffId)).outcome, outcome);
     assert.equal(rig.proxy.events().length, 1);
-    assert.equal((await takeSeat(url, { first: true })).first.type, 'ended');
+    const late = await openSeat(url);
+    await late.closed;
+    assert.deepEqual([late.messages.map(({ type }) => type), late.picture], [['ended'], undefined]);
     assert.equal(await rig.proxy.metric('handoffs_pending'), 0);
     await until(async () => (await rig.proxy.metric('held_commands')) === 0, 'nothing to be held');
   }
@@ -129,7 +132,7 @@ for (const phase of ['waiting', 'viewing', 'approving']) {
 describe('slow faults', { concurrency: true }, () => {
   for (const [fault, cause] of [
     ['is killed', (seat) => seat.socket.terminate()],
-    ['goes silent', (seat) => seat.fallSilent()],
+    ['goes silent', (seat) => seat.socket.pause()],
   ]) {
     test(`the viewer ${fault} with a key down`, async (t) => {
       const options = { humanGoneGraceMs: 5000 };
@@ -142,12 +145,14 @@ describe('slow faults', { concurrency: true }, () => {
 
   test('the tab hangs, and the handoff can still be ended', async (t) => {
     const { proxy, watcher, handoffId, endsAs } = await midHandoff(t, 'viewing');
-    watcher.evaluate(`fetch('/hanging'); for (const end = Date.now() + 9000; Date.now() < end; ) { const r = new XMLHttpRequest(); r.open('GET', '/never', false); r.send(); }`).catch(() => {});
-    const hung = await new Promise((resolve) => (site.routes['/never'] = (_, response) => resolve(response)));
+    const hanging = new Promise((resolve) => (site.routes['/never'] = (_, response) => resolve(response)));
+    const hang = watcher.evaluate(`const r = new XMLHttpRequest(); r.open('GET', '/never', false); r.send()`);
+    const hung = await hanging;
     await proxy.answer(handoffId, 'aborted');
     await endsAs('aborted', /could not complete/);
-    await watcher.close();
     hung.end();
+    await hang;
+    await until(() => watcher.evaluate('down === 0'), 'the key to be released');
   });
 
   test('the browser goes silent before a raise has its link', async (t) => {

@@ -13,7 +13,7 @@ const SPOT = { x: 100, y: 100 };
 const script = (source) => (_, response) => (response.setHeader('content-type', 'text/javascript'), source);
 const site = await startSite({
   '/': `${BIG}<button onclick="location = '/next' + location.search">Go</button>`,
-  '/next': () => `${BIG}<button onclick="open('/popup' + location.search)">Open</button><script>
+  '/next': () => `${BIG}<button style="background:#f00" onclick="window.open('/popup' + location.search)">Open</button><script>
     const frame = document.createElement('iframe');
     frame.src = '${site.crossUrl}/frame' + location.search;
     document.body.append(frame);
@@ -71,10 +71,8 @@ for (const [index, [name, start]] of Object.entries(AGENTS).entries()) {
     const person = await openViewer(url);
     await person.click(SPOT);
     for (const part of ['page', 'frame', 'worker', 'service']) await asked(`/ran/${part}?${index}`);
-    await until(async () => {
-      await person.click(SPOT);
-      return until(() => site.requests.some(({ path, url }) => path === '/popup' && url.endsWith(`?${index}`)), 'a popup', 3000);
-    });
+    await person.sees({ x: 20, y: 20 }, [255, 0, 0]);
+    await person.click(SPOT);
     await asked(`/ran/popup?${index}`);
     await proxy.answer(handoffId);
     assert.equal(await agent.title(), '/nexttrue');

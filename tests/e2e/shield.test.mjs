@@ -44,7 +44,7 @@ const site = await startSite({
   '/code': leaky('<input autocomplete=one-time-code>'),
   '/boxes': leaky('<input maxlength=1 inputmode=numeric>'.repeat(6)),
   '/card': leaky('<input autocomplete=cc-number>'),
-  '/shadow': leaky(`<span><template shadowrootmode=open>${PASSWORD}</template></span>`),
+  '/shadow': leaky(`<span><template shadowrootmode=open><style>input { height: 60px }</style>${PASSWORD}</template></span>`),
   '/framed': () => `<body style="margin:0"><iframe style="border:0" src="${site.crossUrl}/password"></iframe>`,
   '/plain': leaky('<input name=city>'),
   '/api': '',

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import test from 'node:test';
 import { startChromium, until, within } from '../support/index.mjs';
 import { startRig } from '../support/pausing.mjs';
-import { takeSeat } from '../support/seat.mjs';
+import { openSeat } from '../support/seat.mjs';
 
 const browser = await startChromium();
 const CLEAN = { code: 0, signal: null };
@@ -17,7 +17,8 @@ async function draining(t, drainTimeout) {
   const ended = page.send('Handoff.wait');
   const overHttp = rig.proxy.agent.get(`/handoffs/${handoffId}?maxWaitMs=600000`);
   const { answer } = await rig.held(() => page.evaluate('1'));
-  const seat = await takeSeat(url);
+  const seat = await openSeat(url);
+  await seat.next('hello');
   rig.proxy.kill('SIGTERM');
   return { ...rig, agent, other, handoffId, ended, overHttp, answer, seat };
 }
