@@ -62,6 +62,15 @@ pub struct Named {
     pub session_id: SessionId,
 }
 
+/// The reply to `Target.getBrowserContexts`.
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Contexts {
+    /// Those that were created, and so not the default one.
+    pub browser_context_ids: Vec<ContextId>,
+    pub default_browser_context_id: Option<ContextId>,
+}
+
 /// One of the agent's sessions, with whatever its owner keeps about it.
 #[derive(Debug)]
 pub struct Node<T> {

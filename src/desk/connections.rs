@@ -77,8 +77,7 @@ impl Desk {
         let ((link, orders), id, opened) = (Link::new(), super::new_id(), Instant::now());
         let connection = Arc::new(Connection { id, link, address, headers, opened, agent });
         let (link, shields) = (connection.link.clone(), self.secrets.shields.subscribe());
-        let wire =
-            Wire::new(link, connection.address.page(), client(&connection), shields, &self.limits);
+        let wire = Wire::new(link, &connection.address, client(&connection), shields, &self.limits);
         let registration = self.register(connection.clone());
         let limits = self.limits.clone();
         self.tasks.spawn(async move {
@@ -114,7 +113,7 @@ impl Desk {
     /// The agents' connections that still reach a browser.
     pub fn agents(&self) -> Vec<Arc<Connection>> {
         let state = lock(&self.state);
-        let is_live = |one: &&Arc<Connection>| one.agent.is_some() && one.link.loss().is_none();
+        let is_live = |one: &&Arc<Connection>| one.agent.is_some() && one.link.is_open();
         state.connections.values().filter(is_live).cloned().collect()
     }
 

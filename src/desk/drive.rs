@@ -22,8 +22,10 @@ use crate::{
     telemetry::Watch,
 };
 
-/// How long finding another way to the tab may take before the browser counts as gone.
+/// How long finding another way to the tab may take before it counts as gone: after the browser's
+/// side failed, when the agent is waiting to be told, and after the agent left.
 const REATTACH_TIME: Duration = Duration::from_secs(2);
+const PATIENT_REATTACH_TIME: Duration = Duration::from_secs(20);
 /// Reattaching more often than this means that something keeps breaking the session.
 const REATTACH_PAUSE: Duration = Duration::from_millis(100);
 
@@ -97,17 +99,32 @@ async fn serve(desk: &Arc<Desk>, handoff: &Handoff, mut stage: Stage, tab: Tab) 
         match exit {
             Exit::Ended { storage_state } => return storage_state,
             Exit::TabGone => {
-                break lost.link.loss().unwrap_or("The tab closed or crashed.").to_owned();
+                break explain(&lost);
             }
             Exit::LinkLost => {}
         }
-        match timeout(REATTACH_TIME, reattach(desk, handoff, &lost)).await {
+        let patience = lost.link.loss().map_or(PATIENT_REATTACH_TIME, |_| REATTACH_TIME);
+        match timeout(patience, reattach(desk, handoff, &lost)).await {
             Ok(Some(again)) => (attachment, carrier) = again,
-            _ => break lost.link.loss().unwrap_or("The tab is gone.").to_owned(),
+            _ => break explain(&lost),
         }
     };
     handoff.brief.tell(Event::End(Ending::system(Outcome::Disconnected, cause)));
     None
+}
+
+fn explain(connection: &Connection) -> String {
+    match connection.link.loss() {
+        Some(loss) if connection.address.joins_running_browser() || loss.contains("timeout") => {
+            loss.into()
+        }
+        // A short timeout answer from such a service looks like any other lost connection.
+        Some(loss) => format!(
+            "{loss} A hosted browser may have reached its session limit, such as Browserless's ?timeout=."
+        ),
+        None if connection.link.is_open() => "The tab closed or crashed.".into(),
+        None => "The tab ended with the agent's connection.".into(),
+    }
 }
 
 async fn reattach(
@@ -124,7 +141,7 @@ async fn reattach(
     };
     match carrier.connection.link.attach(tab).await {
         Ok(attachment) => Some((attachment, carrier)),
-        Err(_) if carrier.connection.link.loss().is_some() => {
+        Err(_) if !carrier.connection.link.is_open() => {
             Box::pin(reattach(desk, handoff, lost)).await
         }
         Err(_) => None,

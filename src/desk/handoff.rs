@@ -161,7 +161,7 @@ impl Handoff {
         match (caller, &self.raiser) {
             (Caller::Operator, _) => self.via == Via::Operator,
             (Caller::Http, _) | (Caller::Cdp(_), None) => self.via == Via::Http,
-            (Caller::Cdp(asker), Some((id, link))) => asker.id == *id || link.loss().is_some(),
+            (Caller::Cdp(asker), Some((id, link))) => asker.id == *id || !link.is_open(),
         }
     }
 

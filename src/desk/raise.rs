@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     browser::{Brief, Stage},
+    cdp::ContextId,
     feed,
     handoff::{
         By, Code, Ending, HandoffId, Mode, Options, Outcome, Refusal, Rights, Via,
@@ -52,7 +53,7 @@ impl Desk {
             check_labels(&options.labels, &self.limits)?;
         }
         let id = HandoffId(super::new_id());
-        let scope = scope(id.clone(), &tab, options.mode).await;
+        let (scope, browser) = scope(id.clone(), &tab, options.mode).await;
         let (reports, reported) = mpsc::unbounded_channel();
         let (lend, borrowed) = mpsc::unbounded_channel();
         let brief = Brief {
@@ -72,6 +73,7 @@ impl Desk {
                 keeper: self.secrets.clone(),
                 id: id.clone(),
                 context: tab.context.clone(),
+                private_browser: browser.filter(|_| !connection.address.joins_running_browser()),
             }),
             options: Arc::new(options),
         };
@@ -179,21 +181,21 @@ impl Desk {
     }
 }
 
-/// Where the browser will not say, the pause covers more.
-async fn scope(id: HandoffId, tab: &Tab, mode: Mode) -> Scope {
+/// Also returns the browser's default context. Where it will not say, the pause covers more.
+async fn scope(id: HandoffId, tab: &Tab, mode: Mode) -> (Scope, Option<ContextId>) {
     let (browser, target) = (&tab.attachment.browser, &tab.attachment.tab);
-    let contexts = browser.call::<Value>("Target.getBrowserContexts", json!({}));
+    let contexts = browser.contexts();
     let window = browser.call::<Value>("Browser.getWindowForTarget", json!({"targetId": target}));
-    let (contexts, window) = (contexts.await.unwrap_or_default(), window.await.unwrap_or_default());
-    let mut created = contexts["browserContextIds"].as_array().into_iter().flatten();
-    Scope {
+    let (contexts, window) = (contexts.await, window.await.unwrap_or_default());
+    let scope = Scope {
         id,
-        is_default_context: !created.any(|created| created == tab.context.as_ref()),
+        is_default_context: !contexts.browser_context_ids.contains(&tab.context),
         context: tab.context.clone(),
         tab: target.clone(),
         window: window["windowId"].as_i64(),
         takeover: mode == Mode::Takeover,
-    }
+    };
+    (scope, contexts.default_browser_context_id)
 }
 
 fn session_warning(connection: &Connection, options: &Options) -> Option<String> {

@@ -9,7 +9,7 @@ use crate::{
     cdp::ContextId,
     handoff::{
         HandoffId,
-        shield::{Shield, Vault},
+        shield::{Place, Shield, Vault},
     },
     lock,
 };
@@ -43,16 +43,23 @@ pub(super) struct Slot {
     pub keeper: Arc<Keeper>,
     pub id: HandoffId,
     pub context: ContextId,
+    pub private_browser: Option<ContextId>,
+}
+
+impl Slot {
+    fn place(&self) -> Place<'_> {
+        Place { context: Some(&self.context), private_browser: self.private_browser.as_ref() }
+    }
 }
 
 impl Secrets for Slot {
     fn field(&self, field: &str, value: &str) {
-        self.keeper.change(|vault| vault.field(&self.id, &self.context, field, value));
+        self.keeper.change(|vault| vault.field(&self.id, self.place(), field, value));
     }
 
     fn credentials(&self, user: &str, password: &str) {
         self.keeper.change(|vault| {
-            vault.credentials(&self.id, &self.context, user, password);
+            vault.credentials(&self.id, self.place(), user, password);
             true
         });
     }

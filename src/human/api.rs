@@ -39,9 +39,12 @@ async fn answer(
         None | Some(By::Operator) => By::Operator,
         Some(_) => return Err(Code::InvalidOption.because("by must be operator or channel")),
     };
-    let answer = read_answer(fields, by, &api.desk.limits)?;
+    let (answer, shot) = super::viewer::read_link_answer(fields, by, &api.desk.limits)?;
     let handoff = api.desk.get(&id)?;
-    handoff.answer(answer).await?;
+    match shot {
+        Some(_) => super::viewer::give_answer(&handoff, answer, shot).await?,
+        None => handoff.answer(answer).await?,
+    }
     Ok(Json(api.show(&handoff)))
 }
 

@@ -8,6 +8,7 @@ mod browser_use;
 mod mux;
 mod outbox;
 pub mod pump;
+mod screen;
 mod session;
 mod side;
 pub mod wire;
@@ -104,7 +105,11 @@ impl Link {
         self.orders.send(order).ok();
     }
 
-    /// A sentence on why the connection no longer reaches its browser.
+    pub fn is_open(&self) -> bool {
+        self.loss().is_none() && !self.orders.is_closed()
+    }
+
+    /// A sentence on what happened, if it was the browser's side that failed.
     pub fn loss(&self) -> Option<&str> {
         self.loss.get().map(String::as_str)
     }

@@ -228,8 +228,12 @@ impl Mux {
 
     fn created(&mut self, text: &Utf8Bytes, body: &str) -> Route {
         match cdp::decode(body) {
-            Ok(Described { target_info: info }) if self.own_targets.contains(&info.target_id) => Route::Ours,
-            Ok(Described { target_info: info }) if info.kind == "browser" => self.postpone(text, &info),
+            Ok(Described { target_info: info }) if self.own_targets.contains(&info.target_id) => {
+                Route::Ours
+            }
+            Ok(Described { target_info: info }) if info.kind == "browser" => {
+                self.postpone(text, &info)
+            }
             _ => Route::Agent,
         }
     }
@@ -237,10 +241,15 @@ impl Mux {
     /// Finds the browser target of our new session, if discovery has announced one.
     fn claim_target(&mut self, session: &SessionId) {
         let waiting = || self.undecided.iter().map(|text| Message::peek(text));
-        let mut attached = waiting().filter_map(|message| cdp::decode::<Attached>(message.body).ok());
-        let ours = attached.find(|event| event.session_id == *session && event.target_info.kind == "browser");
+        let mut attached =
+            waiting().filter_map(|message| cdp::decode::<Attached>(message.body).ok());
+        let ours = attached
+            .find(|event| event.session_id == *session && event.target_info.kind == "browser");
         let was_announced = |target: &TargetId| {
-            waiting().any(|message| message.kind == Kind::Event("Target.targetCreated") && message.body.contains(target.as_ref()))
+            waiting().any(|message| {
+                message.kind == Kind::Event("Target.targetCreated")
+                    && message.body.contains(target.as_ref())
+            })
         };
         let target = ours.map(|event| event.target_info.target_id).filter(was_announced);
         self.own_targets.extend(target);

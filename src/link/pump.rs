@@ -81,7 +81,6 @@ pub async fn run(
     };
     let (for_agent, for_browser) = poll_fn(|cx| pump.poll(cx)).await;
     let Pump { mut wire, orders, browser, agent, .. } = pump;
-    wire.lose_browser("The connection that carried the page closed.".into());
     let (to_agent, to_browser) =
         (std::mem::take(&mut wire.to_agent), std::mem::take(&mut wire.to_browser));
     drop((wire, orders));

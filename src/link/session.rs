@@ -3,13 +3,17 @@
 use std::time::Duration;
 
 use chromiumoxide_types::Command;
+use futures_util::FutureExt;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Link, Order};
 use crate::{
-    cdp::{self, SessionId, TargetId, targets::Named},
+    cdp::{
+        self, SessionId, TargetId,
+        targets::{Contexts, Named},
+    },
     handoff::{Code, Refusal},
 };
 
@@ -87,6 +91,11 @@ impl Session {
         params: Value,
     ) -> impl Future<Output = Result<T, CdpError>> + use<T> {
         decoded(self.queue(method, &params, None))
+    }
+
+    /// Empty where the browser will not say, as on a page socket.
+    pub fn contexts(&self) -> impl Future<Output = Contexts> + use<> {
+        self.call("Target.getBrowserContexts", json!({})).map(Result::unwrap_or_default)
     }
 
     fn queue(&self, method: &str, params: &Value, adopt: Option<mpsc::Sender<Event>>) -> Reply {

@@ -18,20 +18,22 @@ use super::{
     browser_use::BrowserUse,
     mux::{Mux, Route},
     outbox::Outbox,
+    screen::Screen,
 };
 use crate::{
     cdp::{
         TargetId,
-        envelope::{self, Command, Kind, Message},
+        envelope::{self, Command, Message},
         targets::Described,
     },
     handoff::{
         Code, HandoffId,
         pause::{Action, Gate, Place, Verdict},
-        shield::{Intercepted, Shield},
+        shield::Shield,
     },
     limits::Limits,
     telemetry::{METRICS, Raised},
+    upstream::Address,
 };
 
 /// Sentinel commands that one connection may have unanswered.
@@ -85,9 +87,7 @@ pub struct Wire {
     link: Link,
     gate: Gate,
     mux: Mux,
-    shields: watch::Receiver<Arc<Shield>>,
-    shield: Arc<Shield>,
-    intercepted: Intercepted,
+    screen: Screen,
     sentinels: Option<Box<dyn Sentinels>>,
     browser_use: BrowserUse,
     pauses: HashMap<HandoffId, (Pause, Option<Done>)>,
@@ -98,24 +98,20 @@ pub struct Wire {
 }
 
 impl Wire {
-    /// `page` is the target of a `/devtools/page/` socket.
     pub fn new(
         link: Link,
-        page: Option<TargetId>,
+        address: &Address,
         client: Option<Client>,
-        mut shields: watch::Receiver<Arc<Shield>>,
+        shields: watch::Receiver<Arc<Shield>>,
         limits: &Limits,
     ) -> Self {
-        let shield = shields.borrow_and_update().clone();
         Self {
             to_agent: Outbox::default(),
             to_browser: Outbox::default(),
+            screen: Screen::new(shields, &link, address),
             link,
-            gate: Gate::new(page, limits),
+            gate: Gate::new(address.page(), limits),
             mux: Mux::default(),
-            shields,
-            shield,
-            intercepted: Intercepted::default(),
             browser_use: BrowserUse::new(client.as_ref().and_then(|c| c.user_agent.as_deref())),
             sentinels: client.map(|client| client.sentinels),
             pauses: HashMap::new(),
@@ -171,7 +167,7 @@ impl Wire {
             return self.to_agent.push(error);
         }
         self.browser_use.note(&command);
-        let restored = self.intercepted.restore(&command);
+        let restored = self.screen.restore(&command);
         if self.gate.agent_sent(&command, text, Instant::now()) == Verdict::Pass {
             self.to_browser.push(restored.map_or(frame, Frame::text));
         }
@@ -204,8 +200,9 @@ impl Wire {
         };
         match route {
             Route::Agent => {
-                if let Some(replacement) = self.for_agent(&text, &message) {
-                    self.to_agent.push(Frame::Text(replacement.unwrap_or(text)));
+                if self.gate.browser_sent(&message, Instant::now) == Verdict::Pass {
+                    let clean = self.shielded(&text, &message);
+                    self.to_agent.push(Frame::Text(clean.map_or(text, Utf8Bytes::from)));
                 }
                 self.act();
             }
@@ -217,25 +214,8 @@ impl Wire {
         }
     }
 
-    /// `None` hides the message, and `Some(None)` forwards it as it is.
-    fn for_agent(&mut self, text: &str, message: &Message) -> Option<Option<Utf8Bytes>> {
-        (self.gate.browser_sent(message, Instant::now) == Verdict::Pass)
-            .then(|| self.shielded(text, message).map(Into::into))
-    }
-
     fn shielded(&mut self, text: &str, message: &Message) -> Option<String> {
-        if self.shields.has_changed().unwrap_or(false) {
-            self.shield = self.shields.borrow_and_update().clone();
-        }
-        if self.shield.is_empty() || self.sentinels.is_none() {
-            return None;
-        }
-        let (clean, removed) =
-            self.shield.scrub(text, message, self.gate.context_of(message.session))?;
-        if message.kind == Kind::Event("Fetch.requestPaused") {
-            self.intercepted.remember(message.body, removed);
-        }
-        Some(clean)
+        self.screen.scrub(text, message, || self.gate.context_of(message.session))
     }
 
     fn push_shielded(&mut self, text: String) {

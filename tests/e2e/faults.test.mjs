@@ -23,7 +23,10 @@ async function startFaultyRelay(port) {
   const server = createServer((near) => {
     const far = connect(port, '127.0.0.1');
     links.push({ near, far });
-    for (const [from, to] of [[near, far], [far, near]]) {
+    for (const [from, to] of [
+      [near, far],
+      [far, near],
+    ]) {
       from.on('error', () => {}).on('close', () => silent || to.destroy());
       from.on('data', (data) => silent || to.write(data));
     }
@@ -37,7 +40,9 @@ async function startFaultyRelay(port) {
     /** As Browserless at its timeout: a raw HTTP answer, and no browser afterwards. */
     timeOut() {
       server.close();
-      links.forEach(({ near }) => near.end('HTTP/1.1 408 Request Timeout\r\n\r\n'));
+      links.forEach(({ near }) =>
+        near.end(`HTTP/1.1 408 Request Timeout\r\n\r\n${' '.repeat(99)}`),
+      );
     },
   };
 }
@@ -47,9 +52,16 @@ async function midHandoff(t, phase, { browser = shared, args, context, options }
   const rig = await startRig({ browser, args });
   t.after(() => rig.proxy.stop());
   const agent = await rig.agent(t);
-  const page = await agent.newPage(site.url, await agent.send('Target.createBrowserContext', context));
+  const page = await agent.newPage(
+    site.url,
+    await agent.send('Target.createBrowserContext', context),
+  );
   const mode = phase === 'approving' ? { mode: 'approval', action: 'Pay' } : {};
-  const { handoffId } = await page.send('Handoff.raise', { reason: 'A fault', ...mode, ...options });
+  const { handoffId } = await page.send('Handoff.raise', {
+    reason: 'A fault',
+    ...mode,
+    ...options,
+  });
   const { url } = await rig.proxy.pending();
   const ended = agent.send('Handoff.wait');
   const { answer } = await rig.held(() => page.evaluate('1'));
@@ -83,16 +95,10 @@ async function midHandoff(t, phase, { browser = shared, args, context, options }
 
 const IMPATIENT = ['--browser-timeout', '4s'];
 
-for (const phase of ['waiting', 'viewing', 'approving']) {
-  describe(`while ${phase}`, { concurrency: 2 }, () => {
-    test('the browser goes silent', async (t) => {
-      const browser = await startFaultyRelay(shared.port);
-      const { agent, endsAs } = await midHandoff(t, phase, { browser, args: IMPATIENT });
-      browser.silence();
-      await endsAs('disconnected', /stopped answering/);
-      assert.deepEqual(await agent.closed, { code: 1011, reason: 'The browser stopped answering (--browser-timeout).' });
-    });
+const PHASES = ['waiting', 'viewing', 'approving'];
 
+for (const phase of PHASES) {
+  describe(`while ${phase}`, () => {
     test('the browser is killed', async (t) => {
       const browser = await startChromium();
       t.after(browser.stop);
@@ -130,6 +136,19 @@ for (const phase of ['waiting', 'viewing', 'approving']) {
 }
 
 describe('slow faults', { concurrency: true }, () => {
+  for (const phase of PHASES) {
+    test(`the browser goes silent while ${phase}`, async (t) => {
+      const browser = await startFaultyRelay(shared.port);
+      const { agent, endsAs } = await midHandoff(t, phase, { browser, args: IMPATIENT });
+      browser.silence();
+      await endsAs('disconnected', /stopped answering/);
+      assert.deepEqual(await agent.closed, {
+        code: 1011,
+        reason: 'The browser stopped answering (--browser-timeout).',
+      });
+    });
+  }
+
   for (const [fault, cause] of [
     ['is killed', (seat) => seat.socket.terminate()],
     ['goes silent', (seat) => seat.socket.pause()],
@@ -145,8 +164,12 @@ describe('slow faults', { concurrency: true }, () => {
 
   test('the tab hangs, and the handoff can still be ended', async (t) => {
     const { proxy, watcher, handoffId, endsAs } = await midHandoff(t, 'viewing');
-    const hanging = new Promise((resolve) => (site.routes['/never'] = (_, response) => resolve(response)));
-    const hang = watcher.evaluate(`const r = new XMLHttpRequest(); r.open('GET', '/never', false); r.send()`);
+    const hanging = new Promise(
+      (resolve) => (site.routes['/never'] = (_, response) => resolve(response)),
+    );
+    const hang = watcher.evaluate(
+      `const r = new XMLHttpRequest(); r.open('GET', '/never', false); r.send()`,
+    );
     const hung = await hanging;
     await proxy.answer(handoffId, 'aborted');
     await endsAs('aborted', /could not complete/);

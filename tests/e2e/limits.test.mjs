@@ -42,11 +42,16 @@ test('past 10,000 held commands or 64 MiB each further one fails, and what is he
   assert.match(await refusal(page.send('Runtime.evaluate')), /^held_limit: .*--max-held-commands/);
   const expression = 'x'.repeat(16 * MIB - 200);
   held.push(...[1, 2, 3, 4].map(() => refusal(same.send('Runtime.evaluate', { expression }))));
-  assert.match(await refusal(same.send('Runtime.evaluate', { expression })), /^held_limit: .*--max-held-size/);
+  assert.match(
+    await refusal(same.send('Runtime.evaluate', { expression })),
+    /^held_limit: .*--max-held-size/,
+  );
   assert.equal(await proxy.metric('held_commands'), 10_004);
   assert.ok((await residentMib(proxy)) < 200);
   await proxy.answer(handoffId, 'aborted');
-  assert.ok((await Promise.all(held)).every((message) => message.startsWith('handoff_interrupted: ')));
+  assert.ok(
+    (await Promise.all(held)).every((message) => message.startsWith('handoff_interrupted: ')),
+  );
 });
 
 test('memory returns after a 100 MB message in each direction', async () => {
@@ -71,7 +76,10 @@ test('a frame that announces over 256 MiB is refused before it is read', async (
   header.set([0x81, 0xff]);
   header.writeBigUInt64BE(BigInt(256 * MIB + 1), 2);
   agent.socket._socket.write(header);
-  assert.deepEqual(await agent.closed, { code: 1009, reason: 'The message is over --max-message-size.' });
+  assert.deepEqual(await agent.closed, {
+    code: 1009,
+    reason: 'The message is over --max-message-size.',
+  });
 });
 
 test('bad input ends its own connection at most', async (t) => {
@@ -92,7 +100,10 @@ test('bad input ends its own connection at most', async (t) => {
     Buffer.from([0xff]),
   ];
   messages.forEach((message) => bad.socket.send(message));
-  await until(() => bad.messages.filter(({ error }) => error).length === messages.length, 'an error each');
+  await until(
+    () => bad.messages.filter(({ error }) => error).length === messages.length,
+    'an error each',
+  );
   bad.socket.send(Buffer.from([0xff]), { binary: false });
   assert.equal((await bad.closed).code, 1002);
   for (const url of [proxy.agentUrl, proxy.humanUrl, proxy.adminUrl]) {
@@ -105,7 +116,8 @@ test('bad input ends its own connection at most', async (t) => {
 
 test('a large or slow request is refused', async () => {
   const proxy = await startHandback({ upstream: fake.wsUrl, args: ['--request-timeout', '1s'] });
-  const head = (more) => `POST /handoffs HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n${more}`;
+  const head = (more) =>
+    `POST /handoffs HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n${more}`;
   const answer = async (request) => {
     const socket = await rawSocket(proxy.agentUrl);
     socket.write(request);
@@ -135,7 +147,9 @@ test('too many wrong tokens get 429, and the right one still works', async () =>
   const proxy = await startHandback({ upstream: fake.wsUrl, args: ['--max-failed-tokens', '2'] });
   const statuses = [];
   for (const guess of ['a', 'b', 'c']) {
-    statuses.push((await proxy.human.get('/api/handoffs', { authorization: `Bearer ${guess}` })).status);
+    statuses.push(
+      (await proxy.human.get('/api/handoffs', { authorization: `Bearer ${guess}` })).status,
+    );
   }
   assert.deepEqual(statuses, [401, 401, 429]);
   assert.equal((await proxy.operator.get('/api/handoffs')).status, 200);

@@ -69,7 +69,9 @@ describe('over time', { concurrency: true }, () => {
     first.socket.terminate();
     await person.type('between ');
     const again = await (await own.agent(t)).attach(page.targetId);
-    const { answer } = await own.held(() => again.evaluate(`document.querySelector('input').value`));
+    const { answer } = await own.held(() =>
+      again.evaluate(`document.querySelector('input').value`),
+    );
     await person.type('after');
     const pending = await again.send('Handoff.wait', { handoffId, maxWaitMs: 11_000 });
     assert.equal(pending.outcome, 'pending');
@@ -82,13 +84,22 @@ describe('over time', { concurrency: true }, () => {
 for (const mobile of [false, true]) {
   test(`viewport, emulation and interception are as the agent left them, mobile ${mobile}`, async (t) => {
     const viewport = { width: 900, height: 500 };
-    const agent = await rig.playwright(t, { viewport, deviceScaleFactor: 2, colorScheme: 'dark', userAgent: 'Agent' });
+    const agent = await rig.playwright(t, {
+      viewport,
+      deviceScaleFactor: 2,
+      colorScheme: 'dark',
+      userAgent: 'Agent',
+    });
     await agent.page.route('**/routed', (route) => route.fulfill({ body: 'by the agent' }));
     await agent.page.goto(site.url);
     const state = () =>
       agent.page.evaluate(async () => [
         [innerWidth, innerHeight, devicePixelRatio, screen.width, navigator.maxTouchPoints],
-        [document.hasFocus(), navigator.userAgent, matchMedia('(prefers-color-scheme: dark)').matches],
+        [
+          document.hasFocus(),
+          navigator.userAgent,
+          matchMedia('(prefers-color-scheme: dark)').matches,
+        ],
         await (await fetch('/routed')).text(),
       ]);
     const before = await state();

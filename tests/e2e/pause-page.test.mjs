@@ -10,10 +10,14 @@ const rig = await startRig();
 const { proxy, held, pause } = rig;
 const BIG = '<style>button,input{position:fixed;left:0;top:0;width:300px;height:200px}</style>';
 const SPOT = { x: 100, y: 100 };
-const script = (source) => (_, response) => (response.setHeader('content-type', 'text/javascript'), source);
+const script = (source) => (_, response) => (
+  response.setHeader('content-type', 'text/javascript'),
+  source
+);
 const site = await startSite({
   '/': `${BIG}<button onclick="location = '/next' + location.search">Go</button>`,
-  '/next': () => `${BIG}<button style="background:#f00" onclick="window.open('/popup' + location.search)">Open</button><script>
+  '/next':
+    () => `${BIG}<button style="background:#f00" onclick="window.open('/popup' + location.search)">Open</button><script>
     const frame = document.createElement('iframe');
     frame.src = '${site.crossUrl}/frame' + location.search;
     document.body.append(frame);
@@ -59,7 +63,10 @@ const AGENTS = {
     const agent = await rig.agent(t);
     const page = await agent.newPage(url, { isolated: true });
     const all = { autoAttach: true, waitForDebuggerOnStart: false, flatten: true };
-    await Promise.all([agent.send('Target.setAutoAttach', all), page.send('Target.setAutoAttach', all)]);
+    await Promise.all([
+      agent.send('Target.setAutoAttach', all),
+      page.send('Target.setAutoAttach', all),
+    ]);
     return { ...page, title: () => page.evaluate(`location.pathname + true`) };
   },
 };
@@ -88,14 +95,21 @@ test("the agent still signs in to its own proxy for the person's requests", asyn
     if (!challenge || request.headers['proxy-authorization'] === credentials) return html;
     response.writeHead(407, { 'proxy-authenticate': 'Basic realm="proxy"' }).end();
   };
-  const gateway = await startSite({ '/': page(site.routes['/']), '/next': page('<title>Through</title>') });
+  const gateway = await startSite({
+    '/': page(site.routes['/']),
+    '/next': page('<title>Through</title>'),
+  });
   const settings = { server: gateway.url, username: 'agent', password: 'proxy-password' };
   const agent = await rig.playwright(t, { proxy: settings });
   await agent.page.goto('http://behind-the-proxy.test/');
   challenge = true;
   const person = await openViewer((await pause(t, agent)).url);
   await person.click(SPOT);
-  await until(() => gateway.requests.some(({ path, headers }) => path === '/next' && headers['proxy-authorization'] === credentials));
+  await until(() =>
+    gateway.requests.some(
+      ({ path, headers }) => path === '/next' && headers['proxy-authorization'] === credentials,
+    ),
+  );
   await person.handBack();
   assert.equal(await agent.page.title(), 'Through');
   await person.close();
@@ -138,7 +152,9 @@ test("a pause in the middle of Playwright's click does not swallow the person's"
     };
     addEventListener('mousemove', stall, { once: true });
   });
-  const stalled = new Promise((resolve) => (site.routes['/stall'] = (_, response) => resolve(response)));
+  const stalled = new Promise(
+    (resolve) => (site.routes['/stall'] = (_, response) => resolve(response)),
+  );
   const click = agent.page.click('a').catch(() => {});
   const response = await stalled;
   const { url } = await pause(t, agent);

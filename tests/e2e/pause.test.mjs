@@ -91,7 +91,10 @@ test('held commands go out in order', async (t) => {
 
 test('other contexts and browsers run on, and have handoffs of their own', async (t) => {
   const agent = await rig.agent(t);
-  const [paused, free] = [await agent.newPage(site.url), await agent.newPage(site.url, { isolated: true })];
+  const [paused, free] = [
+    await agent.newPage(site.url),
+    await agent.newPage(site.url, { isolated: true }),
+  ];
   const first = await pause(t, paused);
   const waiting = await held(() => paused.evaluate('1'));
   assert.equal(await free.evaluate('2'), 2);
@@ -145,7 +148,7 @@ test("an agent cannot undo an operator's pause by reconnecting or by cancelling"
   await again.close();
 });
 
-test("what follows a raise in the same breath does not overtake it", async (t) => {
+test('what follows a raise in the same breath does not overtake it', async (t) => {
   const page = await (await rig.agent(t)).newPage(site.url, { isolated: true });
   const raised = page.send('Handoff.raise', { reason: 'Pay?', mode: 'approval', action: 'Pay' });
   const { answer } = await held(() => page.send('Runtime.evaluate', MARK));
@@ -170,7 +173,9 @@ for (const kind of ['browser', 'page']) {
       id < 0 ||
       /tachedToTarget|tachedFromTarget/.test(method) ||
       params?.targetInfo?.type === 'browser' ||
-      (kind === 'browser' && params?.targetInfo?.targetId === targetId && params.targetInfo.attached);
+      (kind === 'browser' &&
+        params?.targetInfo?.targetId === targetId &&
+        params.targetInfo.attached);
     assert.deepEqual(agent.messages.slice(before).filter(isOurs), []);
     assert.deepEqual(agent.events('Target.targetDestroyed'), []);
   });
@@ -178,7 +183,10 @@ for (const kind of ['browser', 'page']) {
 
 test("ids in handback's own range, and ids shared by sessions, are still the agent's", async (t) => {
   const agent = await rig.agent(t);
-  const [page, other] = [await agent.newPage(site.url, { isolated: true }), await agent.newPage(site.url, { isolated: true })];
+  const [page, other] = [
+    await agent.newPage(site.url, { isolated: true }),
+    await agent.newPage(site.url, { isolated: true }),
+  ];
   const { handoffId } = await pause(t, page);
   const ids = [-(2 ** 31), -(2 ** 31) + 500, -9999, 0, 2 ** 31 - 1];
   for (const id of ids) {
@@ -191,5 +199,6 @@ test("ids in handback's own range, and ids shared by sessions, are still the age
   await proxy.answer(handoffId);
   const answers = () => agent.messages.filter(({ id }) => ids.includes(id));
   await until(() => answers().length === 2 * ids.length, 'an answer for each session and id');
-  for (const { id, sessionId, result } of answers()) assert.equal(result.result.value, `${sessionId} ${id}`);
+  for (const { id, sessionId, result } of answers())
+    assert.equal(result.result.value, `${sessionId} ${id}`);
 });

@@ -1,8 +1,10 @@
 // What the person types into a secret field reaches the site, and never the agent.
 import assert from 'node:assert/strict';
+import { connect } from 'node:net';
+import { pipeline } from 'node:stream';
 import test from 'node:test';
 import { WebSocketServer } from 'ws';
-import { startSite, until } from '../support/index.mjs';
+import { startChromium, startSite, until } from '../support/index.mjs';
 import { startRig } from '../support/pausing.mjs';
 import { openViewer } from '../support/person.mjs';
 
@@ -44,8 +46,11 @@ const site = await startSite({
   '/code': leaky('<input autocomplete=one-time-code>'),
   '/boxes': leaky('<input maxlength=1 inputmode=numeric>'.repeat(6)),
   '/card': leaky('<input autocomplete=cc-number>'),
-  '/shadow': leaky(`<span><template shadowrootmode=open><style>input { height: 60px }</style>${PASSWORD}</template></span>`),
-  '/framed': () => `<body style="margin:0"><iframe style="border:0" src="${site.crossUrl}/password"></iframe>`,
+  '/shadow': leaky(
+    `<span><template shadowrootmode=open><style>input { height: 60px }</style>${PASSWORD}</template></span>`,
+  ),
+  '/framed': () =>
+    `<body style="margin:0"><iframe style="border:0" src="${site.crossUrl}/password"></iframe>`,
   '/plain': leaky('<input name=city>'),
   '/api': '',
   '/done': ({ query, body }) => {
@@ -60,7 +65,10 @@ const site = await startSite({
 });
 const overSockets = [];
 new WebSocketServer({ server: site.server }).on('connection', (socket) =>
-  socket.on('message', (data) => (overSockets.push(JSON.parse(data).secret), socket.send(String(data)))),
+  socket.on(
+    'message',
+    (data) => (overSockets.push(JSON.parse(data).secret), socket.send(String(data))),
+  ),
 );
 
 /** An agent that listens to everything, in frames too, and continues requests from its own copy. */
@@ -68,8 +76,14 @@ async function nosyAgent(t, path, on = rig) {
   const agent = await on.agent(t);
   const listen = (sessionId) =>
     Promise.all([
-      ...['Page', 'Runtime', 'Network', 'DOM', 'Log', 'Fetch'].map((domain) => agent.send(`${domain}.enable`, {}, sessionId)),
-      agent.send('Target.setAutoAttach', { autoAttach: true, waitForDebuggerOnStart: true, flatten: true }, sessionId),
+      ...['Page', 'Runtime', 'Network', 'DOM', 'Log', 'Fetch'].map((domain) =>
+        agent.send(`${domain}.enable`, {}, sessionId),
+      ),
+      agent.send(
+        'Target.setAutoAttach',
+        { autoAttach: true, waitForDebuggerOnStart: true, flatten: true },
+        sessionId,
+      ),
       agent.send('Runtime.runIfWaitingForDebugger', {}, sessionId),
     ]);
   agent.socket.on('message', (data) => {
@@ -79,10 +93,15 @@ async function nosyAgent(t, path, on = rig) {
     const { url, headers, postData } = params.request;
     const overrides = {
       url,
-      headers: Object.entries({ ...headers, 'x-agent': 'was here' }).map(([name, value]) => ({ name, value })),
+      headers: Object.entries({ ...headers, 'x-agent': 'was here' }).map(([name, value]) => ({
+        name,
+        value,
+      })),
       postData: postData && Buffer.from(postData).toString('base64'),
     };
-    agent.send('Fetch.continueRequest', { requestId: params.requestId, ...overrides }, sessionId).catch(() => {});
+    agent
+      .send('Fetch.continueRequest', { requestId: params.requestId, ...overrides }, sessionId)
+      .catch(() => {});
   });
   await agent.send('Target.setDiscoverTargets', { discover: true });
   const page = await agent.newPage(undefined, { isolated: true });
@@ -95,15 +114,30 @@ async function nosyAgent(t, path, on = rig) {
 /** Every string that the agent has received, decoded in each way that it might be. */
 function readable(texts) {
   const strings = [];
-  for (const text of texts) JSON.parse(text, (key, value) => (typeof value === 'string' && !/Id$|^id$|^nodeName/.test(key) && strings.push(value), value));
+  for (const text of texts)
+    JSON.parse(
+      text,
+      (key, value) => (
+        typeof value === 'string' && !/Id$|^id$|^nodeName/.test(key) && strings.push(value),
+        value
+      ),
+    );
   const unescaped = (text) => new URLSearchParams(`=${text.replaceAll('&', '%26')}`).get('');
-  const fromHtml = (text) => text.replace(/&#(\d+);/g, (_, code) => String.fromCharCode(code)).replaceAll('&amp;', '&');
+  const fromHtml = (text) =>
+    text.replace(/&#(\d+);/g, (_, code) => String.fromCharCode(code)).replaceAll('&amp;', '&');
   const decoded = strings.flatMap((text) => [text, Buffer.from(text, 'base64').toString()]);
-  return decoded.flatMap((text) => [text, unescaped(text), fromHtml(text), text.replaceAll('\\', '')]);
+  return decoded.flatMap((text) => [
+    text,
+    unescaped(text),
+    fromHtml(text),
+    text.replaceAll('\\', ''),
+  ]);
 }
 
 async function lookEverywhere({ agent, page }) {
-  await page.evaluate(`[location.href, document.title, document.body.innerText, { ...localStorage }]`);
+  await page.evaluate(
+    `[location.href, document.title, document.body.innerText, { ...localStorage }]`,
+  );
   const { root } = await page.send('DOM.getDocument', { depth: -1, pierce: true });
   await page.send('DOM.getOuterHTML', { nodeId: root.nodeId });
   await page.send('DOMSnapshot.captureSnapshot', { computedStyles: [] });
@@ -123,7 +157,9 @@ const byPaste = (person, secret) =>
   person.page.evaluate((text) => {
     const clipboardData = new DataTransfer();
     clipboardData.setData('text/plain', text);
-    document.activeElement.dispatchEvent(new ClipboardEvent('paste', { clipboardData, bubbles: true, cancelable: true }));
+    document.activeElement.dispatchEvent(
+      new ClipboardEvent('paste', { clipboardData, bubbles: true, cancelable: true }),
+    );
   }, secret);
 async function withCorrections(person, secret) {
   await person.type(`${secret.slice(1, -2)}xy`);
@@ -149,18 +185,31 @@ for (const [path, secret, enter] of [
     await person.click(FIELD);
     await enter(person, secret);
     await person.press('Enter');
-    const isDone = ({ path, query, body }) => path === '/done' && (query.get('secret') ?? new URLSearchParams(body).get('secret')) === secret;
-    assert.equal((await until(() => site.requests.find(isDone), 'the form')).headers['x-agent'], 'was here');
+    const isDone = ({ path, query, body }) =>
+      path === '/done' &&
+      (query.get('secret') ?? new URLSearchParams(body).get('secret')) === secret;
+    assert.equal(
+      (await until(() => site.requests.find(isDone), 'the form')).headers['x-agent'],
+      'was here',
+    );
     const api = site.requests.findLast(({ path }) => path === '/api');
-    assert.deepEqual([JSON.parse(api.body).secret, decodeURIComponent(api.headers['x-secret'])], [secret, secret]);
+    assert.deepEqual(
+      [JSON.parse(api.body).secret, decodeURIComponent(api.headers['x-secret'])],
+      [secret, secret],
+    );
     await until(() => overSockets.includes(secret));
     await person.handBack();
 
-    const logged = nosy.agent.events('Runtime.consoleAPICalled').map(({ params }) => params.args[1].value);
+    const logged = nosy.agent
+      .events('Runtime.consoleAPICalled')
+      .map(({ params }) => params.args[1].value);
     assert.deepEqual(new Set(logged), new Set(['[redacted]']));
     const received = readable(await lookEverywhere(nosy));
     const plain = secret.replaceAll('\\', '');
-    assert.deepEqual(received.filter((text) => text.includes(secret) || text.includes(plain)), []);
+    assert.deepEqual(
+      received.filter((text) => text.includes(secret) || text.includes(plain)),
+      [],
+    );
     await person.close();
   });
 }
@@ -174,9 +223,13 @@ test('HTTP sign-in credentials stay out of later requests that the agent sees', 
   await inputs.last().fill('Hb4sic-marker');
   await person.use('OK');
   const basic = btoa('ada:Hb4sic-marker');
-  await until(() => site.requests.some(({ headers }) => headers.authorization === `Basic ${basic}`));
+  await until(() =>
+    site.requests.some(({ headers }) => headers.authorization === `Basic ${basic}`),
+  );
   await person.handBack();
-  await until(async () => (await nosy.page.evaluate(`fetch('/basic').then((r) => r.text())`)) === 'Signed in');
+  await until(
+    async () => (await nosy.page.evaluate(`fetch('/basic').then((r) => r.text())`)) === 'Signed in',
+  );
   const received = (await lookEverywhere(nosy)).join();
   assert.ok(received.includes('Basic [redacted]') && !received.includes(basic));
   await person.close();
@@ -187,7 +240,12 @@ test('a secret that looks like an id or a piece of a screenshot corrupts nothing
   const other = await agent.newPage(`${site.url}/link`, { isolated: true });
   const shot = async () => (await other.send('Page.captureScreenshot')).data;
   const before = await shot();
-  const secrets = [page.targetId, page.sessionId.slice(4, 12), before.slice(4, 12), before.slice(100, 110)];
+  const secrets = [
+    page.targetId,
+    page.sessionId.slice(4, 12),
+    before.slice(4, 12),
+    before.slice(100, 110),
+  ];
   const person = await openViewer((await pause(t, page)).url);
   await person.click(FIELD);
   for (const secret of secrets) {
@@ -195,7 +253,10 @@ test('a secret that looks like an id or a piece of a screenshot corrupts nothing
     await byPaste(person, secret);
   }
   await person.handBack();
-  assert.deepEqual(await page.evaluate(JSON.stringify(secrets)), secrets.map(() => '[redacted]'));
+  assert.deepEqual(
+    await page.evaluate(JSON.stringify(secrets)),
+    secrets.map(() => '[redacted]'),
+  );
   assert.equal(await shot(), before);
   assert.equal((await page.send('Page.getFrameTree')).frameTree.frame.id, page.targetId);
   assert.equal(agent.messages.at(-1).sessionId, page.sessionId);
@@ -204,9 +265,44 @@ test('a secret that looks like an id or a piece of a screenshot corrupts nothing
   await person.close();
 });
 
+test("one agent's secret is not taken out of the pages of another's private browser", async (t) => {
+  // As with Browserless, the address says nothing of which browser a connection gets.
+  const browsers = [rig.browser, await startChromium()];
+  t.after(browsers[1].stop);
+  const service = await startSite();
+  service.server.on('upgrade', (request, socket) => {
+    const { port, wsUrl } = browsers[Number(request.url.slice(1))];
+    const headers = Object.entries(request.headers).map((header) => `${header.join(': ')}\r\n`);
+    const far = connect(port, '127.0.0.1');
+    far.write(`GET ${new URL(wsUrl).pathname} HTTP/1.1\r\n${headers.join('')}\r\n`);
+    pipeline(socket, far, socket, () => {});
+  });
+  const hosted = await startRig({
+    browser: { ...rig.browser, url: `ws://127.0.0.1:${service.port}` },
+  });
+  const page = await (await hosted.agent(t, '/0')).newPage(`${site.url}/code`, { isolated: true });
+  const person = await openViewer((await hosted.pause(t, page)).url);
+  await person.click(FIELD);
+  await person.type('271828');
+  await person.handBack();
+  for (const [path, read] of [
+    ['/0', 'order [redacted]'],
+    ['/1', 'order 271828'],
+  ]) {
+    const later = await (
+      await hosted.agent(t, path)
+    ).newPage(`${site.url}/link`, { isolated: true });
+    assert.equal(await later.evaluate(`'order 271828'`), read);
+  }
+  await person.close();
+});
+
 test('ordinary fields are not secret, and with --no-shield none is', async (t) => {
   const bare = await startRig({ browser: rig.browser, args: ['--no-shield'] });
-  for (const [on, path, text] of [[rig, '/plain', 'Reykjavik'], [bare, '/password', 'Unshielded']]) {
+  for (const [on, path, text] of [
+    [rig, '/plain', 'Reykjavik'],
+    [bare, '/password', 'Unshielded'],
+  ]) {
     const { page } = await nosyAgent(t, path, on);
     const person = await openViewer((await on.pause(t, page)).url);
     await person.click(FIELD);

@@ -12,7 +12,10 @@ const exit = (proxy) => within(proxy.exited, 'handback to exit');
 async function draining(t, drainTimeout) {
   const rig = await startRig({ browser, args: ['--drain-timeout', drainTimeout] });
   const agent = await rig.agent(t);
-  const [page, other] = [await agent.newPage('', { isolated: true }), await agent.newPage('', { isolated: true })];
+  const [page, other] = [
+    await agent.newPage('', { isolated: true }),
+    await agent.newPage('', { isolated: true }),
+  ];
   const { handoffId, url } = await page.send('Handoff.raise', { reason: 'Before' });
   const ended = page.send('Handoff.wait');
   const overHttp = rig.proxy.agent.get(`/handoffs/${handoffId}?maxWaitMs=600000`);
@@ -43,7 +46,11 @@ test('while draining, traffic and pending handoffs go on and new ones are refuse
 
 for (const [how, drainTimeout, hurry] of [
   ['at the deadline', '200ms', () => {}],
-  ['on a second signal', '1h', (proxy) => proxy.output(/draining/).then(() => proxy.kill('SIGINT'))],
+  [
+    'on a second signal',
+    '1h',
+    (proxy) => proxy.output(/draining/).then(() => proxy.kill('SIGINT')),
+  ],
 ]) {
   test(`${how}, everyone is told that the handoff is cancelled`, async (t) => {
     const { proxy, agent, ended, overHttp, answer, seat } = await draining(t, drainTimeout);
@@ -54,6 +61,9 @@ for (const [how, drainTimeout, hurry] of [
     assert.deepEqual(await agent.closed, { code: 1001, reason: 'handback is shutting down.' });
     assert.equal((await seat.next('ended')).outcome, 'cancelled');
     assert.deepEqual(await exit(proxy), CLEAN);
-    assert.deepEqual(proxy.events().map(({ outcome }) => outcome), ['cancelled']);
+    assert.deepEqual(
+      proxy.events().map(({ outcome }) => outcome),
+      ['cancelled'],
+    );
   });
 }

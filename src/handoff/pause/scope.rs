@@ -10,6 +10,7 @@ use crate::{
         self, ContextId, TargetId,
         class::{self, Aim, Class},
         envelope::Command,
+        targets::Named,
     },
     handoff::HandoffId,
 };
@@ -79,6 +80,10 @@ impl<'a> Intent<'a> {
             Class::Preload if cdp::decode(&params).is_ok_and(|s: Script| is_inert(&s.source)) => {
                 Class::Vital
             }
+            // Without a session's id it would end whichever is on the target, which may be ours.
+            Class::Vital if method == "Target.detachFromTarget" && !names_session(&params) => {
+                Class::Other
+            }
             class => class,
         };
         Self { session, method, params, class, wrapped }
@@ -103,6 +108,10 @@ impl<'a> Intent<'a> {
     pub fn is_on_own_session(&self) -> bool {
         class::aim(&self.method) == Aim::Session
     }
+}
+
+fn names_session(params: &str) -> bool {
+    cdp::decode::<Named>(params).is_ok_and(|named| !named.session_id.as_ref().is_empty())
 }
 
 /// Empty, or only the one-line `sourceURL` comment that Puppeteer sends.

@@ -11,7 +11,7 @@ mod scan;
 mod tests;
 mod vault;
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use regex::bytes::Regex;
 
@@ -23,16 +23,30 @@ use crate::cdp::{
 
 const REDACTED: &str = "[redacted]";
 
+/// Where a secret was typed, or where a message comes from, as far as that is known.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Place<'a> {
+    pub context: Option<&'a ContextId>,
+    /// Names a browser that a service started for one connection, by its default context. Its
+    /// secrets are not applied to other such browsers, where a match could only be by chance.
+    pub private_browser: Option<&'a ContextId>,
+}
+
+fn may_be_same(one: Option<&ContextId>, other: Option<&ContextId>) -> bool {
+    one.zip(other).is_none_or(|(one, other)| one == other)
+}
+
 #[derive(Default, Clone)]
 pub struct Shield {
-    /// Whole secrets from takeovers that have ended.
-    kept: Option<Regex>,
+    /// Whole secrets from takeovers that have ended, by [`Place::private_browser`].
+    kept: HashMap<Option<ContextId>, Arc<Regex>>,
     live: Vec<Arc<Live>>,
 }
 
 /// What is being typed in one takeover.
 struct Live {
-    context: ContextId,
+    context: Option<ContextId>,
+    private_browser: Option<ContextId>,
     whole: Option<Regex>,
     /// Every value that a field has had, of a length that is unlikely to appear by chance.
     partial: Option<Regex>,
@@ -42,37 +56,38 @@ struct Live {
 
 impl Shield {
     pub fn is_empty(&self) -> bool {
-        self.kept.is_none() && self.live.is_empty()
+        self.kept.is_empty() && self.live.is_empty()
     }
 
-    /// Returns the message without secrets, if it had any. `context` is that of its session.
+    /// Returns the message without secrets, if it had any.
     pub fn scrub(
         &self,
         text: &str,
         message: &Message,
-        context: Option<&ContextId>,
+        from: Place,
     ) -> Option<(String, Vec<Removed>)> {
-        let typing = |live: &&Arc<Live>| context.is_none_or(|context| *context == live.context);
-        let mut rules = self.rules();
-        for live in self.live.iter().filter(typing) {
-            rules.partial.extend(&live.partial);
-            if matches!(message.kind, Kind::Event(_)) {
-                rules.tiny.extend(&live.tiny);
-            }
-        }
-        scan::scrub(text, &rules)
+        scan::scrub(text, &self.rules(from, matches!(message.kind, Kind::Event(_))))
     }
 
     /// For JSON that is not a CDP message, such as `/json/list`.
     pub fn scrub_json(&self, text: String) -> String {
-        let mut rules = self.rules();
-        rules.partial.extend(self.live.iter().filter_map(|live| live.partial.as_ref()));
-        scan::scrub(&text, &rules).map_or(text, |(clean, _)| clean)
+        scan::scrub(&text, &self.rules(Place::default(), false)).map_or(text, |(clean, _)| clean)
     }
 
-    fn rules(&self) -> scan::Rules<'_> {
-        let live = self.live.iter().filter_map(|live| live.whole.as_ref());
-        scan::Rules { whole: self.kept.iter().chain(live).collect(), ..scan::Rules::default() }
+    fn rules(&self, from: Place, is_event: bool) -> scan::Rules<'_> {
+        let applies =
+            |browser: &Option<ContextId>| may_be_same(browser.as_ref(), from.private_browser);
+        let kept = self.kept.iter().filter(|(browser, _)| applies(browser));
+        let mut rules =
+            scan::Rules { whole: kept.map(|(_, regex)| &**regex).collect(), ..Default::default() };
+        for live in self.live.iter().filter(|live| applies(&live.private_browser)) {
+            rules.whole.extend(&live.whole);
+            if may_be_same(live.context.as_ref(), from.context) {
+                rules.partial.extend(&live.partial);
+                rules.tiny.extend(live.tiny.as_ref().filter(|_| is_event));
+            }
+        }
+        rules
     }
 }
 

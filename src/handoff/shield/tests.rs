@@ -12,11 +12,17 @@ fn id() -> HandoffId {
     HandoffId("h".into())
 }
 
+fn place(context: &ContextId) -> Place<'_> {
+    Place { context: Some(context), private_browser: None }
+}
+
 /// A takeover in which each field passes through these values.
 fn typing(fields: &[(&str, &[&str])]) -> Vault {
     let mut vault = Vault::default();
     for (field, values) in fields {
-        values.iter().for_each(|value| _ = vault.field(&id(), &ContextId::new("a"), field, value));
+        values
+            .iter()
+            .for_each(|value| _ = vault.field(&id(), place(&ContextId::new("a")), field, value));
     }
     vault
 }
@@ -30,7 +36,7 @@ fn after(fields: &[(&str, &[&str])]) -> Vault {
 /// The parameters of an event, as the agent reads them.
 fn read(vault: &Vault, params: &Value) -> Value {
     let text = envelope::event("S", "Some.event", params);
-    let clean = vault.shield().scrub(&text, &Message::peek(&text), None);
+    let clean = vault.shield().scrub(&text, &Message::peek(&text), Place::default());
     serde_json::from_str::<Value>(&clean.map_or(text, |(clean, _)| clean)).unwrap()["params"].take()
 }
 
@@ -95,7 +101,7 @@ fn the_part_typed_so_far_is_hidden_only_during_the_takeover() {
     assert_eq!(read(&vault, &protocol), protocol);
     let text = envelope::event("S", "Some.event", json!({"value": "load"}));
     assert!(
-        vault.shield().scrub(&text, &Message::peek(&text), Some(&ContextId::new("b"))).is_none()
+        vault.shield().scrub(&text, &Message::peek(&text), place(&ContextId::new("b"))).is_none()
     );
     vault.finish(&id());
     assert!(vault.shield().is_empty());
@@ -106,6 +112,19 @@ fn a_first_try_stays_secret_and_what_was_passed_through_does_not() {
     let vault =
         after(&[("f", &["hunter", "hunter2", "hunter22", "hunter2", "hunter", "", "swordfish"])]);
     assert_eq!(read_text(&vault, "hunter22 swordfish hunter2"), "[redacted] [redacted] hunter2");
+}
+
+#[test]
+fn a_secret_of_one_private_browser_leaves_the_others_alone() {
+    let [one, other] = ["one", "other"].map(ContextId::new);
+    let private = |browser| Place { context: None, private_browser: browser };
+    let mut vault = Vault::default();
+    vault.field(&id(), private(Some(&one)), "f", "123456");
+    vault.finish(&id());
+    let text = envelope::result(1, "S", json!({"value": "order 123456"}));
+    let is_redacted =
+        |browser| vault.shield().scrub(&text, &Message::peek(&text), private(browser)).is_some();
+    assert_eq!([Some(&one), Some(&other), None].map(is_redacted), [true, false, true]);
 }
 
 #[test]
@@ -128,7 +147,7 @@ fn boxes_make_one_secret() {
 #[test]
 fn http_credentials_are_hidden_in_the_header() {
     let mut vault = Vault::default();
-    vault.credentials(&id(), &ContextId::new("a"), "ada", "pw");
+    vault.credentials(&id(), Place::default(), "ada", "pw");
     vault.finish(&id());
     let headers = |value| json!({"headers": {"Authorization": value}});
     assert_eq!(read(&vault, &headers("Basic YWRhOnB3")), headers("Basic [redacted]"));
@@ -146,7 +165,10 @@ fn a_continued_request_gets_its_real_values_back() {
     let event =
         envelope::event("S", "Fetch.requestPaused", json!({"requestId": "7", "request": request}));
     let (message, mut intercepted) = (Message::peek(&event), Intercepted::default());
-    intercepted.remember(message.body, vault.shield().scrub(&event, &message, None).unwrap().1);
+    intercepted.remember(
+        message.body,
+        vault.shield().scrub(&event, &message, Place::default()).unwrap().1,
+    );
     let continued = |url: &str, key: &str, data: &str| {
         let headers = json!([{"name": "x-key", "value": key}]);
         let params =

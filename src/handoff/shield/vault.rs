@@ -1,13 +1,13 @@
 //! Works out the secrets from the values that the person's fields pass through.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, HashSet, VecDeque},
     sync::Arc,
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-use super::{Live, Shield, pattern};
+use super::{Live, Place, Shield, pattern};
 use crate::{cdp::ContextId, handoff::HandoffId};
 
 /// A shorter secret would appear by chance too often to be replaced for good.
@@ -25,7 +25,8 @@ const MAX_KEPT: usize = 1024;
 
 #[derive(Default)]
 pub struct Vault {
-    kept: VecDeque<String>,
+    /// Each with the private browser that it was typed into.
+    kept: VecDeque<(Option<ContextId>, String)>,
     typing: BTreeMap<HandoffId, (Typing, Arc<Live>)>,
     shield: Shield,
 }
@@ -54,7 +55,7 @@ impl Vault {
     }
 
     /// Returns whether the shield changed.
-    pub fn field(&mut self, id: &HandoffId, context: &ContextId, field: &str, value: &str) -> bool {
+    pub fn field(&mut self, id: &HandoffId, place: Place, field: &str, value: &str) -> bool {
         let value = &value[..value.floor_char_boundary(MAX_VALUE)];
         let known = self.typing.get(id).and_then(|(typing, _)| typing.value(field));
         if known.unwrap_or_default() == value {
@@ -62,27 +63,33 @@ impl Vault {
         }
         let mut typing = self.typing.remove(id).map(|(typing, _)| typing).unwrap_or_default();
         typing.set(field, value);
-        let live = Arc::new(typing.live(context));
+        let live = Arc::new(typing.live(place));
         self.typing.insert(id.clone(), (typing, live));
         self.publish();
         true
     }
 
-    pub fn credentials(&mut self, id: &HandoffId, context: &ContextId, user: &str, password: &str) {
-        self.field(id, context, "http password", password);
-        self.field(
-            id,
-            context,
-            "http basic",
-            &BASE64_STANDARD.encode(format!("{user}:{password}")),
-        );
+    pub fn credentials(&mut self, id: &HandoffId, place: Place, user: &str, password: &str) {
+        self.field(id, place, "http password", password);
+        self.field(id, place, "http basic", &BASE64_STANDARD.encode(format!("{user}:{password}")));
     }
 
     /// From now on only the takeover's whole secrets count. Returns whether the shield changed.
     pub fn finish(&mut self, id: &HandoffId) -> bool {
-        let Some((typing, _)) = self.typing.remove(id) else { return false };
-        typing.whole().for_each(|secret| remember(&mut self.kept, secret, MAX_KEPT));
-        self.shield.kept = pattern::any_of(self.kept.iter().map(String::as_str));
+        let Some((typing, live)) = self.typing.remove(id) else { return false };
+        let mut changed = HashSet::new();
+        for secret in typing.whole() {
+            let entry = (live.private_browser.clone(), secret.to_owned());
+            changed.insert(entry.0.clone());
+            changed.extend(remember(&mut self.kept, entry, MAX_KEPT).map(|(browser, _)| browser));
+        }
+        for browser in changed {
+            let secrets = self.kept.iter().filter(|(typed_into, _)| *typed_into == browser);
+            match pattern::any_of(secrets.map(|(_, secret)| secret.as_str())) {
+                Some(regex) => self.shield.kept.insert(browser, Arc::new(regex)),
+                None => self.shield.kept.remove(&browser),
+            };
+        }
         self.publish();
         true
     }
@@ -109,7 +116,8 @@ impl Typing {
         }
         // A page spreads a pasted code over its boxes.
         if (MIN_WHOLE..=8).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit()) {
-            text.matches(|_| true).for_each(|digit| remember(&mut self.recent, digit, MAX_RECENT));
+            text.matches(|_| true)
+                .for_each(|digit| _ = remember(&mut self.recent, digit, MAX_RECENT));
         }
         for (first, joined) in self.joined_boxes() {
             self.runs.entry(first).or_default().change(
@@ -148,11 +156,12 @@ impl Typing {
         secrets.filter(|secret| secret.chars().count() >= MIN_WHOLE && !secret.trim().is_empty())
     }
 
-    fn live(&self, context: &ContextId) -> Live {
+    fn live(&self, place: Place) -> Live {
         let recent = || self.recent.iter().map(String::as_str);
         let is_tiny = |text: &&str| text.chars().count() < MIN_PARTIAL;
         Live {
-            context: context.clone(),
+            context: place.context.cloned(),
+            private_browser: place.private_browser.cloned(),
             whole: pattern::any_of(self.whole()),
             partial: pattern::any_of(recent().filter(|text| !is_tiny(text))),
             tiny: pattern::any_of(recent().filter(is_tiny)),
@@ -175,16 +184,16 @@ impl Value {
         }
         self.shrinking = self.text.starts_with(text);
         self.text = text.into();
-        pieces(text, PIECE).for_each(|piece| remember(recent, piece, MAX_RECENT));
+        pieces(text, PIECE).for_each(|piece| _ = remember(recent, piece, MAX_RECENT));
     }
 }
 
-fn remember(list: &mut VecDeque<String>, text: &str, most: usize) {
-    list.retain(|known| known != text);
-    list.push_back(text.into());
-    if list.len() > most {
-        list.pop_front();
-    }
+/// Returns the oldest entry, if it had to make room.
+fn remember<T: PartialEq>(list: &mut VecDeque<T>, entry: impl Into<T>, most: usize) -> Option<T> {
+    let entry = entry.into();
+    list.retain(|known| *known != entry);
+    list.push_back(entry);
+    (list.len() > most).then(|| list.pop_front()).flatten()
 }
 
 fn pieces(mut text: &str, size: usize) -> impl Iterator<Item = &str> {

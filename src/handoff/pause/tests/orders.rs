@@ -118,7 +118,7 @@ impl World {
                     .for_each(|sent| sent.overtaken = true);
             }
             Step::End { tab, outcome } => {
-                drop(self.tell(tab, Event::End(Ending::new(outcome, By::Human))))
+                self.tell(tab, Event::End(Ending::new(outcome, By::Human)));
             }
             Step::Wait { millis } => {
                 self.now += Duration::from_millis(millis);
@@ -128,10 +128,10 @@ impl World {
             Step::Raise { .. } | Step::Touch { .. } => {}
         }
         self.observe();
-        for tab in 0..2 {
+        for (tab, name) in TABS.into_iter().enumerate() {
             let Some(life) = self.lives[tab].take_if(|life| life.ended.is_some()) else { continue };
             self.person[tab] = false;
-            let release = release(TABS[tab], life.ending().unwrap().outcome, life.touched);
+            let release = release(name, life.ending().unwrap().outcome, life.touched);
             self.links.iter_mut().for_each(|link| link.bench.gate.release(&release, self.now));
             self.observe();
         }

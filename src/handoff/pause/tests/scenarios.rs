@@ -34,6 +34,8 @@ fn a_pause_covers_what_is_aimed_at_its_context_and_nothing_else() {
         ("", "Target.createTarget", json!({"browserContextId": ""}), false),
         ("", "Target.createTarget", json!({"browserContextId": "b"}), true),
         ("", "Target.exposeDevToolsProtocol", json!({"targetId": "B"}), false),
+        ("", "Target.detachFromTarget", json!({"sessionId": "sA"}), true),
+        ("", "Target.detachFromTarget", json!({"targetId": "A"}), false),
         ("", "Browser.close", json!({"browserContextId": "b"}), false),
         ("", WRAP, wrapped("sA", "Runtime.evaluate", json!({})), false),
         ("", WRAP, wrapped("sA", "Page.enable", json!({})), true),
