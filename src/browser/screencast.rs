@@ -122,7 +122,7 @@ impl Screencast {
         self.change(|state| {
             let camera = state.camera.as_mut().filter(|camera| camera.films(&event.session));
             let Some(camera) = camera else { return };
-            camera.acknowledge(frame.session_id, Instant::now());
+            camera.captured(frame.session_id, Instant::now());
             if css_width.is_normal() {
                 state.news.frame = Some(Capture { data, css_width, document: state.document });
             }
@@ -141,7 +141,9 @@ impl Screencast {
 
     /// The person's input has just gone to the page, so its effect should find the link free.
     pub fn input(&self) {
-        self.0.lock().news.input = Some(Instant::now());
+        let (mut state, now) = (self.0.lock(), Instant::now());
+        state.news.input = Some(now);
+        state.camera.iter_mut().for_each(|camera| camera.hurry(now));
     }
 
     /// `None` if `view` shows another tab, document or size than the present one.
@@ -184,7 +186,7 @@ impl Shared {
         let mut stream = Stream::default();
         let mut due = Some(Instant::now());
         let mut warned = false;
-        while let Some(news) = self.wait(due) {
+        while let Some(news) = self.wait(due, stream.frame_gap()) {
             news.frame.into_iter().for_each(|capture| stream.frame(capture));
             news.input.into_iter().for_each(|at| stream.input(at));
             for took in news.acks.into_iter().filter_map(|(ack, at)| stream.acknowledge(ack, at)) {
@@ -208,11 +210,11 @@ impl Shared {
     }
 
     /// Sleeps until there is news or `due` has come. `None` once the screencast is dropped.
-    fn wait(&self, due: Option<Instant>) -> Option<News> {
+    fn wait(&self, due: Option<Instant>, frame_gap: Duration) -> Option<News> {
         let mut state = self.lock();
         while !state.closed {
             let now = Instant::now();
-            let check = state.camera.as_mut().and_then(|camera| camera.poll(now));
+            let check = state.camera.as_mut().and_then(|camera| camera.poll(frame_gap, now));
             let news = state.news.frame.is_some() || !state.news.acks.is_empty();
             if news || due.is_some_and(|due| due <= now) {
                 return Some(std::mem::take(&mut state.news));

@@ -28,9 +28,9 @@ impl Grade {
             Self::Fine => (88.0, 1),
             // JPEG does well on smooth photographs and badly on text, so the quality that matches
             // it falls with detail. The line is fitted to nine photographs and six pages.
-            Self::Sharp => ((93.0 - 0.036 * detail_per_tile).clamp(28.0, 85.0), 1),
+            Self::Sharp => ((93.0 - 0.036 * detail_per_tile).clamp(22.0, 85.0), 1),
             Self::Soft => (8.0, 1),
-            Self::Half => (20.0, 2),
+            Self::Half => (12.0, 2),
             Self::Quarter => (30.0, 4),
         }
     }

@@ -16,7 +16,7 @@ use super::{Error, motion, regions};
 const REST: Duration = Duration::from_millis(100);
 /// Seconds of the link that one update may take: a new picture, a change, and a step of
 /// sharpening, behind which the echo of a key may have to wait.
-const PICTURE_TIME: f64 = 0.13;
+const PICTURE_TIME: f64 = 0.1;
 const CHANGE_TIME: f64 = 0.07;
 const SHARPEN_TIME: f64 = 0.04;
 /// Bounds the time that one step of sharpening keeps the encoder from a new frame.
@@ -25,7 +25,7 @@ const SHARPEN_TILES: usize = 600;
 const SMALL: usize = 12;
 const SECONDS_TO_ENCODE_TILE: f64 = 12e-6;
 /// Bytes a second from which a resting picture can afford the best grade.
-const FAST: f64 = 1.5e6;
+pub const FAST: f64 = 1.5e6;
 
 #[derive(Default)]
 pub struct Mirror {

@@ -116,6 +116,12 @@ impl Stream {
         self.pacer.acknowledge(ack, now)
     }
 
+    /// The least time between frames that is worth capturing. A slow link gets 30 a second, which
+    /// halves both the browser's work and the phone's data for an animation.
+    pub fn frame_gap(&self) -> Duration {
+        if self.pacer.rate() >= mirror::FAST { Duration::ZERO } else { Duration::from_millis(33) }
+    }
+
     /// The view of the latest update.
     pub fn view(&self) -> Option<View> {
         (self.view.id != 0).then_some(self.view)

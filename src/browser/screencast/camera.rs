@@ -3,6 +3,7 @@
 //! Every start yields one frame, even of a still page, so restarting is the cure for any doubt.
 //! Commands go out unawaited: an open dialog can stall them, and a failure shows as no frame.
 
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -31,6 +32,9 @@ pub struct Camera {
     run: u32,
     /// Whether there has been a burst since the last start.
     doubt: bool,
+    /// The frames not yet acknowledged, by the number of the start that they came from.
+    owed: VecDeque<i64>,
+    last_ack: Instant,
 }
 
 impl Camera {
@@ -42,6 +46,8 @@ impl Camera {
             last_frame: now,
             run: 0,
             doubt: false,
+            owed: VecDeque::new(),
+            last_ack: now,
         };
         // A background tab draws nothing.
         camera.send("Page.bringToFront", json!({}));
@@ -65,11 +71,16 @@ impl Camera {
         self.send("Page.startScreencast", options);
         self.restart_at = Some(now + self.patience);
         self.patience = (self.patience * 2).min(MAX_FIRST_FRAME);
+        self.owed.clear();
         (self.run, self.doubt) = (0, false);
     }
 
-    pub fn acknowledge(&mut self, frame_session: i64, now: Instant) {
-        self.send("Page.screencastFrameAck", json!({"sessionId": frame_session}));
+    /// Notes a frame, which [`Self::poll`] acknowledges.
+    pub fn captured(&mut self, start: i64, now: Instant) {
+        self.owed.push_back(start);
+        if self.owed.len() > BURST as usize {
+            self.acknowledge(now);
+        }
         self.run = if now < self.last_frame + BURST_GAP { self.run.saturating_add(1) } else { 1 };
         self.doubt |= self.run >= BURST;
         self.last_frame = now;
@@ -77,12 +88,30 @@ impl Camera {
         self.restart_at = self.doubt.then_some(now + AFTER_BURST);
     }
 
-    /// Restarts if that is due, and returns when to poll again.
-    pub fn poll(&mut self, now: Instant) -> Option<Instant> {
-        if self.restart_at? <= now {
+    /// Lets the browser capture again at once, so that an animation cannot delay an input's effect.
+    pub fn hurry(&mut self, now: Instant) {
+        while !self.owed.is_empty() {
+            self.acknowledge(now);
+        }
+    }
+
+    /// Does what is due, and returns when to poll again. Acknowledgements go out `gap` apart, which
+    /// is what limits the browser's frame rate.
+    pub fn poll(&mut self, gap: Duration, now: Instant) -> Option<Instant> {
+        while !self.owed.is_empty() && self.last_ack + gap <= now {
+            self.acknowledge(now);
+        }
+        if self.restart_at.is_some_and(|at| at <= now) {
             self.restart(now);
         }
-        self.restart_at
+        self.owed.front().map(|_| self.last_ack + gap).into_iter().chain(self.restart_at).min()
+    }
+
+    fn acknowledge(&mut self, now: Instant) {
+        self.last_ack = now;
+        if let Some(start) = self.owed.pop_front() {
+            self.send("Page.screencastFrameAck", json!({"sessionId": start}));
+        }
     }
 
     fn send(&self, method: &str, params: Value) {
