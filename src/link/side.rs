@@ -32,6 +32,7 @@ const CLOSE_TIME: Duration = Duration::from_secs(2);
 /// A larger message is written in pieces, as the library's write buffer never shrinks.
 const WHOLE: usize = 4 << 20;
 const PIECE: usize = 256 << 10;
+const LONGEST_PING: &[u8] = &[0; 125];
 
 /// The library's settings for a browser's socket. It zeroes the read buffer before every read, even
 /// one that finds nothing, so a larger buffer speeds up floods and slows down single commands.
@@ -52,6 +53,9 @@ pub struct Side<S> {
     /// Set by any frame, and cleared by whoever watches for silence.
     pub heard: bool,
     read: Uncounted,
+    /// See [`Side::release_later`].
+    pinned: Option<Bytes>,
+    pings_due: usize,
 }
 
 /// Messages read since the last write. The counters are shared by all cores, so adding to them once
@@ -79,11 +83,20 @@ impl Drop for Uncounted {
 impl<S: AsyncRead + AsyncWrite + Unpin> Side<S> {
     pub fn new(socket: WebSocketStream<S>, traffic: &'static Traffic) -> Self {
         let read = Uncounted { traffic, messages: 0, bytes: 0 };
-        Self { socket, rest: Bytes::new(), unflushed: false, heard: false, read }
+        Self {
+            socket,
+            rest: Bytes::new(),
+            unflushed: false,
+            heard: false,
+            read,
+            pinned: None,
+            pings_due: 0,
+        }
     }
 
     /// The next data message, or why there will be no more.
     pub fn poll_read(&mut self, cx: &mut Context) -> Poll<Result<Message, End>> {
+        self.pinned.take_if(|pinned| pinned.is_unique());
         loop {
             let message = ready!(self.socket.poll_next_unpin(cx));
             self.heard = true;
@@ -93,6 +106,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Side<S> {
                 Some(Ok(message)) => {
                     self.read.messages += 1;
                     self.read.bytes += message.len() as u64;
+                    if message.len() > WHOLE {
+                        self.release_later(message.clone().into_data());
+                    }
                     Ok(message)
                 }
                 Some(Err(error)) => Err(error.into()),
@@ -101,10 +117,18 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Side<S> {
         }
     }
 
+    /// Sees to it that a large message's memory is given back. It lies in the library's read
+    /// buffer, which would reuse it for ever. While we hold a share, the library must allocate a
+    /// small buffer when this one runs out. Up to one read's worth is left, which pongs use up.
+    fn release_later(&mut self, large: Bytes) {
+        self.pinned = Some(large);
+        self.pings_due = self.socket.get_config().read_buffer_size / LONGEST_PING.len() + 2;
+    }
+
     /// Writes as much of the outbox as the socket takes, and flushes once.
     pub fn write(&mut self, cx: &mut Context, outbox: &mut Outbox) -> Result<(), End> {
         self.read.report();
-        while !(outbox.is_empty() && self.rest.is_empty())
+        while !(outbox.is_empty() && self.rest.is_empty() && self.pings_due == 0)
             && self.socket.poll_ready_unpin(cx)?.is_ready()
         {
             let Some(message) = self.next_frame(outbox) else { break };
@@ -120,6 +144,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Side<S> {
     fn next_frame(&mut self, outbox: &mut Outbox) -> Option<Message> {
         let mut kind = Data::Continue;
         if self.rest.is_empty() {
+            if outbox.is_empty() && self.pings_due > 0 {
+                self.pings_due -= 1;
+                return Some(Message::Ping(Bytes::from_static(LONGEST_PING)));
+            }
             match outbox.pop()? {
                 Message::Text(text) if text.len() > WHOLE => {
                     (self.rest, kind) = (text.into(), Data::Text)
