@@ -19,7 +19,8 @@ export async function http(method, url, { body, headers } = {}) {
   const bytes = await buffer(response);
   const text = bytes.toString();
   // Chromium labels its plain-text answers as JSON too.
-  const json = /^[[{]/.test(text) ? JSON.parse(text) : undefined;
+  const json =
+    !response.headers['content-encoding'] && /^[[{]/.test(text) ? JSON.parse(text) : undefined;
   return { status: response.statusCode, headers: response.headers, bytes, text, json };
 }
 
