@@ -56,15 +56,20 @@ impl Api {
 
     pub async fn wait(&self, mut fields: Fields) -> Result<Value, Refusal> {
         let most = fields.millis("maxWaitMs")?;
-        let handoff = self.named(fields)?;
-        handoff.wait(most).await;
-        Ok(self.show(&handoff))
+        let id = self.named(fields)?;
+        if let Ok(handoff) = self.desk.get(&id) {
+            handoff.wait(most).await;
+        }
+        Ok(self.desk.show(self.desk.file(&id)?, &self.caller))
     }
 
     pub async fn cancel(&self, fields: Fields) -> Result<Value, Refusal> {
-        let handoff = self.named(fields)?;
-        handoff.cancel(&self.caller).await?;
-        Ok(self.show(&handoff))
+        let id = self.named(fields)?;
+        match self.desk.get(&id) {
+            Ok(handoff) => handoff.cancel(&self.caller).await?,
+            Err(_) => _ = self.caller.cancels(self.desk.file(&id)?.entry.via)?,
+        }
+        Ok(self.desk.show(self.desk.file(&id)?, &self.caller))
     }
 
     pub fn list(&self, fields: Fields) -> Result<Value, Refusal> {
@@ -99,22 +104,17 @@ impl Api {
         Ok(crate::cdp::decode(&self.desk.scrub(seen.to_string())).unwrap_or_default())
     }
 
-    /// The record as this caller may read it. An operator also gets the fields of the feed.
     pub fn show(&self, handoff: &Handoff) -> Value {
-        let record = handoff.record_for(&self.caller);
-        match self.caller {
-            Caller::Operator => json!(crate::feed::Entry { record, ..handoff.entry() }),
-            _ => json!(record),
-        }
+        self.desk.show(handoff.file(), &self.caller)
     }
 
-    fn named(&self, mut fields: Fields) -> Result<Arc<Handoff>, Refusal> {
+    fn named(&self, mut fields: Fields) -> Result<HandoffId, Refusal> {
         let given = fields.take::<String>("handoffId", "a string")?;
         fields.finish()?;
         let id =
             given.map(|id| HandoffId(id.trim().to_lowercase())).or_else(|| self.latest.clone());
-        self.desk.get(&id.ok_or_else(|| {
+        id.ok_or_else(|| {
             Code::UnknownHandoff.because("this connection has raised no handoff; give a handoffId")
-        })?)
+        })
     }
 }

@@ -228,17 +228,16 @@ impl Desk {
         undone.recv().await;
     }
 
+    /// Under one lock, so that whoever learns of the end finds the context free and the file whole.
     fn retire(&self, handoff: &Arc<Handoff>, storage_state: Option<Value>) {
         let mut state = lock(&self.state);
         state.open.retain(|open| open.id != handoff.id);
-        state.ended.insert(handoff.id.clone(), handoff.clone());
-        state.expiry.push_back((Instant::now(), handoff.id.clone()));
-        state.forget_old();
-        drop(state);
         if handoff.via.pauses() {
             self.feed.publish(handoff.entry());
         }
-        handoff.phase.send_replace(Phase::Finished { storage_state });
+        handoff.phase.send_replace(Phase::Finished { storage_state: storage_state.map(Arc::new) });
+        state.archive.add(handoff.clone(), Instant::now());
+        drop(state);
         self.changed.send_replace(());
     }
 }

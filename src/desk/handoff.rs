@@ -1,4 +1,4 @@
-//! One handoff as the ports see it: how to end it or wait for it, and who may read what of it.
+//! One handoff as the ports see it: how to end it or wait for it.
 
 use std::{
     sync::{Arc, Mutex},
@@ -8,14 +8,13 @@ use std::{
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::Connection;
+use super::{Caller, File};
 use crate::{
     browser::{Brief, Door},
     feed::Entry,
     handoff::{
-        By, Code, Ending, HandoffId, Mode, Outcome, Record, Refusal, Via, life::Event, pause::Scope,
+        By, Code, Ending, HandoffId, Outcome, Record, Refusal, Via, life::Event, pause::Scope,
     },
-    link::Link,
     lock,
     net::token::Token,
 };
@@ -29,8 +28,8 @@ pub struct Handoff {
     pub(super) token: Token,
     pub(super) public_url: watch::Receiver<String>,
     pub(super) pod: Option<String>,
-    /// The id and the link of the connection that raised it.
-    pub(super) raiser: Option<(String, Link)>,
+    /// The connection that raised it.
+    pub(super) raiser: Option<String>,
     pub(super) raised_at: u64,
     pub(super) origin: Mutex<String>,
     /// Added to the summary while it is pending.
@@ -44,18 +43,8 @@ pub(super) enum Phase {
     Pausing,
     Live,
     Finished {
-        storage_state: Option<Value>,
+        storage_state: Option<Arc<Value>>,
     },
-}
-
-/// Who is asking.
-#[derive(Clone)]
-pub enum Caller {
-    Operator,
-    /// An agent, over HTTP.
-    Http,
-    /// An agent, on this connection.
-    Cdp(Arc<Connection>),
 }
 
 impl Handoff {
@@ -94,22 +83,12 @@ impl Handoff {
         if self.end(answer).await {
             return Ok(());
         }
-        let Record { outcome, by, .. } = self.record();
-        let by = by.unwrap_or(By::System);
-        Err(Code::AlreadyEnded.because(format!("it has already ended as {outcome}, by {by}")))
+        Err(self.record().too_late())
     }
 
     /// Cancelling one that has ended changes nothing.
     pub async fn cancel(&self, caller: &Caller) -> Result<(), Refusal> {
-        let by = match caller {
-            Caller::Operator => By::Operator,
-            _ if self.via.is_agents() => By::Agent,
-            _ => {
-                return Err(Code::Forbidden
-                    .because("only an operator can end a handoff that the agent did not raise"));
-            }
-        };
-        self.end(Ending::new(Outcome::Cancelled, by)).await;
+        self.end(Ending::new(Outcome::Cancelled, caller.cancels(self.via)?)).await;
         Ok(())
     }
 
@@ -140,29 +119,12 @@ impl Handoff {
         }
     }
 
-    pub fn record_for(&self, caller: &Caller) -> Record {
-        let mut record = self.record();
-        let is_raiser = self.was_raised_by(caller);
-        let may_open = match caller {
-            Caller::Operator => true,
-            // HTTP names no agent, and is how one that raised by header learns its link.
-            Caller::Http => self.via.is_agents() && record.mode == Mode::Takeover,
-            Caller::Cdp(_) => is_raiser && record.mode == Mode::Takeover,
+    pub fn file(&self) -> File {
+        let storage_state = match &*self.phase.borrow() {
+            Phase::Finished { storage_state } => storage_state.clone(),
+            Phase::Pausing | Phase::Live => None,
         };
-        record.url.take_if(|_| !may_open);
-        if let (true, Phase::Finished { storage_state }) = (is_raiser, &*self.phase.borrow()) {
-            record.storage_state.clone_from(storage_state);
-        }
-        record
-    }
-
-    /// Once the raiser's connection has closed, any other may be that agent reconnecting.
-    pub fn was_raised_by(&self, caller: &Caller) -> bool {
-        match (caller, &self.raiser) {
-            (Caller::Operator, _) => self.via == Via::Operator,
-            (Caller::Http, _) | (Caller::Cdp(_), None) => self.via == Via::Http,
-            (Caller::Cdp(asker), Some((id, link))) => asker.id == *id || !link.is_open(),
-        }
+        File { entry: self.entry(), raiser: self.raiser.clone(), storage_state }
     }
 
     pub fn entry(&self) -> Entry {

@@ -3,15 +3,17 @@
 //! Invariant: connections and pauses change under one lock, so every connection, however new, has
 //! been ordered to enforce every pause before it reads its first command.
 
+mod archive;
 mod connections;
 mod drive;
+mod file;
 mod handoff;
 mod raise;
 mod secrets;
 mod tabs;
 
 use std::{
-    collections::{BTreeMap, HashMap, VecDeque},
+    collections::BTreeMap,
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
@@ -19,10 +21,11 @@ use std::{
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::secrets::Keeper;
+use self::{archive::Archive, secrets::Keeper};
 pub use self::{
     connections::{AgentInfo, Carrier, Connection},
-    handoff::{Caller, Handoff},
+    file::{Caller, File},
+    handoff::Handoff,
     raise::Raise,
     tabs::Whereabouts,
 };
@@ -36,9 +39,6 @@ use crate::{
     upstream::Upstream,
 };
 
-/// Ended handoffs stay readable for this long, and this many at most.
-const KEEP_FOR: Duration = Duration::from_secs(600);
-const KEEP_MOST: usize = 10_000;
 const SHUTTING_DOWN: &str = "handback is shutting down.";
 
 pub struct Settings {
@@ -70,19 +70,7 @@ struct State {
     /// Until their ending is complete, oldest first.
     open: Vec<Arc<Handoff>>,
     pauses: Vec<Pause>,
-    ended: HashMap<HandoffId, Arc<Handoff>>,
-    expiry: VecDeque<(Instant, HandoffId)>,
-}
-
-impl State {
-    fn forget_old(&mut self) {
-        while let Some((at, id)) = self.expiry.front()
-            && (at.elapsed() > KEEP_FOR || self.expiry.len() > KEEP_MOST)
-        {
-            self.ended.remove(id);
-            self.expiry.pop_front();
-        }
-    }
+    archive: Archive,
 }
 
 impl Desk {
@@ -102,13 +90,23 @@ impl Desk {
         })
     }
 
+    /// A handoff that is open or ended lately. Of an older one there is only its [file](Self::file).
     pub fn get(&self, id: &HandoffId) -> Result<Arc<Handoff>, Refusal> {
         let mut state = lock(&self.state);
-        state.forget_old();
+        state.archive.forget_old(Instant::now());
         let open = state.open.iter().find(|handoff| handoff.id == *id);
-        open.or_else(|| state.ended.get(id)).cloned().ok_or_else(|| {
-            Code::UnknownHandoff.because("no handoff has that id, or it ended over 10 minutes ago")
+        open.or_else(|| state.archive.whole(id)).cloned().ok_or_else(|| {
+            match state.archive.file(id) {
+                Some(file) => file.entry.record.too_late(),
+                None => Code::UnknownHandoff
+                    .because("no handoff has that id, or it ended over 10 minutes ago"),
+            }
         })
+    }
+
+    pub fn file(&self, id: &HandoffId) -> Result<File, Refusal> {
+        let found = self.get(id).map(|handoff| handoff.file());
+        found.or_else(|refusal| lock(&self.state).archive.file(id).ok_or(refusal))
     }
 
     /// The handoff of a link, which may have ended. A wrong id reads like a wrong token.

@@ -84,7 +84,7 @@ impl Desk {
             token: Token::random(),
             public_url: self.public_url.clone(),
             pod: self.pod.clone(),
-            raiser: raiser.map(|raiser| (raiser.id.clone(), raiser.link.clone())),
+            raiser: raiser.map(|raiser| raiser.id.clone()),
             raised_at: feed::now_ms(),
             origin: Mutex::new(origin(&tab.url)),
             warning: session_warning(&connection, &brief.options),
@@ -155,10 +155,7 @@ impl Desk {
         state.open.push(new.clone());
         if new.via.pauses() {
             for connection in state.connections.values().filter(|one| one.agent.is_some()) {
-                let role = match (
-                    new.raiser.as_ref().is_some_and(|(id, _)| *id == connection.id),
-                    new.via,
-                ) {
+                let role = match (new.raiser.as_ref() == Some(&connection.id), new.via) {
                     (false, _) => Role::Bystander,
                     (true, Via::Header) => Role::HeaderRaiser,
                     (true, _) => Role::Raiser,

@@ -170,6 +170,14 @@ pub struct Record {
     pub storage_state: Option<Value>,
 }
 
+impl Record {
+    /// The error for an answer to a handoff that has ended.
+    pub fn too_late(&self) -> Refusal {
+        let (outcome, by) = (self.outcome, self.by.unwrap_or(By::System));
+        Code::AlreadyEnded.because(format!("it has already ended as {outcome}, by {by}"))
+    }
+}
+
 /// Leaves out the link, the note and the cookies.
 impl std::fmt::Debug for Record {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

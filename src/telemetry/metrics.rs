@@ -56,6 +56,7 @@ pub struct Metrics {
     pub(super) time_to_frame: Histogram,
     pub(super) stale_commands: IntCounter,
     pub(super) viewers: IntGauge,
+    pub(super) tasks: IntGauge,
     pub(super) viewer_frames: IntCounter,
     pub(super) viewer_bytes: IntCounter,
     pub(super) viewer_reconnects: IntCounter,
@@ -107,6 +108,7 @@ impl Metrics {
             dropped_events: dropped.with_label_values(&["event"]),
             dropped_logs: dropped.with_label_values(&["log"]),
             dropped_spans: dropped.with_label_values(&["span"]),
+            tasks: r.add(IntGauge::new("tasks", "Asynchronous tasks that are alive.")?)?,
             registry: r.0,
         })
     }

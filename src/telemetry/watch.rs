@@ -64,6 +64,7 @@ pub fn gather() -> Vec<MetricFamily> {
     METRICS.oldest_unattended.set(unattended.unwrap_or_default().as_secs_f64());
     METRICS.viewers.set(lives().filter(|life| life.has_viewer()).count() as i64);
     drop(pending);
+    METRICS.tasks.set(tokio::runtime::Handle::current().metrics().num_alive_tasks() as i64);
     METRICS.registry.gather()
 }
 

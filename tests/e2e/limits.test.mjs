@@ -54,6 +54,21 @@ test('past 10,000 held commands or 64 MiB each further one fails, and what is he
   );
 });
 
+test('a handoff stays readable after many later ones have ended', async (t) => {
+  const { proxy, ...rig } = await startRig({ browser });
+  const page = await (await rig.agent(t)).newPage('', { isolated: true });
+  const { handoffId } = await page.send('Handoff.raise', { reason: 'The first' });
+  await proxy.answer(handoffId, 'resolved', 'A note');
+  const record = await page.send('Handoff.wait');
+  for (let later = 0; later < 130; later++) {
+    await page.send('Handoff.raise', { reason: 'A later one' });
+    await page.send('Handoff.cancel');
+  }
+  assert.deepEqual(await page.send('Handoff.wait', { handoffId }), record);
+  assert.deepEqual(await page.send('Handoff.cancel', { handoffId }), record);
+  await assert.rejects(proxy.answer(handoffId), /409.*already ended as resolved/);
+});
+
 test('memory returns after a 100 MB message in each direction', async () => {
   const proxy = await startHandback({ upstream: fake.wsUrl });
   const agent = await openSocket(proxy.wsUrl);
