@@ -79,6 +79,16 @@ class Seat {
     this.send('text', { seq: ++this.seq, text });
   }
 
+  /** Answers a file prompt with `[name, bytes]` pairs. */
+  upload({ id }, files) {
+    this.send('upload', { id, files: files.map(([name, { length }]) => ({ name, size: length })) });
+    const bytes = Buffer.concat(files.map(([, bytes]) => bytes));
+    for (let start = 0; start < bytes.length; start += 65_536) {
+      this.send('chunk');
+      this.socket.send(bytes.subarray(start, start + 65_536));
+    }
+  }
+
   /** Answers, and waits for the ending. */
   answer(outcome = 'resolved', fields = {}) {
     this.send('answer', { outcome, ...fields });

@@ -1,0 +1,255 @@
+// Pages and agents that make the person's session hard, driven through the viewer's socket.
+import assert from 'node:assert/strict';
+import { createHash, randomBytes } from 'node:crypto';
+import { test } from 'node:test';
+import { connectCdp, startChromium, startHandback, startSite, until } from '../support/index.mjs';
+import { openSeat } from '../support/seat.mjs';
+
+/** Each child of the body is a row 40 px high. `log` has every `change`, trusted or not. */
+const rows = (html) => `<!doctype html>
+  <style>body{margin:0} body>:not(script){display:block;box-sizing:border-box;width:300px;height:40px;margin:0;border:0}</style>
+  <script>log = []; addEventListener('change', (e) => log.push([e.target.value, e.isTrusted]))</script>
+  <body>${html}`;
+const clickRow = (seat, row) => seat.click(20, row * 40 + 20);
+
+const site = await startSite({
+  '/echo': ({ query }) => rows(query.get('html')),
+  '/staff': ({ headers }, response) => {
+    if (headers.authorization === `Basic ${btoa('ada:lovelace1')}`) return '<title>Staff</title>';
+    response.writeHead(401, { 'www-authenticate': 'Basic realm="Staff"' }).end();
+  },
+});
+const at = (base, html) => `${base}/echo?${new URLSearchParams({ html })}`;
+const proxy = await startHandback({
+  upstream: await startChromium(),
+  args: ['--max-upload-size', '1MB'],
+});
+
+async function takeOver(t, html, prepare = () => {}) {
+  const agent = await connectCdp(proxy.wsUrl);
+  const page = await agent.newPage(at(site.url, html), { isolated: true });
+  await prepare(page, agent);
+  const { url, handoffId } = await page.send('Handoff.raise', { reason: 'Help' });
+  t.after(async () => {
+    await proxy.operator.delete(`/api/handoffs/${handoffId}`);
+    const { browserContextId } = page;
+    await (await connectCdp(proxy.wsUrl)).send('Target.disposeBrowserContext', { browserContextId });
+    await agent.close();
+  });
+  return { agent, page, seat: await openSeat(url) };
+}
+
+async function showing(...args) {
+  const handoff = await takeOver(...args);
+  await handoff.seat.pictured();
+  return handoff;
+}
+
+test('passwords, codes and cards are secret, marked or not, and other fields are not', async (t) => {
+  const fields = [
+    ['<input type=password>', true, ''],
+    ['<input name=user_passwd>', true, ''],
+    ['<input style="-webkit-text-security:disc">', true, ''],
+    ['<input autocomplete=cc-number>', true, 'cc-number'],
+    ['<input id=cardNumber>', true, ''],
+    ['<input placeholder=CVC>', true, ''],
+    ['<input name=otp>', true, 'one-time-code'],
+    ['<input aria-label="Verification code">', true, 'one-time-code'],
+    ['<input maxlength=1>', true, 'one-time-code'],
+    ['<input name=zip_code>', false, ''],
+    ['<input name=passenger>', false, ''],
+    ['<input type=email autocomplete=username>', false, 'username'],
+  ];
+  const { seat } = await showing(t, fields.map(([html]) => html).join(''));
+  const targets = await seat.next('targets', ({ fields }) => fields.length);
+  assert.deepEqual(
+    targets.fields.map(({ secret, autocomplete }, n) => [fields[n][0], secret, autocomplete]),
+    fields,
+  );
+});
+
+test('a field in a closed shadow root, two frames down, is placed and shielded', async (t) => {
+  const inner = `<div id=host></div><script>
+    const root = host.attachShadow({ mode: 'closed' });
+    root.innerHTML = '<input type=password aria-label=PIN style="all:unset;display:block;width:90px;height:30px">';
+    root.firstChild.oninput = (e) => fetch('/typed?' + e.target.value)</script>`;
+  const frame = (src, style) => `<iframe src="${src}" style="${style}"></iframe>`;
+  const middle = frame(at(site.crossUrl, inner), 'padding:5px;margin-left:10px');
+  const html = `<p></p>${frame(at(site.crossUrl, middle), 'border:2px solid;height:80px')}`;
+  const { agent, seat } = await showing(t, html, async (page, agent) => {
+    await page.send('Target.setAutoAttach', { autoAttach: true, waitForDebuggerOnStart: false, flatten: true });
+    const isFrame = ({ targetInfo }) => targetInfo.type === 'iframe';
+    const { params } = await agent.event('Target.attachedToTarget', isFrame);
+    await agent.send('Network.enable', {}, params.sessionId);
+  });
+  seat.click(40, 60);
+  const { field, origin } = await seat.next('focus', ({ field }) => field);
+  assert.deepEqual([origin, field.label], [site.crossUrl, 'PIN']);
+  assert.deepEqual(field.rect, { x: 17, y: 47, width: 90, height: 30 });
+  seat.type('xq7zebra');
+  await until(() => site.requests.some(({ url }) => url === '/typed?xq7zebra'));
+  await seat.answer();
+  await until(() => agent.raw.some((text) => text.includes('/typed?[redacted]')));
+  assert.deepEqual(agent.raw.filter((text) => text.includes('xq7')), []);
+});
+
+test('a pasted code fills boxes that advance on a timer, and Clear empties them', async (t) => {
+  const html = `<div>${'<input maxlength=1 size=1>'.repeat(6)}</div><script>
+    boxes = [...document.querySelectorAll('input')];
+    oninput = ({ target }) => target.value && setTimeout(() => target.nextSibling?.focus(), 20);
+    onkeydown = ({ key, target }) => key === 'Backspace' && !target.value && target.previousSibling?.focus();
+    </script>`;
+  const { page, seat } = await showing(t, html);
+  seat.click(10, 10);
+  seat.type('999999');
+  seat.send('clear', { seq: ++seat.seq });
+  seat.type('123 456\n');
+  await seat.answer();
+  assert.equal(await page.evaluate(`boxes.map((box) => box.value).join()`), '1,2,3,4,5,6');
+});
+
+test('each picker changes its value once, by a trusted event', async (t) => {
+  const many = Array.from({ length: 200 }, (_, n) => `<option>${n}`).join('');
+  const pickers = [
+    [`<select><option>a<option hidden>b<optgroup label=g disabled><option>c</optgroup><option>d</select>`, 'd'],
+    [`<select>${many}</select>`, '187'],
+    [`<select><option>up<option disabled>no<option selected>down</select>`, 'up'],
+    [`<select><option hidden selected>Choose<option>one<option>two</select>`, 'two'],
+    ['<input type=date>', '1990-01-31'],
+    ['<input type=date min=2030-03-01 max=2030-03-09 value=2030-03-05>', '2030-03-01'],
+    ['<input type=time>', '00:05'],
+    ['<input type=datetime-local>', '2031-12-24T18:30'],
+    ['<input type=month>', '2031-01'],
+    ['<input type=week>', '2031-W01'],
+  ];
+  const { page, seat } = await showing(t, pickers.map(([html]) => html).join(''));
+  for (const [row, [, text]] of pickers.entries()) {
+    // Every other one is opened by the icon at its right end.
+    seat.click(row % 2 ? 290 : 20, row * 40 + 20);
+    const { id, options } = await seat.next('prompt');
+    const choice = options?.findIndex(({ label }) => label === text);
+    seat.send('reply', { id, accept: true, text, choice });
+  }
+  await seat.answer();
+  assert.deepEqual(await page.evaluate('log'), pickers.map(([, value]) => [value, true]));
+});
+
+test('a list that is cancelled, or open at the end, is closed unchanged', async (t) => {
+  const { page, seat } = await showing(t, '<select id=list><option>a<option>b</select>');
+  clickRow(seat, 0);
+  seat.send('reply', { id: (await seat.next('prompt')).id, accept: false });
+  await seat.next('promptClosed');
+  clickRow(seat, 0);
+  await seat.next('prompt');
+  await seat.answer();
+  assert.deepEqual(await page.evaluate(`[log, list.matches(':open')]`), [[], false]);
+});
+
+test('files reach an input that is not in the page, within the limit', async (t) => {
+  const html = `<button onclick="pick()">Attach</button><script>
+    function pick() {
+      const input = Object.assign(document.createElement('input'), { type: 'file', multiple: true });
+      input.onchange = (e) => (window.picked = [e.isTrusted, ...input.files]);
+      input.click();
+    }
+    const hex = async (file) => new Uint8Array(await crypto.subtle.digest('SHA-256', await file.bytes()))
+      .reduce((text, byte) => text + byte.toString(16).padStart(2, 0), '');
+    describe = () => Promise.all(picked.map(async (file) => file.name ? [file.name, await hex(file)] : file));
+    </script>`;
+  const { page, seat } = await showing(t, html);
+  clickRow(seat, 0);
+  const prompt = await seat.next('prompt');
+  seat.upload(prompt, [['big.bin', Buffer.alloc(1_000_001)]]);
+  assert.match((await seat.next('refused')).message, /1\.0 MB at most/);
+  const files = [['paß port.jpg', randomBytes(300_000)], ['empty', Buffer.alloc(0)], ['b.txt', randomBytes(9)]];
+  seat.upload(prompt, files);
+  await seat.next('promptClosed');
+  await seat.answer();
+  const hashed = files.map(([name, bytes]) => [name, createHash('sha256').update(bytes).digest('hex')]);
+  assert.deepEqual(await page.evaluate('describe()'), [true, ...hashed]);
+});
+
+test('a dialog from before the raise is answered, then the next, and the last is cancelled', async (t) => {
+  const script = `log.push(confirm('Old?'), prompt('Name?'), confirm('Left open?'))`;
+  const { page, seat } = await takeOver(t, '', async (page, agent) => {
+    await page.send('Page.enable');
+    await page.evaluate(`void setTimeout(() => ${script})`);
+    await agent.event('Page.javascriptDialogOpening');
+  });
+  for (const message of ['Old?', 'Name?']) {
+    const prompt = await seat.next('prompt');
+    assert.deepEqual([prompt.message, prompt.origin], [message, site.url]);
+    seat.send('reply', { id: prompt.id, accept: true, text: 'Ada' });
+  }
+  await seat.next('prompt');
+  await seat.answer();
+  assert.deepEqual(await page.evaluate('log'), [true, 'Ada', false]);
+});
+
+test('HTTP sign-in works while the agent intercepts, and asks again after a wrong password', async (t) => {
+  const { agent, seat } = await showing(t, '<a href=/staff>Staff</a>', async (page, agent) => {
+    await page.send('Network.enable');
+    await page.send('Fetch.enable', { handleAuthRequests: true });
+    agent.socket.on('message', (data) => {
+      const { method, params } = JSON.parse(data);
+      if (method !== 'Fetch.requestPaused') return;
+      page.send('Fetch.continueRequest', { requestId: params.requestId }).catch(() => {});
+    });
+  });
+  clickRow(seat, 0);
+  for (const password of ['wrong-one', 'lovelace1']) {
+    const { id, kind, realm } = await seat.next('prompt');
+    assert.deepEqual([kind, realm], ['auth', 'Staff']);
+    seat.send('reply', { id, accept: true, username: 'ada', password });
+  }
+  await seat.next('page', ({ title }) => title === 'Staff');
+  await seat.answer();
+  assert.ok(!agent.raw.join().includes(btoa('ada:lovelace1')));
+});
+
+test('a popup that the agent never lets run is shown, and no unrelated tab is', async (t) => {
+  const popup = at(site.crossUrl, '<button onclick="window.close()">Allow</button>');
+  const html = `<button onclick="open('${popup}', '', 'width=400,height=300')">Sign in</button>`;
+  let other;
+  const { seat } = await showing(t, html, async ({ browserContextId }, agent) => {
+    other = await agent.newPage(at(site.crossUrl, 'Private'), { browserContextId });
+    await agent.send('Target.setAutoAttach', { autoAttach: true, waitForDebuggerOnStart: false, flatten: true });
+  });
+  seat.send('selectTab', { id: other.targetId });
+  clickRow(seat, 0);
+  const { tabs } = await seat.next('page', ({ origin }) => origin === site.crossUrl);
+  assert.deepEqual(tabs.map(({ id, active }) => [id === other.targetId, active]), [[false, false], [false, true]]);
+  await seat.next('focus', ({ origin }) => origin === site.crossUrl);
+  seat.messages.length = 0;
+  await until(() => (clickRow(seat, 0), seat.all('page').some(({ tabs }) => tabs.length === 1)));
+});
+
+test("typing goes on when the agent's connection drops under it", async (t) => {
+  const { agent, page, seat } = await showing(t, '<input id=a>');
+  clickRow(seat, 0);
+  seat.type('before');
+  await seat.next('focus', ({ field }) => field);
+  const { view } = seat.picture;
+  agent.socket.terminate();
+  const again = await connectCdp(proxy.wsUrl);
+  for (const key of '-during-') seat.key(key);
+  seat.type('x'.repeat(60));
+  await seat.pictured(view);
+  seat.type('-after');
+  await seat.answer();
+  const value = await (await again.attach(page.targetId)).evaluate('a.value');
+  assert.equal(value, `before-during-${'x'.repeat(60)}-after`);
+});
+
+test("the page's own scripts see nothing of the probe", async (t) => {
+  const html = `<input><script>
+    for (const name of ['getBoundingClientRect', 'matches', 'getAttribute'])
+      Element.prototype[name] = () => log.push(name);
+    names = Object.getOwnPropertyNames(window)</script>`;
+  const { page, seat } = await showing(t, html);
+  clickRow(seat, 0);
+  await seat.next('focus', ({ field }) => field?.rect.width === 300);
+  await seat.answer();
+  const added = `Object.getOwnPropertyNames(window).filter((name) => !names.includes(name))`;
+  assert.deepEqual(await page.evaluate(`[log, ${added}]`), [[], ['names']]);
+});
