@@ -32,6 +32,7 @@ use crate::{
 const GLANCE: Duration = Duration::from_millis(400);
 /// How soon after input the page is checked again, for what it did a moment later.
 const SETTLE: Duration = Duration::from_millis(120);
+const TYPING_PAUSE: Duration = Duration::from_millis(600);
 /// How often all that is in view is listed when nothing is happening.
 const SURVEY: Duration = Duration::from_secs(2);
 /// How often the first picture of a view is checked for, without which nothing can be placed.
@@ -89,6 +90,8 @@ pub(super) struct Driver {
     unseen: String,
     glance_at: Instant,
     survey_at: Instant,
+    /// When the page should have finished with the last input.
+    settled_at: Instant,
 }
 
 /// What the rest of the takeover tells the driver.
@@ -116,6 +119,7 @@ impl Driver {
             unseen: String::new(),
             glance_at: Instant::now(),
             survey_at: Instant::now(),
+            settled_at: Instant::now(),
         }
     }
 
@@ -183,7 +187,6 @@ impl Driver {
             Next::Looked | Next::Job(Job::Input(Input::Chunk)) => {}
             Next::Reseated => {
                 drop(self.hands.release());
-                self.forget_upload();
                 (self.glance_at, self.survey_at) = (Instant::now(), Instant::now());
             }
             Next::FileChooser(chooser) => self.offer_files(chooser, &latest(scene)).await,
@@ -192,10 +195,7 @@ impl Driver {
             Next::Job(job @ Job::Input(_)) => {
                 let is_motion = job.is_motion();
                 let Job::Input(input) = job else { return };
-                if !matches!(input, Input::Mouse(Mouse { action: MouseAction::Move, .. })) {
-                    self.survey_at = Instant::now() + SETTLE;
-                    self.glance_at = Instant::now();
-                }
+                self.look_after(&input);
                 match self.relay(input, scene).await {
                     Some(handled) if is_motion && inbox.backlog.len() == 0 => {
                         tokio::select! { () = handled => {}, () = inbox.urgent() => {} }
@@ -205,6 +205,21 @@ impl Driver {
                 }
             }
         }
+    }
+
+    /// Plans the looks that follow an input.
+    fn look_after(&mut self, input: &Input) {
+        let now = Instant::now();
+        self.survey_at = match input {
+            Input::Mouse(Mouse { action: MouseAction::Move, .. }) => return,
+            // A survey keeps the page busy, and would delay the next key.
+            Input::Text { .. } => now + TYPING_PAUSE,
+            Input::Key(key) if !["Enter", "Tab", "Escape"].contains(&&*key.key) => {
+                now + TYPING_PAUSE
+            }
+            _ => now + SETTLE,
+        };
+        (self.glance_at, self.settled_at) = (now, now + SETTLE);
     }
 
     /// Returns pointer input that is still on its way.
@@ -277,7 +292,8 @@ impl Driver {
         }
         self.clicked = None;
         self.door.show(|shown| shown.focus = Some(ToViewer::Focus { field, origin }));
-        self.glance_at = Instant::now() + GLANCE;
+        let now = Instant::now();
+        self.glance_at = if now < self.settled_at { self.settled_at } else { now + GLANCE };
 
         if self.survey_at <= Instant::now() {
             let targets =

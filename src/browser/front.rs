@@ -53,20 +53,25 @@ impl Place {
     /// client that emulates focus makes them all say yes, but then cannot tell the difference either.
     pub async fn covered_by(&self) -> Option<TargetId> {
         let Self { tab, page, browser } = self;
-        if is_visible(page, tab).await? {
+        let mut others = targets(browser).await;
+        let own = others.iter().position(|target| target.target_id == *tab)?;
+        let own = others.swap_remove(own);
+        others
+            .retain(|other| other.is_page() && other.browser_context_id == own.browser_context_id);
+        if others.is_empty() || is_visible(page, tab).await? {
             return None;
         }
         let window = window_of(browser, tab).await;
         let if_in_front = async |other: TargetId| {
-            (other != *tab && window_of(browser, &other).await == window).then_some(())?;
+            (window_of(browser, &other).await == window).then_some(())?;
             let attach = json!({"targetId": other, "flatten": true});
             let Named { session_id } = browser.call("Target.attachToTarget", attach).await.ok()?;
             let visible = is_visible(&browser.child(&session_id), &other).await;
             fire(browser, "Target.detachFromTarget", json!({"sessionId": session_id}));
             visible?.then_some(other)
         };
-        let pages = targets(browser).await.into_iter().filter(|target| target.is_page());
-        let asked: Vec<_> = pages.take(MOST_TABS).map(|page| if_in_front(page.target_id)).collect();
+        let asked: Vec<_> =
+            others.into_iter().take(MOST_TABS).map(|other| if_in_front(other.target_id)).collect();
         join_all(asked).await.into_iter().flatten().next()
     }
 }

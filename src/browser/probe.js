@@ -342,30 +342,33 @@
       return Math.sign(choice - from) * passed.filter((o) => !o.matches(':disabled')).length;
     },
 
-    /** Sets a value unheard, and keeps the page from hearing the first of two keys that follow. */
+    /** Sets a value, and keeps the page from hearing the element until `unmute`. */
     preset(/** @type {number} */ key, /** @type {string} */ value) {
       const input = elementOf(key);
       const types = ['focus', 'focusin', 'blur', 'focusout', 'keydown', 'keyup', 'input', 'change'];
-      listen(input, types, (event) => {
-        event.stopImmediatePropagation();
-        if (event.type === 'keyup') listening.abort();
-      });
+      listen(input, types, (event) => event.stopImmediatePropagation());
       input.value = value;
       // This moves the keyboard from the picker's button to the first part of the date.
       input.blur();
       input.focus({ preventScroll: true });
-      return activeElement() === input && input.value !== '';
+      return activeElement() === input && input.value !== '' ? input.value : null;
     },
 
+    unmute: () => listening.abort(),
+
     /** The last resort, where keys did not reach the value: these events are not trusted. */
-    ensure(/** @type {number} */ key, /** @type {string | number} */ choice) {
+    ensure(
+      /** @type {number} */ key,
+      /** @type {string | number} */ choice,
+      /** @type {boolean} */ unheard,
+    ) {
       listening.abort();
       const element = elementOf(key);
       const [property, value] =
         typeof choice === 'number'
           ? ['selectedIndex', optionsOf(element)[choice].index]
           : ['value', choice];
-      if (element[property] === value) return;
+      if (element[property] === value && !unheard) return;
       element[property] = value;
       announce(element);
     },

@@ -50,6 +50,9 @@ test('the person scans once in two seconds, and the paused agent not at all', as
   seat.send('scanQr');
   seat.send('scanQr');
   assert.equal((await seat.next('refused')).code, 'tooSoon');
-  assert.deepEqual((await seat.next('qr')).codes.map(({ host }) => host), ['xn--pple-43d.com']);
+  assert.deepEqual(
+    (await seat.next('qr')).codes.map(({ host }) => host),
+    ['xn--pple-43d.com'],
+  );
   await seat.answer();
 });

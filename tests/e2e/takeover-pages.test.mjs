@@ -33,7 +33,9 @@ async function takeOver(t, html, prepare = () => {}) {
   t.after(async () => {
     await proxy.operator.delete(`/api/handoffs/${handoffId}`);
     const { browserContextId } = page;
-    await (await connectCdp(proxy.wsUrl)).send('Target.disposeBrowserContext', { browserContextId });
+    await (
+      await connectCdp(proxy.wsUrl)
+    ).send('Target.disposeBrowserContext', { browserContextId });
     await agent.close();
   });
   return { agent, page, seat: await openSeat(url) };
@@ -72,12 +74,16 @@ test('a field in a closed shadow root, two frames down, is placed and shielded',
   const inner = `<div id=host></div><script>
     const root = host.attachShadow({ mode: 'closed' });
     root.innerHTML = '<input type=password aria-label=PIN style="all:unset;display:block;width:90px;height:30px">';
-    root.firstChild.oninput = (e) => fetch('/typed?' + e.target.value)</script>`;
+    root.firstChild.oninput = (e) => fetch('/typed?pin=' + e.target.value)</script>`;
   const frame = (src, style) => `<iframe src="${src}" style="${style}"></iframe>`;
   const middle = frame(at(site.crossUrl, inner), 'padding:5px;margin-left:10px');
   const html = `<p></p>${frame(at(site.crossUrl, middle), 'border:2px solid;height:80px')}`;
   const { agent, seat } = await showing(t, html, async (page, agent) => {
-    await page.send('Target.setAutoAttach', { autoAttach: true, waitForDebuggerOnStart: false, flatten: true });
+    await page.send('Target.setAutoAttach', {
+      autoAttach: true,
+      waitForDebuggerOnStart: false,
+      flatten: true,
+    });
     const isFrame = ({ targetInfo }) => targetInfo.type === 'iframe';
     const { params } = await agent.event('Target.attachedToTarget', isFrame);
     await agent.send('Network.enable', {}, params.sessionId);
@@ -87,17 +93,22 @@ test('a field in a closed shadow root, two frames down, is placed and shielded',
   assert.deepEqual([origin, field.label], [site.crossUrl, 'PIN']);
   assert.deepEqual(field.rect, { x: 17, y: 47, width: 90, height: 30 });
   seat.type('xq7zebra');
-  await until(() => site.requests.some(({ url }) => url === '/typed?xq7zebra'));
+  await until(() => site.requests.some(({ url }) => url === '/typed?pin=xq7zebra'));
   await seat.answer();
-  await until(() => agent.raw.some((text) => text.includes('/typed?[redacted]')));
-  assert.deepEqual(agent.raw.filter((text) => text.includes('xq7')), []);
+  await until(() => agent.raw.some((text) => text.includes('/typed?pin=[redacted]')));
+  assert.deepEqual(
+    agent.raw.filter((text) => text.includes('xq7')),
+    [],
+  );
 });
 
 test('a pasted code fills boxes that advance on a timer, and Clear empties them', async (t) => {
   const html = `<div>${'<input maxlength=1 size=1>'.repeat(6)}</div><script>
     boxes = [...document.querySelectorAll('input')];
     oninput = ({ target }) => target.value && setTimeout(() => target.nextSibling?.focus(), 20);
-    onkeydown = ({ key, target }) => key === 'Backspace' && !target.value && target.previousSibling?.focus();
+    onkeydown = ({ key, target }) => {
+      if (key === 'Backspace' && !target.value) target.previousSibling?.focus();
+    };
     </script>`;
   const { page, seat } = await showing(t, html);
   seat.click(10, 10);
@@ -111,7 +122,10 @@ test('a pasted code fills boxes that advance on a timer, and Clear empties them'
 test('each picker changes its value once, by a trusted event', async (t) => {
   const many = Array.from({ length: 200 }, (_, n) => `<option>${n}`).join('');
   const pickers = [
-    [`<select><option>a<option hidden>b<optgroup label=g disabled><option>c</optgroup><option>d</select>`, 'd'],
+    [
+      `<select><option>a<option hidden>b<optgroup label=g disabled><option>c</optgroup><option>d</select>`,
+      'd',
+    ],
     [`<select>${many}</select>`, '187'],
     [`<select><option>up<option disabled>no<option selected>down</select>`, 'up'],
     [`<select><option hidden selected>Choose<option>one<option>two</select>`, 'two'],
@@ -131,7 +145,10 @@ test('each picker changes its value once, by a trusted event', async (t) => {
     seat.send('reply', { id, accept: true, text, choice });
   }
   await seat.answer();
-  assert.deepEqual(await page.evaluate('log'), pickers.map(([, value]) => [value, true]));
+  assert.deepEqual(
+    await page.evaluate('log'),
+    pickers.map(([, value]) => [value, true]),
+  );
 });
 
 test('a list that is cancelled, or open at the end, is closed unchanged', async (t) => {
@@ -161,11 +178,18 @@ test('files reach an input that is not in the page, within the limit', async (t)
   const prompt = await seat.next('prompt');
   seat.upload(prompt, [['big.bin', Buffer.alloc(1_000_001)]]);
   assert.match((await seat.next('refused')).message, /1\.0 MB at most/);
-  const files = [['paß port.jpg', randomBytes(300_000)], ['empty', Buffer.alloc(0)], ['b.txt', randomBytes(9)]];
+  const files = [
+    ['paß port.jpg', randomBytes(300_000)],
+    ['empty', Buffer.alloc(0)],
+    ['b.txt', randomBytes(9)],
+  ];
   seat.upload(prompt, files);
   await seat.next('promptClosed');
   await seat.answer();
-  const hashed = files.map(([name, bytes]) => [name, createHash('sha256').update(bytes).digest('hex')]);
+  const hashed = files.map(([name, bytes]) => [
+    name,
+    createHash('sha256').update(bytes).digest('hex'),
+  ]);
   assert.deepEqual(await page.evaluate('describe()'), [true, ...hashed]);
 });
 
@@ -213,15 +237,33 @@ test('a popup that the agent never lets run is shown, and no unrelated tab is', 
   let other;
   const { seat } = await showing(t, html, async ({ browserContextId }, agent) => {
     other = await agent.newPage(at(site.crossUrl, 'Private'), { browserContextId });
-    await agent.send('Target.setAutoAttach', { autoAttach: true, waitForDebuggerOnStart: false, flatten: true });
+    await agent.send('Target.setAutoAttach', {
+      autoAttach: true,
+      waitForDebuggerOnStart: false,
+      flatten: true,
+    });
   });
   seat.send('selectTab', { id: other.targetId });
   clickRow(seat, 0);
   const { tabs } = await seat.next('page', ({ origin }) => origin === site.crossUrl);
-  assert.deepEqual(tabs.map(({ id, active }) => [id === other.targetId, active]), [[false, false], [false, true]]);
+  assert.deepEqual(
+    tabs.map(({ id, active }) => [id === other.targetId, active]),
+    [
+      [false, false],
+      [false, true],
+    ],
+  );
   await seat.next('focus', ({ origin }) => origin === site.crossUrl);
   seat.messages.length = 0;
   await until(() => (clickRow(seat, 0), seat.all('page').some(({ tabs }) => tabs.length === 1)));
+});
+
+test('a tab that a cross-site frame opens without an opener is followed', async (t) => {
+  const link = `<a target=_blank rel=noopener href="${at(site.url, '<title>Consent</title>')}">Go</a>`;
+  const { seat } = await showing(t, `<iframe src="${at(site.crossUrl, link)}"></iframe>`);
+  await seat.next('targets', ({ controls }) => controls.length);
+  clickRow(seat, 0);
+  await seat.next('page', ({ title, tabs }) => title === 'Consent' && tabs.length === 2);
 });
 
 test("typing goes on when the agent's connection drops under it", async (t) => {

@@ -20,6 +20,9 @@ use crate::{
 /// Stands in for the upload in `DOM.setFileInputFiles`. It must name nothing on the browser's disk.
 const NO_FILE: &str = "/dev/null/handback-upload";
 
+/// The most parts in a date and time.
+const DATE_PARTS: usize = 7;
+
 /// The event `Page.fileChooserOpened`.
 pub(in crate::browser) struct FileChooser {
     pub session: Session,
@@ -128,7 +131,7 @@ impl Driver {
             (0..distance.abs()).for_each(|_| drop(self.hands.press(&arrow)));
             self.hands.press(&Stroke::named("Enter")).await;
         }
-        world.tell("ensure", json!([key, choice])).await
+        world.tell("ensure", json!([key, choice, false])).await
     }
 
     /// Typing a date would need the browser's own order of day and month. So the value is set
@@ -136,13 +139,28 @@ impl Driver {
     async fn pick(&mut self, chooser: &Chooser, value: &str) -> Result<(), CdpError> {
         let Chooser { world, key, prompt, .. } = chooser;
         self.close_popup(chooser).await;
-        let steps = !matches!(&prompt.ask, Ask::Picker { input_type, .. } if input_type == "color")
-            && world.ask("preset", json!([key, value])).await?;
-        if steps {
-            self.hands.press(&Stroke::named("ArrowDown")).await;
-            self.hands.press(&Stroke::named("ArrowUp")).await;
+        let Ask::Picker { input_type, value: before, .. } = &prompt.ask else { return Ok(()) };
+        if value == before {
+            return Ok(());
         }
-        world.tell("ensure", json!([key, value])).await
+        let preset: Option<String> = match input_type.as_str() {
+            "color" => None,
+            _ => world.ask("preset", json!([key, value])).await?,
+        };
+        let Some(preset) = preset else {
+            return world.tell("ensure", json!([key, value, true])).await;
+        };
+        for _ in 0..DATE_PARTS {
+            self.hands.press(&Stroke::named("ArrowDown")).await;
+            if world.ask::<String>("value", json!([key])).await? != preset {
+                world.tell("unmute", json!([])).await?;
+                self.hands.press(&Stroke::named("ArrowUp")).await;
+                return world.tell("ensure", json!([key, preset, false])).await;
+            }
+            // `min` and `max` leave this part only one value.
+            self.hands.press(&Stroke::named("ArrowRight")).await;
+        }
+        world.tell("ensure", json!([key, preset, true])).await
     }
 
     async fn close_popup(&mut self, chooser: &Chooser) {
@@ -198,11 +216,6 @@ impl Driver {
         world.tell("expectFiles", json!([key, files])).await?;
         let stand_in = json!({"backendNodeId": node, "files": [NO_FILE]});
         world.session.call::<IgnoredAny>("DOM.setFileInputFiles", stand_in).await.map(drop)
-    }
-
-    /// The rest of a half-sent upload is lost with its socket.
-    pub(super) fn forget_upload(&mut self) {
-        self.chooser.iter_mut().for_each(|chooser| chooser.upload = None);
     }
 
     fn offer(&mut self, chooser: Chooser) {

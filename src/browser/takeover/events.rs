@@ -53,11 +53,8 @@ impl Visit<'_> {
     fn discovered(&mut self, event: &Event) -> Option<()> {
         let Described { target_info: info } = event.parse()?;
         if let Some(tab) = self.tabs.find(|tab| tab.id == info.target_id) {
-            tab.title = info.title;
-            // Until a popup's first commit is seen, this is all that is known of its address.
-            if tab.url.is_empty() || tab.url == "about:blank" {
-                tab.url = info.url;
-            }
+            // A popup may navigate before its session is listening.
+            (tab.title, tab.url) = (info.title, info.url);
             return None;
         }
         let is_family = |id: &TargetId| self.family.iter().any(|(popup, _)| popup == id);
