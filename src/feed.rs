@@ -40,6 +40,17 @@ pub struct Entry {
     pub pod: Option<String>,
 }
 
+impl Entry {
+    pub fn is_pending(&self) -> bool {
+        self.record.outcome == Outcome::Pending
+    }
+
+    /// Milliseconds since 1970. It means nothing while the handoff is pending.
+    pub fn ended_at(&self) -> u64 {
+        self.raised_at.saturating_add(self.record.duration_ms)
+    }
+}
+
 /// One connected agent.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -63,6 +74,9 @@ pub enum Change {
         handoffs: Vec<Arc<Entry>>,
         recent: Vec<Arc<Entry>>,
         agents: Vec<Arc<Agent>>,
+        /// What a hub cannot follow, each with the cause.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        faults: BTreeMap<String, String>,
     },
     /// Raised, changed or ended.
     Handoff {
@@ -74,6 +88,20 @@ pub enum Change {
     AgentLeft {
         agent_id: String,
     },
+    /// One that had ended before a hub heard of it. It belongs in `recent`, and is no news.
+    Earlier {
+        handoff: Arc<Entry>,
+    },
+    /// A hub has taken it off the queue, though it has not ended. It may come back.
+    Withdrawn {
+        handoff_id: HandoffId,
+    },
+    /// A hub cannot follow a sidecar or its list of pods. Without a `cause`, that is over.
+    Fault {
+        name: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cause: Option<String>,
+    },
 }
 
 #[derive(Default)]
@@ -81,6 +109,29 @@ struct State {
     pending: BTreeMap<HandoffId, Arc<Entry>>,
     recent: VecDeque<Arc<Entry>>,
     agents: BTreeMap<String, Arc<Agent>>,
+    faults: BTreeMap<String, String>,
+}
+
+impl State {
+    /// Puts an ended handoff in its place, newest first. Returns whether it is new and recent.
+    fn remember(&mut self, entry: &Arc<Entry>) -> bool {
+        let known = self.forget(&entry.record.handoff_id);
+        let place = self.recent.partition_point(|other| other.ended_at() > entry.ended_at());
+        self.recent.insert(place, entry.clone());
+        self.recent.truncate(RECENT);
+        !known && place < RECENT
+    }
+
+    fn forget(&mut self, id: &HandoffId) -> bool {
+        let place = self.recent.iter().position(|entry| entry.record.handoff_id == *id);
+        place.and_then(|place| self.recent.remove(place)).is_some()
+    }
+
+    fn queue(&self) -> Vec<Arc<Entry>> {
+        let mut handoffs: Vec<_> = self.pending.values().cloned().collect();
+        handoffs.sort_by_key(|entry| entry.raised_at);
+        handoffs
+    }
 }
 
 pub struct Feed {
@@ -95,17 +146,51 @@ impl Default for Feed {
 }
 
 impl Feed {
-    pub fn publish(&self, entry: Entry) {
-        let (mut state, handoff) = (lock(&self.state), Arc::new(entry));
+    pub fn publish(&self, entry: impl Into<Arc<Entry>>) {
+        let (mut state, handoff) = (lock(&self.state), entry.into());
         let id = &handoff.record.handoff_id;
-        if handoff.record.outcome == Outcome::Pending {
+        if handoff.is_pending() {
+            // A hub ends the handoffs of a sidecar that it has lost, and that one may return.
+            state.forget(id);
             state.pending.insert(id.clone(), handoff.clone());
         } else {
             state.pending.remove(id);
-            state.recent.truncate(RECENT - 1);
-            state.recent.push_front(handoff.clone());
+            state.remember(&handoff);
         }
         self.changes.send(Change::Handoff { handoff }).ok();
+    }
+
+    pub fn add_earlier(&self, handoff: Arc<Entry>) {
+        let mut state = lock(&self.state);
+        if state.remember(&handoff) {
+            self.changes.send(Change::Earlier { handoff }).ok();
+        }
+    }
+
+    pub fn withdraw(&self, id: &HandoffId) {
+        let mut state = lock(&self.state);
+        if state.pending.remove(id).is_some() {
+            self.changes.send(Change::Withdrawn { handoff_id: id.clone() }).ok();
+        }
+    }
+
+    /// Returns whether that is a change.
+    pub fn set_fault(&self, name: &str, cause: Option<String>) -> bool {
+        let mut state = lock(&self.state);
+        let before = match &cause {
+            Some(cause) => state.faults.insert(name.into(), cause.clone()),
+            None => state.faults.remove(name),
+        };
+        let changed = before != cause;
+        if changed {
+            self.changes.send(Change::Fault { name: name.into(), cause }).ok();
+        }
+        changed
+    }
+
+    /// The pending handoffs, oldest first.
+    pub fn pending(&self) -> Vec<Arc<Entry>> {
+        lock(&self.state).queue()
     }
 
     pub fn agent_joined(&self, agent: Agent) {
@@ -141,10 +226,12 @@ impl Subscription {
         }
         let state = lock(&self.feed.state);
         self.changes = Some(self.feed.changes.subscribe());
-        let mut handoffs: Vec<_> = state.pending.values().cloned().collect();
-        handoffs.sort_by_key(|entry| entry.raised_at);
-        let (recent, agents) = (state.recent.iter().cloned(), state.agents.values().cloned());
-        Change::Snapshot { handoffs, recent: recent.collect(), agents: agents.collect() }
+        Change::Snapshot {
+            handoffs: state.queue(),
+            recent: state.recent.iter().cloned().collect(),
+            agents: state.agents.values().cloned().collect(),
+            faults: state.faults.clone(),
+        }
     }
 }
 

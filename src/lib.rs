@@ -10,6 +10,7 @@ pub mod demo;
 pub mod desk;
 pub mod feed;
 pub mod handoff;
+pub mod hub;
 pub mod human;
 pub mod limits;
 pub mod link;

@@ -91,6 +91,9 @@ pub struct PortArgs {
 
     #[command(flatten)]
     pub agents: proxy::AgentArgs,
+
+    #[command(flatten)]
+    pub hub: human::pass::Args,
 }
 
 impl BrowserArgs {
@@ -142,6 +145,7 @@ impl Sidecar {
             !agent_token.as_ref().is_some_and(|token| operator_token.matches(token.expose())),
             "--agent-token must differ from --operator-token, or agents could approve themselves"
         );
+        let hub = ports.as_ref().map(|ports| ports.hub.verifier()).transpose()?.flatten();
         let mut listeners = None;
         if let Some(ports) = &ports {
             ensure!(
@@ -180,7 +184,10 @@ impl Sidecar {
         let mut serve = |listener, routes: Router| {
             drop(tasks.spawn(server::serve(listener, routes, limits.clone(), None)))
         };
-        serve(human_listener, human::routes(desk.clone(), Operators::new(operator_token, &limits)));
+        serve(
+            human_listener,
+            human::routes(desk.clone(), Operators::new(operator_token, hub, &limits)),
+        );
         let mut agent_address = None;
         if let Some(((agent, admin), ports)) = listeners.zip(ports) {
             let (address, admin_address) = (agent.local_addr()?, admin.local_addr()?);

@@ -38,7 +38,7 @@ pub async fn not_found() -> Refusal {
 }
 
 /// A request's query as the fields of a call.
-struct Query(Fields);
+pub struct Query(pub Fields);
 
 impl<S: Sync> FromRequestParts<S> for Query {
     type Rejection = Refusal;

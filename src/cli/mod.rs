@@ -1,6 +1,7 @@
 //! The command line: one module for each subcommand.
 
 mod demo;
+mod hub;
 mod proxy;
 pub mod signals;
 
@@ -28,6 +29,8 @@ enum Command {
     Proxy(Box<proxy::Args>),
     /// Rescue a built-in agent from a 2FA wall, to see how it all works
     Demo(Box<demo::Args>),
+    /// Give a fleet of sidecars one address and one dashboard
+    Hub(Box<hub::Args>),
 }
 
 impl Cli {
@@ -49,13 +52,18 @@ impl Cli {
 impl Command {
     /// Servers log what they do. Other commands speak for themselves.
     fn log_level(&self) -> LevelFilter {
-        if matches!(self, Self::Proxy(_)) { LevelFilter::INFO } else { LevelFilter::WARN }
+        if matches!(self, Self::Proxy(_) | Self::Hub(_)) {
+            LevelFilter::INFO
+        } else {
+            LevelFilter::WARN
+        }
     }
 
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Proxy(args) => proxy::run(*args).await,
             Self::Demo(args) => demo::run(*args).await,
+            Self::Hub(args) => hub::run(*args).await,
         }
     }
 }

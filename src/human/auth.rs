@@ -1,4 +1,4 @@
-//! Who is an operator.
+//! Who is an operator: whoever holds the operator token, or a pass that the hub signed for this pod.
 
 use std::{net::SocketAddr, sync::Arc};
 
@@ -10,7 +10,9 @@ use axum::{
 use http::{HeaderMap, header};
 use percent_encoding::percent_decode_str;
 
+use super::pass::Verifier;
 use crate::{
+    feed::now_ms,
     handoff::Refusal,
     limits::Limits,
     net::token::{Failures, Token, bearer},
@@ -21,12 +23,21 @@ pub const PROTOCOL: &str = "handback";
 
 pub struct Operators {
     token: Token,
+    hub: Option<Verifier>,
     failures: Failures,
 }
 
 impl Operators {
-    pub fn new(token: Token, limits: &Limits) -> Arc<Self> {
-        Arc::new(Self { token, failures: Failures::new(limits.max_failed_tokens) })
+    pub fn new(token: Token, hub: Option<Verifier>, limits: &Limits) -> Arc<Self> {
+        Arc::new(Self { token, hub, failures: Failures::new(limits.max_failed_tokens) })
+    }
+
+    fn admit(&self, given: &str) -> Result<(), &'static str> {
+        if self.token.matches(given) {
+            return Ok(());
+        }
+        let verdict = self.hub.as_ref().and_then(|hub| hub.verify(given, now_ms()));
+        verdict.unwrap_or(Err("give the operator token as a bearer header"))
     }
 }
 
@@ -45,11 +56,8 @@ pub async fn require(
     request: Request,
     next: Next,
 ) -> Result<Response, Refusal> {
-    if !presented(request.headers()).is_some_and(|given| operators.token.matches(&given)) {
-        return Err(operators
-            .failures
-            .refuse(peer.ip(), "give the operator token as a bearer header"));
-    }
+    let given = presented(request.headers()).unwrap_or_default();
+    operators.admit(&given).map_err(|cause| operators.failures.refuse(peer.ip(), cause))?;
     let mut response = next.run(request).await;
     response
         .headers_mut()

@@ -3,7 +3,9 @@
 pub mod api;
 pub mod assets;
 pub mod auth;
+mod dashboard;
 pub mod events;
+pub mod pass;
 pub mod viewer;
 mod viewer_socket;
 
@@ -15,7 +17,12 @@ use self::auth::Operators;
 use crate::{api::http::not_found, desk::Desk};
 
 pub fn routes(desk: Arc<Desk>, operators: Arc<Operators>) -> Router {
-    let guard = middleware::from_fn_with_state(operators, auth::require);
-    let api = api::routes(desk.clone()).fallback(not_found).layer(guard);
-    Router::new().nest("/api", api).merge(viewer::routes(desk)).fallback(not_found)
+    port(api::routes(desk.clone()), viewer::routes(desk), operators)
+}
+
+/// The layout of a human port, a sidecar's or a hub's.
+pub fn port(api: Router, links: Router, operators: Arc<Operators>) -> Router {
+    let api =
+        api.fallback(not_found).layer(middleware::from_fn_with_state(operators, auth::require));
+    Router::new().nest("/api", api).merge(links).merge(dashboard::routes()).fallback(not_found)
 }

@@ -35,14 +35,17 @@ struct Links {
 
 pub fn routes(desk: Arc<Desk>) -> Router {
     let failures = Arc::new(Failures::new(desk.limits.max_failed_tokens));
-    let page = get(async |headers: HeaderMap| assets::serve("index.html", &headers));
     Router::new()
-        .route("/h/{id}", page.clone())
-        .route("/h/{id}/", page)
         .route("/h/{id}/ws", get(socket))
         .route("/h/{id}/screenshot", get(screenshot))
         .route("/h/{id}/answer", post(answer))
         .with_state(Links { desk, failures })
+        .merge(pages())
+}
+
+pub fn pages() -> Router {
+    let page = get(async |headers: HeaderMap| assets::serve("index.html", &headers));
+    Router::new().route("/h/{id}", page.clone()).route("/h/{id}/", page)
 }
 
 /// The handoff whose token the request carries. It may have ended.
@@ -81,7 +84,7 @@ async fn socket(
     Ok(response)
 }
 
-fn viewer_id(query: &str) -> Result<String, Refusal> {
+pub fn viewer_id(query: &str) -> Result<String, Refusal> {
     let mut pairs = url::form_urlencoded::parse(query.as_bytes());
     let id = pairs.find(|(name, _)| name == "viewer").map(|(_, id)| id.into_owned());
     id.filter(|id| (1..=64).contains(&id.len())).ok_or_else(|| {

@@ -14,7 +14,7 @@ use crate::handoff::{Code, Mode, Outcome, Via};
 pub(super) const MODES: [Mode; 2] = [Mode::Takeover, Mode::Approval];
 const VIAS: [Via; 6] =
     [Via::Sentinel, Via::Header, Via::Http, Via::Operator, Via::Auto, Via::LiveUrl];
-const CHANNELS: [&str; 5] = ["webhook", "slack", "discord", "telegram", "ntfy"];
+pub const CHANNELS: [&str; 5] = ["webhook", "slack", "discord", "telegram", "ntfy"];
 const FAULTS: [&str; 3] = ["unreachable", "refused", "lost"];
 
 /// In seconds: the time that people take, and the time that networks and machines take.
@@ -192,7 +192,7 @@ impl Traffic {
 }
 
 /// A gauge that only guards can move, so that it is right after a failure or a cancellation.
-pub struct Level(IntGauge);
+pub struct Level(pub IntGauge);
 
 impl Level {
     /// Adds one until the guard is dropped.

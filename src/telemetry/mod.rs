@@ -25,7 +25,7 @@ use self::sink::Sink;
 pub use self::{
     admin::admin_routes,
     event::pod,
-    metrics::{Level, METRICS, Raised, Traffic, UpstreamFault, registry},
+    metrics::{CHANNELS, Level, METRICS, Raised, Traffic, UpstreamFault, registry},
     watch::{Watch, gather},
 };
 

@@ -1,0 +1,149 @@
+//! A sidecar's `/api`, for the whole fleet. Lists come from the feed; the rest goes to the owner.
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    body::Bytes,
+    extract::{Path, State},
+    routing::{MethodRouter, get, post},
+};
+use http::{HeaderMap, Method, StatusCode};
+use serde_json::{Value, json};
+
+use super::{
+    fleet::Fleet,
+    member::{Call, Member},
+};
+use crate::{
+    api::{
+        headers::Headers,
+        http::{Query, body_fields},
+    },
+    feed::{Entry, now_ms},
+    handoff::{By, Code, HandoffId, Refusal},
+    human::events,
+};
+
+type Answer = Result<Json<Arc<Entry>>, Refusal>;
+
+pub fn routes(fleet: Arc<Fleet>) -> Router {
+    let events = events::routes(fleet.feed.clone());
+    let routes = [
+        ("/handoffs", get(list).post(raise)),
+        ("/handoffs/{id}", get(wait).delete(cancel)),
+        ("/handoffs/{id}/answer", post(answer)),
+    ];
+    let add = |router: Router<_>, (path, route): (&str, MethodRouter<_>)| {
+        router.route(&format!("{path}/"), route.clone()).route(path, route)
+    };
+    routes.into_iter().fold(Router::new(), add).with_state(fleet).merge(events)
+}
+
+async fn list(
+    State(fleet): State<Arc<Fleet>>,
+    Query(query): Query,
+) -> Result<Json<Value>, Refusal> {
+    query.finish()?;
+    let now = now_ms();
+    let current = |entry: Arc<Entry>| {
+        let mut entry = Arc::unwrap_or_clone(entry);
+        entry.record.duration_ms = now.saturating_sub(entry.raised_at);
+        entry
+    };
+    Ok(Json(json!({"handoffs": Vec::from_iter(fleet.feed.pending().into_iter().map(current))})))
+}
+
+async fn raise(
+    State(fleet): State<Arc<Fleet>>,
+    Query(query): Query,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Result<(StatusCode, Json<Arc<Entry>>), Refusal> {
+    query.finish()?;
+    let mut fields = body_fields(&body)?;
+    Headers::read(&headers)?.merge_into(&mut fields)?;
+    if fields.take("storageState", "true or false")? == Some(true) {
+        return Err(Code::InvalidOption
+            .because("storageState never passes through the hub; raise on the sidecar itself"));
+    }
+    let mut pod = fields.take::<String>("pod", "a string")?.map(|pod| pod.trim().to_lowercase());
+    if let Some(agent) = fields.take::<String>("agentId", "a string")? {
+        let (its_pod, own_id) = agent.trim().rsplit_once('/').unwrap_or_default();
+        if pod.get_or_insert_with(|| its_pod.into()) != its_pod {
+            return Err(Code::InvalidOption.because("agentId names an agent of another pod"));
+        }
+        fields.0.insert("agentId".into(), own_id.into());
+    }
+    let member = fleet.member(pod.as_deref())?;
+    let body = Value::from(fields.0).to_string().into();
+    let call = Call { method: Method::POST, path: "/api/handoffs", body, ..Call::default() };
+    let entry = fleet.accept_reply(&member, ask(&member, call).await?).await?;
+    Ok((StatusCode::CREATED, Json(entry)))
+}
+
+async fn wait(
+    State(fleet): State<Arc<Fleet>>,
+    Path(id): Path<String>,
+    Query(mut query): Query,
+) -> Answer {
+    let wait = query.millis("maxWaitMs")?.unwrap_or_default();
+    query.finish()?;
+    let path = &format!("?maxWaitMs={}", wait.as_millis());
+    ask_owner(&fleet, &named(&id), Call { path, wait, ..Call::default() }).await.map(Json)
+}
+
+async fn cancel(
+    State(fleet): State<Arc<Fleet>>,
+    Path(id): Path<String>,
+    Query(query): Query,
+) -> Answer {
+    query.finish()?;
+    let call = Call { method: Method::DELETE, ..Call::default() };
+    ask_owner(&fleet, &named(&id), call).await.map(Json)
+}
+
+async fn answer(State(fleet): State<Arc<Fleet>>, Path(id): Path<String>, body: Bytes) -> Answer {
+    pass_answer(&fleet, &named(&id), body).await.map(Json)
+}
+
+/// Sends the JSON of an answer to the sidecar that has the handoff.
+pub async fn pass_answer(
+    fleet: &Fleet,
+    id: &HandoffId,
+    body: Bytes,
+) -> Result<Arc<Entry>, Refusal> {
+    ask_owner(fleet, id, Call { method: Method::POST, path: "/answer", body, ..Call::default() })
+        .await
+}
+
+fn named(id: &str) -> HandoffId {
+    HandoffId(id.trim().to_lowercase())
+}
+
+/// Makes a call whose path goes on from the handoff's own. For one that has ended the hub replies
+/// by itself, as its pod may be gone.
+async fn ask_owner(fleet: &Fleet, id: &HandoffId, call: Call<'_>) -> Result<Arc<Entry>, Refusal> {
+    let claim = fleet.owner(id).await?;
+    match (claim.entry.is_pending(), call.method == Method::POST) {
+        (false, false) => return Ok(claim.entry),
+        (false, true) => return Err(too_late(&claim.entry)),
+        (true, _) => {}
+    }
+    let path = &format!("/api/handoffs/{id}{}", call.path);
+    let entry = ask(&claim.member, Call { path, ..call }).await?;
+    if entry.record.handoff_id != *id {
+        return Err(claim.member.failed("answered for another handoff"));
+    }
+    fleet.accept_reply(&claim.member, entry).await
+}
+
+async fn ask(member: &Member, call: Call<'_>) -> Result<Entry, Refusal> {
+    let (_, body) = member.call(call).await?;
+    serde_json::from_slice(&body).map_err(|_| member.failed("answered with something else"))
+}
+
+pub fn too_late(Entry { record, .. }: &Entry) -> Refusal {
+    let (outcome, by) = (record.outcome, record.by.unwrap_or(By::System));
+    Code::AlreadyEnded.because(format!("it has already ended as {outcome}, by {by}"))
+}

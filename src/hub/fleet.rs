@@ -1,0 +1,160 @@
+//! All that a hub knows. It is rebuilt from the sidecars at every start, and nothing is stored.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use tokio::{sync::watch, time::timeout};
+use tokio_util::task::TaskTracker;
+
+use super::{
+    claims::{self, Claims},
+    member::Member,
+    metrics::{Dropped, Metrics},
+    vet::{Vet, Vetted},
+};
+use crate::{
+    feed::{Entry, Feed, now_ms},
+    handoff::{Code, HandoffId, Refusal},
+    limits::Limits,
+    lock,
+};
+
+/// How long a call waits to hear of a handoff, as its link can outrun the feed.
+const CATCH_UP: Duration = Duration::from_secs(2);
+
+pub type Claim = claims::Claim<Member>;
+
+pub struct Fleet {
+    pub feed: Arc<Feed>,
+    pub limits: Arc<Limits>,
+    pub metrics: Metrics,
+    /// Each first list of pods, and each first try of a sidecar, holds a token of this.
+    pub starting: TaskTracker,
+    public_url: watch::Receiver<String>,
+    members: Mutex<HashMap<String, Arc<Member>>>,
+    claims: Mutex<Claims<Member>>,
+    heard: watch::Sender<()>,
+    ready: AtomicBool,
+}
+
+impl Fleet {
+    pub fn new(limits: Arc<Limits>, public_url: watch::Receiver<String>) -> anyhow::Result<Self> {
+        let feed = Arc::new(Feed::default());
+        Ok(Self {
+            claims: Mutex::new(Claims::new(feed.clone())),
+            feed,
+            limits,
+            metrics: Metrics::new()?,
+            starting: TaskTracker::new(),
+            public_url,
+            members: Mutex::default(),
+            heard: watch::Sender::new(()),
+            ready: AtomicBool::new(false),
+        })
+    }
+
+    /// Completes once the queue is as whole as it can be. Call it after every source has started.
+    pub async fn become_ready(&self) {
+        self.starting.close();
+        self.starting.wait().await;
+        self.ready.store(true, Ordering::Release);
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.ready.load(Ordering::Acquire)
+    }
+
+    pub fn join(&self, member: &Arc<Member>) {
+        lock(&self.members).insert(member.name.clone(), member.clone());
+    }
+
+    pub fn leave(&self, member: &Arc<Member>) {
+        let mut members = lock(&self.members);
+        // A StatefulSet gives the same name to the next pod, which may have joined by now.
+        if members.get(&member.name).is_some_and(|known| Arc::ptr_eq(known, member)) {
+            members.remove(&member.name);
+        }
+    }
+
+    /// The sidecar of that name, or without a name the only one.
+    pub fn member(&self, name: Option<&str>) -> Result<Arc<Member>, Refusal> {
+        let members = lock(&self.members);
+        let found = match name {
+            Some(name) => members.get(name).ok_or("the hub knows no such pod or agent"),
+            None => (members.values().next().filter(|_| members.len() == 1))
+                .ok_or("on a hub, say which browser with agentId or pod"),
+        };
+        found.cloned().map_err(|message| Code::NoSuchTab.because(message))
+    }
+
+    pub fn with_vet<T>(&self, member: &Member, check: impl FnOnce(Vet) -> T) -> T {
+        let public_url = &self.public_url.borrow();
+        check(Vet { pod: &member.name, public_url, limits: &self.limits, now: now_ms() })
+    }
+
+    pub fn hear(&self, member: &Arc<Member>, heard: Vetted, is_news: bool) {
+        let entry = heard.entry.clone();
+        if lock(&self.claims).hear(member, heard, is_news, now_ms()) {
+            self.metrics.dropped(Dropped::Contested);
+            let handoff = &entry.record.handoff_id;
+            tracing::warn!(%handoff, pod = %member.name, "refused: another sidecar claims this id too");
+        }
+        self.heard.send_replace(());
+    }
+
+    /// The claim that an operator's call on this id means.
+    pub async fn owner(&self, id: &HandoffId) -> Result<Claim, Refusal> {
+        self.look_for(|claims| claims.owner(id, now_ms())).await.unwrap_or_else(|| {
+            Err(self.unless_starting(
+                Code::UnknownHandoff
+                    .because("no handoff has that id, or it ended over 10 minutes ago"),
+            ))
+        })
+    }
+
+    /// The claim that a link leads to. A wrong id reads like a wrong token.
+    pub async fn open_link(&self, id: &HandoffId, token: &str) -> Result<Claim, Refusal> {
+        self.look_for(|claims| claims.of_link(id, token)).await.ok_or_else(|| {
+            self.unless_starting(Code::Unauthorized.because("this link is wrong or has expired"))
+        })
+    }
+
+    /// Vets the record in a member's reply, and gives the feed a moment to show the same.
+    pub async fn accept_reply(&self, member: &Member, entry: Entry) -> Result<Arc<Entry>, Refusal> {
+        let vetted = self.with_vet(member, |vet| vet.handoff(entry));
+        let Vetted { entry, .. } =
+            vetted.map_err(|cause| member.failed(&format!("sent a bad record: {cause}")))?;
+        let is_current = |claim: Claim| entry.is_pending() || !claim.entry.is_pending();
+        let id = &entry.record.handoff_id;
+        self.look_for(|claims| claims.owner(id, now_ms())?.map_or(true, is_current).then_some(()))
+            .await;
+        Ok(entry)
+    }
+
+    async fn look_for<T>(&self, find: impl Fn(&mut Claims<Member>) -> Option<T>) -> Option<T> {
+        let mut heard = self.heard.subscribe();
+        let search = async {
+            loop {
+                if let Some(found) = find(&mut lock(&self.claims)) {
+                    return Some(found);
+                }
+                heard.changed().await.ok()?;
+            }
+        };
+        timeout(CATCH_UP, search).await.ok()?
+    }
+
+    /// A hub that has not heard from everyone cannot say that something does not exist.
+    fn unless_starting(&self, refusal: Refusal) -> Refusal {
+        match self.is_ready() {
+            true => refusal,
+            false => Code::BrowserUnusable.because("the hub is still finding its sidecars"),
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Picks one replica with a Lease, by the rules of client-go's leader election.
+//!
+//! No replica compares its clock with another's: a Lease has expired once it has been seen not to
+//! change for its duration. The holder stops after two thirds of that without a renewal, and the
+//! API server's check of `resourceVersion` decides between two that try at once.
+
+use std::time::Duration;
+
+use k8s_openapi::{
+    api::coordination::v1::{Lease, LeaseSpec},
+    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
+    jiff::Timestamp,
+};
+use kube::{Api, api::PostParams};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+/// Tries in one duration of the Lease.
+const TRIES: u32 = 8;
+const RELEASE_TIME: Duration = Duration::from_secs(2);
+
+pub struct Election {
+    leases: Api<Lease>,
+    name: String,
+    identity: String,
+    duration: Duration,
+    /// The record as last read, and since when it has read so.
+    seen: Option<(LeaseSpec, Instant)>,
+    failing: bool,
+}
+
+impl Election {
+    pub fn new(leases: Api<Lease>, name: String, identity: String, duration: Duration) -> Self {
+        Self { leases, name, identity, duration, seen: None, failing: false }
+    }
+
+    /// Runs `lead` whenever this replica holds the Lease, and drops it before another can.
+    pub async fn run<F: Future<Output = ()>>(&mut self, mut lead: impl FnMut() -> F) {
+        loop {
+            let asked = Instant::now();
+            if timeout(self.tenure(), self.claim()).await == Ok(Some(true)) {
+                tracing::info!(lease = %self.name, "leading");
+                tokio::select! {
+                    biased;
+                    () = self.keep(asked) => tracing::warn!(lease = %self.name, "no longer leading"),
+                    () = lead() => return,
+                }
+            }
+            sleep(self.duration / TRIES).await;
+        }
+    }
+
+    /// Lets another replica lead at once. Call it after `run` has been dropped.
+    pub async fn resign(&self) {
+        let release = async {
+            let mut lease = self.leases.get(&self.name).await.ok()?;
+            let holder = &mut lease.spec.as_mut()?.holder_identity;
+            holder.take_if(|holder| *holder == self.identity)?;
+            self.leases.replace(&self.name, &PostParams::default(), &lease).await.ok()
+        };
+        timeout(RELEASE_TIME, release).await.ok();
+    }
+
+    fn tenure(&self) -> Duration {
+        self.duration * 2 / 3
+    }
+
+    /// Renews until that fails for too long, or another replica has the Lease.
+    async fn keep(&mut self, mut renewed: Instant) {
+        loop {
+            let deadline = renewed + self.tenure();
+            let renewal = async {
+                sleep(self.duration / TRIES).await;
+                (Instant::now(), self.claim().await)
+            };
+            match timeout_at(deadline, renewal).await {
+                Ok((asked, Some(true))) => renewed = asked,
+                Ok((_, None)) => {}
+                Ok((_, Some(false))) | Err(_) => return,
+            }
+        }
+    }
+
+    /// Whether this replica now holds the Lease. `None` if that could not be learnt.
+    async fn claim(&mut self) -> Option<bool> {
+        let result = self.try_claim().await;
+        let fault = result.as_ref().err();
+        let fault = fault.filter(|error| !matches!(error, kube::Error::Api(s) if s.code == 409));
+        if let (Some(error), false) = (fault, self.failing) {
+            tracing::warn!(lease = %self.name, "cannot use the Lease, without which no channel runs: {error}");
+        }
+        self.failing = fault.is_some();
+        result.ok()
+    }
+
+    async fn try_claim(&mut self) -> kube::Result<bool> {
+        let stored = self.leases.get_opt(&self.name).await?;
+        // One that has been deleted still binds until its holder must have stopped.
+        let last = self.seen.as_ref().map(|(spec, _)| spec);
+        let old = stored.as_ref().and_then(|lease| lease.spec.as_ref()).or(last);
+        let old = old.cloned().unwrap_or_default();
+        self.seen.take_if(|(spec, _)| *spec != old);
+        let (_, since) = self.seen.get_or_insert_with(|| (old.clone(), Instant::now()));
+
+        let holder = old.holder_identity.as_deref().unwrap_or_default();
+        let is_ours = holder == self.identity;
+        let lasts = old.lease_duration_seconds.unwrap_or_default().unsigned_abs();
+        if !is_ours && !holder.is_empty() && since.elapsed().as_secs() < lasts.into() {
+            return Ok(false);
+        }
+        let now = MicroTime(Timestamp::now());
+        let transitions =
+            old.lease_transitions.map(|count| count.saturating_add((!is_ours).into()));
+        let spec = Some(LeaseSpec {
+            holder_identity: Some(self.identity.clone()),
+            lease_duration_seconds: Some(self.duration.as_secs_f64().ceil() as i32),
+            acquire_time: old.acquire_time.filter(|_| is_ours).or_else(|| Some(now.clone())),
+            renew_time: Some(now),
+            lease_transitions: Some(transitions.unwrap_or_default()),
+            ..LeaseSpec::default()
+        });
+        let options = PostParams::default();
+        match stored {
+            Some(lease) => {
+                self.leases.replace(&self.name, &options, &Lease { spec, ..lease }).await
+            }
+            None => {
+                let metadata = ObjectMeta { name: Some(self.name.clone()), ..Default::default() };
+                self.leases.create(&options, &Lease { metadata, spec }).await
+            }
+        }?;
+        Ok(true)
+    }
+}

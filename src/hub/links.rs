@@ -1,0 +1,200 @@
+//! Serves every link. The page is the hub's own: from a sidecar come only socket messages, a JPEG
+//! and a record, so nothing that a pod says can run on the origin that holds the operator token.
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use axum::{
+    Json, Router,
+    body::Bytes,
+    extract::{ConnectInfo, FromRequestParts, Path, Request, State},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use futures_util::{Sink, SinkExt, Stream, StreamExt};
+use http::{HeaderMap, Method, header, request::Parts};
+use serde_json::json;
+use tokio::time::timeout;
+use tokio_tungstenite::tungstenite::{Error, Message};
+
+use super::{
+    api::too_late,
+    fleet::{Claim, Fleet},
+    member::Call,
+};
+use crate::{
+    feed::Entry,
+    handoff::{By, Code, HandoffId, Record, Refusal},
+    human::{
+        auth::{PROTOCOL, presented},
+        viewer::{pages, viewer_id},
+    },
+    net::{
+        token::Failures,
+        websocket::{self, ServerSocket},
+    },
+    viewer::{MAX_MESSAGE_BYTES, SILENCE, ToViewer},
+};
+
+const SHOT: &str = "x-handoff-shot";
+const ORIGIN: &str = "x-handoff-origin";
+/// A phone may take a while over a picture, but not for ever.
+const SEND_TIME: Duration = Duration::from_secs(60);
+const FAREWELL: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+struct Links {
+    fleet: Arc<Fleet>,
+    failures: Arc<Failures>,
+}
+
+pub fn routes(fleet: Arc<Fleet>) -> Router {
+    let failures = Arc::new(Failures::new(fleet.limits.max_failed_tokens));
+    Router::new()
+        .route("/h/{id}/ws", get(socket))
+        .route("/h/{id}/screenshot", get(screenshot))
+        .route("/h/{id}/answer", post(answer))
+        .with_state(Links { fleet, failures })
+        .merge(pages())
+}
+
+/// The claim whose token the request carries. It may have ended.
+struct Opened(Claim);
+
+impl FromRequestParts<Links> for Opened {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(request: &mut Parts, links: &Links) -> Result<Self, Refusal> {
+        let id = Path::<String>::from_request_parts(request, links).await;
+        let id = HandoffId(id.map(|Path(id)| id.to_lowercase()).unwrap_or_default());
+        let token = presented(&request.headers).unwrap_or_default();
+        let peer = request.extensions.get::<ConnectInfo<SocketAddr>>();
+        links.fleet.open_link(&id, &token).await.map(Self).map_err(|refusal| match peer {
+            Some(peer) if refusal.code == Code::Unauthorized => {
+                links.failures.refuse(peer.ip(), &refusal.message)
+            }
+            _ => refusal,
+        })
+    }
+}
+
+impl Claim {
+    /// Calls one of the link's own routes on its sidecar.
+    async fn call(&self, route: &str, call: Call<'_>) -> Result<(HeaderMap, Bytes), Refusal> {
+        if !self.entry.is_pending() {
+            return Err(too_late(&self.entry));
+        }
+        let path = &format!("/h/{}/{route}", self.entry.record.handoff_id);
+        self.member.call(Call { path, link: self.token.as_ref(), ..call }).await
+    }
+
+    pub async fn screenshot(&self) -> Result<Screenshot, Refusal> {
+        let (headers, jpeg) = self.call("screenshot", Call::default()).await?;
+        let text = |name| headers.get(name)?.to_str().ok();
+        let id = text(SHOT).and_then(|id| id.parse().ok());
+        let id = id.filter(|_| jpeg.starts_with(b"\xff\xd8\xff"));
+        let id = id.ok_or_else(|| self.member.failed("sent something that is no screenshot"))?;
+        let origin = crate::handoff::origin(text(ORIGIN).unwrap_or_default());
+        Ok(Screenshot { id, origin, jpeg })
+    }
+}
+
+pub struct Screenshot {
+    pub id: u32,
+    pub origin: String,
+    pub jpeg: Bytes,
+}
+
+async fn screenshot(Opened(claim): Opened) -> Result<Response, Refusal> {
+    let Screenshot { id, origin, jpeg } = claim.screenshot().await?;
+    let fixed = [
+        (header::CONTENT_TYPE, "image/jpeg"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::CACHE_CONTROL, "no-store"),
+    ];
+    Ok((fixed, [(SHOT, id.to_string()), (ORIGIN, origin)], jpeg).into_response())
+}
+
+async fn answer(
+    State(Links { fleet, .. }): State<Links>,
+    Opened(claim): Opened,
+    body: Bytes,
+) -> Result<Json<Record>, Refusal> {
+    let call = Call { method: Method::POST, body, ..Call::default() };
+    let (_, reply) = claim.call("answer", call).await?;
+    let record = serde_json::from_slice::<Record>(&reply).ok();
+    let record = record.filter(|record| record.handoff_id == claim.entry.record.handoff_id);
+    let record = record.ok_or_else(|| claim.member.failed("answered with something else"))?;
+    let entry =
+        fleet.accept_reply(&claim.member, Entry { record, ..(*claim.entry).clone() }).await?;
+    Ok(Json(entry.record.clone()))
+}
+
+async fn socket(
+    State(Links { fleet, .. }): State<Links>,
+    opened: Result<Opened, Refusal>,
+    mut request: Request,
+) -> Result<Response, Refusal> {
+    let viewer = viewer_id(request.uri().query().unwrap_or_default())?;
+    let protocol =
+        request.headers().contains_key(header::SEC_WEBSOCKET_PROTOCOL).then_some(PROTOCOL);
+    let config = websocket::config(MAX_MESSAGE_BYTES);
+    let (response, socket) = websocket::accept(&mut request, protocol, config)?;
+    tokio::spawn(async move {
+        let mut socket = socket.await?;
+        // Without a last word, the viewer connects again.
+        let last = match opened {
+            Ok(Opened(claim)) if claim.entry.is_pending() => {
+                let _counted = fleet.metrics.viewers.raise();
+                relay(&mut socket, &claim, &viewer).await;
+                None
+            }
+            Ok(Opened(Claim { entry, .. })) => Some(ToViewer::Ended {
+                outcome: entry.record.outcome,
+                by: entry.record.by.unwrap_or(By::System),
+            }),
+            Err(refusal) => (refusal.code != Code::BrowserUnusable).then_some(ToViewer::Dead),
+        };
+        timeout(FAREWELL, part(socket, last)).await.ok()?
+    });
+    Ok(response)
+}
+
+/// Passes messages both ways, until either side closes or falls silent. It holds one message for
+/// each direction, so a slow phone slows the sidecar's pacing rather than filling the hub.
+async fn relay(socket: &mut ServerSocket, claim: &Claim, viewer: &str) -> Option<()> {
+    let viewer: String = url::form_urlencoded::byte_serialize(viewer.as_bytes()).collect();
+    let path = format!("/h/{}/ws?viewer={viewer}", claim.entry.record.handoff_id);
+    let (to_sidecar, from_sidecar) =
+        claim.member.open(&path, claim.token.as_ref()).await.ok()?.split();
+    let (to_viewer, from_viewer) = socket.split();
+    tokio::select! {
+        ended = pass(from_viewer, to_sidecar, SILENCE) => ended,
+        ended = pass(from_sidecar, to_viewer, SEND_TIME) => ended,
+    }
+}
+
+/// The hub's own socket answers the sidecar's pings, so the sidecar cannot tell that a phone has
+/// gone. The pings are therefore passed on, and the hub judges the silence.
+async fn pass(
+    mut from: impl Stream<Item = Result<Message, Error>> + Unpin,
+    mut to: impl Sink<Message> + Unpin,
+    silence: Duration,
+) -> Option<()> {
+    loop {
+        match timeout(silence, from.next()).await.ok()??.ok()? {
+            Message::Close(_) => return None,
+            Message::Pong(_) | Message::Frame(_) => {}
+            message => timeout(SEND_TIME, to.send(message)).await.ok()?.ok()?,
+        }
+    }
+}
+
+async fn part(mut socket: ServerSocket, last: Option<ToViewer>) -> Option<()> {
+    if let Some(last) = last {
+        socket.send(Message::text(json!(last).to_string())).await.ok()?;
+    }
+    socket.close(None).await.ok()?;
+    // Closing with bytes unread resets the connection, which can take the last message with it.
+    while socket.next().await?.is_ok() {}
+    Some(())
+}

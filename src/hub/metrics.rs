@@ -1,0 +1,85 @@
+//! The hub's metrics. Every replica sees the whole fleet, so take the `max` over replicas.
+
+use prometheus::{IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, proto::MetricFamily};
+
+use crate::{
+    feed::Feed,
+    handoff::Mode,
+    telemetry::{self, Level},
+};
+
+const CAUSES: [&str; 3] = ["contested", "malformed", "over_limit"];
+
+/// Why a sidecar's record is not shown.
+#[derive(Clone, Copy)]
+pub enum Dropped {
+    Contested,
+    Malformed,
+    OverLimit,
+}
+
+pub struct Metrics {
+    pub sidecars: Level,
+    pub following: Level,
+    pub viewers: Level,
+    pub leader: Level,
+    pending: IntGaugeVec,
+    dropped: IntCounterVec,
+    deliveries: IntCounterVec,
+    registry: Registry,
+}
+
+impl Metrics {
+    pub fn new() -> prometheus::Result<Self> {
+        let registry = telemetry::registry("handback_hub")?;
+        let level = |name: &str, help: &str| {
+            let gauge = IntGauge::new(name, help)?;
+            registry.register(Box::new(gauge.clone())).map(|()| Level(gauge))
+        };
+        let pending = Opts::new("handoffs_pending", "Handoffs on the queue.");
+        let pending = IntGaugeVec::new(pending, &["mode"])?;
+        registry.register(Box::new(pending.clone()))?;
+        let dropped =
+            Opts::new("dropped_records_total", "Records from sidecars that were refused.");
+        let dropped = IntCounterVec::new(dropped, &["cause"])?;
+        registry.register(Box::new(dropped.clone()))?;
+        for cause in CAUSES {
+            dropped.with_label_values(&[cause]);
+        }
+        let deliveries =
+            Opts::new("channel_deliveries_total", "Messages to channels, by their final result.");
+        let deliveries = IntCounterVec::new(deliveries, &["channel", "result"])?;
+        registry.register(Box::new(deliveries.clone()))?;
+        for channel in telemetry::CHANNELS {
+            deliveries.with_label_values(&[channel, "ok"]);
+            deliveries.with_label_values(&[channel, "failed"]);
+        }
+        Ok(Self {
+            sidecars: level("sidecars", "Sidecars that the hub knows of.")?,
+            following: level("sidecars_followed", "Sidecars whose feed the hub is reading.")?,
+            viewers: level("viewers", "Viewers' sockets that this replica relays.")?,
+            leader: level("leader", "1 on the replica that runs the channels.")?,
+            pending,
+            dropped,
+            deliveries,
+            registry,
+        })
+    }
+
+    pub fn dropped(&self, cause: Dropped) {
+        self.dropped.with_label_values(&[CAUSES[cause as usize]]).inc();
+    }
+
+    pub fn delivered(&self, channel: &str, ok: bool) {
+        self.deliveries.with_label_values(&[channel, if ok { "ok" } else { "failed" }]).inc();
+    }
+
+    pub fn gather(&self, feed: &Feed) -> Vec<MetricFamily> {
+        let pending = feed.pending();
+        for mode in [Mode::Takeover, Mode::Approval] {
+            let count = pending.iter().filter(|entry| entry.record.mode == mode).count();
+            self.pending.with_label_values(&[mode.to_string()]).set(count as i64);
+        }
+        self.registry.gather()
+    }
+}

@@ -1,0 +1,169 @@
+//! The flags that say where a hub's sidecars are, and the start of following them.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use anyhow::{Context, ensure};
+use kube::{Api, Client};
+use secrecy::{ExposeSecret, SecretString};
+use tokio::task::JoinSet;
+use url::{Position, Url};
+
+use super::{
+    fleet::Fleet,
+    follow::follow,
+    lease::Election,
+    member::{Caller, Credential, Member},
+    pods::Search,
+};
+use crate::{
+    human::pass::Signer,
+    limits,
+    net::token::{Token, random},
+};
+
+#[derive(Debug, Clone, clap::Args)]
+#[group(id = "sources")]
+#[command(next_help_heading = "Sidecars")]
+pub struct Args {
+    /// The human port of a sidecar that has this hub's operator token; may be repeated
+    // Secret, so that an address pasted with its `#token` is not printed in the error.
+    #[arg(
+        long,
+        env = "HANDBACK_SIDECAR",
+        hide_env_values = true,
+        value_delimiter = ',',
+        value_name = "URL"
+    )]
+    sidecar: Vec<SecretString>,
+
+    /// Follow the pods that match this label selector, such as handback/sidecar=true
+    #[arg(long, env = "HANDBACK_POD_SELECTOR", requires = "signing_key", value_name = "SELECTOR")]
+    pod_selector: Option<String>,
+
+    /// Where to look for pods; may be repeated [default: the hub's own namespace]
+    #[arg(
+        long,
+        env = "HANDBACK_NAMESPACE",
+        requires = "pod_selector",
+        value_delimiter = ',',
+        value_name = "NAME"
+    )]
+    namespace: Vec<String>,
+
+    /// Look for pods in every namespace
+    #[arg(long, env = "HANDBACK_ALL_NAMESPACES", value_parser = limits::switch)]
+    all_namespaces: bool,
+
+    /// The Ed25519 private key, as PEM text, whose public half the pods have as --hub-public-key
+    #[arg(
+        long,
+        env = "HANDBACK_SIGNING_KEY",
+        hide_env_values = true,
+        allow_hyphen_values = true,
+        value_name = "PEM"
+    )]
+    signing_key: Option<SecretString>,
+
+    /// Silence after which a sidecar counts as unreachable; after four times this it is given up
+    #[arg(long, env = "HANDBACK_SIDECAR_TIMEOUT", default_value = "15s", value_parser = limits::duration, value_name = "DURATION")]
+    sidecar_timeout: Duration,
+
+    /// With --pod-selector, the Lease that picks the replica that runs the channels
+    #[arg(long, env = "HANDBACK_LEASE", default_value = "handback-hub", value_name = "NAME")]
+    lease: String,
+
+    /// How long the other replicas wait for a holder of the Lease that has died
+    #[arg(long, env = "HANDBACK_LEASE_DURATION", default_value = "15s", value_parser = limits::duration, value_name = "DURATION")]
+    lease_duration: Duration,
+}
+
+/// The checked flags.
+pub struct Sources {
+    named: Vec<Arc<Member>>,
+    /// A namespace of `None` means all.
+    pods: Option<(Search, Vec<Option<String>>)>,
+    election: Option<Election>,
+}
+
+impl Sources {
+    /// `shared` is the operator token, if one was given.
+    pub async fn check(args: Args, shared: Option<&Token>) -> anyhow::Result<Self> {
+        let second = Duration::from_secs(1);
+        ensure!(args.sidecar_timeout >= second, "--sidecar-timeout must be at least 1s");
+        ensure!(args.lease_duration >= second, "--lease-duration must be at least 1s");
+        let texts = args.sidecar.iter().map(|text| text.expose_secret().trim());
+        let addresses = texts.filter(|text| !text.is_empty()).map(address);
+        let addresses: BTreeSet<_> = addresses.collect::<anyhow::Result<_>>()?;
+        ensure!(
+            !addresses.is_empty() || args.pod_selector.is_some(),
+            "say where the sidecars are, with --sidecar or --pod-selector"
+        );
+        let has_tls = addresses.iter().any(|url| url.scheme() == "https");
+        let caller = Caller::new(args.sidecar_timeout, has_tls)?;
+        let mut sources = Self { named: Vec::new(), pods: None, election: None };
+        for url in addresses {
+            let token =
+                shared.context("--sidecar needs the --operator-token that the sidecars have")?;
+            let name = url[Position::BeforeHost..].trim_end_matches('/').to_lowercase();
+            let base = url.as_str().trim_end_matches('/').into();
+            sources.named.push(Member::new(
+                name,
+                base,
+                Credential::Shared(token.clone()),
+                caller.clone(),
+            ));
+        }
+        let (Some(selector), Some(key)) = (args.pod_selector, args.signing_key) else {
+            return Ok(sources);
+        };
+
+        let selector = selector.trim().to_owned();
+        ensure!(!selector.is_empty(), "--pod-selector is empty, which would match every pod");
+        let names = args.namespace.iter().map(|name| name.trim().to_lowercase());
+        let names: BTreeSet<_> = names.filter(|name| !name.is_empty()).collect();
+        ensure!(
+            names.is_empty() || !args.all_namespaces,
+            "give --namespace or --all-namespaces, not both"
+        );
+        let signer = Arc::new(Signer::parse(&key)?);
+        let client =
+            Client::try_default().await.context("--pod-selector needs a cluster, or KUBECONFIG")?;
+        let qualify = args.all_namespaces || names.len() > 1;
+        let namespaces = match names.is_empty() {
+            true => vec![(!args.all_namespaces).then(|| client.default_namespace().into())],
+            false => names.into_iter().map(Some).collect(),
+        };
+        // The suffix tells apart two replicas on one machine, and a restarted one from its past.
+        let pod = crate::telemetry::pod().unwrap_or_else(|| "hub".into());
+        let identity = format!("{pod}_{:08x}", u32::from_ne_bytes(random()));
+        let (leases, lease) = (Api::default_namespaced(client.clone()), args.lease.trim().into());
+        sources.election = Some(Election::new(leases, lease, identity, args.lease_duration));
+        sources.pods = Some((Search { client, selector, qualify, signer, caller }, namespaces));
+        Ok(sources)
+    }
+
+    /// Returns the election, if there is a cluster to hold one.
+    pub fn start(self, fleet: &Arc<Fleet>, tasks: &mut JoinSet<()>) -> Option<Election> {
+        for member in self.named {
+            follow(fleet, member).disarm();
+        }
+        if let Some((search, namespaces)) = self.pods {
+            for namespace in namespaces {
+                tasks.spawn(search.clone().watch(fleet.clone(), namespace, fleet.starting.token()));
+            }
+        }
+        self.election
+    }
+}
+
+fn address(text: &str) -> anyhow::Result<Url> {
+    let whole = if text.contains("://") { text.into() } else { format!("http://{text}") };
+    let is_plain = |url: &Url| {
+        matches!(url.scheme(), "http" | "https")
+            && url[Position::BeforeUsername..Position::BeforeHost].is_empty()
+            && url[Position::AfterPath..].is_empty()
+    };
+    Url::parse(&whole).ok().filter(is_plain).context(
+        "--sidecar must be the address of a human port, such as http://10.0.0.5:9224, with no token in it",
+    )
+}

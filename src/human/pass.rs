@@ -1,0 +1,155 @@
+//! The hub's passes: `hub.<pod UID>.<expiry in ms>.<Ed25519 signature of all before it>`.
+//!
+//! The hub shows a pass to every pod that wears its label. A pass opens only the pod that it names,
+//! and only for a minute, and a sidecar holds nothing with which to make one.
+
+use anyhow::{Context, ensure};
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use ring::signature::{ED25519, Ed25519KeyPair, UnparsedPublicKey};
+use rustls::pki_types::{PrivatePkcs8KeyDer, SubjectPublicKeyInfoDer, pem::PemObject};
+use secrecy::{ExposeSecret, SecretString};
+
+const PREFIX: &str = "hub.";
+const LIFETIME_MS: u64 = 60_000;
+/// What precedes the 32 bytes of an Ed25519 key in a `PUBLIC KEY` block (RFC 8410).
+const PUBLIC_KEY_HEAD: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";
+
+#[derive(Debug, Clone, Default, clap::Args)]
+#[group(id = "hub-key")]
+pub struct Args {
+    /// Let in the hub that has the private half of this Ed25519 key; PEM text, one key or several
+    // Secret, because the private key is easily given here by mistake.
+    #[arg(
+        long,
+        env = "HANDBACK_HUB_PUBLIC_KEY",
+        hide_env_values = true,
+        allow_hyphen_values = true,
+        requires = "pod_uid",
+        value_name = "PEM"
+    )]
+    hub_public_key: Option<SecretString>,
+
+    /// This pod's metadata.uid, which the hub's tokens must name
+    #[arg(long, env = "HANDBACK_POD_UID", value_name = "UID")]
+    pod_uid: Option<String>,
+}
+
+impl Args {
+    pub fn verifier(&self) -> anyhow::Result<Option<Verifier>> {
+        let Some(pem) = &self.hub_public_key else { return Ok(None) };
+        let pod = self.pod_uid.as_deref().unwrap_or_default().trim().to_lowercase();
+        ensure!(!pod.is_empty(), "--pod-uid is empty");
+        let pem = tidy(pem);
+        ensure!(
+            !pem.contains("PRIVATE KEY"),
+            "--hub-public-key holds a private key, which only the hub may have"
+        );
+        let keys: Option<Vec<_>> = SubjectPublicKeyInfoDer::pem_slice_iter(pem.as_bytes())
+            .map(|der| der.ok()?.strip_prefix(PUBLIC_KEY_HEAD)?.try_into().ok())
+            .collect();
+        let keys = keys.filter(|keys| !keys.is_empty()).context(
+            "--hub-public-key must be the PEM text of Ed25519 public keys, as `openssl pkey -pubout` prints it",
+        )?;
+        Ok(Some(Verifier { keys, pod }))
+    }
+}
+
+/// PEM as it comes out of editors and YAML: perhaps indented, or after a byte order mark.
+fn tidy(pem: &SecretString) -> String {
+    let lines = pem.expose_secret().trim_start_matches('\u{feff}').split(['\r', '\n']);
+    lines.flat_map(|line| [line.trim(), "\n"]).collect()
+}
+
+pub struct Verifier {
+    keys: Vec<[u8; 32]>,
+    pod: String,
+}
+
+impl Verifier {
+    /// `None` if the text is not a pass at all.
+    pub fn verify(&self, pass: &str, now_ms: u64) -> Option<Result<(), &'static str>> {
+        let (signed, signature) = pass.rsplit_once('.')?;
+        let (pod, expiry) = signed.strip_prefix(PREFIX)?.rsplit_once('.')?;
+        let expiry: u64 = expiry.parse().ok()?;
+        let signature = BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?;
+        let fits =
+            |key| UnparsedPublicKey::new(&ED25519, key).verify(signed.as_bytes(), &signature);
+        Some(if pod != self.pod {
+            Err("this token of the hub's names another pod (--pod-uid)")
+        } else if expiry < now_ms {
+            Err("this token of the hub's has expired; check both clocks")
+        } else if !self.keys.iter().any(|key| fits(key).is_ok()) {
+            Err("this token was not signed with the key in --hub-public-key")
+        } else {
+            Ok(())
+        })
+    }
+}
+
+pub struct Signer(Ed25519KeyPair);
+
+impl Signer {
+    pub fn parse(pem: &SecretString) -> anyhow::Result<Self> {
+        let der = PrivatePkcs8KeyDer::from_pem_slice(tidy(pem).as_bytes()).ok();
+        // OpenSSL leaves out the public half, which the checked form insists on.
+        der.and_then(|der| Ed25519KeyPair::from_pkcs8_maybe_unchecked(der.secret_pkcs8_der()).ok())
+            .map(Self)
+            .context(
+                "--signing-key must be the PEM text of an Ed25519 private key, as `openssl genpkey -algorithm ed25519` prints it",
+            )
+    }
+
+    pub fn pass(&self, pod_uid: &str, now_ms: u64) -> String {
+        let signed = format!("{PREFIX}{pod_uid}.{}", now_ms + LIFETIME_MS);
+        format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(self.0.sign(signed.as_bytes())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use base64::prelude::BASE64_STANDARD;
+    use ring::signature::KeyPair;
+
+    use super::*;
+
+    fn signer(seed: u8) -> Signer {
+        Signer(Ed25519KeyPair::from_seed_unchecked(&[seed; 32]).unwrap())
+    }
+
+    fn public(signer: &Signer) -> String {
+        let der =
+            BASE64_STANDARD.encode([PUBLIC_KEY_HEAD, signer.0.public_key().as_ref()].concat());
+        format!("-----BEGIN PUBLIC KEY-----\n{der}\n-----END PUBLIC KEY-----\n")
+    }
+
+    fn verifier(pem: &str) -> anyhow::Result<Verifier> {
+        let args = Args { hub_public_key: Some(pem.into()), pod_uid: Some("a1".into()) };
+        args.verifier().map(Option::unwrap)
+    }
+
+    #[test]
+    fn a_pass_opens_one_pod_for_one_minute() {
+        let (hub, stranger) = (signer(1), signer(2));
+        let pod = verifier(&public(&hub)).unwrap();
+        let fault = |pass: &str, now| pod.verify(pass, now).unwrap().unwrap_err();
+        assert_eq!(pod.verify(&hub.pass("a1", 5), 60_005), Some(Ok(())));
+        assert!(fault(&hub.pass("a1", 5), 60_006).contains("expired"));
+        assert!(fault(&hub.pass("b2", 5), 5).contains("another pod"));
+        assert!(fault(&hub.pass("b2", 5).replacen("b2", "a1", 1), 5).contains("not signed"));
+        assert!(fault(&hub.pass("a1", 5).replacen("60005", "90005", 1), 5).contains("not signed"));
+        assert!(fault(&stranger.pass("a1", 5), 5).contains("not signed"));
+        assert_eq!(pod.verify("hub.a1", 5), None);
+    }
+
+    #[test]
+    fn several_keys_are_read_however_they_were_saved() {
+        let both = public(&signer(1)) + &public(&signer(2));
+        let pod = verifier(&format!("\u{feff}  {}", both.replace('\n', " \r\n  "))).unwrap();
+        for seed in [1, 2] {
+            assert_eq!(pod.verify(&signer(seed).pass("a1", 0), 0), Some(Ok(())));
+        }
+        let fault = |pem: &str| verifier(pem).err().unwrap().to_string();
+        assert!(fault("hub.pub").contains("PEM text"));
+        assert!(fault(&both.replace("PUBLIC", "PRIVATE")).contains("only the hub"));
+    }
+}

@@ -1,0 +1,46 @@
+// The messages of /api/events, as far as the dashboard reads them. src/feed.rs defines them.
+
+export type Labels = Record<string, string>;
+
+export interface Entry {
+  handoffId: string;
+  mode: 'takeover' | 'approval';
+  via: string;
+  reason: string;
+  action?: string;
+  labels?: Labels;
+  outcome: string;
+  by?: string;
+  who?: string;
+  note?: string;
+  url?: string;
+  origin: string;
+  pod?: string;
+  raisedAt: number;
+  expiresAt: number;
+  durationMs: number;
+  viewing: boolean;
+}
+
+export interface Agent {
+  agentId: string;
+  connectedAt: number;
+  labels?: Labels;
+  client?: string;
+  pod?: string;
+}
+
+export type Change =
+  | {
+      type: 'snapshot';
+      handoffs: Entry[];
+      recent: Entry[];
+      agents: Agent[];
+      faults?: Record<string, string>;
+    }
+  | { type: 'handoff' | 'earlier'; handoff: Entry }
+  | { type: 'withdrawn'; handoffId: string }
+  | { type: 'agent'; agent: Agent }
+  | { type: 'agentLeft'; agentId: string }
+  | { type: 'fault'; name: string; cause?: string }
+  | { type: 'pong'; now: number };

@@ -1,0 +1,61 @@
+// The dashboard, the same for one sidecar and for a hub. The store follows the feed; this draws it,
+// at most once a frame.
+import { byId, make } from '../dom.js';
+import { canNotify } from './alerts.js';
+import { matches } from './filter.js';
+import { renderQueue } from './queue.js';
+import { start } from './session.js';
+import { renderSide } from './side.js';
+import { on, store } from './store.js';
+import './keys.js';
+
+const STATES = { signedOut: '', connecting: 'Connecting…', live: 'Live', offline: 'Offline' };
+const MAX_FAULTS = 20;
+
+let scheduled = false;
+let faultsShown = '';
+
+function renderFaults() {
+  const { size } = store.faults;
+  const listed = [...store.faults].slice(0, MAX_FAULTS);
+  if (faultsShown === (faultsShown = JSON.stringify([size, listed]))) return;
+  byId('faults').hidden = !size;
+  byId('fault-count').textContent =
+    `The queue may be incomplete: ${size} ${size > 1 ? 'sources are' : 'source is'} out of reach`;
+  const item = (/** @type {string[]} */ [name, cause]) =>
+    make('li', {}, make('b', {}, name), `: ${cause}`);
+  byId('fault-list').replaceChildren(...listed.map(item));
+}
+
+function render() {
+  scheduled = false;
+  const signedOut = store.state === 'signedOut';
+  const justSignedOut = signedOut && byId('sign-in').hidden;
+  if (document.body.className !== store.state) {
+    document.body.className = store.state;
+    byId('light').textContent = STATES[store.state];
+  }
+  byId('sign-in').hidden = !signedOut;
+  byId('board').hidden = byId('sign-out').hidden = signedOut;
+  byId('alerts').hidden = signedOut || !canNotify;
+  byId('offline').hidden = store.state !== 'offline';
+  if (justSignedOut) byId('token').focus();
+  renderFaults();
+  renderQueue();
+  renderSide();
+}
+
+/** A hidden tab gets no frames, and its title is all that can be seen of it. */
+function renderTitle() {
+  const count = [...store.pending.values()].filter(matches).length;
+  const prefix = store.state === 'offline' ? 'Offline · ' : count ? `(${count}) ` : '';
+  document.title = `${prefix}handback`;
+}
+
+let titleDue = false;
+on('change', () => {
+  if (!scheduled) requestAnimationFrame(render);
+  if (!titleDue) setTimeout(() => ((titleDue = false), renderTitle()), 100);
+  scheduled = titleDue = true;
+});
+start();

@@ -1,0 +1,118 @@
+// The queue: longest wait first.
+import { button, byId, make } from '../dom.js';
+import { viewerAddress } from './api.js';
+import { askToCancel } from './cancel.js';
+import { isFiltered, matches } from './filter.js';
+import { liveList } from './list.js';
+import { ICONS, chips, clock, icon, pod, site, subject } from './parts.js';
+import { review } from './review.js';
+import { store } from './store.js';
+import { takeOver } from './takeover.js';
+
+/** @import { Entry } from './feed.js' */
+
+const next = /** @type {HTMLButtonElement} */ (byId('next'));
+
+/** The queue as the filter shows it. */
+export const waiting = () =>
+  [...store.pending.values()].filter(matches).sort((a, b) => a.raisedAt - b.raisedAt);
+
+/** @param {Entry} entry */
+const open = (entry) => (entry.mode === 'approval' ? review(entry) : takeOver(entry));
+
+/** @param {Entry} entry */
+const isFree = (entry) => !entry.viewing && !store.faults.has(entry.pod ?? '');
+
+/** A real link, so that it can be copied or opened in another window. */
+function opener(/** @type {Entry} */ entry) {
+  if (entry.mode === 'approval') return button('Review', () => review(entry));
+  const link = make('a', { className: 'button', href: viewerAddress(entry) }, 'Take over');
+  link.onclick = (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    takeOver(entry);
+  };
+  return link;
+}
+
+/** @param {Entry} entry */
+function row(entry) {
+  const isApproval = entry.mode === 'approval';
+  const title = make('h3', { id: `h-${entry.handoffId}`, className: 'clamp' }, subject(entry));
+  const main = opener(entry);
+  main.classList.add('open');
+  const cancel = make(
+    'button',
+    { className: 'quiet', title: 'Cancel', ariaLabel: 'Cancel', onclick: () => askToCancel(entry) },
+    icon(ICONS.cross),
+  );
+  title.dir = 'auto';
+  for (const control of [main, cancel]) control.setAttribute('aria-describedby', title.id);
+  return make(
+    'li',
+    { className: `${entry.mode} ${entry.viewing ? 'taken' : ''}` },
+    make(
+      'p',
+      { className: 'times' },
+      make(
+        'b',
+        {},
+        make('span', { className: 'unseen' }, 'Waited '),
+        clock('waited', entry.raisedAt),
+      ),
+      clock('left', entry.expiresAt),
+    ),
+    make(
+      'div',
+      { className: 'about' },
+      title,
+      isApproval && make('p', { className: 'clamp muted', dir: 'auto' }, entry.reason),
+      make(
+        'div',
+        { className: 'facts' },
+        make('span', { className: 'mode' }, isApproval ? 'Approval' : 'Takeover'),
+        entry.viewing && make('span', { className: 'viewing' }, 'Someone is on it'),
+        site(entry),
+        pod(entry.pod),
+        ...chips(entry.labels),
+      ),
+    ),
+    make('div', { className: 'actions' }, main, cancel),
+  );
+}
+
+const show = liveList('queue', 50, (/** @type {Entry} */ entry) => entry.handoffId, row);
+
+/** @returns {[icon: string, title: string, text: string]} */
+function emptiness() {
+  if (store.state === 'connecting') return [ICONS.clock, 'Connecting…', ''];
+  if (store.state === 'offline') {
+    return [ICONS.unplugged, 'The queue is unknown', 'It comes back with the connection.'];
+  }
+  if (isFiltered() && store.pending.size) {
+    return [ICONS.funnel, 'Nothing matches', `${store.pending.size} waiting with other labels.`];
+  }
+  return [ICONS.check, 'Nobody is waiting', 'When an agent needs a person, it appears here.'];
+}
+
+export function renderQueue() {
+  const entries = waiting();
+  show(entries);
+  const count = entries.length.toLocaleString();
+  const total = isFiltered() ? ` of ${store.pending.size.toLocaleString()}` : '';
+  const counter = byId('waiting-count');
+  const counted = store.loaded ? count + total : '';
+  if (counter.textContent !== counted) counter.textContent = counted;
+  next.disabled = !entries.some(isFree);
+  byId('empty').hidden = entries.length > 0;
+  const [path, title, text] = emptiness();
+  byId('empty').className = path === ICONS.check ? 'clear' : '';
+  byId('empty-icon').setAttribute('d', path);
+  byId('empty-title').textContent = title;
+  byId('empty-text').textContent = text;
+}
+
+next.addEventListener('click', () => {
+  const entry = waiting().find(isFree);
+  if (entry) open(entry);
+});
