@@ -1,0 +1,248 @@
+// The manifests and the hub against a real API server. The test stands in for the controllers and
+// the kubelet: it makes Pods from the applied templates, and runs each container's command with the
+// environment that the manifest gives it, on a loopback address of its own.
+import assert from 'node:assert/strict';
+import { randomInt } from 'node:crypto';
+import { readdirSync, writeFileSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import { test } from 'node:test';
+import { OPERATOR_TOKEN, startBalancer, startHub, startSimulatedSidecar } from '../support/hub.mjs';
+import {
+  ROOT,
+  connectCdp,
+  http,
+  runProcess,
+  startChromium,
+  startHandback,
+  tempDir,
+  until,
+} from '../support/index.mjs';
+import { startCluster } from '../support/kubernetes.mjs';
+import { openViewer } from '../support/person.mjs';
+import { openSeat } from '../support/seat.mjs';
+import { startTotpWall } from '../support/totp-wall.mjs';
+
+const [cluster, browser, wall, balancer] = await Promise.all([
+  startCluster('agents'),
+  startChromium(),
+  startTotpWall(),
+  startBalancer(),
+]);
+const openssl = async (args, input) =>
+  (await runProcess('openssl', args.split(' '), { input })).stdout;
+const signingKey = await openssl('genpkey -algorithm ed25519');
+const stored = {
+  configMapKeyRef: {
+    handback: {
+      'public-url': balancer.url,
+      'hub-public-key': await openssl('pkey -pubout', signingKey),
+    },
+  },
+  secretKeyRef: { 'handback-hub': { 'operator-token': OPERATOR_TOKEN, 'signing-key': signingKey } },
+};
+
+const templates = {};
+let lastByte = randomInt(2, 200);
+
+/** Makes a Pod, and gives the settings of its handback container as the kubelet would. */
+async function schedule(name, template) {
+  const pod = await cluster.createPod(name, template);
+  const ip = `127.0.0.${lastByte++}`;
+  const containers = [...(pod.spec.initContainers ?? []), ...pod.spec.containers];
+  const container = containers.find(({ image }) => image === 'handback');
+  const resolve = ({ value, valueFrom = {} }) => {
+    const [kind, source] = Object.entries(valueFrom)[0] ?? [];
+    if (kind === 'fieldRef') return pod.metadata[source.fieldPath.replace('metadata.', '')];
+    return kind ? stored[kind][source.name][source.key] : value.replace('0.0.0.0', ip);
+  };
+  const env = Object.fromEntries(
+    container.env.map((variable) => [variable.name, resolve(variable)]),
+  );
+  async function running() {
+    for (const { httpGet } of [container.livenessProbe, container.readinessProbe]) {
+      const { containerPort } = container.ports.find((port) => port.name === httpGet.port);
+      const probe = async () =>
+        (await http('GET', `http://${ip}:${containerPort}${httpGet.path}`)).status;
+      await until(async () => (await probe()) === 200, `${name} to pass ${httpGet.path}`);
+    }
+    // Never ready, as when the agent's own probe fails.
+    const conditions = [{ type: 'Ready', status: 'False' }];
+    await cluster.setStatus(name, { phase: 'Running', podIP: ip, conditions });
+  }
+  return { env, command: container.args[0], running };
+}
+
+async function runAgentPod(name) {
+  const { env, command, running } = await schedule(name, templates['chromium-agent']);
+  const own = {
+    HANDBACK_UPSTREAM: browser.url,
+    HANDBACK_OPERATOR_TOKEN: undefined,
+    HANDBACK_DRAIN_TIMEOUT: '0s',
+  };
+  const sidecar = await startHandback({ command, env: { ...env, ...own } });
+  await running();
+  return sidecar;
+}
+
+async function runHubPod(name) {
+  const template = templates['handback-hub'];
+  const { env, running } = await schedule(name, template);
+  const KUBECONFIG = await cluster.configOf(template.spec.serviceAccountName);
+  const own = { KUBECONFIG, HANDBACK_DRAIN_TIMEOUT: '0s', HANDBACK_LEASE_DURATION: '4s' };
+  const hub = await startHub({ env: { ...env, ...own } });
+  await running();
+  return hub;
+}
+
+async function stuck(sidecar, options) {
+  const user = wall.newUser();
+  const cdp = await connectCdp(sidecar.wsUrl);
+  const page = await cdp.newPage(user.url, { isolated: true });
+  const handoff = await page.send('Handoff.raise', { reason: 'A code', ...options });
+  return { user, page, ...handoff, ended: () => page.send('Handoff.wait') };
+}
+
+let hubs = [];
+const pods = {};
+const everyHub = (check) => Promise.all(hubs.map(check));
+const follow = (count) =>
+  everyHub((hub) => until(async () => (await hub.metric('sidecars_followed')) === count));
+
+test('every manifest applies, and its pods pass the restricted profile', async () => {
+  // The Prometheus Operator's own definition is not at hand, so this one checks no field.
+  const schema = {
+    openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true },
+  };
+  await cluster.api('POST', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', {
+    metadata: { name: 'podmonitors.monitoring.coreos.com' },
+    spec: {
+      group: 'monitoring.coreos.com',
+      scope: 'Namespaced',
+      names: { plural: 'podmonitors', kind: 'PodMonitor' },
+      versions: [{ name: 'v1', served: true, storage: true, schema }],
+    },
+  });
+  await until(() => cluster.api('GET', '/apis/monitoring.coreos.com/v1'));
+  const overlay = tempDir();
+  const path = (...parts) => relative(overlay, join(ROOT, 'k8s', ...parts));
+  const all = (kind) => readdirSync(join(ROOT, 'k8s', kind)).map((name) => path(kind, name));
+  const components = all('components').filter((name) => !name.endsWith('sidecar'));
+  const kustomization = { resources: [path('base'), ...all('examples')], components };
+  writeFileSync(join(overlay, 'kustomization.yaml'), JSON.stringify(kustomization));
+  const { items } = JSON.parse(await cluster.kubectl(['apply', '-k', overlay, '-o', 'json']));
+
+  for (const { metadata, spec } of items.filter((item) => item.spec?.template)) {
+    const { template } = spec;
+    templates[metadata.name] = template;
+    await cluster.api('POST', `${cluster.core}/pods?dryRun=All`, {
+      metadata: { name: metadata.name },
+      spec: template.spec,
+    });
+    if (metadata.name === 'handback-hub') continue;
+    assert.doesNotMatch(JSON.stringify(template), /handback-hub|OPERATOR_TOKEN|SIGNING_KEY/);
+    const sidecar = template.spec.initContainers?.find(({ name }) => name === 'handback');
+    const injected = metadata.labels?.['handback/inject'];
+    assert.equal(sidecar?.restartPolicy, injected && 'Always');
+  }
+  assert.equal(Object.keys(templates).length, 6);
+});
+
+test("the hub's account may do no more than it needs", async () => {
+  for (const [verb, resource, name, group] of [
+    ['get', 'secrets'],
+    ['create', 'pods'],
+    ['patch', 'pods'],
+    ['update', 'leases', 'another', 'coordination.k8s.io'],
+  ]) {
+    const resourceAttributes = { namespace: 'agents', verb, resource, name, group };
+    const spec = { user: 'system:serviceaccount:agents:handback-hub', resourceAttributes };
+    const review = await cluster.api('POST', '/apis/authorization.k8s.io/v1/subjectaccessreviews', {
+      spec,
+    });
+    assert.equal(review.status.allowed, false, `${verb} ${resource}`);
+  }
+  const env = { KUBECONFIG: await cluster.configOf('default'), HANDBACK_SIGNING_KEY: signingKey };
+  const barred = await startHub({ env, args: ['--pod-selector=a=b'], ready: false });
+  await barred.output(/cannot watch pods in agents.*forbidden/);
+  assert.equal(await barred.isReady(), false);
+  await barred.stop();
+});
+
+test('two hubs find the pods, ready or not, and either routes a rescue', async () => {
+  pods.a = await runAgentPod('agent-a');
+  hubs = await Promise.all(['hub-0', 'hub-1'].map(runHubPod));
+  pods.b = await runAgentPod('agent-b');
+  await follow(2);
+  for (const [n, name] of ['a', 'b'].entries()) {
+    balancer.target = hubs[n];
+    const agent = await stuck(pods[name]);
+    const listed = await everyHub((hub) => hub.listed(agent));
+    for (const { url, pod } of listed) assert.deepEqual([url, pod], [agent.url, `agent-${name}`]);
+    const person = await openViewer(agent.url, { device: n ? 'phone' : 'desktop' });
+    await agent.user.passWith(person);
+    await person.handBack();
+    await person.close();
+    assert.equal((await agent.ended()).outcome, 'resolved');
+    await until(
+      async () => (await agent.page.evaluate('balance.innerText')) === agent.user.balance,
+    );
+  }
+});
+
+test('a pod that only wears the label gets a token that opens no other', async () => {
+  const impostor = await startSimulatedSidecar({ host: `127.0.0.${lastByte++}` });
+  const template = structuredClone(templates['chromium-agent']);
+  const [{ ports }] = template.spec.initContainers;
+  ports.find(({ name }) => name === 'handback-human').containerPort = impostor.port;
+  await cluster.createPod('impostor', template);
+  await cluster.setStatus('impostor', { phase: 'Running', podIP: impostor.host });
+  await follow(3);
+  const { authorization } = impostor.requests[0].headers;
+  assert.ok(!JSON.stringify(impostor.requests.map((r) => r.headers)).includes(OPERATOR_TOKEN));
+  const refused = await pods.a.human.get('/api/handoffs', { authorization });
+  assert.deepEqual([refused.status, /another pod/.test(refused.json.message)], [401, true]);
+  assert.equal((await hubs[0].human.get('/api/handoffs', { authorization })).status, 401);
+  // A finished pod's address may be another's by now.
+  await cluster.setStatus('impostor', { phase: 'Succeeded' });
+  await follow(2);
+});
+
+test('a terminating pod is followed to its end, and then its handoff is over', async () => {
+  const doomed = await runAgentPod('agent-c');
+  const agent = await stuck(doomed);
+  await everyHub((hub) => hub.listed(agent));
+  await cluster.api('PATCH', `${cluster.core}/pods/agent-c`, {
+    metadata: { finalizers: ['test/wait'] },
+  });
+  await cluster.deletePod('agent-c');
+  const later = await stuck(doomed);
+  await everyHub((hub) => hub.listed(later));
+
+  // Its node has gone: nothing answers, and nothing refuses either.
+  doomed.kill('SIGSTOP');
+  await cluster.api('PATCH', `${cluster.core}/pods/agent-c`, { metadata: { finalizers: null } });
+  await everyHub((hub) => hub.unlisted(agent));
+  for (const { summary } of await everyHub((hub) => hub.record(agent)))
+    assert.match(summary, /Its pod is gone/);
+  assert.equal((await (await openSeat(agent.url)).next('ended')).outcome, 'disconnected');
+  doomed.kill();
+});
+
+test('without the API server known pods are served, and with it back new ones are found', async () => {
+  await cluster.crash();
+  await everyHub((hub) => hub.output(/cannot watch pods/));
+  const agent = await stuck(pods.a);
+  await everyHub((hub) => hub.listed(agent));
+  assert.deepEqual(
+    await everyHub((hub) => hub.isReady()),
+    hubs.map(() => true),
+  );
+  const seat = await openSeat(agent.url);
+  await seat.pictured();
+  await seat.answer();
+  assert.equal((await agent.ended()).outcome, 'resolved');
+
+  await cluster.start();
+  const newcomer = await stuck(await runAgentPod('agent-d'));
+  await everyHub((hub) => hub.listed(newcomer));
+});

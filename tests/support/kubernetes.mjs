@@ -1,0 +1,119 @@
+// A real API server and etcd on loopback, as `make kubernetes` installs them. No controller and no
+// kubelet runs, so tests make the Pods and set their status.
+import assert from 'node:assert/strict';
+import { generateKeyPairSync, randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { Agent, request } from 'node:https';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { TOOLS, freePort, onStop, runProcess, startProcess, tempDir } from './processes.mjs';
+import { until } from './until.mjs';
+
+const tool = (name) => join(TOOLS, 'kubernetes/bin', name);
+const flags = (values) => Object.entries(values).map(([name, value]) => `--${name}=${value}`);
+
+export const PEM = {
+  privateKeyEncoding: { type: 'pkcs8', format: 'pem' },
+  publicKeyEncoding: { type: 'spki', format: 'pem' },
+};
+
+export async function startCluster(namespace) {
+  const folder = tempDir();
+  const file = (name, content) => (writeFileSync(join(folder, name), content), join(folder, name));
+  const adminToken = randomBytes(16).toString('hex');
+  const [port, etcd, peer] = [await freePort(), await freePort(), await freePort()];
+  const etcdUrl = `http://127.0.0.1:${etcd}`;
+  const store = {
+    'data-dir': join(folder, 'etcd'),
+    'listen-client-urls': etcdUrl,
+    'advertise-client-urls': etcdUrl,
+    'listen-peer-urls': `http://127.0.0.1:${peer}`,
+  };
+  startProcess(tool('etcd'), flags(store));
+  const keys = generateKeyPairSync('ec', { namedCurve: 'P-256', ...PEM });
+  const server = `https://127.0.0.1:${port}`;
+  const certificate = join(folder, 'apiserver.crt');
+  const settings = {
+    'etcd-servers': etcdUrl,
+    'bind-address': '127.0.0.1',
+    'advertise-address': '127.0.0.1',
+    'endpoint-reconciler-type': 'none',
+    'secure-port': port,
+    'cert-dir': folder,
+    'token-auth-file': file('tokens.csv', `${adminToken},admin,1,system:masters\n`),
+    'authorization-mode': 'RBAC',
+    'service-account-issuer': 'test',
+    'service-account-key-file': file('public.pem', keys.publicKey),
+    'service-account-signing-key-file': file('private.pem', keys.privateKey),
+  };
+  const agent = new Agent({ keepAlive: true, maxSockets: 8 });
+  onStop(() => agent.destroy());
+
+  function kubeconfig(token) {
+    const config = {
+      apiVersion: 'v1',
+      kind: 'Config',
+      clusters: [{ name: 'test', cluster: { server, 'certificate-authority': certificate } }],
+      users: [{ name: 'test', user: { token } }],
+      contexts: [{ name: 'test', context: { cluster: 'test', user: 'test', namespace } }],
+      'current-context': 'test',
+    };
+    return file(`kubeconfig-${randomBytes(4).toString('hex')}`, JSON.stringify(config));
+  }
+
+  /** Calls the API as its administrator, and returns the JSON of a success. */
+  async function api(method, path, body) {
+    const type = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
+    const headers = { authorization: `Bearer ${adminToken}`, 'content-type': type };
+    const sent = request(server + path, { method, headers, agent, ca: readFileSync(certificate) });
+    const [reply] = await once(sent.end(JSON.stringify(body)), 'response');
+    const said = await text(reply);
+    assert.ok(reply.statusCode < 300, `${method} ${path}: ${said}`);
+    return /json/.test(reply.headers['content-type']) ? JSON.parse(said) : said;
+  }
+
+  let apiServer;
+  const core = `/api/v1/namespaces/${namespace}`;
+  const cluster = {
+    api,
+    core,
+    adminConfig: kubeconfig(adminToken),
+    async start() {
+      apiServer = startProcess(tool('kube-apiserver'), flags(settings));
+      // It would take a minute over open watches, and has nothing to save.
+      onStop(() => apiServer.kill());
+      const isOver = () => apiServer.child.exitCode !== null;
+      await until(() => isOver() || api('GET', '/readyz'), 'the API server', 120_000);
+      assert.ok(!isOver(), apiServer.stderr);
+    },
+    crash: () => (apiServer.kill(), apiServer.exited),
+    /** Runs kubectl as the administrator. A warning fails it too. */
+    async kubectl(args, input) {
+      const own = flags({ kubeconfig: cluster.adminConfig, 'cache-dir': join(folder, 'cache') });
+      const { code, stdout, stderr } = await runProcess(tool('kubectl'), [...own, ...args], {
+        input,
+      });
+      assert.deepEqual({ code, stderr }, { code: 0, stderr: '' });
+      return stdout;
+    },
+    /** The path of a kubeconfig with the rights of a ServiceAccount. */
+    async configOf(account) {
+      const { status } = await api('POST', `${core}/serviceaccounts/${account}/token`, {
+        spec: {},
+      });
+      return kubeconfig(status.token);
+    },
+    createPod: (name, { metadata, spec }) =>
+      api('POST', `${core}/pods`, { metadata: { ...metadata, name }, spec }),
+    setStatus: (name, status) => api('PATCH', `${core}/pods/${name}/status`, { status }),
+    deletePod: (name) => api('DELETE', `${core}/pods/${name}?gracePeriodSeconds=0`),
+  };
+  await cluster.start();
+  const labels = Object.fromEntries(
+    ['enforce', 'warn'].map((mode) => [`pod-security.kubernetes.io/${mode}`, 'restricted']),
+  );
+  await api('POST', '/api/v1/namespaces', { metadata: { name: namespace, labels } });
+  await api('POST', `${core}/serviceaccounts`, { metadata: { name: 'default' } });
+  return cluster;
+}
