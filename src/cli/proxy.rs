@@ -32,7 +32,10 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     crate::telemetry::print_events()?;
     let mut signals = Signals::listen()?;
-    let sidecar = Sidecar::start(args.browser, args.human, Some(args.ports)).await?;
+    let sidecar = tokio::select! {
+        started = Sidecar::start(args.browser, args.human, Some(args.ports)) => started?,
+        _ = signals.next() => return Ok(ExitCode::SUCCESS),
+    };
     if signals.next().await == Stop::Gently {
         tracing::info!("draining");
         tokio::select! {

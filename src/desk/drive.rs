@@ -151,6 +151,8 @@ async fn reattach(
 /// Ticks the life at its deadlines, and tells the feed what an operator can see change.
 async fn keep_time(desk: &Desk, handoff: &Handoff) {
     let mut life = handoff.brief.life.subscribe();
+    let mut public_url = handoff.public_url.clone();
+    public_url.mark_unchanged();
     let mut shown = (false, life.borrow().deadline);
     loop {
         let now = life.borrow_and_update().clone();
@@ -160,6 +162,7 @@ async fn keep_time(desk: &Desk, handoff: &Handoff) {
         let deadline = OptionFuture::from(now.next_deadline().map(|at| sleep_until(at.into())));
         tokio::select! {
             Some(()) = deadline => drop(handoff.brief.tell(Event::Tick)),
+            Ok(()) = public_url.changed() => desk.announce_pending(handoff),
             _ = life.changed() => {}
         }
     }
