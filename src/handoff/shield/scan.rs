@@ -80,7 +80,7 @@ fn is_free_form(key: &str) -> bool {
 }
 
 pub fn scrub(json: &str, rules: &Rules) -> Option<(String, Vec<Removed>)> {
-    let mut scan = Scan { rules, removed: Vec::new(), encoded: false };
+    let mut scan = Scan { rules, removed: Vec::new(), encoded: false, is_request: false };
     scan.json(json, true).map(|clean| (clean, scan.removed))
 }
 
@@ -89,6 +89,7 @@ struct Scan<'a> {
     removed: Vec<Removed>,
     /// The message says that its data is base64.
     encoded: bool,
+    is_request: bool,
 }
 
 impl Scan<'_> {
@@ -104,6 +105,7 @@ impl Scan<'_> {
             return None;
         }
         self.encoded = has(r#""base64Encoded":true"#) || has(r#""opcode":2"#);
+        self.is_request = has(r#""requestId":"#);
         let wraps = outermost && has(r#""Target.receivedMessageFromTarget""#);
         let (mut clean, mut copied, mut at) = (String::new(), 0, 0);
         // For each open bracket, the key that it stands under.
@@ -173,6 +175,16 @@ impl Scan<'_> {
         String::from_utf8(clean?).ok()
     }
 
+    /// Where a part of a secret may begin. Clients keep the page's address, in which one may stand
+    /// by chance, so the host never counts and the path only in a request.
+    fn typed_from(&self, text: &[u8]) -> usize {
+        let Some(rest) = text.strip_prefix(b"http://").or(text.strip_prefix(b"https://")) else {
+            return 0;
+        };
+        let end = |byte: &u8| matches!(byte, b'?' | b'#') || (self.is_request && *byte == b'/');
+        text.len() - rest.len() + rest.iter().position(end).unwrap_or(rest.len())
+    }
+
     fn replace(&mut self, text: &[u8], key: &str, typed: bool) -> Option<Vec<u8>> {
         let find = |rules: &[&Regex]| -> Vec<Range<usize>> {
             rules
@@ -183,9 +195,7 @@ impl Scan<'_> {
         };
         let mut found = find(&self.rules.whole);
         if typed {
-            // Clients keep the page's address, and the start of a secret may be part of it by chance.
-            let is_address = text.starts_with(b"http://") || text.starts_with(b"https://");
-            let from = if is_address { memchr2(b'?', b'#', text).unwrap_or(text.len()) } else { 0 };
+            let from = self.typed_from(text);
             let alone = find(&self.rules.tiny).into_iter().filter(|at| stands_alone(text, at));
             let parts = find(&self.rules.partial).into_iter().chain(alone);
             found.extend(parts.filter(|at| at.start >= from));
@@ -261,6 +271,6 @@ fn stands_alone(text: &[u8], at: &Range<usize>) -> bool {
     let in_json = matches!(text.first(), Some(b'{' | b'['));
     quoted
         || (!in_json
-            && before.is_none_or(|byte| b"=:', >#\n".contains(byte))
+            && before.is_none_or(|byte| b"=:', >#?&/\n".contains(byte))
             && after.is_none_or(|byte| b"&', <;\r\n".contains(byte)))
 }

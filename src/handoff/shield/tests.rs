@@ -96,6 +96,12 @@ fn the_part_typed_so_far_is_hidden_only_during_the_takeover() {
     ] {
         assert_eq!(read_text(&vault, sent), meant);
     }
+    let request = |url: &str| json!({"requestId": "1", "url": url});
+    assert_eq!(read(&vault, &request("http://load/loa?l")), request("http://load/loa?[redacted]"));
+    assert_eq!(
+        read(&vault, &request("http://load/load/lo")),
+        request("http://load/[redacted]/[redacted]")
+    );
     let protocol =
         json!({"name": "load", "url": "https://load.example/l", "payload": r#"{"seq":1}"#});
     assert_eq!(read(&vault, &protocol), protocol);
