@@ -38,6 +38,9 @@ pub struct Entry {
     pub who: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod: Option<String>,
+    /// By channel, what finds the message that announced it, until that channel is told of the end.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub receipts: BTreeMap<String, String>,
 }
 
 impl Entry {
@@ -88,7 +91,7 @@ pub enum Change {
     AgentLeft {
         agent_id: String,
     },
-    /// One that had ended before a hub heard of it. It belongs in `recent`, and is no news.
+    /// One that had ended before a hub heard of it, or whose receipts changed since. It belongs in `recent`, and is no news.
     Earlier {
         handoff: Arc<Entry>,
     },
@@ -127,6 +130,11 @@ impl State {
         place.and_then(|place| self.recent.remove(place)).is_some()
     }
 
+    fn find(&mut self, id: &HandoffId) -> Option<&mut Arc<Entry>> {
+        let is_it = |entry: &&mut Arc<Entry>| entry.record.handoff_id == *id;
+        self.pending.get_mut(id).or_else(|| self.recent.iter_mut().find(is_it))
+    }
+
     fn queue(&self) -> Vec<Arc<Entry>> {
         let mut handoffs: Vec<_> = self.pending.values().cloned().collect();
         handoffs.sort_by_key(|entry| entry.raised_at);
@@ -147,7 +155,13 @@ impl Default for Feed {
 
 impl Feed {
     pub fn publish(&self, entry: impl Into<Arc<Entry>>) {
-        let (mut state, handoff) = (lock(&self.state), entry.into());
+        let (mut state, mut handoff) = (lock(&self.state), entry.into());
+        if let Some(old) = state.pending.get(&handoff.record.handoff_id)
+            && handoff.receipts.is_empty()
+            && !old.receipts.is_empty()
+        {
+            Arc::make_mut(&mut handoff).receipts.clone_from(&old.receipts);
+        }
         let id = &handoff.record.handoff_id;
         if handoff.is_pending() {
             // A hub ends the handoffs of a sidecar that it has lost, and that one may return.
@@ -158,6 +172,27 @@ impl Feed {
             state.remember(&handoff);
         }
         self.changes.send(Change::Handoff { handoff }).ok();
+    }
+
+    /// A handoff that is pending or has ended recently.
+    pub fn get(&self, id: &HandoffId) -> Option<Arc<Entry>> {
+        lock(&self.state).find(id).cloned()
+    }
+
+    /// `None` removes it.
+    pub fn set_receipt(&self, id: &HandoffId, channel: &str, receipt: Option<String>) {
+        let mut state = lock(&self.state);
+        let Some(entry) = state.find(id) else { return };
+        match receipt {
+            Some(receipt) => Arc::make_mut(entry).receipts.insert(channel.into(), receipt),
+            None => Arc::make_mut(entry).receipts.remove(channel),
+        };
+        let handoff = entry.clone();
+        let change = match handoff.is_pending() {
+            true => Change::Handoff { handoff },
+            false => Change::Earlier { handoff },
+        };
+        self.changes.send(change).ok();
     }
 
     pub fn add_earlier(&self, handoff: Arc<Entry>) {

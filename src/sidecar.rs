@@ -3,19 +3,22 @@
 
 use std::{io::IsTerminal, net::SocketAddr, sync::Arc, time::Duration};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{anyhow, ensure};
 use axum::Router;
 use clap::Args;
 use secrecy::{ExposeSecret, SecretString};
-use tokio::{sync::watch, task::JoinSet};
+use tokio::task::JoinSet;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
     desk::{Desk, Settings},
-    feed::Change,
     human::{self, assets, auth::Operators},
     limits::{self, Limits},
     net::{server, token::Token},
-    proxy, telemetry,
+    notify::{self, Channels, Sender},
+    proxy,
+    reach::{self, Reach},
+    telemetry,
     upstream::{
         Address, Source, Upstream,
         local::{LocalArgs, LocalBrowser},
@@ -54,10 +57,6 @@ pub struct HumanArgs {
     #[arg(long, env = "HANDBACK_HUMAN_LISTEN", default_value = "127.0.0.1:9224", value_parser = server::address, value_name = "ADDRESS")]
     pub human_listen: SocketAddr,
 
-    /// What links begin with [default: the human port's own address]
-    #[arg(long, env = "HANDBACK_PUBLIC_URL", value_name = "URL")]
-    pub public_url: Option<url::Url>,
-
     /// The token of the dashboard and of /api [default: random]
     #[arg(long, env = "HANDBACK_OPERATOR_TOKEN", hide_env_values = true, value_name = "TOKEN")]
     pub operator_token: Option<SecretString>,
@@ -68,6 +67,12 @@ pub struct HumanArgs {
 
     #[command(flatten)]
     pub assets: assets::Args,
+
+    #[command(flatten)]
+    pub reach: reach::Args,
+
+    #[command(flatten)]
+    pub channels: notify::Args,
 
     #[command(flatten)]
     pub limits: Limits,
@@ -123,7 +128,21 @@ pub struct Sidecar {
     /// `None` when it was started without [`PortArgs`].
     pub agent_address: Option<SocketAddr>,
     pub agent_token: Option<Token>,
+    audience: Audience,
     tasks: JoinSet<()>,
+    /// The channels, and what stops them.
+    telling: AbortOnDropHandle<()>,
+    quiet: CancellationToken,
+}
+
+/// Who learns of a handoff, apart from the agent.
+#[derive(PartialEq)]
+enum Audience {
+    /// A channel, the terminal or a hub tells someone.
+    Told,
+    /// Whoever has the operator token can look.
+    Dashboard,
+    Nobody,
 }
 
 impl Sidecar {
@@ -158,36 +177,46 @@ impl Sidecar {
                 server::bind(ports.admin_listen, "--admin-listen").await?,
             ));
         }
-        let human_listener = server::bind(human.human_listen, "--human-listen").await?;
-        let human_address = human_listener.local_addr().context("the human port has no address")?;
-        let public_url = human.public_url.map_or_else(
-            || format!("http://{human_address}"),
-            |url| url.as_str().trim_end_matches('/').into(),
-        );
+        let mut channels = Channels::new(human.channels, Sender::Sidecar)?;
+        let reach = Reach::open(human.reach, human.human_listen, "--human-listen").await?;
+        let human_address = reach.address;
+        if reach.is_local() && !channels.is_empty() {
+            tracing::warn!(
+                "the links sent to channels open only on this machine; \
+                 add --lan, --tunnel or --public-url"
+            );
+        }
         human.assets.apply();
 
         let limits = Arc::new(human.limits);
         let settings = Settings {
             limits: limits.clone(),
-            public_url: watch::channel(public_url.clone()).1,
+            public_url: reach.public_url.clone(),
             shield: !human.no_shield,
             pod: telemetry::pod(),
         };
         let desk = Desk::new(browser.upstream().await?, settings);
-        let mut tasks = JoinSet::new();
-        if std::io::stderr().is_terminal() {
-            tasks.spawn(print_links(desk.clone()));
+        // Without ports it is an agent's own command, and the terminal may be the agent's too.
+        if ports.is_some() && std::io::stderr().is_terminal() {
+            channels.add_terminal();
             if human.operator_token.is_none() {
-                eprintln!("Dashboard: {public_url}/#{}", operator_token.expose());
+                eprintln!("Dashboard: {}/#{}", *reach.public_url.borrow(), operator_token.expose());
             }
         }
+        let audience = match (channels.is_empty() && hub.is_none(), &human.operator_token) {
+            (false, _) => Audience::Told,
+            (true, Some(_)) => Audience::Dashboard,
+            (true, None) => Audience::Nobody,
+        };
+        let (mut tasks, quiet) = (JoinSet::new(), CancellationToken::new());
+        let (feed, handoffs, stop) = (desk.feed.clone(), desk.clone(), quiet.clone());
+        let telling = async move { channels.run(feed, handoffs, stop).await };
+        let telling = AbortOnDropHandle::new(tokio::spawn(telling));
+        let operators = Operators::new(operator_token, hub, &limits);
+        tasks.spawn(reach.serve(human::routes(desk.clone(), operators), limits.clone()));
         let mut serve = |listener, routes: Router| {
             drop(tasks.spawn(server::serve(listener, routes, limits.clone(), None)))
         };
-        serve(
-            human_listener,
-            human::routes(desk.clone(), Operators::new(operator_token, hub, &limits)),
-        );
         let mut agent_address = None;
         if let Some(((agent, admin), ports)) = listeners.zip(ports) {
             let (address, admin_address) = (agent.local_addr()?, admin.local_addr()?);
@@ -196,29 +225,30 @@ impl Sidecar {
             tracing::info!(agent = %address, human = %human_address, admin = %admin_address, "listening");
             agent_address = Some(address);
         }
-        Ok(Self { desk, agent_address, agent_token, tasks })
+        Ok(Self { desk, agent_address, agent_token, audience, tasks, telling, quiet })
+    }
+
+    /// Whether a person hears of each handoff without looking for it.
+    pub fn can_reach_a_person(&self) -> bool {
+        self.audience == Audience::Told
+    }
+
+    pub fn warn_if_unheard(&self) {
+        const CURE: &str = "set a channel such as --ntfy-url, or run in a terminal";
+        match self.audience {
+            Audience::Told => {}
+            Audience::Dashboard => tracing::info!("only the dashboard will show handoffs; {CURE}"),
+            Audience::Nobody => tracing::warn!("no person will hear of a handoff; {CURE}"),
+        }
     }
 
     /// Cancels what is pending, closes every connection and stops a local browser.
     pub async fn stop(mut self) {
         let had_pending = !self.desk.pending().is_empty();
         self.desk.close().await;
-        if had_pending {
-            tokio::time::sleep(LAST_WORDS).await;
-        }
+        self.quiet.cancel();
+        let last_words = tokio::time::sleep(if had_pending { LAST_WORDS } else { Duration::ZERO });
+        drop(tokio::join!(last_words, self.telling));
         self.tasks.shutdown().await;
-    }
-}
-
-async fn print_links(desk: Arc<Desk>) {
-    let (mut changes, mut printed) = (desk.feed.subscribe(), std::collections::HashSet::new());
-    loop {
-        let Change::Handoff { handoff } = changes.next().await else { continue };
-        let id = handoff.record.handoff_id.clone();
-        match &handoff.record.url {
-            Some(url) if printed.insert(id.clone()) => eprintln!("A person is needed: {url}"),
-            Some(_) => {}
-            None => drop(printed.remove(&id)),
-        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod demo;
 mod hub;
+mod notify_test;
 mod proxy;
 pub mod signals;
 
@@ -31,6 +32,8 @@ enum Command {
     Demo(Box<demo::Args>),
     /// Give a fleet of sidecars one address and one dashboard
     Hub(Box<hub::Args>),
+    /// Send a test message to each channel, and say what is wrong
+    NotifyTest(Box<notify_test::Args>),
 }
 
 impl Cli {
@@ -64,6 +67,7 @@ impl Command {
             Self::Proxy(args) => proxy::run(*args).await,
             Self::Demo(args) => demo::run(*args).await,
             Self::Hub(args) => hub::run(*args).await,
+            Self::NotifyTest(args) => notify_test::run(*args).await,
         }
     }
 }

@@ -36,6 +36,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         started = Sidecar::start(args.browser, args.human, Some(args.ports)) => started?,
         _ = signals.next() => return Ok(ExitCode::SUCCESS),
     };
+    sidecar.warn_if_unheard();
     if signals.next().await == Stop::Gently {
         tracing::info!("draining");
         tokio::select! {

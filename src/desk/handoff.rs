@@ -138,6 +138,7 @@ impl Handoff {
             viewing: life.has_viewer(),
             who: life.ending().and_then(|ending| ending.who.clone()),
             pod: self.pod.clone(),
+            receipts: Default::default(),
         }
     }
 }

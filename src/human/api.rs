@@ -22,9 +22,10 @@ use crate::{
 
 pub fn routes(desk: Arc<Desk>) -> Router {
     let events = super::events::routes(desk.feed.clone());
+    let deliveries = super::channels::routes(desk.clone());
     let api = Api::new(desk, Caller::Operator);
     let answer = Router::new().route("/handoffs/{id}/answer", post(answer)).with_state(api.clone());
-    api::http::routes(api).merge(answer).merge(events)
+    api::http::routes(api).merge(answer).merge(events).merge(deliveries)
 }
 
 async fn answer(

@@ -3,6 +3,7 @@
 pub mod api;
 pub mod assets;
 pub mod auth;
+mod channels;
 mod dashboard;
 pub mod events;
 pub mod pass;

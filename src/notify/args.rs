@@ -1,0 +1,227 @@
+//! The channels' flags. Secrets are checked here and not by clap, whose errors repeat the value.
+
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use secrecy::{ExposeSecret, SecretString};
+
+use super::{
+    channel::Channel,
+    discord::Discord,
+    http::{Service, address},
+    ntfy::Ntfy,
+    slack::{SlackBot, SlackWebhook},
+    telegram::Telegram,
+    webhook::{self, Webhook},
+};
+use crate::{limits, net::token::Token};
+
+#[derive(Debug, Clone, clap::Args)]
+#[group(id = "channels")]
+#[command(next_help_heading = "Channels")]
+pub struct Args {
+    /// Post each handoff's start and end here, as JSON
+    #[arg(long, env = "HANDBACK_WEBHOOK_URL", hide_env_values = true, value_name = "URL")]
+    webhook_url: Option<SecretString>,
+
+    /// Sign those posts as Standard Webhooks with this whsec_ secret
+    #[arg(long, env = "HANDBACK_WEBHOOK_SECRET", hide_env_values = true, value_name = "SECRET")]
+    webhook_secret: Option<SecretString>,
+
+    /// Send links to this ntfy topic, like https://ntfy.sh/my-topic
+    #[arg(long, env = "HANDBACK_NTFY_URL", hide_env_values = true, value_name = "URL")]
+    ntfy_url: Option<SecretString>,
+
+    /// The access token of a protected ntfy topic
+    #[arg(long, env = "HANDBACK_NTFY_TOKEN", hide_env_values = true, value_name = "TOKEN")]
+    ntfy_token: Option<SecretString>,
+
+    /// Send links to this Discord webhook
+    #[arg(long, env = "HANDBACK_DISCORD_WEBHOOK_URL", hide_env_values = true, value_name = "URL")]
+    discord_webhook_url: Option<SecretString>,
+
+    /// Send links to this Slack incoming webhook
+    #[arg(long, env = "HANDBACK_SLACK_WEBHOOK_URL", hide_env_values = true, value_name = "URL")]
+    slack_webhook_url: Option<SecretString>,
+
+    /// Send links, and approvals with buttons, as the Slack app with this xoxb- token
+    #[arg(long, env = "HANDBACK_SLACK_BOT_TOKEN", hide_env_values = true, value_name = "TOKEN")]
+    slack_bot_token: Option<SecretString>,
+
+    /// That app's xapp- token, for Socket Mode
+    #[arg(long, env = "HANDBACK_SLACK_APP_TOKEN", hide_env_values = true, value_name = "TOKEN")]
+    slack_app_token: Option<SecretString>,
+
+    /// The id of the Slack channel that the app posts to and takes answers from
+    #[arg(long, env = "HANDBACK_SLACK_CHANNEL", value_name = "ID")]
+    slack_channel: Option<String>,
+
+    /// The ids of the only Slack members who may answer, with commas between [default: anyone there]
+    #[arg(long, env = "HANDBACK_SLACK_USERS", value_name = "IDS")]
+    slack_users: Vec<String>,
+
+    /// Where Slack's API is
+    #[arg(
+        long,
+        env = "HANDBACK_SLACK_API_URL",
+        hide_env_values = true,
+        default_value = "https://slack.com/api",
+        value_name = "URL"
+    )]
+    slack_api_url: SecretString,
+
+    /// Send links, and approvals with buttons, as the Telegram bot with this token
+    #[arg(long, env = "HANDBACK_TELEGRAM_TOKEN", hide_env_values = true, value_name = "TOKEN")]
+    telegram_token: Option<SecretString>,
+
+    /// The id of the Telegram chat that the bot writes to and takes answers from
+    #[arg(long, env = "HANDBACK_TELEGRAM_CHAT", allow_negative_numbers = true, value_name = "ID")]
+    telegram_chat: Option<String>,
+
+    /// The ids or @names of the only Telegram users who may answer, with commas between [default: anyone there]
+    #[arg(long, env = "HANDBACK_TELEGRAM_USERS", value_name = "USERS")]
+    telegram_users: Vec<String>,
+
+    /// Where Telegram's Bot API is
+    #[arg(
+        long,
+        env = "HANDBACK_TELEGRAM_API_URL",
+        hide_env_values = true,
+        default_value = "https://api.telegram.org",
+        value_name = "URL"
+    )]
+    telegram_api_url: SecretString,
+
+    /// How long a channel has to answer one request
+    #[arg(long, env = "HANDBACK_CHANNEL_TIMEOUT", default_value = "10s", value_parser = limits::duration, value_name = "DURATION")]
+    channel_timeout: Duration,
+}
+
+impl Args {
+    pub(super) fn channels(&self) -> anyhow::Result<Vec<Box<dyn Channel>>> {
+        ensure!(!self.channel_timeout.is_zero(), "--channel-timeout must be more than 0s");
+        let hook = |url, flag| secret(url).map(|url| self.service(url, flag)).transpose();
+        let channels = [
+            boxed(self.webhook()?),
+            boxed(self.ntfy()?),
+            boxed(hook(&self.discord_webhook_url, "--discord-webhook-url")?.map(Discord)),
+            boxed(hook(&self.slack_webhook_url, "--slack-webhook-url")?.map(SlackWebhook)),
+            boxed(self.slack()?),
+            boxed(self.telegram()?),
+        ];
+        Ok(channels.into_iter().flatten().collect())
+    }
+
+    fn service(&self, url: &str, flag: &str) -> anyhow::Result<Service> {
+        Ok(Service::new(address(url, flag)?, self.channel_timeout))
+    }
+
+    fn webhook(&self) -> anyhow::Result<Option<Webhook>> {
+        let key = secret(&self.webhook_secret).map(webhook::key).transpose()?;
+        let Some(url) = secret(&self.webhook_url) else {
+            ensure!(key.is_none(), "--webhook-secret needs --webhook-url");
+            return Ok(None);
+        };
+        Ok(Some(Webhook { service: self.service(url, "--webhook-url")?, key }))
+    }
+
+    fn ntfy(&self) -> anyhow::Result<Option<Ntfy>> {
+        let token = secret(&self.ntfy_token).map(|text| token(text, "--ntfy-token")).transpose()?;
+        let Some(url) = secret(&self.ntfy_url) else {
+            ensure!(token.is_none(), "--ntfy-token needs --ntfy-url");
+            return Ok(None);
+        };
+        Ntfy::new(address(url, "--ntfy-url")?, token, self.channel_timeout).map(Some)
+    }
+
+    fn slack(&self) -> anyhow::Result<Option<SlackBot>> {
+        let (bot, app) = (secret(&self.slack_bot_token), secret(&self.slack_app_token));
+        let (channel, users) = (given(self.slack_channel.as_deref()), list(&self.slack_users));
+        if bot.or(app).or(channel).is_none() && users.is_empty() {
+            return Ok(None);
+        }
+        let ((bot, app), channel) = bot.zip(app).zip(channel).context(
+            "the Slack bot needs all of --slack-bot-token, --slack-app-token and --slack-channel",
+        )?;
+        ensure!(bot.starts_with("xoxb-"), "--slack-bot-token must begin with xoxb-");
+        ensure!(app.starts_with("xapp-"), "--slack-app-token must begin with xapp-");
+        // A name can change hands, and a press carries only the id for certain.
+        let id = |text: &str, first: &[char]| {
+            let id = text.to_ascii_uppercase();
+            let is_id = id.starts_with(first) && id.chars().all(|c| c.is_ascii_alphanumeric());
+            (is_id && (id == text || id.contains(|c: char| c.is_ascii_digit()))).then_some(id)
+        };
+        Ok(Some(SlackBot {
+            api: self.service(self.slack_api_url.expose_secret(), "--slack-api-url")?,
+            bot_token: token(bot, "--slack-bot-token")?,
+            app_token: token(app, "--slack-app-token")?,
+            channel: id(channel, &['C', 'G', 'D']).context(
+                "--slack-channel must be an id like C0123456789, from the channel's details, not a name",
+            )?,
+            users: users.iter().map(|user| id(user, &['U', 'W'])).collect::<Option<_>>().context(
+                "--slack-users must be member ids like U0123456789, from their profiles, not names",
+            )?,
+        }))
+    }
+
+    fn telegram(&self) -> anyhow::Result<Option<Telegram>> {
+        let (text, chat) = (secret(&self.telegram_token), given(self.telegram_chat.as_deref()));
+        let users = list(&self.telegram_users);
+        if text.or(chat).is_none() && users.is_empty() {
+            return Ok(None);
+        }
+        let (text, chat) = text
+            .zip(chat)
+            .context("the Telegram bot needs both --telegram-token and --telegram-chat")?;
+        let is_name = |name: &str, more: &str| {
+            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || more.contains(c))
+        };
+        // As it stands in the API's addresses, it has `bot` before it.
+        let text = text.trim_start_matches("bot");
+        ensure!(
+            text.split_once(':')
+                .is_some_and(|(id, key)| id.parse::<u64>().is_ok() && is_name(key, "_-")),
+            "--telegram-token must be as BotFather gave it: a number, a colon and a key"
+        );
+        ensure!(
+            chat.parse::<i64>().is_ok()
+                || chat.strip_prefix('@').is_some_and(|name| is_name(name, "_")),
+            "--telegram-chat must be a chat's number, or a public group's @name"
+        );
+        let users: Vec<_> =
+            users.iter().map(|user| user.trim_start_matches('@').to_owned()).collect();
+        ensure!(
+            users.iter().all(|user| is_name(user, "_")),
+            "--telegram-users must be users' numbers or @names"
+        );
+        Ok(Some(Telegram {
+            api: self.service(self.telegram_api_url.expose_secret(), "--telegram-api-url")?,
+            token: token(text, "--telegram-token")?,
+            chat: chat.into(),
+            users,
+            offset: 0.into(),
+        }))
+    }
+}
+
+fn boxed(channel: Option<impl Channel + 'static>) -> Option<Box<dyn Channel>> {
+    channel.map(|channel| Box::new(channel) as _)
+}
+
+/// An empty variable, as a Compose file or a template leaves it, is one that is not set.
+fn given(text: Option<&str>) -> Option<&str> {
+    text.map(str::trim).filter(|text| !text.is_empty())
+}
+
+fn secret(text: &Option<SecretString>) -> Option<&str> {
+    given(text.as_ref().map(ExposeSecret::expose_secret))
+}
+
+fn token(text: &str, flag: &str) -> anyhow::Result<Token> {
+    Token::parse(&text.into(), flag)
+}
+
+fn list(texts: &[String]) -> Vec<&str> {
+    let items = texts.iter().flat_map(|text| text.split(|c: char| c == ',' || c.is_whitespace()));
+    items.filter(|item| !item.is_empty()).collect()
+}

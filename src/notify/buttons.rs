@@ -1,0 +1,150 @@
+//! Approve and Deny in a chat: what a button carries, and what comes of pressing it.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::{
+    sync::{Notify, mpsc},
+    time::{Instant, sleep, sleep_until},
+};
+
+use super::{
+    Answer, Handoffs, Outlet,
+    channel::Notice,
+    lane::{asked_wait, backoff},
+    words::{self, Words},
+};
+use crate::{
+    feed::Feed,
+    handoff::{Code, HandoffId, Mode, Outcome},
+};
+
+/// The least time between two polls or connections, whatever the service does.
+const LISTEN_GAP: Duration = Duration::from_millis(100);
+/// A connection that lasted this long was sound, however it ended.
+const SOUND: Duration = Duration::from_secs(60);
+
+/// All that an answer needs, so that any process can act on it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Button {
+    pub outcome: Outcome,
+    pub id: HandoffId,
+    pub shot: Option<u32>,
+}
+
+impl Button {
+    /// None for a takeover, and no Approve for an action that the message cannot show in full.
+    pub fn offered(notice: &Notice, words: &Words) -> Vec<Self> {
+        let record = &notice.entry.record;
+        let button = |outcome| Self { outcome, id: record.handoff_id.clone(), shot: notice.shot };
+        match record.mode {
+            Mode::Takeover => vec![],
+            Mode::Approval if words.action_is_cut => vec![button(Outcome::Denied)],
+            Mode::Approval => vec![button(Outcome::Denied), button(Outcome::Approved)],
+        }
+    }
+
+    pub fn label(&self) -> &'static str {
+        if self.outcome == Outcome::Approved { "Approve" } else { "Deny" }
+    }
+
+    /// Within Telegram's 64 bytes.
+    pub fn data(&self) -> String {
+        let shot = self.shot.map(|shot| shot.to_string()).unwrap_or_default();
+        format!("{}:{shot}:{}", self.outcome, self.id)
+    }
+
+    pub fn parse(data: &str) -> Option<Self> {
+        let (outcome, rest) = data.split_once(':')?;
+        let (shot, id) = rest.split_once(':')?;
+        let outcome =
+            Outcome::answers(Mode::Approval).into_iter().find(|one| one.to_string() == outcome)?;
+        let is_id = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        is_id.then(|| Self { outcome, id: HandoffId(id.into()), shot: shot.parse().ok() })
+    }
+}
+
+pub struct Press {
+    /// The name of the channel that it came from.
+    pub channel: &'static str,
+    pub button: Button,
+    /// For the audit record: `telegram:alice`.
+    pub who: String,
+    /// It came from the configured chat, and from a named user if there are any.
+    pub is_allowed: bool,
+    /// What the channel needs in order to reply.
+    pub reply_to: String,
+}
+
+/// Keeps a bot listening. Each new cause of failure is logged once.
+pub async fn listen(outlet: Arc<Outlet>, presses: mpsc::Sender<Press>) {
+    let Some(bot) = outlet.channel.bot() else { return };
+    let (channel, mut pauses, mut logged) = (&outlet.key, backoff(), None);
+    loop {
+        let began = Instant::now();
+        let listened = bot.listen(&presses).await;
+        if listened.is_ok() || began.elapsed() > SOUND {
+            (pauses, logged) = (backoff(), None);
+        }
+        if let Err(fault) = listened {
+            if logged.replace(fault.cause.clone()) != logged {
+                tracing::warn!(channel, "cannot listen for answers: {}", fault.cause);
+            }
+            sleep(pauses.next().unwrap_or_default().max(asked_wait(&fault))).await;
+        }
+        sleep_until(began + LISTEN_GAP).await;
+    }
+}
+
+/// Gives the answer, and tells whoever pressed whether it counted.
+pub async fn handle(
+    press: Press,
+    outlet: Arc<Outlet>,
+    feed: Arc<Feed>,
+    handoffs: Arc<dyn Handoffs>,
+    stale: Option<Arc<Notify>>,
+) {
+    let (Button { outcome, id, shot }, channel) = (press.button.clone(), &outlet.key);
+    let answered = match press.is_allowed {
+        true => handoffs.answer(&id, Answer { outcome, who: press.who.clone(), shot }).await,
+        false => Err(Code::Forbidden.because("")),
+    };
+    let text = match answered.as_ref().map_err(|refusal| refusal.code) {
+        Ok(()) => format!("You {outcome} it."),
+        Err(Code::Forbidden) => {
+            tracing::warn!(channel, %id, who = press.who, "refused an answer");
+            "You may not answer this.".into()
+        }
+        Err(Code::PageChanged) => {
+            stale.inspect(|stale| stale.notify_one());
+            "Not approved: the page has changed. Answer the new screenshot.".into()
+        }
+        Err(Code::AlreadyEnded) => words::too_late(feed.get(&id).as_deref()),
+        Err(Code::UnknownHandoff) => {
+            "Your answer did not count: this request is over, or belongs to another handback."
+                .into()
+        }
+        Err(code) => format!("Your answer may not have arrived ({code}). Try again."),
+    };
+    if let Some(bot) = outlet.channel.bot()
+        && let Err(fault) = bot.reply(&press, &text, answered.is_ok()).await
+    {
+        tracing::warn!(channel, %id, "could not reply to an answer: {}", fault.cause);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_button_survives_the_chat_and_nothing_else_passes_for_one() {
+        for shot in [None, Some(u32::MAX)] {
+            let button = Button { outcome: Outcome::Approved, id: HandoffId("f".repeat(20)), shot };
+            assert!(button.data().len() <= 64);
+            assert_eq!(Button::parse(&button.data()), Some(button));
+        }
+        for data in ["", "approved", "resolved:1:ab", "approved:1:", "approved:1:../ab"] {
+            assert_eq!(Button::parse(data), None, "{data}");
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! What a channel is. It makes single attempts: queueing and retries are not its concern.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use futures_util::{FutureExt, future::BoxFuture};
+use tokio::sync::{OnceCell, mpsc};
+
+use super::{Shot, buttons::Press, lane::Pace};
+use crate::{
+    feed::{Entry, now_ms},
+    handoff::{HandoffId, Mode, Outcome, Record, Via},
+};
+
+pub type Attempt<'a, T = ()> = BoxFuture<'a, Result<T, Fault>>;
+
+pub trait Channel: Send + Sync {
+    fn about(&self) -> About;
+
+    /// Tells of a pending handoff. Returns a receipt, which finds the message again.
+    fn announce<'a>(&'a self, notice: &'a Notice) -> Attempt<'a, String>;
+
+    /// Tells of the end.
+    fn conclude<'a>(&'a self, entry: &'a Entry, receipt: &'a str) -> Attempt<'a>;
+
+    /// Removes an announcement that a newer one has replaced.
+    fn retract<'a>(&'a self, _receipt: &'a str) -> Attempt<'a> {
+        async { Ok(()) }.boxed()
+    }
+
+    /// Finds what is wrong with the settings that one message would not show.
+    fn check(&self) -> Attempt<'_> {
+        async { Ok(()) }.boxed()
+    }
+
+    fn bot(&self) -> Option<&dyn Bot> {
+        None
+    }
+}
+
+/// A channel that shows an approval's screenshot and takes the answer.
+pub trait Bot: Send + Sync {
+    /// Passes on presses for one poll or one connection.
+    fn listen<'a>(&'a self, presses: &'a mpsc::Sender<Press>) -> Attempt<'a>;
+
+    /// Tells whoever pressed what came of it.
+    fn reply<'a>(&'a self, press: &'a Press, text: &'a str, counted: bool) -> Attempt<'a>;
+}
+
+pub struct About {
+    /// In logs and wide events.
+    pub name: &'static str,
+    /// The label of its metrics, if it has any.
+    pub service: Option<&'static str>,
+    pub pace: Pace,
+    /// Told of an end even if it never heard of the start.
+    pub hears_every_end: bool,
+}
+
+impl About {
+    pub fn service(name: &'static str, pace: Pace) -> Self {
+        Self { name, service: Some(name), pace, hears_every_end: false }
+    }
+}
+
+/// One announcement, kept across its attempts.
+pub struct Notice {
+    pub entry: Arc<Entry>,
+    /// The number of the page that an answer is for.
+    pub shot: Option<u32>,
+    pub jpeg: Option<Bytes>,
+    /// Where the service keeps the picture, so that a retry does not upload it again.
+    pub upload: OnceCell<String>,
+}
+
+/// No real handoff has this id.
+const TEST: &str = "test";
+
+pub fn is_test(entry: &Entry) -> bool {
+    entry.record.handoff_id.0 == TEST
+}
+
+impl Notice {
+    pub fn new(entry: Arc<Entry>, shot: Option<Shot>) -> Self {
+        let (shot, jpeg) = shot.map(|shot| (shot.id, shot.jpeg)).unzip();
+        Self { entry, shot, jpeg: jpeg.filter(|jpeg| !jpeg.is_empty()), upload: OnceCell::new() }
+    }
+
+    pub fn test() -> Self {
+        let reason = "This channel works. Nobody is waiting.";
+        let record = Record {
+            handoff_id: HandoffId(TEST.into()),
+            mode: Mode::Takeover,
+            reason: reason.into(),
+            action: None,
+            labels: Default::default(),
+            target_id: TEST.to_owned().into(),
+            outcome: Outcome::Pending,
+            by: None,
+            summary: reason.into(),
+            note: None,
+            duration_ms: 0,
+            human_seen: false,
+            ended_early: false,
+            url: None,
+            storage_state: None,
+        };
+        let entry = Entry {
+            record,
+            via: Via::Operator,
+            origin: String::new(),
+            raised_at: now_ms(),
+            expires_at: now_ms(),
+            viewing: false,
+            who: None,
+            pod: None,
+            receipts: Default::default(),
+        };
+        Self::new(Arc::new(entry), None)
+    }
+}
+
+/// Why an attempt failed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Fault {
+    /// Fit for logs: it holds no address, token or link.
+    pub cause: String,
+    pub retry: Retry,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Retry {
+    Never,
+    Soon,
+    /// The service has asked that nothing be sent for this long.
+    After(Duration),
+}
+
+impl Fault {
+    pub fn lasting(cause: impl Into<String>) -> Self {
+        Self { cause: cause.into(), retry: Retry::Never }
+    }
+
+    pub fn passing(cause: impl Into<String>) -> Self {
+        Self { cause: cause.into(), retry: Retry::Soon }
+    }
+
+    /// Adds the advice of the first pair whose words the cause contains.
+    pub fn advise(mut self, advice: &[(&str, &str)]) -> Self {
+        if let Some((_, advice)) = advice.iter().find(|(sign, _)| self.cause.contains(sign)) {
+            self.cause = format!("{}; {advice}", self.cause);
+        }
+        self
+    }
+}

@@ -1,0 +1,171 @@
+//! Carries one handoff to one channel: the announcement, any that replace it, and the end. One task
+//! sends them all, so they never overtake each other.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::{
+    sync::{Notify, watch},
+    time::{sleep, timeout},
+};
+
+use super::{
+    Delivery, Handoffs, Outlet,
+    channel::{Fault, Notice, Retry},
+    lane::backoff,
+};
+use crate::{
+    feed::Entry,
+    handoff::{HandoffId, Mode},
+};
+
+/// How long an end message is tried for.
+const END_TIME: Duration = Duration::from_secs(300);
+/// How long the handoff's sidecar gets to give a screenshot, and to take a note.
+const SHOT_TIME: Duration = Duration::from_secs(10);
+const NOTE_TIME: Duration = Duration::from_secs(2);
+
+pub struct Courier {
+    pub outlet: Arc<Outlet>,
+    pub handoffs: Arc<dyn Handoffs>,
+    pub id: HandoffId,
+    pub entry: watch::Receiver<Arc<Entry>>,
+    /// Someone has tried to approve a page that the tab has left.
+    pub stale: Arc<Notify>,
+    pub receipt: Option<String>,
+}
+
+impl Courier {
+    /// `first` is the entry as it was when the handoff came to light.
+    pub async fn run(mut self, first: Arc<Entry>) {
+        let mut shown = first;
+        if shown.is_pending() && self.receipt.is_none() {
+            self.announce(shown.clone()).await;
+        }
+        while shown.is_pending() {
+            // A restarted tunnel changes the link, and an ending removes it.
+            let is_news =
+                |now: &Arc<Entry>| now.record.url != shown.record.url || !now.is_pending();
+            let is_followed = tokio::select! {
+                news = self.entry.wait_for(is_news) => news.is_ok(),
+                () = self.stale.notified() => true,
+            };
+            if !is_followed {
+                return;
+            }
+            shown = self.entry.borrow().clone();
+            if shown.is_pending() {
+                self.announce(shown.clone()).await;
+            }
+        }
+        self.conclude(&shown).await;
+    }
+
+    async fn announce(&mut self, entry: Arc<Entry>) {
+        let (sent, ()) = tokio::join!(self.send(entry), self.note("sending", None, false));
+        match sent {
+            Ok(receipt) => {
+                self.note("ok", Some(receipt.clone()), false).await;
+                self.count(true);
+                if let Some(old) = self.receipt.replace(receipt) {
+                    let _turn = self.outlet.lane.spare_turn().await;
+                    self.outlet.channel.retract(&old).await.ok();
+                }
+            }
+            Err(Some(fault)) => {
+                self.note(&format!("failed: {}", fault.cause), None, false).await;
+                self.give_up("the start", &fault);
+            }
+            Err(None) => {}
+        }
+    }
+
+    /// Tries until the handoff ends. `Err(None)`: it ended before the first attempt. An attempt is
+    /// never cut short, as its message may arrive all the same and must then be closed.
+    async fn send(&self, entry: Arc<Entry>) -> Result<String, Option<Fault>> {
+        let Outlet { channel, lane, key } = &*self.outlet;
+        let mut shot = None;
+        if entry.record.mode == Mode::Approval && channel.bot().is_some() {
+            let fetch = timeout(SHOT_TIME, self.handoffs.screenshot(&self.id));
+            shot = self.while_pending(fetch).await.ok_or(None)?.ok().and_then(Result::ok);
+        }
+        let (mut notice, mut pauses, mut last) = (Notice::new(entry, shot), backoff(), None);
+        loop {
+            let Some(turn) = self.while_pending(lane.turn()).await else { return Err(last) };
+            let fault = match channel.announce(&notice).await {
+                Ok(receipt) => return Ok(receipt),
+                Err(fault) => fault,
+            };
+            lane.heed(&fault);
+            drop(turn);
+            // It may be only the picture that the service will not take.
+            if fault.retry == Retry::Never && notice.jpeg.take().is_none() {
+                return Err(Some(fault));
+            }
+            if last.as_ref().is_none_or(|last: &Fault| last.cause != fault.cause) {
+                tracing::warn!(channel = key, id = %self.id, "trying again: {}", fault.cause);
+                self.note(&format!("retrying: {}", fault.cause), None, false).await;
+            }
+            last = Some(fault);
+            if self.while_pending(sleep(pauses.next().unwrap_or_default())).await.is_none() {
+                return Err(last);
+            }
+        }
+    }
+
+    async fn conclude(&self, entry: &Entry) {
+        let Outlet { channel, lane, .. } = &*self.outlet;
+        let Some(receipt) =
+            self.receipt.as_deref().or(channel.about().hears_every_end.then_some(""))
+        else {
+            return;
+        };
+        let mut last = Fault::lasting("too many messages are waiting");
+        let attempts = async {
+            let _room = lane.room_for_ends.try_acquire().ok()?;
+            for pause in backoff() {
+                let turn = lane.spare_turn().await;
+                let Err(fault) = channel.conclude(entry, receipt).await else { return Some(()) };
+                lane.heed(&fault);
+                drop(turn);
+                last = fault;
+                if last.retry == Retry::Never {
+                    break;
+                }
+                sleep(pause).await;
+            }
+            None
+        };
+        if timeout(END_TIME, attempts).await.ok().flatten().is_none() {
+            return self.give_up("the end", &last);
+        }
+        self.note("ok", None, true).await;
+        self.count(true);
+    }
+
+    async fn while_pending<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let mut entry = self.entry.clone();
+        tokio::select! {
+            biased;
+            done = work => Some(done),
+            _ = entry.wait_for(|entry| !entry.is_pending()) => None,
+        }
+    }
+
+    async fn note(&self, result: &str, receipt: Option<String>, closed: bool) {
+        let (channel, result) = (self.outlet.key.clone(), result.into());
+        let delivery = Delivery { channel, result, receipt, closed };
+        timeout(NOTE_TIME, self.handoffs.note(&self.id, delivery)).await.ok();
+    }
+
+    fn give_up(&self, what: &str, fault: &Fault) {
+        let channel = &self.outlet.key;
+        tracing::warn!(channel, id = %self.id, "could not tell of {what}: {}", fault.cause);
+        self.count(false);
+    }
+
+    fn count(&self, ok: bool) {
+        if let Some(service) = self.outlet.channel.about().service {
+            self.handoffs.count(service, ok);
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! A Discord webhook. Its message is edited at the end. Such a webhook cannot carry buttons.
+
+use futures_util::FutureExt;
+use http::Method;
+use reqwest::RequestBuilder;
+use serde_json::{Value, json};
+
+use super::{
+    channel::{About, Attempt, Channel, Fault, Notice},
+    http::{Reply, Service},
+    lane::Pace,
+    words::Words,
+};
+use crate::feed::Entry;
+
+/// An embed's description holds 4,096 characters.
+const ROOM: usize = 4000;
+const ADVICE: &[(&str, &str)] = &[
+    ("thread", "for a forum channel, add ?thread_id= to --discord-webhook-url"),
+    ("Webhook", "copy --discord-webhook-url again from the channel's settings"),
+];
+
+pub struct Discord(pub Service);
+
+impl Channel for Discord {
+    fn about(&self) -> About {
+        About::service("discord", Pace::every(2, 5))
+    }
+
+    fn announce<'a>(&'a self, notice: &'a Notice) -> Attempt<'a, String> {
+        async {
+            // Without `wait` the reply is a success even if the message is lost.
+            let request = self.0.at(Method::POST, &[])?.query(&[("wait", "true")]);
+            let sent = call(request.json(&message(&notice.entry))).await?;
+            let id = sent["id"].as_str().map(Into::into);
+            id.ok_or_else(|| {
+                Fault::lasting("the reply is not Discord's; check --discord-webhook-url")
+            })
+        }
+        .boxed()
+    }
+
+    fn conclude<'a>(&'a self, entry: &'a Entry, receipt: &'a str) -> Attempt<'a> {
+        async move {
+            let request = self.0.at(Method::PATCH, &["messages", receipt])?;
+            call(request.json(&message(entry))).await.map(drop)
+        }
+        .boxed()
+    }
+
+    fn retract<'a>(&'a self, receipt: &'a str) -> Attempt<'a> {
+        async move { call(self.0.at(Method::DELETE, &["messages", receipt])?).await.map(drop) }
+            .boxed()
+    }
+}
+
+async fn call(request: RequestBuilder) -> Result<Value, Fault> {
+    Reply::to(request).await?.or_fault(Some("/message")).map_err(|fault| fault.advise(ADVICE))
+}
+
+/// Nothing is formatted or linked in inline code, and only a backtick could end that.
+fn message(entry: &Entry) -> Value {
+    let words = Words::new(entry, ROOM, |text| text.replace('`', "\u{2cb}"));
+    let facts = words.facts.iter().map(|(label, text)| format!("{label}: ` {text} `\n"));
+    let description: String = facts.chain([words.footer.clone()]).collect();
+    // The angle brackets keep Discord from fetching a preview.
+    let link = entry.record.url.as_ref().map(|url| format!("\n<{url}>")).unwrap_or_default();
+    json!({
+        "content": format!("**{}**{link}", words.headline),
+        "embeds": [{"description": description}],
+        "allowed_mentions": {"parse": []},
+    })
+}

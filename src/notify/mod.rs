@@ -1,0 +1,145 @@
+//! Tells people of handoffs, and takes their answers from chats. `docs/channels.md` is the reference.
+//!
+//! Channels only read the feed, so nothing that they do can delay or fail a handoff. They keep no
+//! state of their own: a sidecar holds the receipts, and a button names its handoff and its
+//! screenshot, so a hub's next leader carries on where the last one stopped.
+
+mod args;
+mod buttons;
+mod channel;
+mod courier;
+mod discord;
+mod dispatch;
+mod http;
+mod lane;
+mod ntfy;
+mod slack;
+mod telegram;
+pub mod terminal;
+mod webhook;
+mod words;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::future::{BoxFuture, join_all};
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+
+pub use self::{args::Args, words::one_line};
+use self::{channel::Channel, lane::Lane};
+use crate::{
+    feed::Feed,
+    handoff::{HandoffId, Outcome, Refusal},
+};
+
+/// What channels need of the handoffs in their feed.
+pub trait Handoffs: Send + Sync {
+    /// Waits for the picture of an approval's present page.
+    fn screenshot<'a>(&'a self, id: &'a HandoffId) -> BoxFuture<'a, Result<Shot, Refusal>>;
+
+    fn answer<'a>(
+        &'a self,
+        id: &'a HandoffId,
+        answer: Answer,
+    ) -> BoxFuture<'a, Result<(), Refusal>>;
+
+    /// Hands a delivery to the handoff's sidecar, for its wide event and its entry.
+    fn note<'a>(&'a self, id: &'a HandoffId, delivery: Delivery) -> BoxFuture<'a, ()>;
+
+    /// Counts a message once its retries are over.
+    fn count(&self, channel: &'static str, ok: bool);
+}
+
+pub struct Shot {
+    pub id: u32,
+    /// Empty if the page cannot be captured.
+    pub jpeg: Bytes,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Answer {
+    pub outcome: Outcome,
+    pub who: String,
+    /// The screenshot that they saw.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shot: Option<u32>,
+}
+
+/// How telling one channel of one handoff is going.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Delivery {
+    pub channel: String,
+    /// `sending`, `ok`, `retrying: <cause>` or `failed: <cause>`.
+    pub result: String,
+    /// Finds the message again, once there is one.
+    pub receipt: Option<String>,
+    /// The channel has been told of the end, so its receipt is spent.
+    pub closed: bool,
+}
+
+/// A hub and its sidecars may each have a channel of one kind, so their receipts are kept apart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Sender {
+    Sidecar,
+    Hub,
+}
+
+/// One channel, with the queue in front of it.
+struct Outlet {
+    channel: Box<dyn Channel>,
+    /// Its name in receipts and wide events.
+    key: String,
+    lane: Lane,
+}
+
+impl Outlet {
+    fn new(channel: Box<dyn Channel>, sender: Sender) -> Arc<Self> {
+        let prefix = if sender == Sender::Hub { "hub/" } else { "" };
+        let about = channel.about();
+        Arc::new(Self {
+            key: format!("{prefix}{}", about.name),
+            lane: Lane::new(about.pace),
+            channel,
+        })
+    }
+}
+
+pub struct Channels(Vec<Arc<Outlet>>);
+
+impl Channels {
+    /// Checks the flags. Nothing is connected, and no error repeats a flag's value.
+    pub fn new(args: Args, sender: Sender) -> anyhow::Result<Self> {
+        Ok(Self(args.channels()?.into_iter().map(|one| Outlet::new(one, sender)).collect()))
+    }
+
+    /// Prints every link on the standard error too, which an agent must not be reading.
+    pub fn add_terminal(&mut self) {
+        self.0.push(Outlet::new(Box::new(terminal::Terminal), Sender::Sidecar));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Runs until `stop`, and then gives the last messages a moment. Dropping it stops it at once.
+    pub async fn run(&self, feed: Arc<Feed>, handoffs: Arc<dyn Handoffs>, stop: CancellationToken) {
+        if self.is_empty() {
+            return stop.cancelled().await;
+        }
+        dispatch::run(&self.0, feed, handoffs, stop).await;
+    }
+
+    /// Sends each channel one test message, without retries. An error says what is wrong.
+    pub async fn test(&self) -> Vec<(&str, Result<(), String>)> {
+        join_all(self.0.iter().map(async |outlet| {
+            let tried = async {
+                outlet.channel.announce(&channel::Notice::test()).await?;
+                outlet.channel.check().await
+            };
+            (outlet.key.as_str(), tried.await.map_err(|fault| fault.cause))
+        }))
+        .await
+    }
+}

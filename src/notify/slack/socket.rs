@@ -1,0 +1,90 @@
+//! One Socket Mode connection.
+
+use std::time::Duration;
+
+use futures_util::{SinkExt, StreamExt};
+use http::{Method, StatusCode, header};
+use serde_json::{Value, json};
+use tokio::time::timeout;
+use tokio_tungstenite::{
+    WebSocketStream,
+    tungstenite::{Message, handshake::client::generate_key, protocol::Role},
+};
+use url::Url;
+
+use crate::{
+    net::websocket,
+    notify::{
+        channel::Fault,
+        http::{Service, unreachable},
+    },
+};
+
+const MAX_MESSAGE_BYTES: usize = 1 << 20;
+
+pub struct Socket {
+    stream: WebSocketStream<reqwest::Upgraded>,
+    patience: Duration,
+}
+
+impl Socket {
+    /// It goes through the HTTP client, and so through the same proxy as the other requests.
+    pub async fn open(api: &Service, mut url: Url) -> Result<Self, Fault> {
+        url.set_scheme(if url.scheme() == "ws" { "http" } else { "https" }).ok();
+        let request = api
+            .request(Method::GET, url)?
+            .header(header::CONNECTION, "Upgrade")
+            .header(header::UPGRADE, "websocket")
+            .header(header::SEC_WEBSOCKET_VERSION, "13")
+            .header(header::SEC_WEBSOCKET_KEY, generate_key());
+        let response = request.send().await.map_err(unreachable)?;
+        if response.status() != StatusCode::SWITCHING_PROTOCOLS {
+            return Err(Fault::passing(format!("the socket got HTTP {}", response.status())));
+        }
+        let (stream, config) =
+            (response.upgrade().await.map_err(unreachable)?, websocket::config(MAX_MESSAGE_BYTES));
+        let stream = WebSocketStream::from_raw_socket(stream, Role::Client, Some(config)).await;
+        Ok(Self { stream, patience: api.timeout })
+    }
+
+    /// The next payload, which has been acknowledged. `None` when Slack asks for a new connection.
+    pub async fn next(&mut self) -> Result<Option<Value>, Fault> {
+        loop {
+            let Message::Text(text) = self.receive().await? else { continue };
+            let envelope: Value = serde_json::from_str(&text).unwrap_or_default();
+            if envelope["type"] == "disconnect" {
+                return match envelope["reason"] == "link_disabled" {
+                    true => Err(Fault::lasting("Socket Mode is off in the app's settings")),
+                    false => Ok(None),
+                };
+            }
+            if let Some(id) = envelope.get("envelope_id") {
+                self.send(Message::text(json!({"envelope_id": id}).to_string())).await?;
+                return Ok(Some(envelope["payload"].clone()));
+            }
+        }
+    }
+
+    /// A silent connection is pinged, and given up if it stays silent.
+    async fn receive(&mut self) -> Result<Message, Fault> {
+        for _ in 0..2 {
+            match timeout(self.patience, self.stream.next()).await {
+                Ok(message) => return message.and_then(Result::ok).ok_or_else(closed),
+                Err(_) => self.send(Message::Ping(Default::default())).await?,
+            }
+        }
+        Err(Fault::passing("the socket went silent"))
+    }
+
+    async fn send(&mut self, message: Message) -> Result<(), Fault> {
+        timeout(self.patience, self.stream.send(message))
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .ok_or_else(closed)
+    }
+}
+
+fn closed() -> Fault {
+    Fault::passing("the socket closed")
+}

@@ -1,0 +1,63 @@
+//! The terminal: each link, with a QR code for a phone.
+
+use futures_util::FutureExt;
+use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
+use tokio::io::AsyncWriteExt;
+
+use super::{
+    channel::{About, Attempt, Channel, Fault, Notice},
+    lane::Pace,
+    words::Words,
+};
+use crate::{feed::Entry, reach};
+
+const ROOM: usize = 4000;
+/// Black on white whatever the theme, as not every scanner reads an inverted code.
+const INK: &str = "\x1b[38;5;16;48;5;231m";
+const RESET: &str = "\x1b[0m";
+
+/// The link, and under it a QR code or else how to get a link that a phone can open.
+pub fn invitation(link: &str) -> String {
+    let phone = match url::Url::parse(link).is_ok_and(|url| reach::is_local(&url)) {
+        true => {
+            Some("It opens only on this machine. For a phone, add --lan or --tunnel auto.".into())
+        }
+        false => qr(link),
+    };
+    [Some(format!("Link: {link}")), phone].into_iter().flatten().collect::<Vec<_>>().join("\n")
+}
+
+/// `None` if the text is too long for a QR code.
+pub fn qr(text: &str) -> Option<String> {
+    let code = QrCode::with_error_correction_level(text, EcLevel::L).ok()?;
+    let picture = code.render::<Dense1x2>().build();
+    Some(picture.lines().map(|line| format!("{INK}{line}{RESET}")).collect::<Vec<_>>().join("\n"))
+}
+
+pub(super) struct Terminal;
+
+impl Channel for Terminal {
+    fn about(&self) -> About {
+        About { service: None, ..About::service("terminal", Pace::FREE) }
+    }
+
+    fn announce<'a>(&'a self, notice: &'a Notice) -> Attempt<'a, String> {
+        let words = Words::new(&notice.entry, ROOM, str::to_owned);
+        let link = notice.entry.record.url.as_deref().map(invitation).unwrap_or_default();
+        let text = format!("\n{}\n{}\n{link}\n", words.headline, words.body());
+        async { print(text).await.map(|()| String::new()) }.boxed()
+    }
+
+    fn conclude<'a>(&'a self, entry: &'a Entry, _: &'a str) -> Attempt<'a> {
+        let words = Words::new(entry, ROOM, str::to_owned);
+        let what = words.facts.first().map_or("", |(_, text)| text);
+        print(format!("{}: {what}\n", words.headline)).boxed()
+    }
+}
+
+/// On another thread, as a terminal can be stopped.
+async fn print(text: String) -> Result<(), Fault> {
+    let mut stderr = tokio::io::stderr();
+    let written = stderr.write_all(text.as_bytes()).await.and(stderr.flush().await);
+    written.map_err(|cause| Fault::lasting(cause.to_string()))
+}
