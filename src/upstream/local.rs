@@ -39,7 +39,7 @@ const PROGRAMS: [&str; 12] = [
     "/Applications/Brave Browser.app/Contents/MacOS/Brave Browser",
 ];
 
-const FLAGS: [&str; 11] = [
+const FLAGS: [&str; 12] = [
     "--remote-debugging-port=0",
     // Unused, but the browser exits when this pipe closes, even if handback is killed.
     "--remote-debugging-pipe",
@@ -49,6 +49,8 @@ const FLAGS: [&str; 11] = [
     "--disable-component-update",
     "--disable-sync",
     "--disable-quic",
+    // Each new window, and so each new context, would load these in renderers of their own.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,InitialWebUI",
     // Containers give /dev/shm 64 MB.
     "--disable-dev-shm-usage",
     // A window behind others must still draw for the person.

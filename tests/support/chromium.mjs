@@ -15,6 +15,8 @@ export const CHROMIUM_ARGS = [
   '--disable-component-update',
   '--disable-sync',
   '--disable-quic',
+  // Each new window would load these parts of its own interface, which triples a test's work.
+  '--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,InitialWebUI',
   ...(process.getuid?.() === 0 ? ['--no-sandbox'] : []),
 ];
 
