@@ -10,17 +10,20 @@ use futures_util::{FutureExt, future::BoxFuture};
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
-use super::{Door, Exit, Frame, Report, ended_session, fire, front::Place, screenshot};
+use super::{
+    Door, Exit, Frame, Report, crunch, ended_session, fire,
+    front::Place,
+    screenshot,
+    shrink::{Shrunk, shrink},
+};
 use crate::{
     cdp::targets::Described,
     handoff,
     link::{Attachment, Event},
 };
 
-/// With the viewer's own page, this keeps an approval under 60 KB.
-const BUDGET: usize = 36_000;
-/// Tried in turn until the picture fits. Below the last, small text blurs, so a busy page costs more.
-const QUALITIES: [u8; 3] = [75, 50, 30];
+/// The quality at which Chromium's WebP is lossless.
+const LOSSLESS: u8 = 100;
 const JPEG_QUALITY: u8 = 85;
 /// How long a new page gets to load before it is shown as it is.
 const LOADING: Duration = Duration::from_millis(1500);
@@ -192,16 +195,10 @@ fn capture(place: Place, delay: Duration) -> BoxFuture<'static, Captured> {
 }
 
 async fn pictures(place: &Place) -> Option<Image> {
-    let (page, _displaced) = (&place.page, place.come_forward().await);
-    let mut webp = Bytes::new();
-    for quality in QUALITIES {
-        webp = screenshot(page, "webp", quality).await.ok()?;
-        if webp.len() <= BUDGET {
-            break;
-        }
-    }
-    let (width, height) =
-        webp::BitstreamFeatures::new(&webp).map(|it| (it.width(), it.height()))?;
-    let jpeg = screenshot(page, "jpeg", JPEG_QUALITY).await.ok()?;
+    let displaced = place.come_forward().await;
+    let lossless = screenshot(&place.page, "webp", LOSSLESS).await.ok()?;
+    let jpeg = screenshot(&place.page, "jpeg", JPEG_QUALITY).await.ok()?;
+    drop(displaced);
+    let Shrunk { width, height, webp } = crunch(move || shrink(lossless)).await?;
     Some(Image { origin: String::new(), width, height, webp, jpeg })
 }

@@ -35,6 +35,8 @@ const SETTLE: Duration = Duration::from_millis(120);
 const TYPING_PAUSE: Duration = Duration::from_millis(600);
 /// How often all that is in view is listed when nothing is happening.
 const SURVEY: Duration = Duration::from_secs(2);
+/// On a huge page, surveys rest for this many times as long as they take.
+const SURVEY_REST: u32 = 20;
 /// How often the first picture of a view is checked for, without which nothing can be placed.
 const NO_PICTURE: Duration = Duration::from_millis(30);
 
@@ -295,7 +297,7 @@ impl Driver {
         let now = Instant::now();
         self.glance_at = if now < self.settled_at { self.settled_at } else { now + GLANCE };
 
-        if self.survey_at <= Instant::now() {
+        if self.survey_at <= now {
             let targets =
                 scene.targets(&mut self.worlds).await.placed(|rect| Some(on_canvas(rect)));
             let mut changed = false;
@@ -304,7 +306,8 @@ impl Driver {
                 changed = std::mem::replace(&mut shown.targets, targets) != shown.targets;
             });
             // A page that has just changed is likely to be still loading or moving.
-            self.survey_at = Instant::now() + if changed { GLANCE } else { SURVEY };
+            let rest = if changed { GLANCE } else { SURVEY };
+            self.survey_at = Instant::now() + rest.max(now.elapsed() * SURVEY_REST).min(5 * SURVEY);
         }
     }
 }

@@ -15,6 +15,7 @@ mod hands;
 mod probe;
 mod qr;
 pub mod screencast;
+mod shrink;
 mod sight;
 mod storage;
 mod tabs;
@@ -25,7 +26,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 
 use self::{approval::Approval, takeover::Takeover};
 pub use self::{
@@ -101,6 +102,18 @@ async fn screenshot(page: &Session, format: &str, quality: u8) -> Result<Bytes, 
     let params = json!({"format": format, "quality": quality});
     let captured: Captured = page.call("Page.captureScreenshot", params).await?;
     BASE64_STANDARD.decode(captured.data).map(Bytes::from).map_err(|_| CdpError::Unreadable)
+}
+
+/// Works on a picture off the async threads. That takes a core and tens of megabytes, so all
+/// handoffs take turns.
+async fn crunch<T: Send + 'static>(work: impl FnOnce() -> Option<T> + Send + 'static) -> Option<T> {
+    static TURN: Semaphore = Semaphore::const_new(1);
+    let turn = TURN.acquire().await;
+    let working = tokio::task::spawn_blocking(move || {
+        let _turn = turn;
+        work()
+    });
+    working.await.ok().flatten()
 }
 
 /// The session that `event` says has closed or crashed.

@@ -17,8 +17,9 @@
   const GRABS = 'input[type=range], [role=slider], [draggable=true]';
   const CONTROLS = `a[href], button, input, select, label, summary, [onclick], [role=button], [role=link],
     [role=checkbox], [role=radio], [role=switch], [role=tab], [role=option], [role=menuitem]`;
+  const ESSENTIAL = 'input, textarea, iframe, [contenteditable], dialog[open], [role=dialog]';
   const GRAB_CURSORS = /grab|move|resize|all-scroll/;
-  const MOST = { elements: 20000, styles: 1500, targets: 150, wanted: 32, choices: 5000 };
+  const MOST = { elements: 6000, styles: 1500, targets: 150, wanted: 32, choices: 5000 };
 
   /** @type {WeakMap<Element, number>} */
   const keys = new WeakMap();
@@ -282,24 +283,32 @@
           }
         : undefined;
       // A button may open the picker of another element, with `showPicker()`.
-      const opened = isOpen(element) === false && document.querySelector('input:open, select:open');
+      const mayOpen = !field && isOpen(element) === false;
+      const opened = mayOpen && document.querySelector('input:open, select:open');
       return { ...surroundings(), field, secret, picker: pickerOf(opened || element, clicked) };
     },
 
     survey() {
       /** @type {Record<string, unknown[]>} */
       const found = { fields: [], grabs: [], controls: [], panes: [], frames: [] };
-      /** @type {any[]} */
-      const queue = [...document.querySelectorAll('*')];
+      // What is out of view is not entered, but may hold something fixed that must not be missed.
+      /** @type {Set<any>} */
+      const queue = new Set([...document.children, ...document.querySelectorAll(ESSENTIAL)]);
       let styles = 0;
-      for (let next = 0; next < Math.min(queue.length, MOST.elements); next++) {
-        const element = queue[next];
+      for (const element of queue) {
         const rect = rectOf(element);
         const visible = inView(rect);
         const mayHide = visible && element.localName.includes('-');
         const known = mayHide ? inside(element, 30000) : insides.get(element);
-        const root = element.shadowRoot ?? known?.root;
-        for (const child of root?.querySelectorAll('*') ?? []) queue.push(child);
+        const hasBox = rect.width > 0 && rect.height > 0 && !element.matches('html, body');
+        const spills = rect.y < 0 && rect.y + element.scrollHeight > 0;
+        const parents =
+          visible || spills || !hasBox ? [element.shadowRoot ?? known?.root, element] : [];
+        for (const parent of parents) {
+          let child = parent?.firstElementChild;
+          for (; child && queue.size < MOST.elements; child = child.nextElementSibling)
+            queue.add(child);
+        }
         if (!visible || element.parentElement?.isContentEditable) continue;
         if (!element.checkVisibility({ visibilityProperty: true })) continue;
         const field = fieldOf(element);

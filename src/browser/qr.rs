@@ -10,13 +10,13 @@ use rxing::{
     BarcodeFormat, BinaryBitmap, DecodeHints, Luma8LuminanceSource, common::HybridBinarizer,
     multi::MultipleBarcodeReader, qrcode::cpp_port::QrReader,
 };
-use tokio::{sync::Semaphore, time::Instant};
+use tokio::time::Instant;
 use zune_jpeg::{
     JpegDecoder,
     zune_core::{bytestream::ZCursor, colorspace::ColorSpace, options::DecoderOptions},
 };
 
-use super::{front::Place, screenshot};
+use super::{crunch, front::Place, screenshot};
 use crate::{
     cdp::TargetId,
     link::{Attachment, CdpError, Session},
@@ -32,8 +32,6 @@ const MOST_PIXELS: usize = 9_000_000;
 
 /// When each recently scanned tab may be scanned again.
 static TURNS: LazyLock<Mutex<HashMap<TargetId, Instant>>> = LazyLock::new(Mutex::default);
-/// Decoding takes a core and tens of megabytes, so tabs take turns.
-static DECODER: Semaphore = Semaphore::const_new(1);
 
 /// For `Handoff.scanQr`. A call that comes too soon after another waits its turn.
 pub async fn scan_qr(attachment: &Attachment) -> Result<Vec<QrCode>, CdpError> {
@@ -57,12 +55,7 @@ pub(super) fn take_turn(tab: &TargetId) -> Result<(), Instant> {
 
 pub(super) async fn scan(page: Session) -> Result<Vec<QrCode>, CdpError> {
     let jpeg = screenshot(&page, "jpeg", 100).await?;
-    let permit = DECODER.acquire().await;
-    let decoding = tokio::task::spawn_blocking(move || {
-        let _permit = permit;
-        Grey::decode(&jpeg).map(|image| image.codes())
-    });
-    decoding.await.ok().flatten().ok_or(CdpError::Unreadable)
+    crunch(move || Some(Grey::decode(&jpeg)?.codes())).await.ok_or(CdpError::Unreadable)
 }
 
 struct Grey {

@@ -39,7 +39,7 @@ async function ask(t, prepare = () => {}) {
   await page.send('Emulation.setDeviceMetricsOverride', {
     width: 1280,
     height: 720,
-    deviceScaleFactor: 1,
+    deviceScaleFactor: 2,
     mobile: false,
   });
   await until(() => go);
@@ -53,7 +53,7 @@ async function ask(t, prepare = () => {}) {
 
 test('the person sees one screenshot, under 60 KB with the page, and approves', async (t) => {
   const { page, url } = await ask(t);
-  const paying = track(page.evaluate('innerWidth'));
+  const paying = track(page.evaluate('[innerWidth, devicePixelRatio]'));
   const seat = await openSeat(url);
   const { mode, action, canDrive } = await seat.next('hello');
   assert.deepEqual([mode, action, canDrive], ['approval', 'Pay $90', false]);
@@ -67,7 +67,7 @@ test('the person sees one screenshot, under 60 KB with the page, and approves', 
 
   assert.equal(paying.settled, false);
   assert.equal((await seat.answer('approved', { shot: shot.id })).outcome, 'approved');
-  assert.equal(await paying, 1280);
+  assert.deepEqual(await paying, [1280, 2]);
   assert.equal(seat.picture, undefined);
 });
 
