@@ -15,6 +15,9 @@ const MOST_COLOURS: usize = 20_000;
 const PALETTES: [usize; 3] = [32, 16, 8];
 /// The mean squared distance in RGB past which a palette would change how the page reads.
 const MOST_ERROR: u64 = 250;
+/// Nor may a colour that covers about a word stray this far, however little it adds to the mean.
+const MOST_STRAY: u64 = 3 * 64 * 64;
+const WORD_PIXELS: u64 = 30;
 /// Below the last, small text blurs. A page that still does not fit costs more instead.
 const QUALITIES: [f32; 4] = [75.0, 50.0, 25.0, 10.0];
 
@@ -83,7 +86,10 @@ fn recoloured(pixels: &[Colour], counts: &[(Colour, u64)], size: usize) -> Optio
         }
     }
     let error: u64 = nearest.iter().map(|(_, error)| error).sum();
-    if error > MOST_ERROR * pixels.len() as u64 {
+    let mut each = counts.iter().zip(&nearest);
+    let strays =
+        each.any(|((_, count), (_, error))| *count >= WORD_PIXELS && *error > MOST_STRAY * count);
+    if strays || error > MOST_ERROR * pixels.len() as u64 {
         return None;
     }
     let palette: HashMap<_, _> =
@@ -108,8 +114,8 @@ mod tests {
     }
 
     #[test]
-    fn a_palette_that_would_lose_a_colour_is_not_used() {
-        let pixels = [[[255, 255, 255]; 50], [[0, 160, 0]; 50], [[200, 0, 0]; 50]].concat();
+    fn a_palette_that_would_lose_one_small_word_is_not_used() {
+        let pixels = [&[[255; 3]; 50_000][..], &[[0; 3]; 500], &[[200, 0, 0]; 40]].concat();
         assert!(recoloured(&pixels, &count(&pixels).unwrap(), 2).is_none());
     }
 }
