@@ -66,7 +66,7 @@ impl Handoffs for Desk {
         async {
             let shot = self.get(id)?.door.shot().await;
             let (id, image) = shot.ok_or_else(|| Code::AlreadyEnded.because("it has ended"))?;
-            Ok(Shot { id, jpeg: image.jpeg })
+            Ok(Shot { id, origin: image.origin, jpeg: image.jpeg })
         }
         .boxed()
     }

@@ -81,7 +81,10 @@ pub fn is_test(entry: &Entry) -> bool {
 }
 
 impl Notice {
-    pub fn new(entry: Arc<Entry>, shot: Option<Shot>) -> Self {
+    pub fn new(mut entry: Arc<Entry>, shot: Option<Shot>) -> Self {
+        if let Some(shot) = &shot {
+            Arc::make_mut(&mut entry).origin.clone_from(&shot.origin);
+        }
         let (shot, jpeg) = shot.map(|shot| (shot.id, shot.jpeg)).unzip();
         Self { entry, shot, jpeg: jpeg.filter(|jpeg| !jpeg.is_empty()), upload: OnceCell::new() }
     }

@@ -145,7 +145,10 @@ fn seconds(seconds: f64) -> Option<Duration> {
 
 /// A service's words, without any that could be an address or a token.
 pub fn quote(words: &str) -> String {
-    let is_name = |word: &str| word.chars().all(|c| c.is_ascii_lowercase() || c == '_');
+    let is_name = |word: &str| {
+        let has_one_case = word == word.to_lowercase() || word == word.to_uppercase();
+        has_one_case && word.chars().all(|c| c.is_ascii_alphabetic() || c == '_')
+    };
     let is_safe = |word: &str| !word.contains(['/', '#']) && (word.len() < 24 || is_name(word));
     let words = one_line(words);
     let words: Vec<_> =

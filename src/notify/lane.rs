@@ -84,8 +84,10 @@ impl Lane {
 
     /// Holds back every message if the fault asks for that.
     pub fn heed(&self, fault: &Fault) {
-        let mut due = lock(&self.due);
-        *due = (Instant::now() + asked_wait(fault) + self.pace.slack()).max(*due);
+        if let Retry::After(_) = fault.retry {
+            let mut due = lock(&self.due);
+            *due = (Instant::now() + asked_wait(fault) + self.pace.slack()).max(*due);
+        }
     }
 }
 
@@ -103,4 +105,29 @@ pub fn backoff() -> impl Iterator<Item = Duration> {
         .with_min_delay(Duration::from_millis(250))
         .with_max_delay(Duration::from_secs(15))
         .build()
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn only_a_burst_goes_at_once_and_none_of_it_after_a_request_to_wait() {
+        let goes = |lane: &Lane| lane.turn().now_or_never().is_some();
+        let lane = Lane::new(Pace::every(600, 3));
+        assert_eq!([(); 4].map(|()| goes(&lane)), [true, true, true, false]);
+
+        let lane = Lane::new(Pace::every(600, 3));
+        lane.heed(&Fault { cause: String::new(), retry: Retry::After(Duration::MAX) });
+        assert!(!goes(&lane));
+    }
+
+    #[tokio::test]
+    async fn a_fault_that_asks_for_no_wait_holds_nothing_back() {
+        let lane = Lane::new(Pace::every(600, 3));
+        lane.heed(&Fault::passing(""));
+        assert_eq!([(); 3].map(|()| lane.turn().now_or_never().is_some()), [true; 3]);
+    }
 }

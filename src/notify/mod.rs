@@ -16,6 +16,8 @@ mod ntfy;
 mod slack;
 mod telegram;
 pub mod terminal;
+#[cfg(test)]
+mod tests;
 mod webhook;
 mod words;
 
@@ -53,6 +55,8 @@ pub trait Handoffs: Send + Sync {
 
 pub struct Shot {
     pub id: u32,
+    /// Of the page in the picture, which may be newer than the feed's entry.
+    pub origin: String,
     /// Empty if the page cannot be captured.
     pub jpeg: Bytes,
 }
