@@ -15,7 +15,7 @@ import { until } from './until.mjs';
 /** handback numbers its own commands from the lowest 32-bit integer. */
 const OWN_ID = /^\{"id":(-2\d{9})\b/;
 
-async function listen(server) {
+export async function listen(server) {
   const sockets = new Set();
   server.on('connection', (socket) => sockets.add(socket));
   await once(server.listen(0, '127.0.0.1'), 'listening');

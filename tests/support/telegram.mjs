@@ -1,0 +1,130 @@
+// A stand-in for Telegram's Bot API, which enforces the documented limits.
+import { Refused, chatLog, isJpeg, oneASecond, startService } from './service.mjs';
+import { until } from './until.mjs';
+
+export const TELEGRAM_TOKEN = '123456:AAE-telegram_secret-0123456789abcdef';
+/** Over 32 bits, as real ones are. */
+const CHAT = 5_000_000_001;
+const ALICE = { id: 7_000_000_001, username: 'Alice' };
+
+const refusal = (code, description, parameters) =>
+  new Refused(code, { ok: false, error_code: code, description, parameters });
+const parsed = (field) => (typeof field === 'string' ? JSON.parse(field) : field);
+
+export async function startTelegram() {
+  const log = chatLog();
+  const { messages, violations } = log;
+  const replies = new Map();
+  const fits = oneASecond(3);
+  let updates = [];
+  let lastUpdate = 100;
+  let poller;
+
+  function demand(holds, description) {
+    if (holds) return;
+    violations.push(description);
+    throw refusal(400, `Bad Request: ${description}`);
+  }
+
+  function read(fields, isPhoto) {
+    if (String(fields.chat_id) !== String(CHAT)) throw refusal(400, 'Bad Request: chat not found');
+    if (!fits()) throw refusal(429, 'Too Many Requests: retry after 1', { retry_after: 1 });
+    const text = isPhoto ? fields.caption : fields.text;
+    demand(text?.length <= (isPhoto ? 1024 : 4096), 'the text is missing or too long');
+    const entities = parsed(isPhoto ? fields.caption_entities : fields.entities) ?? [];
+    for (const { offset, length } of entities) {
+      demand(length > 0 && offset + length <= text.length, "can't parse entities");
+    }
+    const keys = parsed(fields.reply_markup)?.inline_keyboard.flat() ?? [];
+    for (const { url, callback_data: data } of keys) {
+      demand(!url !== !data, 'a button needs exactly one action');
+      demand(!data || Buffer.byteLength(data) <= 64, 'BUTTON_DATA_INVALID');
+      demand(!url || new URL(url).hostname.includes('.'), `button URL '${url}' is invalid`);
+    }
+    // Telegram looks for links, mentions and commands everywhere but in code.
+    const live = entities
+      .filter(({ type }) => type === 'code')
+      .reduceRight(
+        (rest, at) => rest.slice(0, at.offset) + rest.slice(at.offset + at.length),
+        text,
+      );
+    return {
+      text,
+      live: fields.parse_mode ? text : live,
+      link: keys.find((key) => key.url)?.url ?? /http\S+/.exec(live)?.[0],
+      buttons: Object.fromEntries(
+        keys.filter((key) => key.callback_data).map((key) => [key.text, key.callback_data]),
+      ),
+    };
+  }
+
+  function add(message) {
+    messages.push({ id: messages.length + 1, ...message });
+    return { message_id: messages.length, chat: { id: CHAT } };
+  }
+
+  function find({ message_id: id }) {
+    demand(messages[id - 1] && !messages[id - 1].deleted, 'message not found');
+    return messages[id - 1];
+  }
+
+  function edit(fields, isPhoto) {
+    const [message, edited] = [find(fields), read(fields, isPhoto)];
+    demand(Boolean(message.image) === isPhoto, 'there is no such text in the message to edit');
+    if (edited.text === message.text) throw refusal(400, 'Bad Request: message is not modified');
+    Object.assign(message, edited);
+    return true;
+  }
+
+  const methods = {
+    sendMessage: (fields) => add(read(fields, false)),
+    async sendPhoto(fields) {
+      const image = Buffer.from(await fields.photo.arrayBuffer());
+      demand(isJpeg(image) && image.length <= 10e6, 'IMAGE_PROCESS_FAILED');
+      return add({ ...read(fields, true), image });
+    },
+    editMessageText: (fields) => edit(fields, false),
+    editMessageCaption: (fields) => edit(fields, true),
+    deleteMessage: (fields) => (find(fields).deleted = true),
+    getWebhookInfo: () => ({ url: telegram.webhook }),
+    answerCallbackQuery({ callback_query_id: id, text }) {
+      demand(text.length <= 200 && !replies.has(id), 'query is too old or its answer too long');
+      return Boolean(replies.set(id, text));
+    },
+    getUpdates({ offset = 0, timeout, allowed_updates: allowed }, { response }) {
+      if (telegram.webhook) throw refusal(409, "Conflict: can't use getUpdates with a webhook");
+      demand(timeout > 0 && allowed.includes('callback_query'), 'not a long poll for presses');
+      poller?.reject(refusal(409, 'Conflict: terminated by other getUpdates request'));
+      updates = updates.filter((update) => update.update_id >= offset);
+      if (updates.length) return updates;
+      return new Promise((resolve, reject) => {
+        poller = { resolve, reject };
+        response.on('close', () => resolve([]));
+        setTimeout(resolve, timeout * 1000, []).unref();
+      });
+    },
+  };
+
+  const telegram = await startService(async (request) => {
+    const [, token, method] = request.path.split('/');
+    if (token !== `bot${TELEGRAM_TOKEN}`) throw refusal(401, 'Unauthorized');
+    return { ok: true, result: await methods[method](request.fields, request) };
+  });
+
+  return Object.assign(telegram, log, {
+    webhook: '',
+    args: [
+      ...['--telegram-api-url', telegram.url, '--telegram-token', TELEGRAM_TOKEN],
+      ...['--telegram-chat', String(CHAT)],
+    ],
+    /** Presses a button of `message`, and returns what the bot tells whoever pressed. */
+    press(message, label, { user = ALICE, chat = CHAT } = {}) {
+      const id = String(++lastUpdate);
+      const query = { id, from: user, data: message.buttons[label] };
+      query.message = { message_id: message.id, chat: { id: chat } };
+      updates.push({ update_id: lastUpdate, callback_query: query });
+      poller?.resolve(updates);
+      return until(() => replies.get(id), 'the reply to a press');
+    },
+  });
+}
