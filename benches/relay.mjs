@@ -6,8 +6,10 @@ import { connectCdp } from '../tests/support/cdp.mjs';
 import { startChromium } from '../tests/support/chromium.mjs';
 import { HANDBACK_BIN, startHandback } from '../tests/support/handback.mjs';
 import { runProcess, startProcess, stopAll } from '../tests/support/processes.mjs';
+import { openSeat } from '../tests/support/seat.mjs';
 import { startSite } from '../tests/support/site.mjs';
 import { megabytes, percentile, printTable } from './figures.mjs';
+import { html } from './picture/pages.mjs';
 import { startNginx } from './relay/nginx.mjs';
 
 const LOAD = HANDBACK_BIN.replace(/handback$/, 'examples/load');
@@ -31,36 +33,99 @@ async function milliseconds(work) {
   return performance.now() - start;
 }
 
+/** Title, workload, connections, commands on each, and messages timed for each command. */
+const WORKLOADS = [
+  ['command round trip', 'ping', 1, 2000, 1],
+  ['2 MiB reply', 'large', 1, 40, 1],
+  ['500-byte event in a flood', 'flood', 1, 20, 10_000],
+  ['command, 200 connections', 'ping', 200, 50, 1],
+];
+
+/** For each workload, its title and the microseconds that a message takes on each route. */
+async function load(routes) {
+  const rows = [];
+  for (const [title, workload, connections, commands, messages] of WORKLOADS) {
+    const times = await race(7, routes, async (address) => {
+      const args = ['agents', address, workload, connections, commands];
+      const { code, stdout, stderr } = await runProcess(LOAD, args);
+      if (code !== 0) throw new Error(stderr);
+      return (stdout * 1e6) / connections / commands / messages;
+    });
+    rows.push([title, ...times]);
+  }
+  return rows;
+}
+
+const startStandIn = async (port) =>
+  (await startProcess(LOAD, ['browser', `127.0.0.1:${port}`]).output(/listening on (\S+)\n/))[1];
+
+/** Raises a takeover of a new tab, and seats a person. */
+async function startTakeover(proxy, address) {
+  const page = await (await connectCdp(proxy.wsUrl)).newPage(address, { isolated: true });
+  const { url } = await page.send('Handoff.raise', { reason: 'The site wants a password' });
+  const seat = await openSeat(url);
+  await seat.pictured();
+  return seat;
+}
+
 const BENCHES = {
   async wire() {
-    const [, direct] = await startProcess(LOAD, ['browser']).output(/listening on (\S+)\n/);
+    const direct = await startStandIn(0);
     const proxy = await startHandback({ upstream: `ws://${direct}` });
     const memory = () => megabytes(proxy.pid, 'VmRSS');
     const idle = memory();
     const tuned = await startNginx(direct, 'proxy_buffer_size 64k; proxy_buffers 4 64k;');
-    const routes = [direct, await startNginx(direct), tuned, new URL(proxy.wsUrl).host];
-    const rows = [];
-    for (const [title, workload, connections, commands, units] of [
-      ['command round trip', 'ping', 1, 2000, 1],
-      ['2 MiB reply', 'large', 1, 40, 1],
-      ['500-byte event in a flood', 'flood', 1, 20, 10_000],
-      ['command, 200 connections', 'ping', 200, 50, 1],
-    ]) {
-      const times = await race(7, routes, async (address) => {
-        const args = ['agents', address, workload, connections, commands];
-        const { code, stdout, stderr } = await runProcess(LOAD, args);
-        if (code !== 0) throw new Error(stderr);
-        return (stdout * 1e6) / connections / commands / units;
-      });
-      rows.push([title, ...times, times[3] / times[1], times[3] / times[2]]);
-    }
+    const rows = await load([direct, await startNginx(direct), tuned, new URL(proxy.wsUrl).host]);
     printTable(
-      ['µs each', 'direct', 'nginx', 'tuned', 'handback', 'over nginx', 'over tuned'],
-      rows,
+      ['µs each', 'direct', 'nginx', 'nginx, 64k', 'handback', 'over nginx', 'over 64k'],
+      rows.map((row) => [...row, row[4] / row[2], row[4] / row[3]]),
     );
     const url = `${proxy.wsUrl}/devtools/browser/ping`;
     await Promise.all(Array.from({ length: 200 }, () => connectCdp(url)));
     printTable(['memory (MB)', 'idle', '200 connections'], [['handback', idle, memory()]]);
+  },
+
+  /** A person types a password into Chromium. Then the stand-in takes over Chromium's port. */
+  async shield() {
+    const browser = await startChromium();
+    const proxies = [];
+    for (const args of [['--no-shield'], []]) {
+      const proxy = await startHandback({ upstream: browser, args });
+      const seat = await startTakeover(proxy, 'data:text/html,<input type=password autofocus>');
+      seat.click(40, 18);
+      await seat.next('focus', ({ field }) => field?.secret);
+      seat.type('correct horse battery');
+      await seat.answer();
+      proxies.push(proxy);
+    }
+    const probe = await (await connectCdp(proxies[1].wsUrl)).newPage();
+    const echo = await probe.evaluate(`'correct horse battery'`);
+    if (echo !== '[redacted]') throw new Error('the shield is not active');
+    await browser.stop();
+    await startStandIn(browser.port);
+    const rows = await load(proxies.map(({ wsUrl }) => new URL(wsUrl).host));
+    printTable(
+      ['µs each', 'no shield', 'shield', 'ratio'],
+      rows.map((row) => [...row, row[2] / row[1]]),
+    );
+  },
+
+  /** Another agent's commands, while a person watches a page scroll. */
+  async neighbour() {
+    const scroll = `<script>move('scroll', 4000)</script>`;
+    const site = await startSite({ '/': html('text') + scroll });
+    const browser = await startChromium();
+    const proxy = await startHandback({ upstream: browser });
+    const agents = await Promise.all([browser, proxy].map(({ wsUrl }) => connectCdp(wsUrl)));
+    const time = async (title) => {
+      const command = (agent) => milliseconds(() => agent.send('Browser.getVersion'));
+      const [direct, through] = await race(400, agents, command);
+      return [title, direct, through, through - direct];
+    };
+    const rows = [await time('no handoff')];
+    await startTakeover(proxy, site.url);
+    rows.push(await time('during a takeover'));
+    printTable(["another agent's command (ms)", 'direct', 'handback', 'added'], rows);
   },
 
   async playwright() {

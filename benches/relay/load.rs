@@ -1,7 +1,8 @@
 //! Both ends of the pass-through benchmark: a stand-in browser, and agents that load it.
 //!
 //! Frames are built ahead and read back by length, without parsing, so that the relay in between
-//! is what gets timed. `benches/relay.mjs` runs this.
+//! is what gets timed. A run must end before the relay's first ping, 5 seconds in.
+//! `benches/relay.mjs` runs this.
 
 use std::io::{BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -61,8 +62,8 @@ fn framed(text: &str, mask: Option<[u8; 4]>) -> Result<Vec<u8>> {
 fn main() -> Result<()> {
     let args: Vec<_> = std::env::args().skip(1).collect();
     match &args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["browser"] => {
-            let listener = TcpListener::bind("127.0.0.1:0")?;
+        ["browser", address] => {
+            let listener = TcpListener::bind(address)?;
             println!("listening on {}", listener.local_addr()?);
             for socket in listener.incoming().flatten() {
                 thread::spawn(|| browser(socket));
@@ -72,7 +73,7 @@ fn main() -> Result<()> {
             let seconds = agents(address, workload, connections.parse()?, commands.parse()?)?;
             println!("{seconds}");
         }
-        _ => println!("usage: load browser | load agents ADDRESS WORKLOAD CONNECTIONS COMMANDS"),
+        _ => println!("usage: load browser ADDRESS | load agents ADDRESS WORKLOAD CONNECTIONS COMMANDS"),
     }
     Ok(())
 }
