@@ -73,7 +73,9 @@ fn main() -> Result<()> {
             let seconds = agents(address, workload, connections.parse()?, commands.parse()?)?;
             println!("{seconds}");
         }
-        _ => println!("usage: load browser ADDRESS | load agents ADDRESS WORKLOAD CONNECTIONS COMMANDS"),
+        _ => println!(
+            "usage: load browser ADDRESS | load agents ADDRESS WORKLOAD CONNECTIONS COMMANDS"
+        ),
     }
     Ok(())
 }

@@ -234,8 +234,11 @@ impl Pump {
 
     /// The agent is never timed out: a synchronous client answers no pings while it works.
     fn keep_alive(&mut self, now: Instant) {
-        if self.agent.is_some() && self.wire.to_agent.is_empty() {
-            self.wire.to_agent.push(Message::Ping(Bytes::new()));
+        if let Some(agent) = self.agent.as_mut().filter(|_| self.wire.to_agent.is_empty()) {
+            // Pings would pile up for it, and Node's `ws` hangs up when it owes 60. A pong keeps
+            // relays awake just as well, and needs no answer.
+            let beat = if std::mem::take(&mut agent.heard) { Message::Ping } else { Message::Pong };
+            self.wire.to_agent.push(beat(Bytes::new()));
         }
         let Some(browser) = &mut self.browser else { return };
         if std::mem::take(&mut browser.heard) {

@@ -55,7 +55,8 @@ pub struct Side<S> {
     read: Uncounted,
     /// See [`Side::release_later`].
     pinned: Option<Bytes>,
-    pings_due: usize,
+    pings_left: usize,
+    ping_due: bool,
 }
 
 /// Messages read since the last write. The counters are shared by all cores, so adding to them once
@@ -87,10 +88,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Side<S> {
             socket,
             rest: Bytes::new(),
             unflushed: false,
-            heard: false,
+            heard: true,
             read,
             pinned: None,
-            pings_due: 0,
+            pings_left: 0,
+            ping_due: false,
         }
     }
 
@@ -101,6 +103,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Side<S> {
             let message = ready!(self.socket.poll_next_unpin(cx));
             self.heard = true;
             return Poll::Ready(match message {
+                Some(Ok(Message::Pong(pong))) if pong == LONGEST_PING => {
+                    self.ping_due = self.pings_left > 0;
+                    continue;
+                }
                 Some(Ok(Message::Ping(_) | Message::Pong(_) | Message::Frame(_))) => continue,
                 Some(Ok(Message::Close(frame))) => Err(End::Closed(frame)),
                 Some(Ok(message)) => {
@@ -120,15 +126,17 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Side<S> {
     /// Sees to it that a large message's memory is given back. It lies in the library's read
     /// buffer, which would reuse it for ever. While we hold a share, the library must allocate a
     /// small buffer when this one runs out. Up to one read's worth is left, which pongs use up.
+    /// Each ping waits for the last one's pong: Node's `ws` hangs up when it owes 60.
     fn release_later(&mut self, large: Bytes) {
         self.pinned = Some(large);
-        self.pings_due = self.socket.get_config().read_buffer_size / LONGEST_PING.len() + 2;
+        self.ping_due |= self.pings_left == 0;
+        self.pings_left = self.socket.get_config().read_buffer_size / LONGEST_PING.len() + 2;
     }
 
     /// Writes as much of the outbox as the socket takes, and flushes once.
     pub fn write(&mut self, cx: &mut Context, outbox: &mut Outbox) -> Result<(), End> {
         self.read.report();
-        while !(outbox.is_empty() && self.rest.is_empty() && self.pings_due == 0)
+        while (self.ping_due || !outbox.is_empty() || !self.rest.is_empty())
             && self.socket.poll_ready_unpin(cx)?.is_ready()
         {
             let Some(message) = self.next_frame(outbox) else { break };
@@ -144,8 +152,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Side<S> {
     fn next_frame(&mut self, outbox: &mut Outbox) -> Option<Message> {
         let mut kind = Data::Continue;
         if self.rest.is_empty() {
-            if outbox.is_empty() && self.pings_due > 0 {
-                self.pings_due -= 1;
+            if outbox.is_empty() && take(&mut self.ping_due) {
+                self.pings_left = self.pings_left.saturating_sub(1);
                 return Some(Message::Ping(Bytes::from_static(LONGEST_PING)));
             }
             match outbox.pop()? {

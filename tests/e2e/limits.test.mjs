@@ -169,3 +169,13 @@ test('too many wrong tokens get 429, and the right one still works', async () =>
   assert.deepEqual(statuses, [401, 401, 429]);
   assert.equal((await proxy.operator.get('/api/handoffs')).status, 200);
 });
+
+test('an agent that owes a pong is sent no run of pings, even after a large message', async () => {
+  const proxy = await startHandback({ upstream: fake.wsUrl, args: ['--browser-timeout', '3s'] });
+  const agent = await openSocket(proxy.wsUrl, { autoPong: false });
+  const beats = { ping: 0, pong: 0 };
+  for (const kind of ['ping', 'pong']) agent.on(kind, () => beats[kind]++);
+  agent.send(`{"id":1,"method":"A.b","params":{"a":"${'x'.repeat(5e6)}"}}`);
+  await until(() => beats.pong >= 1, 'a heartbeat that needs no answer');
+  assert.ok(beats.ping <= 3, `${beats.ping} pings`);
+});
