@@ -25,7 +25,7 @@ export async function startBrowserless({ token, env }) {
 
   const port = await freePort();
   const server = startProcess(NODE, [join(PACKAGE, 'build/index.js')], {
-    cwd: folders.TMPDIR,
+    cwd: join(TOOLS, 'browserless'),
     env: { ...folders, HOST: '127.0.0.1', PORT: port, TOKEN: token, ...env },
   });
   const api = httpClient(`http://127.0.0.1:${port}`);

@@ -1,7 +1,7 @@
 // Waiting for conditions. Limits are generous because they only matter when a test is failing.
 import { setTimeout as delay } from 'node:timers/promises';
 
-export const PATIENCE_MS = 60_000;
+export const PATIENCE_MS = Number(process.env.TEST_PATIENCE_MS ?? 60_000);
 
 /** Polls `condition` until it gives a truthy value, and returns that. A throw counts as "not yet". */
 export async function until(condition, what = String(condition), timeoutMs = PATIENCE_MS) {
