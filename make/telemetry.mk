@@ -1,6 +1,6 @@
-# Prometheus and Grafana's dashboard schema, for tests/rigs/.
-.PHONY: prometheus grafana-schema
-setup-rigs: prometheus grafana-schema
+# Prometheus, Grafana's dashboard schema and jq, for tests/rigs/.
+.PHONY: prometheus grafana-schema jq
+setup-rigs: prometheus grafana-schema jq
 
 # Newer distributions have promtool in a package of its own.
 prometheus:
@@ -8,3 +8,6 @@ prometheus:
 
 grafana-schema:
 	@$(INSTALL) npm $@ tests/rigs/npm/grafana
+
+jq:
+	@$(INSTALL) apt jq jq
