@@ -2,8 +2,12 @@
 
 mod demo;
 mod hub;
+mod inspect;
+mod mcp;
 mod notify_test;
+mod output;
 mod proxy;
+mod raise;
 pub mod signals;
 
 use std::process::ExitCode;
@@ -34,6 +38,18 @@ enum Command {
     Hub(Box<hub::Args>),
     /// Send a test message to each channel, and say what is wrong
     NotifyTest(Box<notify_test::Args>),
+    /// Ask for a person, and wait until they are done
+    Raise(Box<raise::Args>),
+    /// Tell whether a tab shows a captcha, a bot check or a sign-in
+    Detect(inspect::Detect),
+    /// List the pending handoffs
+    List(inspect::List),
+    /// Withdraw a handoff
+    Cancel(inspect::Cancel),
+    /// Serve the need_human and detect_wall tools to an MCP host, on stdio
+    Mcp(Box<mcp::Args>),
+    /// Print a shell's completion script
+    Completions(inspect::Completions),
 }
 
 impl Cli {
@@ -68,6 +84,12 @@ impl Command {
             Self::Demo(args) => demo::run(*args).await,
             Self::Hub(args) => hub::run(*args).await,
             Self::NotifyTest(args) => notify_test::run(*args).await,
+            Self::Raise(args) => raise::run(*args).await,
+            Self::Detect(args) => inspect::detect(args).await,
+            Self::List(args) => inspect::list(args).await,
+            Self::Cancel(args) => inspect::cancel(args).await,
+            Self::Mcp(args) => mcp::run(*args).await,
+            Self::Completions(args) => inspect::completions(&args),
         }
     }
 }

@@ -19,6 +19,10 @@ pub struct Args {
     #[arg(long, env = "HANDBACK_DRAIN_TIMEOUT", default_value = "20s", value_parser = limits::duration, value_name = "DURATION")]
     drain_timeout: Duration,
 
+    /// Stop when the standard input closes, so as never to outlive the program that started it
+    #[arg(long, env = "HANDBACK_EXIT_WITH_STDIN", value_parser = limits::switch)]
+    exit_with_stdin: bool,
+
     #[command(flatten)]
     browser: BrowserArgs,
 
@@ -37,7 +41,12 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         _ = signals.next() => return Ok(ExitCode::SUCCESS),
     };
     sidecar.warn_if_unheard();
-    if signals.next().await == Stop::Gently {
+    let (mut input, mut nowhere) = (tokio::io::stdin(), tokio::io::sink());
+    let stop = tokio::select! {
+        stop = signals.next() => stop,
+        _ = tokio::io::copy(&mut input, &mut nowhere), if args.exit_with_stdin => Stop::Now,
+    };
+    if stop == Stop::Gently {
         tracing::info!("draining");
         tokio::select! {
             _ = tokio::time::timeout(args.drain_timeout, sidecar.desk.drain()) => {}

@@ -10,7 +10,7 @@ use crate::{cdp::TargetId, limits::Limits};
 
 pub type Labels = BTreeMap<String, String>;
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 const DEFAULT_GRACE: Duration = Duration::from_secs(60);
 const MIN_GRACE: Duration = Duration::from_secs(5);
 const MAX_LABEL_NAME: usize = 63;

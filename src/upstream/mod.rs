@@ -257,7 +257,7 @@ impl Upstream {
     }
 }
 
-fn client(address: &Address) -> Result<reqwest::Client, String> {
+pub fn client(address: &Address) -> Result<reqwest::Client, String> {
     let client = reqwest::Client::builder()
         .no_proxy()
         .redirect(reqwest::redirect::Policy::none())

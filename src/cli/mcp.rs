@@ -1,0 +1,37 @@
+//! `handback mcp`.
+
+use std::{process::ExitCode, sync::Arc};
+
+use rmcp::{ServiceExt, service::ServerInitializeError, transport::stdio};
+
+use super::signals::Signals;
+use crate::mcp::{Server, Settings};
+
+#[derive(Debug, clap::Args)]
+#[command(mut_args = super::raise::for_a_caller, after_help = r#"Example, in an MCP host's settings, with `handback proxy` running:
+  "handback":   { "command": "handback", "args": ["mcp"] },
+  "playwright": { "command": "npx", "args": ["@playwright/mcp", "--cdp-endpoint", "http://127.0.0.1:9223"] }
+
+The flags for people and channels apply with a plain browser; a running handback uses its own.
+Give that handback's --operator-token, and an approval's link is shown to the host's user too."#)]
+pub struct Args {
+    #[command(flatten)]
+    settings: Settings,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut signals = Signals::listen()?;
+    let server = Arc::new(Server::new(args.settings));
+    let serving = async {
+        match server.clone().serve(stdio()).await {
+            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+            running => anyhow::Ok(running?.waiting().await.map(drop)?),
+        }
+    };
+    let ended = tokio::select! {
+        ended = serving => ended,
+        _ = signals.next() => Ok(()),
+    };
+    server.close().await;
+    ended.map(|()| ExitCode::SUCCESS)
+}

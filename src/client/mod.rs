@@ -1,0 +1,275 @@
+//! The caller's side of the agent port, for the command line and the MCP server. A plain browser has
+//! no such port, so the same routes are then served within this process.
+
+mod remote;
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use anyhow::{Context, anyhow, bail};
+use axum::{Router, body::Body};
+use http::{Method, Request, StatusCode};
+use hyper::service::Service;
+use hyper_util::service::TowerToHyperService;
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use self::remote::Remote;
+use crate::{
+    api::{self, Api},
+    browser::walls::Wall,
+    cdp::TargetId,
+    desk::{Caller, Desk, Settings, Whereabouts},
+    handoff::{HandoffId, Record, Refusal, options::TabChoice},
+    lock,
+    sidecar::{BrowserArgs, HumanArgs, Sidecar},
+    upstream::{Address, Source, Upstream, local::LocalArgs},
+};
+
+/// Load balancers cut a request that is silent for much longer.
+pub const LONGEST_WAIT: Duration = Duration::from_secs(20);
+const LOAD_TIME: Duration = Duration::from_secs(15);
+
+#[derive(Debug, Clone, clap::Args)]
+#[group(id = "client")]
+pub struct Args {
+    /// A running handback's agent port, or a plain browser's CDP address
+    #[arg(
+        long,
+        env = "HANDBACK_CDP",
+        hide_env_values = true,
+        default_value = "http://127.0.0.1:9223",
+        value_name = "URL",
+        help_heading = "Browser"
+    )]
+    cdp: SecretString,
+
+    /// That handback's --agent-token
+    #[arg(
+        long,
+        env = "HANDBACK_AGENT_TOKEN",
+        hide_env_values = true,
+        value_name = "TOKEN",
+        help_heading = "Browser"
+    )]
+    agent_token: Option<SecretString>,
+}
+
+#[derive(Debug, Clone, Default, clap::Args, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tab {
+    /// The tab whose address contains this [default: the one that the agent used last]
+    #[arg(
+        long,
+        env = "HANDBACK_PAGE_URL",
+        hide_env_values = true,
+        value_name = "TEXT",
+        help_heading = "Browser"
+    )]
+    pub page_url: Option<String>,
+
+    /// The tab with this CDP target id
+    #[arg(long, env = "HANDBACK_TARGET_ID", value_name = "ID", help_heading = "Browser")]
+    pub target_id: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Walls {
+    pub target_id: TargetId,
+    pub walls: Vec<Wall>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Pending {
+    pub handoffs: Vec<Record>,
+}
+
+pub enum Client {
+    Handback(Remote),
+    /// A plain browser. Without a sidecar it can be looked at, but has no viewer.
+    Plain {
+        desk: Arc<Desk>,
+        routes: Router,
+        sidecar: Mutex<Option<Box<Sidecar>>>,
+    },
+}
+
+impl Args {
+    /// With `human`, a plain browser gets a viewer.
+    pub async fn connect(&self, human: Option<HumanArgs>) -> anyhow::Result<Client> {
+        let address = Address::parse(self.cdp.expose_secret())
+            .map_err(|cause| anyhow!("--cdp is not an address: {cause}"))?;
+        let remote = Remote::agent_port(&address, self.agent_token.as_ref())?;
+        if remote.is_handback().await? {
+            return Ok(Client::Handback(remote));
+        }
+        if let Some(human) = human {
+            return Client::serve(Some(self.cdp.clone()), LocalArgs::default(), human).await;
+        }
+        let (limits, public_url) = (Arc::default(), watch::channel(String::new()).1);
+        let settings = Settings { limits, public_url, shield: false, pod: None };
+        let upstream = Upstream::new(Source::Remote(address), Duration::ZERO);
+        Ok(Client::plain(Desk::new(upstream, settings), None))
+    }
+
+    /// For what only a running handback knows.
+    pub async fn handback(&self) -> anyhow::Result<Client> {
+        match self.connect(None).await? {
+            Client::Plain { .. } => {
+                bail!("--cdp is not a handback's agent port, so it has no handoffs")
+            }
+            client => Ok(client),
+        }
+    }
+}
+
+impl Client {
+    fn plain(desk: Arc<Desk>, sidecar: Option<Box<Sidecar>>) -> Self {
+        let routes = api::http::routes(Api::new(desk.clone(), Caller::Http));
+        Self::Plain { desk, routes, sidecar: sidecar.into() }
+    }
+
+    /// Serves the viewer for a plain browser, or without `upstream` for one that it starts.
+    pub async fn serve(
+        upstream: Option<SecretString>,
+        local: LocalArgs,
+        human: HumanArgs,
+    ) -> anyhow::Result<Self> {
+        let browser = BrowserArgs { upstream, upstream_wait: Duration::ZERO, local };
+        let sidecar = Sidecar::start(browser, human, None).await?;
+        Ok(Self::plain(sidecar.desk.clone(), Some(sidecar.into())))
+    }
+
+    /// Whether this process serves the viewer, and has told some channel of each handoff.
+    pub fn has_own_channel(&self) -> bool {
+        let Self::Plain { sidecar, .. } = self else { return false };
+        lock(sidecar).as_ref().is_some_and(|own| own.can_reach_a_person())
+    }
+
+    pub async fn raise(&self, options: Value) -> anyhow::Result<Record> {
+        self.call(Method::POST, "/handoffs", options.to_string()).await
+    }
+
+    /// Answers with `pending` after `most`, which must not be over [`LONGEST_WAIT`].
+    pub async fn wait(&self, id: &HandoffId, most: Duration) -> anyhow::Result<Record> {
+        let path = format!("{}?maxWaitMs={}", path_of(id), most.as_millis());
+        self.call(Method::GET, &path, String::new()).await
+    }
+
+    pub async fn cancel(&self, id: &HandoffId) -> anyhow::Result<Record> {
+        self.call(Method::DELETE, &path_of(id), String::new()).await
+    }
+
+    pub async fn list(&self) -> anyhow::Result<Pending> {
+        self.call(Method::GET, "/handoffs", String::new()).await
+    }
+
+    pub async fn walls(&self, tab: &Tab) -> anyhow::Result<Walls> {
+        let given = [("pageUrl", &tab.page_url), ("targetId", &tab.target_id)];
+        let query = url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(given.iter().filter_map(|(name, value)| Some((name, value.as_ref()?))))
+            .finish();
+        self.call(Method::GET, &format!("/walls?{query}"), String::new()).await
+    }
+
+    /// `None` where the browser's provider has no `/json/list`.
+    pub async fn address_of(&self, tab: &TargetId) -> Option<String> {
+        if let Self::Plain { desk, .. } = self {
+            let choice = TabChoice { target_id: Some(tab.clone()), page_url: None };
+            return Some(desk.open_tab(&Whereabouts::default(), &choice).await.ok()?.url);
+        }
+        let listed: Vec<Value> = self.call(Method::GET, "/json/list", String::new()).await.ok()?;
+        let listed = listed.into_iter().find(|listed| listed["id"] == *tab.as_ref())?;
+        listed["url"].as_str().map(Into::into)
+    }
+
+    /// Opens a page in a plain browser's tab, and gives it a while to load.
+    pub async fn open(&self, url: &url::Url) -> anyhow::Result<()> {
+        let Self::Plain { desk, .. } = self else {
+            bail!("the agent's browser is not ours to steer")
+        };
+        let mut tab = desk.open_tab(&Whereabouts::default(), &TabChoice::default()).await?;
+        let attachment = &mut tab.attachment;
+        attachment.page.call::<Value>("Page.enable", json!({})).await?;
+        let opened: Value =
+            attachment.page.call("Page.navigate", json!({"url": url.as_str()})).await?;
+        // An HTTP sign-in or an error page is still something for a person to see.
+        let is_shown = |fault: &&str| fault.contains("AUTH") || fault.contains("RESPONSE_CODE");
+        if let Some(fault) = opened["errorText"].as_str().filter(|fault| !is_shown(fault)) {
+            bail!("cannot open {}: {fault}", crate::handoff::origin(url.as_str()));
+        }
+        let loaded = async {
+            while attachment.events.recv().await.is_some_and(|e| e.method != "Page.loadEventFired")
+            {
+            }
+        };
+        tokio::time::timeout(LOAD_TIME, loaded).await.ok();
+        Ok(())
+    }
+
+    /// A handoff's link as an operator reads it, for an approval's way to a person. It must reach
+    /// neither a model nor an output stream.
+    pub async fn operators_link(
+        &self,
+        id: &HandoffId,
+        human: &HumanArgs,
+    ) -> anyhow::Result<Option<String>> {
+        let record: Record = match self {
+            Self::Plain { desk, .. } => desk.get(id)?.record(),
+            Self::Handback(remote) => {
+                let Some(human_port) = remote.human_port(human)? else { return Ok(None) };
+                read(
+                    human_port
+                        .send(Method::GET, &format!("/api{}", path_of(id)), String::new())
+                        .await?,
+                )?
+            }
+        };
+        Ok(record.url)
+    }
+
+    /// Ends what this process serves, and stops a browser that it started.
+    pub async fn close(&self) {
+        let Self::Plain { desk, sidecar, .. } = self else { return };
+        let sidecar = lock(sidecar).take();
+        match sidecar {
+            Some(sidecar) => sidecar.stop().await,
+            None => desk.close().await,
+        }
+    }
+
+    async fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: String,
+    ) -> anyhow::Result<T> {
+        read(match self {
+            Self::Handback(remote) => remote.send(method, path, body).await?,
+            Self::Plain { routes, .. } => {
+                let request = Request::builder().method(method).uri(path).body(Body::from(body))?;
+                let answer = TowerToHyperService::new(routes.clone()).call(request).await?;
+                (answer.status(), axum::body::to_bytes(answer.into_body(), usize::MAX).await?)
+            }
+        })
+    }
+}
+
+fn path_of(id: &HandoffId) -> String {
+    use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+    format!("/handoffs/{}", utf8_percent_encode(id.0.trim(), NON_ALPHANUMERIC))
+}
+
+/// A refusal stays one, for callers that tell codes apart.
+fn read<T: DeserializeOwned>((status, body): (StatusCode, bytes::Bytes)) -> anyhow::Result<T> {
+    if status.is_success() {
+        return serde_json::from_slice(&body).ok().context("handback's answer could not be read");
+    }
+    let refusal = serde_json::from_slice::<Refusal>(&body);
+    Err(refusal.map_or_else(|_| anyhow!("handback answered with {status}"), Into::into))
+}

@@ -1,0 +1,131 @@
+//! The Model Context Protocol server: the tools in `tools.json`, on top of a [`Client`].
+//!
+//! A tool's result is read by a model. It never holds cookies or an approval's link.
+
+mod invite;
+mod need_human;
+
+use std::{sync::Arc, time::Duration};
+
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler,
+    model::{
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+        ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    },
+    service::RequestContext,
+};
+use serde_json::json;
+use tokio::sync::Mutex;
+
+use self::need_human::Open;
+use crate::{
+    client::{self, Client},
+    handoff::options::{Fields, TabChoice},
+    limits,
+    sidecar::HumanArgs,
+};
+
+#[derive(Debug, clap::Args)]
+pub struct Settings {
+    /// How long a handoff waits for the person [default: 5m]
+    #[arg(long, env = "HANDBACK_TIMEOUT", value_parser = limits::duration, value_name = "DURATION")]
+    timeout: Option<Duration>,
+
+    /// How long one call waits before it tells the model to call again; many hosts give up at 60s
+    #[arg(long, env = "HANDBACK_MAX_WAIT", default_value = "50s", value_parser = limits::duration, value_name = "DURATION")]
+    max_wait: Duration,
+
+    /// Never open a link in this machine's browser
+    #[arg(long, env = "HANDBACK_NO_OPEN", value_parser = limits::switch)]
+    no_open: bool,
+
+    #[command(flatten)]
+    client: client::Args,
+
+    #[command(flatten)]
+    human: HumanArgs,
+}
+
+pub struct Server {
+    settings: Settings,
+    /// Made on first use, as hosts start their servers long before any browser.
+    client: Mutex<Option<Arc<Client>>>,
+    /// The handoff whose ending the model has yet to be told.
+    open: Mutex<Option<Open>>,
+}
+
+impl Server {
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, client: Mutex::default(), open: Mutex::default() }
+    }
+
+    /// Cancels a handoff that nobody is left to wait for.
+    pub async fn close(&self) {
+        let (open, client) = (self.open.lock().await.take(), self.client.lock().await.take());
+        let Some(client) = client else { return };
+        if let Some(open) = open {
+            client.cancel(&open.id).await.ok();
+        }
+        client.close().await;
+    }
+
+    async fn client(&self) -> anyhow::Result<Arc<Client>> {
+        let mut client = self.client.lock().await;
+        if let Some(client) = &*client {
+            return Ok(client.clone());
+        }
+        let made = self.settings.client.connect(Some(self.settings.human.clone())).await?;
+        Ok(client.insert(Arc::new(made)).clone())
+    }
+
+    async fn detect_wall(&self, mut fields: Fields) -> anyhow::Result<CallToolResponse> {
+        let TabChoice { target_id, page_url } = TabChoice::take(&mut fields)?;
+        fields.finish()?;
+        let tab = client::Tab { page_url, target_id: target_id.map(Into::into) };
+        let walls = self.client().await?.walls(&tab).await?.walls;
+        Ok(CallToolResult::structured(json!({"walls": walls})).into())
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("handback", env!("CARGO_PKG_VERSION")))
+            .with_instructions(
+                "When a browser step needs a person (a code, a sign-in, a captcha, or consent to \
+                 something costly), call need_human rather than guessing or giving up.",
+            )
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let tools = serde_json::from_str(include_str!("tools.json"));
+        tools
+            .map(ListToolsResult::with_all_items)
+            .map_err(|fault| ErrorData::internal_error(fault.to_string(), None))
+    }
+
+    async fn call_tool(
+        &self,
+        mut request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let fields = Fields(request.arguments.take().unwrap_or_default());
+        let answer = match &*request.name {
+            "need_human" => self.need_human(fields, &request, &context).await,
+            "detect_wall" => self.detect_wall(fields).await,
+            _ => {
+                let message = "the tools are need_human and detect_wall";
+                return Err(ErrorData::invalid_params(message, None));
+            }
+        };
+        // As a result rather than a protocol error, so that the model can correct itself.
+        Ok(answer.unwrap_or_else(|fault| {
+            CallToolResult::error(vec![ContentBlock::text(format!("{fault:#}"))]).into()
+        }))
+    }
+}
