@@ -1,0 +1,48 @@
+"""The steps of a handoff over any async CDP session."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+from ._errors import HandbackError, explain
+from ._types import Handoff, Json, disconnected, read, wait_params
+
+OnUrl = Callable[[str], object]
+"""It may be async."""
+
+
+class Calls:
+    def __init__(self, send: Callable[[str, Json], Awaitable[Any]]) -> None:
+        self._send = send
+
+    async def send(self, method: str, params: Json) -> Json:
+        try:
+            answer: Json = await self._send(method, params)
+        except Exception as cause:
+            raise explain(cause) from cause
+        return answer
+
+    async def begin(self, params: Json, on_url: OnUrl) -> Json:
+        record = await self.send("Handoff.raise", params)
+        try:
+            if "url" in record and inspect.isawaitable(told := on_url(record["url"])):
+                await told
+        except BaseException:
+            await self.cancel(record)
+            raise
+        return record
+
+    async def ending(self, record: Json) -> Handoff:
+        while record["outcome"] == "pending":
+            try:
+                record = await self.send("Handoff.wait", wait_params(record))
+            except HandbackError as error:
+                # browser-use gives up on a command sooner if it is told to.
+                if not isinstance(error.__cause__, TimeoutError):
+                    record = disconnected(record)
+        return read(Handoff, record)
+
+    async def cancel(self, record: Json) -> None:
+        with suppress(HandbackError):
+            await self.send("Handoff.cancel", {"handoffId": record["handoffId"]})

@@ -1,0 +1,105 @@
+"""For Playwright's sync API. `aio` is its twin."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Unpack
+
+from ._errors import HandbackError, explain
+from ._tool import tool_error, tool_params, tool_result
+from ._types import (
+    Handoff,
+    Json,
+    Options,
+    Wall,
+    disconnected,
+    print_url,
+    raise_params,
+    read,
+    wait_params,
+)
+
+if TYPE_CHECKING:
+    from playwright.sync_api import Page
+
+OnUrl = Callable[[str], object]
+
+
+@contextmanager
+def _session(page: Page) -> Iterator[Callable[[str, Json], Json]]:
+    def send(method: str, params: Json) -> Json:
+        try:
+            return session.send(method, params)
+        except Exception as cause:
+            raise explain(cause) from cause
+
+    try:
+        session = page.context.new_cdp_session(page)
+    except Exception as cause:
+        raise explain(cause) from cause
+    try:
+        yield send
+    except Exception:
+        # Not after Ctrl-C, which leaves the sync API unable to make any call.
+        with suppress(Exception):
+            session.detach()
+        raise
+    with suppress(Exception):
+        session.detach()
+
+
+def _hand_over(page: Page, params: Json, on_url: OnUrl) -> Handoff:
+    with _session(page) as send:
+        record = send("Handoff.raise", params)
+        try:
+            if "url" in record:
+                on_url(record["url"])
+        except Exception:
+            send("Handoff.cancel", {"handoffId": record["handoffId"]})
+            raise
+        while record["outcome"] == "pending":
+            try:
+                record = send("Handoff.wait", wait_params(record))
+            except HandbackError:
+                record = disconnected(record)
+        return read(Handoff, record)
+
+
+def raise_hand(
+    page: Page, reason: str, *, on_url: OnUrl = print_url, **options: Unpack[Options]
+) -> Handoff:
+    """Pauses the page's browser context, asks for a person, and returns how that ended.
+
+    `on_url` gets a takeover's link. By default it is printed if the standard error is a terminal.
+    Raises `HandbackError` only if nobody could be asked.
+    """
+    return _hand_over(page, raise_params(reason, options), on_url)
+
+
+def detect_walls(page: Page) -> list[Wall]:
+    """The captchas, bot checks and sign-in steps that the page shows, those in view first."""
+    with _session(page) as send:
+        return [read(Wall, wall) for wall in send("Handoff.detect", {})["walls"]]
+
+
+def ensure_human(
+    page: Page, reason: str | None = None, *, on_url: OnUrl = print_url, **options: Unpack[Options]
+) -> Handoff | None:
+    """Asks for a person if the page shows a wall. Returns `None` if it shows none."""
+    walls = detect_walls(page)
+    return raise_hand(page, reason or walls[0].reason, on_url=on_url, **options) if walls else None
+
+
+def run_need_human(
+    page: Page,
+    arguments: Mapping[str, object],
+    *,
+    on_url: OnUrl = print_url,
+    **options: Unpack[Options],
+) -> dict[str, str]:
+    """Runs `NEED_HUMAN_TOOL` on a model's arguments, and returns what the model should read."""
+    try:
+        return tool_result(_hand_over(page, tool_params(arguments, options), on_url))
+    except HandbackError as error:
+        return tool_error(error)

@@ -1,0 +1,313 @@
+// The Node and Python clients, built and installed outside the checkout, and every example on their
+// pages. Also the skill's commands with agent-browser, and a live link on real Browserless.
+import assert from 'node:assert/strict';
+import { readFileSync, readdirSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import { describe, test } from 'node:test';
+import { chromium } from 'playwright-core';
+import puppeteer from 'puppeteer-core';
+import { startBrowserless } from '../support/browserless.mjs';
+import { examples, linkFrom, pathWith, startShell } from '../support/examples.mjs';
+import {
+  CHROMIUM_ARGS,
+  HANDBACK_BIN,
+  ROOT,
+  TOOLS,
+  chromiumPath,
+  connectCdp,
+  freePort,
+  onStop,
+  runProcess,
+  startChromium,
+  startHandback,
+  startProcess,
+  tempDir,
+  until,
+} from '../support/index.mjs';
+import { openSeat } from '../support/seat.mjs';
+import { CODE_FIELD, startTotpWall } from '../support/totp-wall.mjs';
+
+const project = tempDir();
+const PYTHON = join(TOOLS, 'python/bin/python');
+const AGENTS = join(ROOT, 'tests/rigs/agents');
+const env = {
+  PATH: pathWith(),
+  PYTHONPATH: [join(project, 'python'), AGENTS].join(':'),
+  PYTHONUNBUFFERED: '1',
+  HANDBACK_BROWSER_PATH: chromiumPath(),
+  ANONYMIZED_TELEMETRY: 'false',
+  BROWSER_USE_VERSION_CHECK: 'false',
+  BROWSER_USE_CONFIG_DIR: tempDir(),
+};
+
+async function succeed(command, args, cwd = project) {
+  const { code, stdout, stderr } = await runProcess(command, args, {
+    cwd,
+    env,
+    timeoutMs: 180_000,
+  });
+  assert.equal(code, 0, stdout + stderr);
+  return stdout;
+}
+
+async function installNode() {
+  await succeed('npm', ['pack', '--pack-destination', project], join(ROOT, 'clients/node'));
+  writeFileSync(join(project, 'package.json'), '{"type":"module"}');
+  await succeed('npm', ['install', '--offline', '--no-audit', './handback-0.1.0.tgz']);
+  for (const name of ['playwright-core', 'puppeteer-core', '@types']) {
+    symlinkSync(
+      realpathSync(join(ROOT, 'node_modules', name)),
+      join(project, 'node_modules', name),
+    );
+  }
+}
+
+async function installPython() {
+  const uv = (...args) => succeed(join(TOOLS, 'python/bin/uv'), [...args, '--python', PYTHON]);
+  await uv('build', join(ROOT, 'clients/python'), '--out-dir', 'dist');
+  const wheel = readdirSync(join(project, 'dist')).find((name) => name.endsWith('.whl'));
+  await uv('pip', 'install', '--target', 'python', join('dist', wheel));
+}
+
+const [wall, browser] = await Promise.all([
+  startTotpWall(),
+  startChromium(),
+  installNode(),
+  installPython(),
+]);
+const proxy = await startHandback({ upstream: browser });
+const client = createRequire(join(project, '/'))('handback');
+const [mcpTool] = JSON.parse(readFileSync(join(ROOT, 'src/mcp/tools.json')));
+
+/** The page's `count` examples, aimed at `sidecar` and at a user of the wall. */
+function example(page, language, [index, count], sidecar = proxy) {
+  const user = wall.newUser();
+  const blocks = examples(page, language, {
+    '127.0.0.1:9223': new URL(sidecar.agentUrl).host,
+    'https://example.com/account': user.url,
+  });
+  assert.equal(blocks.length, count, `${page} has an example that no test runs`);
+  return { user, code: blocks[index] };
+}
+
+const startNode = (code) =>
+  startProcess(process.execPath, ['--input-type=module', '-e', code], { cwd: project, env });
+const startPython = (code, more) =>
+  startProcess(PYTHON, ['-c', code], { cwd: project, env: { ...env, ...more } });
+
+/** Types the code through the link that `agent` prints, and hands back. */
+async function rescue(agent, user, before = () => {}) {
+  const seat = await openSeat(await linkFrom(agent));
+  await seat.pictured();
+  await before();
+  seat.click(CODE_FIELD.x + 20, CODE_FIELD.y + 20);
+  seat.type(user.code());
+  seat.key('Enter');
+  await until(() => user.verified, 'the site to take the code');
+  await seat.next('page', (page) => page.title === 'Account' && !page.loading);
+  await seat.answer('resolved', { note: 'Thanks' });
+}
+
+async function finished(agent) {
+  assert.equal((await agent.exited).code, 0, agent.stdout + agent.stderr);
+  return agent.stdout;
+}
+
+function assertSameTool(tool, schema) {
+  assert.deepEqual([tool.name, schema], [mcpTool.name, mcpTool.inputSchema]);
+  assert.ok(tool.description.length > 300 && mcpTool.description.startsWith(tool.description));
+}
+
+const LIBRARIES = [
+  ['Node', 'clients/node/README.md', 'js', startNode],
+  ['Python', 'clients/python/README.md', 'python', startPython],
+];
+
+describe('examples', { concurrency: 2 }, () => {
+  for (const [name, page, language, start] of LIBRARIES) {
+    test(`${name}: passes a wall, then waits for an approval`, async () => {
+      const own = await startHandback({ upstream: browser });
+      const { user, code } = example(page, language, [0, 3], own);
+      const agent = start(code);
+      await rescue(agent, user);
+      const { handoffId } = await own.pending((one) => one.mode === 'approval');
+      assert.equal(user.statements, 0);
+      await own.answer(handoffId, 'approved');
+      assert.ok((await finished(agent)).endsWith(`${user.balance}\n`));
+      assert.equal(agent.stdout.match(/\/h\//g).length, 1);
+      await until(() => user.statements === 1);
+    });
+
+    test(`${name}: starts a proxy with a browser of its own`, async () => {
+      const { user, code } = example(page, language, [1, 3]);
+      const agent = start(code);
+      await rescue(agent, user);
+      assert.ok((await finished(agent)).endsWith(`resolved ${user.balance}\n`));
+    });
+  }
+
+  test("Node: runs a model's tool call", async () => {
+    const { user, code } = example('clients/node/README.md', 'js', [2, 3]);
+    const agent = startNode(code);
+    await rescue(agent, user);
+    assert.match(await finished(agent), /need_human {\s+outcome: 'resolved',[^]*note: 'Thanks'/);
+    assertSameTool(client.needHumanTool, client.needHumanTool.inputSchema);
+  });
+
+  /** Runs the example with a scripted model, in a browser of its own. */
+  async function startBrowserUse(more, prelude = '') {
+    const own = await startHandback({ upstream: await startChromium() });
+    const { user, code } = example('clients/python/README.md', 'python', [2, 3], own);
+    const model =
+      'import browser_use, scripted_helped_model as m; browser_use.ChatOpenAI = m.ScriptedModel';
+    return { own, user, agent: startPython(`${model}\n${prelude}\n${code}`, more) };
+  }
+
+  test('browser-use: the model asks, and the person outlasts the tool call', async () => {
+    const impatient = 'import handback_client.browser_use as h; h._TOOL_SECONDS = 1';
+    const { own, user, agent } = await startBrowserUse({}, impatient);
+    await rescue(agent, user, async () => {
+      await own.agent.get(`/handoffs/${(await own.pending()).handoffId}?maxWaitMs=2000`);
+    });
+    assert.ok(
+      (await finished(agent)).endsWith(`${user.balance}. Their note: Thanks\n`),
+      agent.stdout,
+    );
+    assert.equal(await own.metric('handoffs_raised_total'), 1);
+  });
+
+  test('browser-use: the hook asks after three failed steps in a row', async () => {
+    const { user, agent } = await startBrowserUse({ STUCK: '1' });
+    await rescue(agent, user);
+    assert.ok(
+      (await finished(agent)).endsWith(`${user.balance}. Their note: Thanks\n`),
+      agent.stdout,
+    );
+    assert.equal(agent.stdout.match(/^failing$/gm).length, 3);
+  });
+
+  test("the skill finds agent-browser's browser, and its commands see a handoff through", async () => {
+    const [user, tools] = [wall.newUser(), tempDir()];
+    const program = `agent-browser/bin/agent-browser-${process.platform}-${process.arch}`;
+    const script = `#!/bin/sh\nexec '${join(TOOLS, 'agent-tools/node_modules', program)}' "$@"`;
+    writeFileSync(join(tools, 'agent-browser'), script, { mode: 0o755 });
+    const settings = {
+      PATH: pathWith(tools),
+      HOME: tools,
+      XDG_RUNTIME_DIR: tempDir(),
+      TMPDIR: tools,
+      HANDBACK_CDP: `127.0.0.1:${await freePort()}`,
+      AGENT_BROWSER_EXECUTABLE_PATH: chromiumPath(),
+      // It splits the list at every comma.
+      AGENT_BROWSER_ARGS: CHROMIUM_ARGS.filter((flag) => !flag.includes(',')).join(),
+    };
+    const close = onStop(() => startShell('agent-browser close', { env: settings }).exited);
+    const steps = examples('clients/skill/handback/SKILL.md', 'sh').join('');
+    const agent = startShell(
+      `agent-browser open '${user.url}'\n${steps}agent-browser get text h1`,
+      { env: settings },
+    );
+    await rescue(agent, user);
+    await agent.output(/HANDOFF_COMPLETE by=human outcome=resolved/);
+    await agent.output(new RegExp(user.balance));
+    await close();
+  });
+
+  test('a Browserless script gets its live link on the open-source Browserless', async () => {
+    const browserless = await startBrowserless({ token: 'token', env: { TIMEOUT: 600_000 } });
+    const own = await startHandback({
+      upstream: `ws://127.0.0.1:${browserless.port}/chromium?token=token`,
+    });
+    const { user, code } = example('docs/live-links.md', 'js', [0, 1], own);
+    const agent = startNode(code);
+    await rescue(agent, user);
+    assert.match(await finished(agent), /\nuserDone\n$/);
+    await browserless.stop();
+  });
+});
+
+test('Python: refusals, cancelling and a lost tab', async () => {
+  const checks = join(AGENTS, 'python_client_checks.py');
+  const tool = JSON.parse(await succeed(PYTHON, [checks, proxy.agentUrl, browser.url]));
+  assertSameTool(tool, tool.input_schema);
+});
+
+test('Node: refusals, cancelling and a lost tab', async (t) => {
+  const { raiseHand, ensureHuman, runNeedHuman, startProxy, HandbackError } = client;
+  const [helped, plain] = await Promise.all(
+    [proxy.agentUrl, browser.url].map((url) => chromium.connectOverCDP(url)),
+  );
+  t.after(() => Promise.all([helped.close(), plain.close()]));
+  const page = await helped.newPage();
+  assert.equal(await ensureHuman(page), null);
+  await assert.rejects(
+    raiseHand(page, { reason: '' }),
+    (error) => error instanceof HandbackError && error.code === 'invalid_option',
+  );
+  await assert.rejects(raiseHand(await plain.newPage(), { reason: 'r' }), {
+    code: 'no_proxy',
+    message: /handback proxy.*startProxy/,
+  });
+  await assert.rejects(
+    raiseHand(page, { reason: 'r', onUrl: () => Promise.reject(new Error('no phone')) }),
+    /no phone/,
+  );
+  assert.match((await runNeedHuman(page, { reason: 'r', mode: 'approval' })).error, /action/);
+
+  const stop = new AbortController();
+  const withdrawn = await raiseHand(page, {
+    reason: 'r',
+    signal: stop.signal,
+    onUrl: () => stop.abort(),
+  });
+  assert.equal(withdrawn.outcome, 'cancelled');
+
+  const lost = raiseHand(page, { reason: 'r', onUrl() {} });
+  const { targetId } = await proxy.pending();
+  await (await connectCdp(browser.wsUrl)).send('Target.closeTarget', { targetId });
+  assert.deepEqual([(await lost).outcome, (await lost).url], ['disconnected', undefined]);
+
+  await assert.rejects(startProxy({ binary: '/no/such/handback' }), { code: 'proxy_failed' });
+  await assert.rejects(startProxy({ binary: HANDBACK_BIN, args: ['--no-such'] }), /--no-such/);
+});
+
+test("Node: the wait outlasts Puppeteer's protocolTimeout", async (t) => {
+  // On a slow machine a short timeout may fail the connection itself, so the next try gets longer.
+  let protocolTimeout = 500;
+  const page = await until(async () => {
+    protocolTimeout *= 2;
+    const connected = await puppeteer.connect({ browserURL: proxy.agentUrl, protocolTimeout });
+    t.after(() => connected.disconnect());
+    return connected.newPage();
+  });
+  const timeoutMs = protocolTimeout + 500;
+  assert.equal(
+    (await client.raiseHand(page, { reason: 'r', timeoutMs, onUrl() {} })).outcome,
+    'timeout',
+  );
+});
+
+test('Node: a proxy does not outlive a program that is killed', async () => {
+  const agent = startNode(`import { startProxy } from 'handback';
+    console.log((await startProxy()).url); setInterval(() => {}, 1000);`);
+  const [url] = await agent.output(/http:\S+(?=\s)/);
+  const cdp = await connectCdp(url.replace('http', 'ws'));
+  agent.kill('SIGKILL');
+  assert.match((await cdp.closed).reason, /shutting down/);
+});
+
+test('Node: the types take both kinds of page, and catch a missing action', async () => {
+  writeFileSync(
+    join(project, 'typed.ts'),
+    `import { raiseHand } from 'handback';
+    declare const playwright: import('playwright-core').Page, puppeteer: import('puppeteer-core').Page;
+    const { storageState } = await raiseHand(playwright, { reason: 'r', storageState: true });
+    await playwright.context().browser()?.newContext({ storageState });
+    await raiseHand(puppeteer, { reason: 'r' });
+    // @ts-expect-error
+    await raiseHand(puppeteer, { reason: 'r', mode: 'approval' });`,
+  );
+  const flags = ['--noEmit', '--strict', '--skipLibCheck', '--module', 'nodenext'];
+  await succeed(join(ROOT, 'node_modules/.bin/tsc'), [...flags, 'typed.ts']);
+});
