@@ -46,7 +46,7 @@ test('ntfy gets the link, then a quiet replacement, on a topic that needs a toke
   const { proxy, ask } = await startAgent(browser, site.url, { args });
   const published = (count) =>
     until(async () => {
-      const lines = (await http('GET', `${root}/agents/json?poll=1`)).bytes.toString().split('\n');
+      const lines = (await (await fetch(`${root}/agents/json?poll=1`)).text()).split('\n');
       return lines.length > count && JSON.parse(lines[count - 1]);
     });
   const { handoffId, url } = await ask({ action: HOSTILE, reason: '払'.repeat(4096) });
