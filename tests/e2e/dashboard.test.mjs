@@ -225,7 +225,7 @@ test('a fleet is shown whole, says what it cannot reach, and recovers from being
       reason: 'تحقق '.repeat(800),
       origin: `https://${long}.${long}.example`,
       labels: { [long]: long },
-      raisedAt: 1,
+      raisedAt: Date.now() - 86_400_000,
     }),
   );
   await sidecars.at(-1).stop();

@@ -18,9 +18,10 @@ export function span(/** @type {number} */ ms) {
     : `${Math.floor(seconds / 86_400)} d`;
 }
 
-/** As `4:05`. */
+/** As `4:05`, while that fits its column. */
 function dial(/** @type {number} */ ms) {
   const seconds = Math.max(0, Math.round(ms / 1000));
+  if (seconds >= 6000) return span(ms);
   return `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, '0')}`;
 }
 

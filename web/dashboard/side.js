@@ -29,16 +29,9 @@ function agentRow(agent) {
   const title = make('h3', { id: `a-${agent.agentId}`, title: name }, name);
   const pause = button('Pause and take over', () => pauseAndTakeOver(agent));
   pause.setAttribute('aria-describedby', title.id);
-  const facts = [
-    agent.pod && client && make('bdi', {}, client),
-    clock('connected', agent.connectedAt),
-  ];
-  return make(
-    'li',
-    {},
-    make('div', {}, title, make('div', { className: 'facts' }, ...facts, ...chips(agent.labels))),
-    pause,
-  );
+  const since = make('p', { className: 'caption' }, clock('connected', agent.connectedAt));
+  const facts = [agent.pod && client && make('bdi', {}, client), ...chips(agent.labels)];
+  return make('li', {}, make('div', {}, title, since), pause, make('div', { className: 'facts' }, ...facts));
 }
 
 /** @param {Entry} entry */
