@@ -5,14 +5,15 @@ use std::sync::Arc;
 use axum::{
     Json, Router,
     body::Bytes,
-    extract::{Path, State},
+    extract::{Path, Request, State},
+    middleware,
     routing::{MethodRouter, get, post},
 };
 use http::{HeaderMap, Method, StatusCode};
 use serde_json::{Value, json};
 
 use super::{
-    fleet::Fleet,
+    fleet::{CATCH_UP, Fleet},
     member::{Call, Member},
 };
 use crate::{
@@ -37,7 +38,18 @@ pub fn routes(fleet: Arc<Fleet>) -> Router {
     let add = |router: Router<_>, (path, route): (&str, MethodRouter<_>)| {
         router.route(&format!("{path}/"), route.clone()).route(path, route)
     };
-    routes.into_iter().fold(Router::new(), add).with_state(fleet).merge(events)
+    routes
+        .into_iter()
+        .fold(Router::new(), add)
+        .with_state(fleet.clone())
+        .merge(events)
+        .route_layer(middleware::map_request_with_state(fleet, await_queue))
+}
+
+/// Keeps a starting hub from showing half a queue, but lets no slow sidecar hold it up for long.
+async fn await_queue(State(fleet): State<Arc<Fleet>>, request: Request) -> Request {
+    tokio::time::timeout(CATCH_UP, fleet.ready()).await.ok();
+    request
 }
 
 async fn list(

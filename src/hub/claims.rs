@@ -67,6 +67,8 @@ impl<M> Claims<M> {
                 contested = entry.is_pending() && was_pending != Some(true);
                 self.feed.withdraw(id);
             }
+            // Nor may a second claimant rewrite how it ended.
+            (None, _) if claims.len() > 1 && was_pending != Some(true) => {}
             (None, _) if was_pending.unwrap_or(is_news) => self.feed.publish(entry.clone()),
             (None, _) => self.feed.add_earlier(entry.clone()),
         }
@@ -128,7 +130,10 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::{hub::vet::Vet, limits::Limits};
+    use crate::{
+        hub::{seal::Seal, vet::Vet},
+        limits::Limits,
+    };
 
     fn heard(id: &str, outcome: &str, token: &str, reason: &str) -> Vetted {
         let entry = json!({
@@ -137,7 +142,13 @@ mod tests {
             "url": format!("http://x/h/{id}#{token}"), "via": "http", "origin": "about:",
             "raisedAt": 0, "expiresAt": 1, "viewing": false,
         });
-        let vet = Vet { pod: "pod", public_url: "http://hub", limits: &Limits::default(), now: 0 };
+        let vet = Vet {
+            pod: "pod",
+            public_url: "http://hub",
+            limits: &Limits::default(),
+            seal: &Seal::new(b""),
+            now: 0,
+        };
         vet.handoff(serde_json::from_value(entry).unwrap()).unwrap()
     }
 

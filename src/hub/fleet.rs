@@ -2,20 +2,18 @@
 
 use std::{
     collections::HashMap,
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
 use tokio::{sync::watch, time::timeout};
-use tokio_util::task::TaskTracker;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
     claims::{self, Claims},
     member::Member,
     metrics::{Dropped, Metrics},
+    seal::Seal,
     vet::{Vet, Vetted},
 };
 use crate::{
@@ -26,7 +24,7 @@ use crate::{
 };
 
 /// How long a call waits to hear of a handoff, as its link can outrun the feed.
-const CATCH_UP: Duration = Duration::from_secs(2);
+pub const CATCH_UP: Duration = Duration::from_secs(2);
 
 pub type Claim = claims::Claim<Member>;
 
@@ -34,17 +32,22 @@ pub struct Fleet {
     pub feed: Arc<Feed>,
     pub limits: Arc<Limits>,
     pub metrics: Metrics,
+    pub seal: Seal,
     /// Each first list of pods, and each first try of a sidecar, holds a token of this.
     pub starting: TaskTracker,
     public_url: watch::Receiver<String>,
     members: Mutex<HashMap<String, Arc<Member>>>,
     claims: Mutex<Claims<Member>>,
     heard: watch::Sender<()>,
-    ready: AtomicBool,
+    ready: CancellationToken,
 }
 
 impl Fleet {
-    pub fn new(limits: Arc<Limits>, public_url: watch::Receiver<String>) -> anyhow::Result<Self> {
+    pub fn new(
+        limits: Arc<Limits>,
+        public_url: watch::Receiver<String>,
+        seal: Seal,
+    ) -> anyhow::Result<Self> {
         let feed = Arc::new(Feed::default());
         Ok(Self {
             claims: Mutex::new(Claims::new(feed.clone())),
@@ -53,21 +56,27 @@ impl Fleet {
             metrics: Metrics::new()?,
             starting: TaskTracker::new(),
             public_url,
+            seal,
             members: Mutex::default(),
             heard: watch::Sender::new(()),
-            ready: AtomicBool::new(false),
+            ready: CancellationToken::new(),
         })
     }
 
-    /// Completes once the queue is as whole as it can be. Call it after every source has started.
-    pub async fn become_ready(&self) {
-        self.starting.close();
-        self.starting.wait().await;
-        self.ready.store(true, Ordering::Release);
+    /// Completes once the queue has been as whole as it can be.
+    pub async fn ready(&self) {
+        self.ready.cancelled().await;
     }
 
     pub fn is_ready(&self) -> bool {
-        self.ready.load(Ordering::Acquire)
+        self.ready.is_cancelled()
+    }
+
+    /// Call it after every source has started.
+    pub async fn become_ready(self: Arc<Self>) {
+        self.starting.close();
+        self.starting.wait().await;
+        self.ready.cancel();
     }
 
     pub fn join(&self, member: &Arc<Member>) {
@@ -95,7 +104,13 @@ impl Fleet {
 
     pub fn with_vet<T>(&self, member: &Member, check: impl FnOnce(Vet) -> T) -> T {
         let public_url = &self.public_url.borrow();
-        check(Vet { pod: &member.name, public_url, limits: &self.limits, now: now_ms() })
+        check(Vet {
+            pod: &member.name,
+            public_url,
+            limits: &self.limits,
+            seal: &self.seal,
+            now: now_ms(),
+        })
     }
 
     pub fn hear(&self, member: &Arc<Member>, heard: Vetted, is_news: bool) {

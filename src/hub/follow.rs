@@ -163,13 +163,14 @@ impl Follower {
                 self.replace(handoffs, recent, agents);
             }
             Change::Handoff { handoff } => self.handoff(handoff, true),
+            Change::Earlier { handoff } => self.handoff(handoff, false),
             Change::Agent { agent } => self.agent(agent),
             Change::AgentLeft { agent_id: own_id } => {
                 if self.agents.remove(&own_id) {
                     self.fleet.feed.agent_left(&agent_id(&self.member.name, &own_id));
                 }
             }
-            Change::Earlier { .. } | Change::Withdrawn { .. } | Change::Fault { .. } => {}
+            Change::Withdrawn { .. } | Change::Fault { .. } => {}
         }
     }
 

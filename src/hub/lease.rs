@@ -13,6 +13,7 @@ use k8s_openapi::{
 };
 use kube::{Api, api::PostParams};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
 
 /// Tries in one duration of the Lease.
 const TRIES: u32 = 8;
@@ -33,24 +34,37 @@ impl Election {
         Self { leases, name, identity, duration, seen: None, failing: false }
     }
 
-    /// Runs `lead` whenever this replica holds the Lease, and drops it before another can.
-    pub async fn run<F: Future<Output = ()>>(&mut self, mut lead: impl FnMut() -> F) {
+    /// Runs `lead` whenever this replica holds the Lease, and drops it before another can. It ends
+    /// with `stop`, on which `lead` must complete.
+    pub async fn run<F: Future<Output = ()>>(
+        mut self,
+        lead: impl Fn() -> F,
+        stop: &CancellationToken,
+    ) {
+        while let Some(asked) = stop.run_until_cancelled(self.win()).await {
+            tracing::info!(lease = %self.name, "leading");
+            tokio::select! {
+                biased;
+                () = self.keep(asked) => tracing::warn!(lease = %self.name, "no longer leading"),
+                () = lead() => break,
+            }
+        }
+        self.resign().await;
+    }
+
+    /// Returns when the claim that won was begun.
+    async fn win(&mut self) -> Instant {
         loop {
             let asked = Instant::now();
             if timeout(self.tenure(), self.claim()).await == Ok(Some(true)) {
-                tracing::info!(lease = %self.name, "leading");
-                tokio::select! {
-                    biased;
-                    () = self.keep(asked) => tracing::warn!(lease = %self.name, "no longer leading"),
-                    () = lead() => return,
-                }
+                return asked;
             }
             sleep(self.duration / TRIES).await;
         }
     }
 
-    /// Lets another replica lead at once. Call it after `run` has been dropped.
-    pub async fn resign(&self) {
+    /// Lets another replica lead at once, if this one holds the Lease.
+    async fn resign(&self) {
         let release = async {
             let mut lease = self.leases.get(&self.name).await.ok()?;
             let holder = &mut lease.spec.as_mut()?.holder_identity;

@@ -32,6 +32,7 @@ use crate::{
         token::Failures,
         websocket::{self, ServerSocket},
     },
+    notify::Shot,
     viewer::{MAX_MESSAGE_BYTES, SILENCE, ToViewer},
 };
 
@@ -87,25 +88,19 @@ impl Claim {
         self.member.call(Call { path, link: self.token.as_ref(), ..call }).await
     }
 
-    pub async fn screenshot(&self) -> Result<Screenshot, Refusal> {
+    pub async fn screenshot(&self) -> Result<Shot, Refusal> {
         let (headers, jpeg) = self.call("screenshot", Call::default()).await?;
         let text = |name| headers.get(name)?.to_str().ok();
         let id = text(SHOT).and_then(|id| id.parse().ok());
         let id = id.filter(|_| jpeg.starts_with(b"\xff\xd8\xff"));
         let id = id.ok_or_else(|| self.member.failed("sent something that is no screenshot"))?;
         let origin = crate::handoff::origin(text(ORIGIN).unwrap_or_default());
-        Ok(Screenshot { id, origin, jpeg })
+        Ok(Shot { id, origin, jpeg })
     }
 }
 
-pub struct Screenshot {
-    pub id: u32,
-    pub origin: String,
-    pub jpeg: Bytes,
-}
-
 async fn screenshot(Opened(claim): Opened) -> Result<Response, Refusal> {
-    let Screenshot { id, origin, jpeg } = claim.screenshot().await?;
+    let Shot { id, origin, jpeg } = claim.screenshot().await?;
     let fixed = [
         (header::CONTENT_TYPE, "image/jpeg"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),

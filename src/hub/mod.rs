@@ -5,14 +5,16 @@
 //! on one. A sidecar is not trusted: all that it says passes `vet` and `claims`.
 
 mod api;
+mod channels;
 mod claims;
 mod fleet;
 mod follow;
-pub mod lease;
+mod lease;
 mod links;
 mod member;
-pub mod metrics;
+mod metrics;
 mod pods;
+mod seal;
 mod sources;
 mod vet;
 
@@ -27,7 +29,7 @@ use axum::{
 use http::StatusCode;
 use rustix::process::{Resource, getrlimit, setrlimit};
 use secrecy::SecretString;
-use tokio::{sync::watch, task::JoinSet};
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use self::{fleet::Fleet, sources::Sources};
@@ -35,6 +37,8 @@ use crate::{
     human::{self, assets, auth::Operators},
     limits::Limits,
     net::{server, token::Token},
+    notify::{self, Channels, Sender},
+    reach::{self, Reach},
     telemetry,
 };
 
@@ -53,15 +57,17 @@ pub struct Settings {
     #[arg(long, env = "HANDBACK_OPERATOR_TOKEN", hide_env_values = true, value_name = "TOKEN")]
     operator_token: Option<SecretString>,
 
-    /// What links begin with [default: the human port's own address]
-    #[arg(long, env = "HANDBACK_PUBLIC_URL", value_name = "URL")]
-    public_url: Option<url::Url>,
-
     #[command(flatten)]
     assets: assets::Args,
 
     #[command(flatten)]
     sources: sources::Args,
+
+    #[command(flatten)]
+    reach: reach::Args,
+
+    #[command(flatten)]
+    channels: notify::Args,
 
     #[command(flatten)]
     limits: Limits,
@@ -70,6 +76,8 @@ pub struct Settings {
 pub struct Hub {
     draining: CancellationToken,
     tasks: JoinSet<()>,
+    /// Ends by itself once draining has begun.
+    telling: JoinSet<()>,
 }
 
 impl Hub {
@@ -77,41 +85,45 @@ impl Hub {
         let given = settings.operator_token.as_ref();
         let given = given.map(|text| Token::parse(text, "--operator-token")).transpose()?;
         let sources = Sources::check(settings.sources, given.as_ref()).await?;
+        let channels = Channels::new(settings.channels, Sender::Hub)?;
         let admin = server::bind(settings.admin_listen, "--admin-listen").await?;
-        let listener = server::bind(settings.human_listen, "--human-listen").await?;
-        let (human_address, admin_address) = (listener.local_addr()?, admin.local_addr()?);
-        let public_url = watch::channel(settings.public_url.map_or_else(
-            || format!("http://{human_address}"),
-            |url| url.as_str().trim_end_matches('/').into(),
-        ))
-        .1;
+        let reach = Reach::open(settings.reach, settings.human_listen, "--human-listen").await?;
+        let (human_address, admin_address) = (reach.address, admin.local_addr()?);
+        if reach.is_local() && !channels.is_empty() {
+            tracing::warn!(
+                "the links sent to channels open only on this machine; add --public-url"
+            );
+        }
         settings.assets.apply();
         allow_many_sockets();
 
         let token = given.unwrap_or_else(|| {
             let random = Token::random();
             if std::io::stderr().is_terminal() {
-                eprintln!("Dashboard: {}/#{}", *public_url.borrow(), random.expose());
+                eprintln!("Dashboard: {}/#{}", *reach.public_url.borrow(), random.expose());
             }
             random
         });
         let limits = Arc::new(settings.limits);
-        let fleet = Arc::new(Fleet::new(limits.clone(), public_url)?);
-        let (mut tasks, draining) = (JoinSet::new(), CancellationToken::new());
-        let _election = sources.start(&fleet, &mut tasks);
+        let fleet =
+            Arc::new(Fleet::new(limits.clone(), reach.public_url.clone(), sources.seal(&token))?);
+        let (mut tasks, mut telling) = (JoinSet::new(), JoinSet::new());
+        let draining = CancellationToken::new();
+        let election = sources.start(&fleet, &mut tasks);
         let operators = Operators::new(token, None, &limits);
         let routes =
             human::port(api::routes(fleet.clone()), links::routes(fleet.clone()), operators);
-        tasks.spawn(server::serve(listener, routes, limits.clone(), None));
+        tasks.spawn(reach.serve(routes, limits.clone()));
         tasks.spawn(server::serve(admin, admin_routes(&fleet, &draining), limits, None));
-        tasks.spawn(async move { fleet.become_ready().await });
+        telling.spawn(channels::run(fleet.clone(), channels, election, draining.clone()));
         tracing::info!(human = %human_address, admin = %admin_address, "listening");
-        Ok(Self { draining, tasks })
+        Ok(Self { draining, tasks, telling })
     }
 
     /// Fails readiness and hands the channels on. Links and the dashboard still work.
     pub async fn drain(&mut self) {
         self.draining.cancel();
+        self.telling.join_next().await;
     }
 
     pub async fn stop(mut self) {

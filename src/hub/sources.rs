@@ -14,6 +14,7 @@ use super::{
     lease::Election,
     member::{Caller, Credential, Member},
     pods::Search,
+    seal::Seal,
 };
 use crate::{
     human::pass::Signer,
@@ -142,6 +143,14 @@ impl Sources {
         Ok(sources)
     }
 
+    /// A seal that every replica has, and no pod that was found by its label.
+    pub fn seal(&self, operator: &Token) -> Seal {
+        match &self.pods {
+            Some((search, _)) => Seal::new(&search.signer.derive_secret()),
+            None => Seal::new(operator.expose().as_bytes()),
+        }
+    }
+
     /// Returns the election, if there is a cluster to hold one.
     pub fn start(self, fleet: &Arc<Fleet>, tasks: &mut JoinSet<()>) -> Option<Election> {
         for member in self.named {
@@ -152,6 +161,7 @@ impl Sources {
                 tasks.spawn(search.clone().watch(fleet.clone(), namespace, fleet.starting.token()));
             }
         }
+        tasks.spawn(fleet.clone().become_ready());
         self.election
     }
 }

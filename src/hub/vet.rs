@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use super::seal::Seal;
 use crate::{
     feed::{Agent, Entry},
     handoff::options::check_labels,
@@ -27,6 +28,7 @@ pub struct Vet<'a> {
     pub pod: &'a str,
     pub public_url: &'a str,
     pub limits: &'a Limits,
+    pub seal: &'a Seal,
     pub now: u64,
 }
 
@@ -68,6 +70,10 @@ impl Vet<'_> {
             let id = &entry.record.handoff_id;
             entry.record.url = Some(format!("{}/h/{id}#{secret}", self.public_url));
         }
+        entry.receipts.retain(|channel, receipt| {
+            let opened = self.seal.open((self.pod, &entry.record.handoff_id, channel), receipt);
+            opened.map(|opened| *receipt = opened).is_some()
+        });
         entry.record.storage_state = None;
         entry.pod = Some(self.pod.into());
         // A time in the future would pin it to the top of the recent outcomes.

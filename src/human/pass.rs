@@ -99,6 +99,11 @@ impl Signer {
             )
     }
 
+    /// Bytes that follow from the key alone: Ed25519 signs a text the same way every time.
+    pub fn derive_secret(&self) -> Vec<u8> {
+        self.0.sign(b"secret").as_ref().into()
+    }
+
     pub fn pass(&self, pod_uid: &str, now_ms: u64) -> String {
         let signed = format!("{PREFIX}{pod_uid}.{}", now_ms + LIFETIME_MS);
         format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(self.0.sign(signed.as_bytes())))

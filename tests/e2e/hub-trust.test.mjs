@@ -21,10 +21,15 @@ async function reset() {
   for (const handoff of last) await hub.unlisted(handoff);
 }
 
-test('the hub makes the link and names the pod, and passes no cookies on', async () => {
-  const handoff = entry({ pod: 'payments', storageState: { cookies: [] }, raisedAt: 2 ** 53 });
+test('the hub makes the link and names the pod, and passes on no cookies or forged receipts', async () => {
+  const handoff = entry({
+    pod: 'payments',
+    storageState: { cookies: [] },
+    receipts: { 'hub/telegram': 'forged.17' },
+    raisedAt: 2 ** 53,
+  });
   liar.publish({ ...handoff, url: 'https://phishing.example/login#token' });
-  const { url, pod, storageState, raisedAt } = await hub.listed(handoff);
+  const { url, pod, storageState, receipts, raisedAt } = await hub.listed(handoff);
   assert.deepEqual(
     { url, pod, storageState },
     {
@@ -33,6 +38,7 @@ test('the hub makes the link and names the pod, and passes no cookies on', async
       storageState: undefined,
     },
   );
+  assert.equal(receipts, undefined);
   assert.ok(raisedAt <= Date.now());
   const page = await hub.human.get(`/h/${handoff.handoffId}`);
   assert.match(page.text, /Hand back/);

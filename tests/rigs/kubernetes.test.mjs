@@ -20,13 +20,15 @@ import {
 import { startCluster } from '../support/kubernetes.mjs';
 import { openViewer } from '../support/person.mjs';
 import { openSeat } from '../support/seat.mjs';
+import { startTelegram } from '../support/telegram.mjs';
 import { startTotpWall } from '../support/totp-wall.mjs';
 
-const [cluster, browser, wall, balancer] = await Promise.all([
+const [cluster, browser, wall, balancer, telegram] = await Promise.all([
   startCluster('agents'),
   startChromium(),
   startTotpWall(),
   startBalancer(),
+  startTelegram(),
 ]);
 const openssl = async (args, input) =>
   (await runProcess('openssl', args.split(' '), { input })).stdout;
@@ -89,7 +91,7 @@ async function runHubPod(name) {
   const { env, running } = await schedule(name, template);
   const KUBECONFIG = await cluster.configOf(template.spec.serviceAccountName);
   const own = { KUBECONFIG, HANDBACK_DRAIN_TIMEOUT: '0s', HANDBACK_LEASE_DURATION: '4s' };
-  const hub = await startHub({ env: { ...env, ...own } });
+  const hub = await startHub({ env: { ...env, ...own }, args: telegram.args });
   await running();
   return hub;
 }
@@ -107,6 +109,18 @@ const pods = {};
 const everyHub = (check) => Promise.all(hubs.map(check));
 const follow = (count) =>
   everyHub((hub) => until(async () => (await hub.metric('sidecars_followed')) === count));
+
+const told = (pattern) => telegram.messages.filter(({ text }) => pattern.test(text)).length;
+
+/** Waits for a leader, and fails if there are two. */
+async function leader() {
+  const leading = await until(async () => {
+    const marks = await everyHub((hub) => hub.metric('leader'));
+    return marks.includes(1) && hubs.filter((_, n) => marks[n]);
+  }, 'a leader');
+  assert.equal(leading.length, 1);
+  return leading[0];
+}
 
 test('every manifest applies, and its pods pass the restricted profile', async () => {
   // The Prometheus Operator's own definition is not at hand, so this one checks no field.
@@ -189,6 +203,18 @@ test('two hubs find the pods, ready or not, and either routes a rescue', async (
   }
 });
 
+test('across namespaces, a pod is named with its own', async () => {
+  const env = { KUBECONFIG: cluster.adminConfig, HANDBACK_SIGNING_KEY: signingKey };
+  for (const where of ['--all-namespaces', '--namespace=default, Agents']) {
+    const hub = await startHub({ env, args: ['--pod-selector=handback/sidecar', where] });
+    const fields = { reason: 'A look', pod: 'agents/agent-b' };
+    const { status, json } = await hub.operator.post('/api/handoffs', fields);
+    assert.deepEqual([status, json.pod], [201, fields.pod]);
+    await hub.operator.delete(`/api/handoffs/${json.handoffId}`);
+    await hub.stop();
+  }
+});
+
 test('a pod that only wears the label gets a token that opens no other', async () => {
   const impostor = await startSimulatedSidecar({ host: `127.0.0.${lastByte++}` });
   const template = structuredClone(templates['chromium-agent']);
@@ -228,6 +254,37 @@ test('a terminating pod is followed to its end, and then its handoff is over', a
   doomed.kill();
 });
 
+test('the next leader tells nobody twice, and an old button reaches the right pod', async () => {
+  const ask = (pod, action) => stuck(pod, { mode: 'approval', action });
+  const [first, second] = [await ask(pods.a, 'Pay the first'), await ask(pods.b, 'Pay the second')];
+  for (const { handoffId } of [first, second]) {
+    await everyHub((hub) => until(async () => (await hub.listed({ handoffId })).receipts));
+  }
+  const dead = await leader();
+  dead.kill();
+  hubs = [...hubs.filter((hub) => hub !== dead), await runHubPod('hub-2')];
+  const leaving = await leader();
+  const message = await telegram.message(/Pay the second/);
+  assert.ok(message.image);
+  assert.equal(await telegram.press(message, 'Approve'), 'You approved it.');
+  const { outcome, by } = await second.ended();
+  assert.deepEqual([outcome, by], ['approved', 'channel']);
+  await telegram.message(/Pay the second/, ({ buttons }) => !buttons.Approve);
+
+  // One that is asked to stop gives the Lease up.
+  const lease = () =>
+    cluster.api('GET', '/apis/coordination.k8s.io/v1/namespaces/agents/leases/handback-hub');
+  const { holderIdentity } = (await lease()).spec;
+  assert.equal((await leaving.stop()).code, 0);
+  assert.notEqual((await lease()).spec.holderIdentity, holderIdentity);
+  hubs = [...hubs.filter((hub) => hub !== leaving), await runHubPod('hub-3')];
+  balancer.target = await leader();
+  await telegram.press(await telegram.message(/Pay the first/), 'Deny');
+  assert.equal((await first.ended()).outcome, 'denied');
+  await telegram.message(/Pay the first/, ({ buttons }) => !buttons.Approve);
+  assert.deepEqual([told(/Pay the first/), told(/Pay the second/)], [1, 1]);
+});
+
 test('without the API server known pods are served, and with it back new ones are found', async () => {
   await cluster.crash();
   await everyHub((hub) => hub.output(/cannot watch pods/));
@@ -242,7 +299,12 @@ test('without the API server known pods are served, and with it back new ones ar
   await seat.answer();
   assert.equal((await agent.ended()).outcome, 'resolved');
 
+  await everyHub((hub) => until(async () => (await hub.metric('leader')) === 0));
+  await stuck(pods.b, { reason: 'Raised in the outage' });
   await cluster.start();
   const newcomer = await stuck(await runAgentPod('agent-d'));
   await everyHub((hub) => hub.listed(newcomer));
+  await leader();
+  await telegram.message(/Raised in the outage/);
+  assert.equal(told(/Raised in the outage/), 1);
 });

@@ -24,14 +24,20 @@ const BY = { human: 'a person', operator: 'an operator', channel: 'chat', agent:
 
 /** @param {Agent} agent */
 function agentRow(agent) {
-  const client = agent.client?.split(' ')[0];
+  const client = agent.client?.split(' ')[0].slice(0, 40);
   const name = agent.pod ?? client ?? `Agent ${agent.agentId.slice(0, 6)}`;
-  const title = make('h3', { id: `a-${agent.agentId}`, title: name }, name);
+  const title = make('h3', { id: `a-${agent.agentId}` }, name);
   const pause = button('Pause and take over', () => pauseAndTakeOver(agent));
   pause.setAttribute('aria-describedby', title.id);
   const since = make('p', { className: 'caption' }, clock('connected', agent.connectedAt));
   const facts = [agent.pod && client && make('bdi', {}, client), ...chips(agent.labels)];
-  return make('li', {}, make('div', {}, title, since), pause, make('div', { className: 'facts' }, ...facts));
+  return make(
+    'li',
+    {},
+    make('div', {}, title, since),
+    pause,
+    make('div', { className: 'facts' }, ...facts),
+  );
 }
 
 /** @param {Entry} entry */

@@ -1,0 +1,69 @@
+//! Runs the channels for the whole fleet, on one replica at a time.
+
+use std::sync::Arc;
+
+use futures_util::{FutureExt, future::BoxFuture};
+use http::Method;
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::{api::pass_answer, fleet::Fleet, lease::Election, member::Call};
+use crate::{
+    handoff::{By, HandoffId, Refusal},
+    notify::{Answer, Channels, Delivery, Handoffs, Shot},
+};
+
+/// Completes soon after `stop`, with the Lease given up.
+pub async fn run(
+    fleet: Arc<Fleet>,
+    channels: Channels,
+    election: Option<Election>,
+    stop: CancellationToken,
+) {
+    // A replica that cannot see the pods must not take the Lease from one that can.
+    if stop.run_until_cancelled(fleet.ready()).await.is_none() || channels.is_empty() {
+        return;
+    }
+    let lead = || async {
+        let _counted = fleet.metrics.leader.raise();
+        channels.run(fleet.feed.clone(), fleet.clone(), stop.clone()).await;
+    };
+    match election {
+        Some(election) => election.run(lead, &stop).await,
+        None => lead().await,
+    }
+}
+
+impl Handoffs for Fleet {
+    fn screenshot<'a>(&'a self, id: &'a HandoffId) -> BoxFuture<'a, Result<Shot, Refusal>> {
+        async { self.owner(id).await?.screenshot().await }.boxed()
+    }
+
+    fn answer<'a>(
+        &'a self,
+        id: &'a HandoffId,
+        answer: Answer,
+    ) -> BoxFuture<'a, Result<(), Refusal>> {
+        let mut body = json!(answer);
+        body["by"] = json!(By::Channel);
+        async move { pass_answer(self, id, body.to_string().into()).await.map(drop) }.boxed()
+    }
+
+    fn note<'a>(&'a self, id: &'a HandoffId, mut delivery: Delivery) -> BoxFuture<'a, ()> {
+        async move {
+            let Ok(claim) = self.owner(id).await else { return };
+            let subject = (&*claim.member.name, id, &*delivery.channel);
+            delivery.receipt = delivery.receipt.map(|receipt| self.seal.close(subject, &receipt));
+            let (path, body) =
+                (&format!("/api/handoffs/{id}/delivery"), json!(delivery).to_string());
+            let call = Call { method: Method::POST, path, body: body.into(), ..Call::default() };
+            // Without its receipt the worst is that the next leader tells of it again.
+            claim.member.call(call).await.ok();
+        }
+        .boxed()
+    }
+
+    fn count(&self, channel: &'static str, ok: bool) {
+        self.metrics.delivered(channel, ok);
+    }
+}
