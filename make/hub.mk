@@ -5,6 +5,7 @@ bench: bench-hub
 
 bench-hub: setup-test release kubernetes ## Time the hub and the dashboard with 1,000 sidecars
 	$(BENCH) benches/hub.mjs $(ARGS)
+	$(BENCH) benches/hub-sidecar.mjs
 
 kubernetes:
 	@$(INSTALL) conda $@ kubernetes-server=1.34 kubernetes-client=1.34 etcd

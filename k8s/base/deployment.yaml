@@ -67,7 +67,7 @@ spec:
             timeoutSeconds: 5
           # For 1,000 sidecars. See docs/benchmarks.md.
           resources:
-            requests: { cpu: 50m, memory: 64Mi }
+            requests: { cpu: 50m, memory: 96Mi }
             limits: { memory: 512Mi }
           securityContext:
             runAsNonRoot: true
