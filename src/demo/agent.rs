@@ -59,6 +59,9 @@ impl<F: AsyncFn(HandoffId)> Agent<F> {
     /// Returns whether it got an answer.
     pub async fn pay_invoice(&mut self) -> Result<bool> {
         say(format_args!("The balance is {}.", self.tab.text("#balance").await?));
+        // An approval shows the whole viewport, and a small one can be read on a phone.
+        let size = json!({ "width": 440, "height": 480, "deviceScaleFactor": 0, "mobile": false });
+        self.tab.send("Emulation.setDeviceMetricsOverride", size).await?;
         self.tab.click("a").await?;
         let (amount, payee) = (self.tab.text("#amount").await?, self.tab.text("#payee").await?);
         say(format_args!("An invoice for {amount} is due. Asking a person before I pay it."));
