@@ -24,13 +24,18 @@ const WALL = `<!doctype html><title>Verify</title><h1>Enter your code</h1>
 export async function startTotpWall() {
   const users = [];
   const site = await startSite({
+    '/loaded': ({ query }) => {
+      users[query.get('user')].arrived = true;
+      return '';
+    },
     '/account': ({ method, query, body }) => {
       const user = users[query.get('user')];
       const typed = new URLSearchParams(body).get('typed');
       user.verified ||= [0, 1, 2].some((stepsAgo) => typed === totp(user.secret, stepsAgo));
       if (!user.verified) return WALL;
       if (method === 'POST' && typed === null) user.statements++;
-      return `<!doctype html><title>Account</title><h1 id="balance">${user.balance}</h1>
+      return `<!doctype html><title>Account</title><body onload="fetch('/loaded' + location.search)">
+        <h1 id="balance">${user.balance}</h1>
         <form method="post"><button>Get statement</button></form>`;
     },
   });
@@ -42,14 +47,15 @@ export async function startTotpWall() {
       secret: randomBytes(20),
       balance: `Balance ${randomInt(1000, 9999)}`,
       verified: false,
+      arrived: false,
       statements: 0,
-      /** Has `person` type the current code, and returns it once the next page is on its way. */
+      /** Has `person` type the current code, and returns it once the next page has loaded. */
       async passWith(person) {
         await person.click(CODE_FIELD);
         const code = totp(user.secret);
         await person.type(code);
         await person.press('Enter');
-        await until(() => user.verified, 'the site to take the code');
+        await until(() => user.arrived, 'the page behind the wall');
         return code;
       },
       code: () => totp(user.secret),

@@ -1,0 +1,172 @@
+// Real clients that know nothing of handback: each works through it, is paused from outside in the
+// middle of its task, and finishes once a person has passed the wall. docs/clients.md rests on this.
+import assert from 'node:assert/strict';
+import { join } from 'node:path';
+import { afterEach, beforeEach, test } from 'node:test';
+import { chromium } from 'playwright-core';
+import puppeteer from 'puppeteer-core';
+import {
+  PATIENCE_MS,
+  ROOT,
+  TOOLS,
+  startChromium,
+  startHandback,
+  startProcess,
+  tempDir,
+  track,
+  until,
+} from '../support/index.mjs';
+import { startMcpServer } from '../support/mcp.mjs';
+import { openViewer } from '../support/person.mjs';
+import { startTotpWall } from '../support/totp-wall.mjs';
+
+const wall = await startTotpWall();
+let browser, proxy;
+const somethingHeld = () => until(() => proxy.metric('held_commands'), 'a held command');
+
+// Some clients adopt whatever tab they find, so each gets a new browser.
+beforeEach(async () => {
+  browser = await startChromium();
+  proxy = await startHandback({ upstream: browser });
+});
+afterEach(async () => {
+  await proxy.stop();
+  await browser.stop();
+});
+
+/**
+ * Pauses the agent as an operator, lets it try `step`, and has a person pass the wall while it
+ * waits. Returns the code that was typed, and the step's promise.
+ */
+async function pauseDuring(user, step, isWaiting = somethingHeld) {
+  const raised = await proxy.operator.post('/api/handoffs', { reason: 'Code', pageUrl: user.url });
+  assert.equal(raised.status, 201, raised.text);
+  const stepping = track(step());
+  await isWaiting();
+  const person = await openViewer(raised.json.url);
+  const code = await user.passWith(person);
+  assert.deepEqual([stepping.settled, user.statements], [false, 0]);
+  await person.handBack();
+  await person.close();
+  return { code, stepping };
+}
+
+async function assertClickedOnce(user) {
+  await until(() => user.statements > 0, "the agent's click");
+  assert.equal(user.statements, 1);
+}
+
+function startPython(t, script, user, env) {
+  const args = [join(ROOT, 'tests/rigs/agents', script), proxy.agentUrl, user.url];
+  const agent = startProcess(join(TOOLS, 'python/bin/python'), args, { env });
+  t.after(agent.stop);
+  const step = async () => {
+    agent.child.stdin.end('\n');
+    return (await agent.output(/^found: (.*)\n/m))[1];
+  };
+  return Object.assign(agent, { step });
+}
+
+async function startMcp(t, program, args) {
+  const path = join(TOOLS, 'mcp-servers/node_modules/.bin', program);
+  const env = { HOME: tempDir(), CHROME_DEVTOOLS_MCP_NO_UPDATE_CHECKS: '1' };
+  const server = await startMcpServer(process.execPath, [path, ...args], { cwd: env.HOME, env });
+  t.after(server.stop);
+  const use = async (name, toolArguments) => {
+    const { isError, text } = await server.call(name, toolArguments);
+    assert.equal(isError, false, text);
+    return text;
+  };
+  return Object.assign(server, { use });
+}
+
+test('Playwright for Node: a locator action waits out the pause', async () => {
+  const client = await chromium.connectOverCDP(proxy.agentUrl);
+  const [page, user] = [await client.newPage(), wall.newUser()];
+  page.setDefaultTimeout(PATIENCE_MS);
+  await page.goto(user.url);
+  assert.equal(await page.locator('h1').textContent(), 'Enter your code');
+
+  let evaluating;
+  const { stepping } = await pauseDuring(user, () => {
+    evaluating = track(page.evaluate(() => document.title));
+    return page.getByRole('button', { name: 'Get statement' }).click();
+  });
+  await stepping;
+  await assert.rejects(evaluating, /context was destroyed/);
+  await assertClickedOnce(user);
+  assert.equal(await page.locator('#balance').textContent(), user.balance);
+});
+
+test('Playwright for Python: a locator action waits out the pause', async (t) => {
+  const user = wall.newUser();
+  const agent = startPython(t, 'playwright_agent.py', user);
+  await agent.output(/^at: Enter your code/m);
+  assert.equal(await (await pauseDuring(user, agent.step)).stepping, user.balance);
+  await assertClickedOnce(user);
+  assert.equal((await agent.exited).code, 0, agent.stderr);
+});
+
+test('Puppeteer: a locator waits out the pause, and a script for the old page fails', async () => {
+  const client = await puppeteer.connect({ browserURL: proxy.agentUrl });
+  const [page, user] = [await client.newPage(), wall.newUser()];
+  page.setDefaultTimeout(PATIENCE_MS);
+  await page.goto(user.url);
+  assert.equal(await page.$eval('h1', (h1) => h1.textContent), 'Enter your code');
+
+  let evaluating;
+  const { stepping } = await pauseDuring(user, () => {
+    evaluating = track(page.evaluate(() => document.title));
+    return page.locator('button').click();
+  });
+  await stepping;
+  await assert.rejects(evaluating, /handoff_interrupted/);
+  await assertClickedOnce(user);
+});
+
+test('browser-use: its step loop waits, and its model is told so but never the code', async (t) => {
+  const user = wall.newUser();
+  const agent = startPython(t, 'browser_use_agent.py', user, {
+    HOME: tempDir(),
+    TMPDIR: tempDir(),
+    ANONYMIZED_TELEMETRY: 'false',
+    BROWSER_USE_VERSION_CHECK: 'false',
+  });
+  await agent.output(/^at: Enter your code/m);
+  const { code, stepping } = await pauseDuring(user, agent.step, () =>
+    agent.output(/Waiting for human handoff/),
+  );
+  assert.equal(await stepping, user.balance);
+  await assertClickedOnce(user);
+  assert.match(agent.stdout, /^errors: \[\]$/m);
+  assert.match(agent.stdout, /^prompt: .*Waited [\d.]+s .* Result: success/m);
+  assert.doesNotMatch(agent.stdout, new RegExp(`\\b${code}\\b`));
+});
+
+test('Playwright MCP: a tool call waits out the pause', async (t) => {
+  const args = ['--cdp-endpoint', proxy.agentUrl, '--timeout-action', String(PATIENCE_MS)];
+  const [mcp, user] = [await startMcp(t, 'playwright-mcp', args), wall.newUser()];
+  await mcp.use('browser_navigate', { url: user.url });
+  assert.match(await mcp.use('browser_snapshot'), /Enter your code/);
+
+  const snapshot = await (await pauseDuring(user, () => mcp.use('browser_snapshot'))).stepping;
+  assert.ok(snapshot.includes(user.balance), snapshot);
+  const [, target] = /button "Get statement".*?\[ref=(\w+)\]/.exec(snapshot);
+  await mcp.use('browser_click', { element: 'Get statement', target });
+  await assertClickedOnce(user);
+});
+
+test('Chrome DevTools MCP: a tool call waits out the pause', async (t) => {
+  const args = ['--browserUrl', proxy.agentUrl, '--no-usage-statistics', '--no-performance-crux'];
+  const [mcp, user] = [await startMcp(t, 'chrome-devtools-mcp', args), wall.newUser()];
+  const pages = await mcp.use('new_page', { url: user.url });
+  const pageId = Number(/^(\d+): .*\[selected\]/m.exec(pages)[1]);
+  const look = () => mcp.use('take_snapshot', { pageId });
+  assert.match(await look(), /Enter your code/);
+
+  const snapshot = await (await pauseDuring(user, look)).stepping;
+  assert.ok(snapshot.includes(user.balance), snapshot);
+  const [, uid] = /uid=(\S+) button "Get statement"/.exec(snapshot);
+  await mcp.use('click', { pageId, uid });
+  await assertClickedOnce(user);
+});
