@@ -57,16 +57,16 @@ has_chromium() {
   [ -d /Applications/Chromium.app ] || [ -d "/Applications/Google Chrome.app" ]
 }
 
+# Debian 12 packages only Node.js 18, so the system's package is no answer.
 need_node() {
-  has npm || system Node.js node nodejs npm
-  node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' ||
-    needs "Node.js 20 or newer" "(see https://nodejs.org/en/download) nvm install --lts"
+  has npm && node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' && return
+  needs "Node.js 20 or newer" "nvm install --lts    # or see https://nodejs.org/en/download"
 }
 
 install_python() {
   python3 -c 'import ensurepip' 2>/dev/null || system Python python python3 python3-venv
   python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
-    needs "Python 3.11 or newer" "(see https://www.python.org/downloads) pyenv install 3.11"
+    needs "Python 3.11 or newer" "pyenv install 3.11    # or see https://www.python.org/downloads"
   python3 -m venv "$tools/python"
   "$tools/python/bin/pip" install --quiet --disable-pip-version-check uv
   "$tools/python/bin/uv" pip install --quiet --compile-bytecode \
