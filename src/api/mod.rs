@@ -101,7 +101,7 @@ impl Api {
         self.desk.refuse_if_paused(&tab.context)?;
         let seen = read(&mut tab.attachment).await?;
         self.desk.refuse_if_paused(&tab.context)?;
-        Ok(crate::cdp::decode(&self.desk.scrub(seen.to_string())).unwrap_or_default())
+        Ok(self.desk.scrub_value(&seen))
     }
 
     pub fn show(&self, handoff: &Handoff) -> Value {

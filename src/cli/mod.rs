@@ -8,6 +8,8 @@ mod notify_test;
 mod output;
 mod proxy;
 mod raise;
+#[cfg(test)]
+mod reference;
 pub mod signals;
 
 use std::process::ExitCode;

@@ -55,7 +55,11 @@ impl Desk {
             Caller::Cdp(_) => is_raiser && is_takeover,
         };
         entry.record.url.take_if(|_| !may_open);
-        entry.record.storage_state = storage_state.filter(|_| is_raiser).map(Arc::unwrap_or_clone);
+        entry.record.storage_state =
+            storage_state.filter(|_| is_raiser).map(|state| match caller {
+                Caller::Operator => Arc::unwrap_or_clone(state),
+                _ => self.scrub_value(&state),
+            });
         match caller {
             Caller::Operator => json!(entry),
             _ => json!(entry.record),

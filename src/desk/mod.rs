@@ -18,6 +18,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use serde_json::Value;
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -139,6 +140,10 @@ impl Desk {
     pub fn scrub(&self, json: String) -> String {
         let shield = self.secrets.shields.borrow().clone();
         if shield.is_empty() { json } else { shield.scrub_json(json) }
+    }
+
+    pub fn scrub_value(&self, value: &Value) -> Value {
+        crate::cdp::decode(&self.scrub(value.to_string())).unwrap_or_default()
     }
 
     /// Refuses new handoffs, and completes once no agent is connected and no handoff is open.

@@ -108,6 +108,22 @@ impl Desk {
         Ok(handoff)
     }
 
+    /// Treats a connection as the one that raised this handoff by header. Returns whether its pause
+    /// is still in force.
+    pub fn rejoin(&self, connection: &Connection, handoff: &Handoff) -> bool {
+        let state = lock(&self.state);
+        let Some(pause) = state.pauses.iter().find(|pause| pause.scope.id == handoff.id).cloned()
+        else {
+            return false;
+        };
+        connection.link.order(Order::Pause {
+            pause,
+            role: Role::HeaderRaiser,
+            settled: mpsc::channel(1).0,
+        });
+        true
+    }
+
     fn refuse_if_draining(&self) -> Result<(), Refusal> {
         match self.draining.is_cancelled() {
             true => {

@@ -89,6 +89,14 @@ impl Mux {
         Some(text)
     }
 
+    /// The tops of the trees that nobody owns, as when a raise is dropped in the middle of its attach.
+    pub fn orphans(&self) -> Vec<String> {
+        let is_orphan = |(id, hidden): &(&String, &Hidden)| {
+            **id == hidden.top && hidden.events.as_ref().is_some_and(mpsc::Sender::is_closed)
+        };
+        self.hidden.iter().filter(is_orphan).map(|(id, _)| id.clone()).collect()
+    }
+
     fn free_id(&mut self) -> i32 {
         loop {
             self.counter = (self.counter + 1) % IDS.len() as i32;

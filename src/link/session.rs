@@ -98,6 +98,10 @@ impl Session {
         self.call("Target.getBrowserContexts", json!({})).map(Result::unwrap_or_default)
     }
 
+    pub(super) fn detach(&self, child: &str) {
+        self.queue("Target.detachFromTarget", &json!({"sessionId": child}), None);
+    }
+
     fn queue(&self, method: &str, params: &Value, adopt: Option<mpsc::Sender<Event>>) -> Reply {
         let (reply, answer) = oneshot::channel();
         let (session, method, params) = (self.id.clone(), method.into(), params.to_string());
@@ -180,7 +184,6 @@ struct Detach(Session);
 
 impl Drop for Detach {
     fn drop(&mut self) {
-        let params = json!({"sessionId": self.0.id});
-        self.0.link.root().queue("Target.detachFromTarget", &params, None);
+        self.0.link.root().detach(&self.0.id);
     }
 }

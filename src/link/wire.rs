@@ -142,6 +142,7 @@ impl Wire {
 
     pub(super) fn tick(&mut self, now: Instant) {
         self.gate.tick(now);
+        self.mux.orphans().iter().for_each(|top| self.link.root().detach(top));
         self.act();
     }
 

@@ -107,7 +107,9 @@ async fn raise_by_header(
             && (reason, mode, action) == (&options.reason, &options.mode, &options.action)
     };
     for handoff in desk.pending().into_iter().filter(is_same) {
-        if connection.describe(&handoff.scope.tab).await.is_ok() {
+        if connection.describe(&handoff.scope.tab).await.is_ok()
+            && desk.rejoin(connection, &handoff)
+        {
             return Ok(handoff);
         }
     }

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import test from 'node:test';
 import { chromium } from 'playwright-core';
 import puppeteer from 'puppeteer-core';
-import { startChromium, startSite, until } from '../support/index.mjs';
+import { connectCdp, startChromium, startSite, until } from '../support/index.mjs';
 import { INTERRUPTED, startRig } from '../support/pausing.mjs';
 
 const rig = await startRig();
@@ -146,6 +146,22 @@ test("an agent cannot undo an operator's pause by reconnecting or by cancelling"
   await proxy.answer(handoffId, 'aborted');
   await assert.rejects(answer, INTERRUPTED);
   await again.close();
+});
+
+test('an agent that raised by header waits in any context, also after it reconnects', async (t) => {
+  const headers = {
+    'x-handoff-reason': 'May I?',
+    'x-handoff-mode': 'approval',
+    'x-handoff-action': 'Start',
+  };
+  await (await connectCdp(proxy.wsUrl, { headers })).close();
+  const again = await connectCdp(proxy.wsUrl, { headers });
+  t.after(() => again.close());
+  const { answer } = await held(() => again.newPage(site.url, { isolated: true }));
+  const { handoffs } = await again.send('Handoff.list');
+  assert.equal(handoffs.length, 1);
+  await proxy.answer(handoffs[0].handoffId, 'denied');
+  await assert.rejects(answer, /denied/);
 });
 
 test('what follows a raise in the same breath does not overtake it', async (t) => {

@@ -214,6 +214,22 @@ for (const [path, secret, enter] of [
   });
 }
 
+test('a secret that the page stores is not in the storageState that the agent gets', async (t) => {
+  const { page } = await nosyAgent(t, '/password');
+  const { url } = await page.send('Handoff.raise', { reason: 'Sign in', storageState: true });
+  const person = await openViewer(url);
+  await person.click(FIELD);
+  await person.type('St0red-marker');
+  await person.press('Enter');
+  await until(() =>
+    site.requests.some(({ path, body }) => path === '/done' && body.includes('St0red')),
+  );
+  await person.handBack();
+  const { storageState } = await page.send('Handoff.wait');
+  assert.deepEqual(storageState.origins[0].localStorage, [{ name: 'secret', value: '[redacted]' }]);
+  await person.close();
+});
+
 test('HTTP sign-in credentials stay out of later requests that the agent sees', async (t) => {
   const nosy = await nosyAgent(t, '/link');
   const person = await openViewer((await pause(t, nosy.page)).url);

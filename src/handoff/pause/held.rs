@@ -5,10 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::Action;
+use super::{Action, scope::Intent};
 use crate::{
     cdp::{TargetId, class::Class, envelope::Command},
-    handoff::{Code, HandoffId, Outcome},
+    handoff::{Code, HandoffId, Outcome, Refusal},
     limits::Limits,
 };
 
@@ -29,14 +29,20 @@ pub struct Release {
     pub restore_emulation: bool,
 }
 
+/// A command that has not been sent yet.
+#[derive(Debug)]
+pub(super) struct Waiting {
+    pub text: String,
+    /// The agent has had its reply already.
+    pub answered: bool,
+}
+
 #[derive(Debug)]
 pub(super) struct Held {
     by: HandoffId,
-    text: String,
+    command: Waiting,
     class: Class,
     target: Option<TargetId>,
-    /// The agent has had its reply already.
-    answered: bool,
     since: Instant,
     /// Its target has had a new document since.
     outdated: bool,
@@ -45,13 +51,12 @@ pub(super) struct Held {
 impl Held {
     pub fn new(
         by: HandoffId,
-        text: &str,
+        command: Waiting,
         class: Class,
         target: Option<TargetId>,
-        answered: bool,
         since: Instant,
     ) -> Self {
-        Self { by, text: text.into(), class, target, answered, since, outdated: false }
+        Self { by, command, class, target, since, outdated: false }
     }
 }
 
@@ -63,6 +68,8 @@ pub(super) struct Queue {
     max_bytes: usize,
     /// The latest loader of each target, as two sessions may report one navigation.
     documents: HashMap<TargetId, String>,
+    /// The session and domain of each held `disable`.
+    disables: HashMap<(String, String), HandoffId>,
 }
 
 impl Queue {
@@ -73,6 +80,7 @@ impl Queue {
             max_commands: limits.max_held_commands,
             max_bytes: limits.max_held_size,
             documents: HashMap::new(),
+            disables: HashMap::new(),
         }
     }
 
@@ -80,21 +88,29 @@ impl Queue {
         self.commands.len()
     }
 
-    /// Fails with the limit that the command would pass.
-    pub fn push(&mut self, held: Held) -> Result<(), String> {
-        let wait = "wait for the handoff to end";
+    pub fn push(&mut self, held: Held, intent: &Intent) -> Result<(), Refusal> {
+        let full =
+            |limit| Err(Code::HeldLimit.because(format!("{limit}; wait for the handoff to end")));
         if self.commands.len() >= self.max_commands {
-            return Err(format!("{} commands are held (--max-held-commands); {wait}", self.len()));
+            return full(format!("{} commands are held (--max-held-commands)", self.len()));
         }
-        if self.bytes + held.text.len() > self.max_bytes {
-            return Err(format!(
-                "over {} bytes would be held (--max-held-size); {wait}",
-                self.max_bytes
-            ));
+        if self.bytes + held.command.text.len() > self.max_bytes {
+            return full(format!("over {} bytes would be held (--max-held-size)", self.max_bytes));
         }
-        self.bytes += held.text.len();
+        if let Some(domain) = intent.method.strip_suffix(".disable") {
+            self.disables.insert((intent.session.to_string(), domain.into()), held.by.clone());
+        }
+        self.bytes += held.command.text.len();
         self.commands.push(held);
         Ok(())
+    }
+
+    /// Whether this is an `enable` that a held `disable` would undo, were it to go first.
+    pub fn would_undo(&self, intent: &Intent) -> bool {
+        let domain = intent.method.strip_suffix(".enable");
+        domain.is_some_and(|domain| {
+            self.disables.contains_key(&(intent.session.to_string(), domain.into()))
+        })
     }
 
     pub fn navigated(&mut self, target: &TargetId, loader: &str) {
@@ -110,37 +126,31 @@ impl Queue {
         release: &Release,
         now: Instant,
         actions: &mut VecDeque<Action>,
-    ) -> VecDeque<String> {
+    ) -> VecDeque<Waiting> {
         let mine: Vec<Held> = self.commands.extract_if(.., |held| held.by == release.id).collect();
-        self.bytes -= mine.iter().map(|held| held.text.len()).sum::<usize>();
+        self.bytes -= mine.iter().map(|held| held.command.text.len()).sum::<usize>();
+        self.disables.retain(|_, by| *by != release.id);
         if self.commands.is_empty() {
             (self.commands, self.documents) = Default::default();
         }
         let stale = staleness(&mine, release.touched, now);
         let mut resumed = VecDeque::new();
         for (held, stale) in mine.into_iter().zip(stale) {
-            if release.resume && !stale && !held.answered {
-                resumed.push_back(held.text);
+            if held.command.answered || (release.resume && !stale) {
+                resumed.push_back(held.command);
                 continue;
             }
-            let Ok(command) = Command::parse(&held.text) else { continue };
-            let (outcome, session) = (release.outcome, command.session());
-            let refusal = match (held.answered, release.resume) {
-                (true, _) => {
-                    let (method, params) = (command.method.to_string(), command.params().into());
-                    actions.push_back(Action::Send { session: session.into(), method, params });
-                    continue;
-                }
-                (_, true) => {
-                    actions.push_back(Action::Stale(release.id.clone()));
-                    Code::HandoffInterrupted.because(format!(
-                        "the page may have changed during a handoff ({outcome}); look at it again"
-                    ))
-                }
-                (_, false) => outcome.interruption(),
-            };
+            let mut refusal = release.outcome.interruption();
+            if release.resume {
+                actions.push_back(Action::Stale(release.id.clone()));
+                refusal.message = format!(
+                    "the page may have changed during a handoff ({}); look at it again",
+                    release.outcome
+                );
+            }
+            let Ok(command) = Command::parse(&held.command.text) else { continue };
             actions.push_back(Action::Refused(refusal.code));
-            actions.push_back(Action::ToAgent(refusal.over_cdp(command.id, session)));
+            actions.push_back(Action::ToAgent(refusal.over_cdp(command.id, command.session())));
         }
         resumed
     }

@@ -22,7 +22,7 @@ pub use self::{
     scope::{Place, Scope},
 };
 use self::{
-    held::{Held, Queue},
+    held::{Held, Queue, Waiting},
     scope::{Intent, Unknown},
     session::SessionState,
 };
@@ -93,7 +93,7 @@ pub struct Gate {
     places: HashMap<TargetId, Place>,
     locating: bool,
     /// Commands that wait for such an answer.
-    backlog: VecDeque<String>,
+    backlog: VecDeque<Waiting>,
     actions: VecDeque<Action>,
 }
 
@@ -141,6 +141,7 @@ impl Gate {
         if let Some(root) = self.sessions.get("").filter(|root| root.context.is_none()) {
             self.locate(root.target.clone());
         }
+        self.pauses.retain(|pause| pause.scope.id != scope.id);
         self.pauses.push(Pause { scope, whole, joined, settling: Some(now + gesture::GRACE) });
         self.tick(now);
     }
@@ -181,13 +182,14 @@ impl Gate {
     /// `text` is the message that `command` was parsed from.
     pub fn agent_sent(&mut self, command: &Command, text: &str, now: Instant) -> Verdict {
         if self.locating {
-            self.backlog.push_back(text.into());
+            self.backlog.push_back(Waiting { text: text.into(), answered: false });
             return Verdict::Taken;
         }
-        self.admit(command, text, now)
+        self.admit(command, text, false, now)
     }
 
-    fn admit(&mut self, command: &Command, text: &str, now: Instant) -> Verdict {
+    /// `answered` is for a setting whose reply the agent has had already.
+    fn admit(&mut self, command: &Command, text: &str, answered: bool, now: Instant) -> Verdict {
         if !self.is_paused() {
             self.note_command(command, now);
             return Verdict::Pass;
@@ -196,12 +198,30 @@ impl Gate {
         match self.covering(&intent) {
             Err(Unknown(target)) => {
                 self.locate(target);
-                self.backlog.push_front(text.into());
+                self.backlog.push_front(Waiting { text: text.into(), answered });
                 Verdict::Taken
             }
             Ok(Some(pause)) if !self.may_pass(pause, &intent, now) => {
-                let (id, defer) = (pause.scope.id.clone(), self.is_connecting(pause, &intent));
-                self.hold(id, command, text, &intent, defer, now);
+                let answer_now = !answered && self.is_connecting(pause, &intent);
+                let waiting = Waiting { text: text.into(), answered: answered || answer_now };
+                let target = self.sessions.get(&intent.session).map(|node| node.target.clone());
+                let (by, id, session) = (pause.scope.id.clone(), command.id, command.session());
+                match self
+                    .held
+                    .push(Held::new(by.clone(), waiting, intent.class, target, now), &intent)
+                {
+                    Ok(()) => {
+                        let done = answer_now.then(|| envelope::result(id, session, "{}"));
+                        self.actions.extend(
+                            [Action::Held(by)].into_iter().chain(done.map(Action::ToAgent)),
+                        );
+                    }
+                    Err(_) if answered => {}
+                    Err(refusal) => self.actions.extend([
+                        Action::Refused(refusal.code),
+                        Action::ToAgent(refusal.over_cdp(id, session)),
+                    ]),
+                }
                 Verdict::Taken
             }
             Ok(_) => {
@@ -217,7 +237,8 @@ impl Gate {
         match intent.class {
             // A target that has yet to run has no document that the person is using.
             Class::Setting | Class::Preload => {
-                intent.is_on_own_session() && session.state.is_starting(now)
+                intent.is_on_own_session()
+                    && session.state.is_starting(session.target == pause.scope.tab, now)
             }
             _ => pause.settling.is_some() && session.state.gesture.is_finished_by(intent, now),
         }
@@ -233,30 +254,6 @@ impl Gate {
             && (pause.joined || born.is_some_and(|ids| ids.contains(&pause.scope.id)))
     }
 
-    fn hold(
-        &mut self,
-        by: HandoffId,
-        command: &Command,
-        text: &str,
-        intent: &Intent,
-        answer_now: bool,
-        now: Instant,
-    ) {
-        let (id, session) = (command.id, command.session());
-        let target = self.sessions.get(&intent.session).map(|node| node.target.clone());
-        let held = Held::new(by.clone(), text, intent.class, target, answer_now, now);
-        if let Err(limit) = self.held.push(held) {
-            let error = Code::HeldLimit.because(limit).over_cdp(id, session);
-            self.actions.push_back(Action::Refused(Code::HeldLimit));
-            return self.actions.push_back(Action::ToAgent(error));
-        }
-        self.actions.push_back(Action::Held(by));
-        if answer_now {
-            let done = envelope::result(id, session, "{}");
-            self.actions.push_back(Action::ToAgent(done));
-        }
-    }
-
     fn locate(&mut self, target: TargetId) {
         if !std::mem::replace(&mut self.locating, true) {
             self.actions.push_back(Action::Locate(target));
@@ -265,11 +262,17 @@ impl Gate {
 
     fn drain_backlog(&mut self, now: Instant) {
         while !self.locating
-            && let Some(text) = self.backlog.pop_front()
+            && let Some(Waiting { text, answered }) = self.backlog.pop_front()
         {
-            let verdict = Command::parse(&text).map(|command| self.admit(&command, &text, now));
-            if verdict.is_ok_and(|verdict| verdict == Verdict::Pass) {
-                self.actions.push_back(Action::ToBrowser(text));
+            let Ok(command) = Command::parse(&text) else { continue };
+            match self.admit(&command, &text, answered, now) {
+                Verdict::Taken => {}
+                Verdict::Pass if answered => self.actions.push_back(Action::Send {
+                    session: command.session().into(),
+                    method: command.method.to_string(),
+                    params: command.params().into(),
+                }),
+                Verdict::Pass => self.actions.push_back(Action::ToBrowser(text)),
             }
         }
     }

@@ -130,7 +130,7 @@ struct Names {
 
 impl Gate {
     pub(super) fn covering(&self, intent: &Intent) -> Result<Option<&Pause>, Unknown> {
-        if intent.class == Class::Vital {
+        if intent.class == Class::Vital && !self.held.would_undo(intent) {
             return Ok(None);
         }
         for pause in &self.pauses {

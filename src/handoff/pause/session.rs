@@ -53,11 +53,11 @@ enum Start {
 }
 
 impl SessionState {
-    pub fn is_starting(&self, now: Instant) -> bool {
+    pub fn is_starting(&self, is_raised_tab: bool, now: Instant) -> bool {
         match self.start {
             Start::Missed => false,
             Start::Waiting => true,
-            Start::Resumed(at) => now - at < SET_UP_TIME,
+            Start::Resumed(at) => !is_raised_tab && now - at < SET_UP_TIME,
         }
     }
 }

@@ -4,6 +4,7 @@
 //! The [`Vault`] learns the secrets and makes a new [`Shield`] for each change. Without a secret
 //! there is no shield, and traffic pays nothing.
 
+mod find;
 mod pattern;
 mod restore;
 mod scan;
@@ -74,12 +75,12 @@ impl Shield {
         scan::scrub(&text, &self.rules(Place::default(), false)).map_or(text, |(clean, _)| clean)
     }
 
-    fn rules(&self, from: Place, is_event: bool) -> scan::Rules<'_> {
+    fn rules(&self, from: Place, is_event: bool) -> find::Rules<'_> {
         let applies =
             |browser: &Option<ContextId>| may_be_same(browser.as_ref(), from.private_browser);
         let kept = self.kept.iter().filter(|(browser, _)| applies(browser));
         let mut rules =
-            scan::Rules { whole: kept.map(|(_, regex)| &**regex).collect(), ..Default::default() };
+            find::Rules { whole: kept.map(|(_, regex)| &**regex).collect(), ..Default::default() };
         for live in self.live.iter().filter(|live| applies(&live.private_browser)) {
             rules.whole.extend(&live.whole);
             if may_be_same(live.context.as_ref(), from.context) {

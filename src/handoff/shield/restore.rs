@@ -17,8 +17,9 @@ use crate::cdp::{
 const MAX_REQUESTS: usize = 1024;
 
 /// The marker as the agent read it, or after a trip through a URL encoder.
-static MARKER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?:\[|%5[Bb])redacted(?:\]|%5[Dd])").expect("a valid pattern"));
+static MARKER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"("?)(?:\[|%5[Bb])redacted(?:\]|%5[Dd])("?)"#).expect("a valid pattern")
+});
 
 /// What was taken out of each paused request on one connection.
 #[derive(Default)]
@@ -82,8 +83,7 @@ impl Intercepted {
 fn put_back(text: &[u8], key: &str, removed: &[Removed]) -> Vec<u8> {
     let mut used = vec![false; removed.len()];
     let real = |marker: &Captures| {
-        let marker = marker.get_match();
-        let before = text[..marker.start()].iter().rev();
+        let before = text[..marker.get_match().start() + marker[1].len()].iter().rev();
         let fit = |(at, removed): &(usize, &Removed)| {
             let alike = removed.lead.iter().rev().zip(before.clone()).take_while(|(a, b)| a == b);
             (
@@ -94,10 +94,10 @@ fn put_back(text: &[u8], key: &str, removed: &[Removed]) -> Vec<u8> {
             )
         };
         let Some((at, best)) = removed.iter().enumerate().max_by_key(fit) else {
-            return marker.as_bytes().to_vec();
+            return marker[0].to_vec();
         };
         used[at] = true;
-        best.value.clone()
+        if best.bare { best.value.clone() } else { [&marker[1], &best.value, &marker[2]].concat() }
     };
     MARKER.replacen(text, 4 * removed.len(), real).into_owned()
 }

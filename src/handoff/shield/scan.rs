@@ -2,31 +2,21 @@
 //!
 //! A string's key says whether it can hold page text. Ids, protocol words and binary data cannot.
 
-use std::ops::Range;
-
 use base64::{Engine, prelude::BASE64_STANDARD};
-use memchr::{memchr2, memmem};
+use memchr::memmem;
 use regex::bytes::Regex;
 
-use super::REDACTED;
+use super::{
+    REDACTED,
+    find::{Found, Rules, find, is_base64, string_end},
+};
 use crate::cdp;
 
 /// Base64 this long is data wherever it stands.
 const BLOB: usize = 256;
-const TARGET_ID: usize = 32;
 /// How much of the text before a secret is kept, to recognise the place again.
 const LEAD: usize = 32;
 const MAX_REMOVED: usize = 1024;
-
-#[derive(Default)]
-pub struct Rules<'a> {
-    /// Replaced in any string that can hold page text.
-    pub whole: Vec<&'a Regex>,
-    /// Replaced only where pages put what is typed.
-    pub partial: Vec<&'a Regex>,
-    /// The same, and only where it stands alone.
-    pub tiny: Vec<&'a Regex>,
-}
 
 /// One replaced secret, as it was spelt.
 pub struct Removed {
@@ -34,6 +24,8 @@ pub struct Removed {
     pub key: String,
     pub lead: Vec<u8>,
     pub value: Vec<u8>,
+    /// It was a number in JSON, so its marker was put in quotes.
+    pub bare: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -175,102 +167,23 @@ impl Scan<'_> {
         String::from_utf8(clean?).ok()
     }
 
-    /// Where a part of a secret may begin. Clients keep the page's address, in which one may stand
-    /// by chance, so the host never counts and the path only in a request.
-    fn typed_from(&self, text: &[u8]) -> usize {
-        let Some(rest) = text.strip_prefix(b"http://").or(text.strip_prefix(b"https://")) else {
-            return 0;
-        };
-        let end = |byte: &u8| matches!(byte, b'?' | b'#') || (self.is_request && *byte == b'/');
-        text.len() - rest.len() + rest.iter().position(end).unwrap_or(rest.len())
-    }
-
     fn replace(&mut self, text: &[u8], key: &str, typed: bool) -> Option<Vec<u8>> {
-        let find = |rules: &[&Regex]| -> Vec<Range<usize>> {
-            rules
-                .iter()
-                .flat_map(|regex| regex.find_iter(text))
-                .map(|found| found.range())
-                .collect()
-        };
-        let mut found = find(&self.rules.whole);
-        if typed {
-            let from = self.typed_from(text);
-            let alone = find(&self.rules.tiny).into_iter().filter(|at| stands_alone(text, at));
-            let parts = find(&self.rules.partial).into_iter().chain(alone);
-            found.extend(parts.filter(|at| at.start >= from));
-        }
-        let data = inline_data(text);
-        let in_data = |at: &Range<usize>| {
-            data.get(data.partition_point(|run| run.end <= at.start))
-                .is_some_and(|run| run.start <= at.start)
-        };
-        found.retain(|at| !in_data(at) && !is_inside_id(text, at));
-        found.sort_by_key(|at| (at.start, std::cmp::Reverse(at.end)));
-        found.dedup_by(|next, kept| {
-            let overlaps = next.start < kept.end;
-            kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
-            overlaps
-        });
         let (mut clean, mut copied) = (Vec::new(), 0);
-        for at in found {
-            clean.extend_from_slice(&text[copied..at.start]);
+        for Found { at, bare } in find(text, self.rules, typed, self.is_request) {
+            let quote = if bare { &b"\""[..] } else { b"" };
+            clean.extend([&text[copied..at.start], quote].concat());
             if self.removed.len() < MAX_REMOVED {
                 let lead = clean[clean.len().saturating_sub(LEAD)..].to_vec();
                 self.removed.push(Removed {
                     key: key.into(),
                     lead,
                     value: text[at.clone()].to_vec(),
+                    bare,
                 });
             }
-            clean.extend_from_slice(REDACTED.as_bytes());
+            clean.extend([REDACTED.as_bytes(), quote].concat());
             copied = at.end;
         }
         (copied > 0).then(|| [&clean, &text[copied..]].concat())
     }
-}
-
-/// The index after the string that opens at `start`.
-fn string_end(json: &[u8], start: usize) -> Option<usize> {
-    let mut at = start + 1;
-    loop {
-        at += memchr2(b'"', b'\\', json.get(at..)?)?;
-        if json[at] == b'"' {
-            return Some(at + 1);
-        }
-        at += 2;
-    }
-}
-
-fn is_base64(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'+' || byte == b'/'
-}
-
-/// The payloads of `data:` addresses, in order.
-fn inline_data(text: &[u8]) -> Vec<Range<usize>> {
-    const MARK: &[u8] = b";base64,";
-    let payload = |mark: usize| {
-        let start = mark + MARK.len();
-        start..start + text[start..].iter().take_while(|byte| is_base64(**byte)).count()
-    };
-    memmem::find_iter(text, MARK).map(payload).collect()
-}
-
-/// Target, frame and loader ids also appear in addresses and in string tables.
-fn is_inside_id(text: &[u8], at: &Range<usize>) -> bool {
-    let is_hex = |byte: &&u8| matches!(byte, b'0'..=b'9' | b'A'..=b'F');
-    let before = text[..at.start].iter().rev().take(TARGET_ID).take_while(is_hex).count();
-    let run = before + text[at.start..].iter().take(TARGET_ID + 1).take_while(is_hex).count();
-    run == TARGET_ID && at.len() < run && before + at.len() <= run
-}
-
-fn stands_alone(text: &[u8], at: &Range<usize>) -> bool {
-    let (before, after) = (text[..at.start].last(), text.get(at.end));
-    let quoted = matches!((before, after), (Some(b'"'), Some(b'"' | b'\\')));
-    // In JSON, such as a client's own binding calls, a bare digit is a number that must stay one.
-    let in_json = matches!(text.first(), Some(b'{' | b'['));
-    quoted
-        || (!in_json
-            && before.is_none_or(|byte| b"=:', >#?&/\n".contains(byte))
-            && after.is_none_or(|byte| b"&', <;\r\n".contains(byte)))
 }

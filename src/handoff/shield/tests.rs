@@ -86,6 +86,25 @@ fn ids_binary_data_and_mere_beginnings_are_never_touched() {
 }
 
 #[test]
+fn a_code_leaves_longer_numbers_alone_and_json_valid() {
+    let vault = after(&[("f", &["482913"])]);
+    for (sent, meant) in [
+        ("[1798000482913,0.482913,482913.5]", "[1798000482913,0.482913,482913.5]"),
+        (r#"{"a":-482913,"b":"482913"}"#, r#"{"a":"[redacted]","b":"[redacted]"}"#),
+        ("%22482913%22 code482913.", "%22[redacted]%22 code[redacted]."),
+    ] {
+        assert_eq!(read_text(&vault, sent), meant);
+    }
+}
+
+#[test]
+fn a_stray_digit_stays_in_the_pages_address_and_a_split_code_does_not() {
+    let vault = typing(&[("a", &["1"]), ("b", &["2"])]);
+    assert_eq!(read_text(&vault, "http://x/?page=1&tab=2"), "http://x/?page=1&tab=2");
+    assert!(!read_text(&vault, "http://x/?a=1&b=2&c=1&d=2&e=1&f=2").contains(['1', '2']));
+}
+
+#[test]
 fn the_part_typed_so_far_is_hidden_only_during_the_takeover() {
     let mut vault = typing(&[("f", &["l", "lo", "loa", "load"])]);
     for (sent, meant) in [
@@ -161,12 +180,12 @@ fn http_credentials_are_hidden_in_the_header() {
 
 #[test]
 fn a_continued_request_gets_its_real_values_back() {
-    let vault = after(&[("a", &["first secret"]), ("b", &["second"])]);
+    let vault = after(&[("a", &["first secret"]), ("b", &["second"]), ("c", &["482913"])]);
     let body = |text: &str| BASE64_STANDARD.encode(text);
     let request = json!({
         "url": "https://x/?p=first+secret",
         "headers": {"X-Key": "second"},
-        "postDataEntries": [{"bytes": body(r#"{"a":"first secret","b":"second"}"#)}],
+        "postDataEntries": [{"bytes": body(r#"{"a":"first secret","b":"second","c":482913}"#)}],
     });
     let event =
         envelope::event("S", "Fetch.requestPaused", json!({"requestId": "7", "request": request}));
@@ -184,10 +203,13 @@ fn a_continued_request_gets_its_real_values_back() {
     let sent = continued(
         "https://x/?q&p=%5Bredacted%5D",
         REDACTED,
-        r#"{"b":"[redacted]","a":"[redacted]"}"#,
+        r#"{"c":"[redacted]","b":"[redacted]","a":"[redacted]"}"#,
     );
-    let real =
-        continued("https://x/?q&p=first+secret", "second", r#"{"b":"second","a":"first secret"}"#);
+    let real = continued(
+        "https://x/?q&p=first+secret",
+        "second",
+        r#"{"c":482913,"b":"second","a":"first secret"}"#,
+    );
     assert_eq!(intercepted.restore(&Command::parse(&sent).unwrap()), Some(real));
 }
 

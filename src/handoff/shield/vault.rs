@@ -114,11 +114,6 @@ impl Typing {
         for (_, value) in self.fields.iter_mut().filter(|(name, _)| name == field) {
             value.change(text, &mut self.replaced, &mut self.recent);
         }
-        // A page spreads a pasted code over its boxes.
-        if (MIN_WHOLE..=8).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit()) {
-            text.matches(|_| true)
-                .for_each(|digit| _ = remember(&mut self.recent, digit, MAX_RECENT));
-        }
         for (first, joined) in self.joined_boxes() {
             self.runs.entry(first).or_default().change(
                 &joined,

@@ -94,6 +94,41 @@ fn a_connecting_clients_settings_are_answered_now_and_applied_later() {
 }
 
 #[test]
+fn a_setting_that_was_answered_early_still_waits_for_every_pause() {
+    let mut bench = Bench::new();
+    bench.gate.pause(scope("A"), false, true, bench.now);
+    bench.send("sA", "Emulation.setDeviceMetricsOverride", json!({}));
+    let operators = HandoffId("second".into());
+    bench.gate.pause(Scope { id: operators.clone(), ..scope("A") }, false, false, bench.now);
+    bench.collect();
+    assert_eq!(bench.release(&release("A", Outcome::Cancelled, false)), [""; 0]);
+    let second = Release { id: operators, ..release("A", Outcome::Resolved, false) };
+    assert_eq!(bench.release(&second), ["own Emulation.setDeviceMetricsOverride"]);
+}
+
+#[test]
+fn an_enable_does_not_overtake_a_held_disable() {
+    let mut bench = Bench::new();
+    bench.pause("A");
+    assert!(!bench.send("sA", "Runtime.disable", json!({})));
+    assert!(bench.send("sA", "Page.enable", json!({})));
+    assert!(!bench.send("sA", "Runtime.enable", json!({})));
+    assert_eq!(
+        bench.release(&release("A", Outcome::Resolved, true)),
+        ["Runtime.disable", "Runtime.enable"]
+    );
+}
+
+#[test]
+fn a_tab_that_is_raised_as_soon_as_it_opens_is_paused_like_any_other() {
+    let mut bench = Bench::new();
+    bench.attach("new", "A", true);
+    bench.send("new", "Runtime.runIfWaitingForDebugger", json!({}));
+    bench.pause("A");
+    assert!(!bench.send("new", "Emulation.setEmulatedMedia", json!({})));
+}
+
+#[test]
 fn what_is_stale_depends_on_whether_the_person_touched_the_page() {
     let play = |outcome, touched| {
         let mut bench = Bench::new();

@@ -1,0 +1,67 @@
+//! Keeps `docs/flags.md` equal to the flags. `UPDATE_DOCS=1 cargo test reference` rewrites it.
+
+use std::fmt::Write;
+
+use clap::{Arg, CommandFactory};
+
+use super::Cli;
+
+const INTRODUCTION: &str = "# Flags
+
+Each flag has an environment variable, which the flag overrides: `--public-url` is \
+`HANDBACK_PUBLIC_URL`. Durations are written `90s` or `5m`, and sizes `64MiB` or `50MB`. There is no \
+configuration file. Give secrets as variables, since flags show in the process list.
+";
+
+struct Row {
+    heading: String,
+    cells: String,
+    commands: Vec<String>,
+}
+
+fn cells(flag: &Arg, name: &str) -> String {
+    let value = flag.get_value_names().filter(|_| flag.get_action().takes_values());
+    let value = value.map_or_else(String::new, |names| format!(" {}", names[0]));
+    let default = flag.get_default_values().first().map(|value| format!("`{}`", value.display()));
+    let help = flag.get_help().map(ToString::to_string).unwrap_or_default().replace('|', "\\|");
+    format!("| `--{name}{value}` | {} | {help}", default.unwrap_or_default())
+}
+
+fn reference() -> String {
+    let (cli, mut rows) = (Cli::command(), Vec::<Row>::new());
+    let mut text = format!("{INTRODUCTION}\n| Command | |\n|---|---|\n");
+    for command in cli.get_subcommands() {
+        let name = command.get_name().to_owned();
+        writeln!(text, "| `handback {name}` | {} |", command.get_about().unwrap()).unwrap();
+        for flag in command.get_arguments().chain(cli.get_arguments()) {
+            let Some(long) = flag.get_long().filter(|_| !flag.is_hide_set()) else { continue };
+            let variable = format!("HANDBACK_{}", long.to_uppercase().replace('-', "_"));
+            assert_eq!(flag.get_env(), Some(variable.as_ref()), "{name} --{long}");
+            let (cells, heading) =
+                (cells(flag, long), flag.get_help_heading().unwrap_or("Options"));
+            match rows.iter_mut().find(|row| row.cells == cells) {
+                Some(row) => row.commands.push(name.clone()),
+                None => {
+                    rows.push(Row { heading: heading.into(), cells, commands: vec![name.clone()] })
+                }
+            }
+        }
+    }
+    while let Some(heading) = rows.first().map(|row| row.heading.clone()) {
+        write!(text, "\n## {heading}\n\n| Flag | Default | | Commands |\n|---|---|---|---|\n")
+            .unwrap();
+        for row in rows.extract_if(.., |row| row.heading == heading) {
+            writeln!(text, "{} | {} |", row.cells, row.commands.join(", ")).unwrap();
+        }
+    }
+    text
+}
+
+#[test]
+fn the_reference_lists_every_flag_and_each_has_its_variable() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/flags.md");
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(path, reference()).unwrap();
+    }
+    assert!(std::fs::read_to_string(path).unwrap() == reference(), "run with UPDATE_DOCS=1");
+}
