@@ -14,7 +14,6 @@ use serde_json::{Value, json};
 use crate::link::{CdpError, Session};
 
 const SCRIPT: &str = concat!(include_str!("probe.js"), include_str!("walls.js"));
-const WORLD_NAME: &str = "handback";
 /// Closed shadow roots nested deeper than this are not entered.
 const MOST_ROUNDS: usize = 8;
 
@@ -37,7 +36,7 @@ struct Answer {
 
 impl World {
     async fn open(session: &Session, frame: &str) -> Result<Self, CdpError> {
-        let world = json!({"frameId": frame, "worldName": WORLD_NAME});
+        let world = json!({"frameId": frame, "worldName": crate::cdp::WORLD_NAME});
         let world: Value = session.call("Page.createIsolatedWorld", world).await?;
         let context = world["executionContextId"].as_i64().ok_or(CdpError::Unreadable)?;
         let script = json!({"expression": SCRIPT, "contextId": context, "silent": true});

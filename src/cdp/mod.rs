@@ -10,6 +10,9 @@ pub use chromiumoxide_cdp::cdp::browser_protocol::target::{SessionId, TargetId};
 
 use serde::de::DeserializeOwned;
 
+/// The name of the isolated worlds in which our own scripts run.
+pub const WORLD_NAME: &str = "handback";
+
 /// Decodes a payload from the browser, whose strings may hold lone surrogate escapes.
 pub fn decode<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
     static ESCAPES: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {

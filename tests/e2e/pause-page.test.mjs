@@ -115,6 +115,22 @@ test("the agent still signs in to its own proxy for the person's requests", asyn
   await person.close();
 });
 
+test('the agent is not told of the world in which handback reads the page', async (t) => {
+  const agent = await rig.agent(t);
+  const page = await agent.newPage(`${site.url}/field`, { isolated: true });
+  await page.send('Runtime.enable');
+  const person = await openViewer((await pause(t, page)).url);
+  await person.click(SPOT);
+  await person.type('a');
+  await person.handBack();
+  await page.goto(`${site.url}/count`);
+  const worlds = agent
+    .events('Runtime.executionContextCreated')
+    .map(({ params }) => params.context);
+  assert.deepEqual(new Set(worlds.map(({ name }) => name)), new Set(['']));
+  await person.close();
+});
+
 test("Playwright does not dismiss the person's dialog, nor hear of it", async (t) => {
   const agent = await rig.playwright(t);
   await agent.page.goto(`${site.url}/ask`);

@@ -11,6 +11,7 @@ mod scope;
 mod session;
 #[cfg(test)]
 mod tests;
+mod worlds;
 
 use std::{
     collections::{HashMap, VecDeque},

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Action, Gate, Verdict, gesture::Gesture, prompts::Prompts};
+use super::{Action, Gate, Verdict, gesture::Gesture, prompts::Prompts, worlds::Worlds};
 use crate::{
     cdp::{
         self, ContextId, TargetId,
@@ -38,6 +38,7 @@ pub(super) struct SessionState {
     pub prompts: Prompts,
     /// The pauses that were in force when it was attached.
     pub born: Option<Vec<HandoffId>>,
+    worlds: Worlds,
     start: Start,
     used: Option<Instant>,
     emulation: BTreeMap<&'static str, String>,
@@ -126,7 +127,15 @@ impl Gate {
                 }
             }
             Kind::Event("Page.frameNavigated") if self.is_paused() => self.frame_navigated(message),
-            Kind::Event(method) => return self.prompted(method, message, now),
+            Kind::Event(method) => {
+                return match method.strip_prefix("Runtime.executionContext") {
+                    Some(event) => self
+                        .sessions
+                        .get_mut(message.session)
+                        .map_or(Verdict::Pass, |node| node.state.worlds.judge(event, message.body)),
+                    None => self.prompted(method, message, now),
+                };
+            }
             Kind::Result(id) | Kind::Error(id) => self.replied(id, message, now),
             Kind::Other => {}
         }
