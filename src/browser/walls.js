@@ -18,7 +18,8 @@
     { kind: 'cloudflare', find: interstitial, alone: true },
     {
       kind: 'turnstile',
-      frame: /^[^?#]*\/cdn-cgi\/challenge-platform\/([^?#]*\/)?turnstile\b/,
+      frame:
+        /^[^?#]*\/(challenges\.cloudflare\.com(:\d+)?\/|challenge-platform\/[^?#]*turnstile\b)/,
       unless: /\/invisible\b/,
       answer: TURNSTILE_ANSWER,
     },
@@ -47,6 +48,8 @@
     { kind: 'sign_in', find: () => fields().find(asksToSignIn) },
   ];
 
+  const INTERSTITIAL =
+    /checking (your browser|if the site)|verify(ing)? you are human|security verification/;
   const CODE =
     /\b([th]?otp|[2m]fa)\b|one ?time ?(code|pass|pin)|two ?(factor|step)|authenticator|\b(verification|authentication|security|login|sms|digit) ?code|验证码|驗證碼|(認証|確認)コード|인증 ?(번호|코드)|(bestätigungs|einmal|sicherheits)code|code de v[ée]rification|c[óo]digo de verifica|код подтверждения/;
   const CODE_WAS_SENT = /\bsent\b.*\bcode\b|\bcode\b.*\b(sent|texted)\b|enter (the|your) code/;
@@ -62,7 +65,15 @@
   const BETWEEN_STEPS =
     /please wait|one moment|(loading|verifying|checking|redirecting|sending)\b|(signing|logging) (you )?in|check your (phone|device|e ?mail|inbox)|(approve|confirm) (the|this|your) (sign|log|request)|security key|passkey|two ?(factor|step)|verify (it.s you|your identity)/;
   const FIELD_TYPES = ['text', 'password', 'email', 'tel', 'number'];
-  const MOST = { boxes: 400, hosts: 12, inputs: 500, fields: 24, frames: 16, text: 1500 };
+  const MOST = {
+    boxes: 400,
+    hosts: 12,
+    inputs: 500,
+    fields: 24,
+    frames: 16,
+    text: 1500,
+    interstitial: 500,
+  };
   /** A page with more elements than this is content, and no step of a sign-in. */
   const SMALL_PAGE = 3000;
 
@@ -163,6 +174,7 @@
   const titles = () => [document.title, all('h1')[0]?.textContent].map((text) => words(text));
 
   function interstitial() {
+    if (look.elements > MOST.interstitial) return undefined;
     const marks =
       'script[src*="/challenge-platform/"][src*="/orchestrate/"], #challenge-form, #challenge-running, #challenge-stage, #cf-challenge-running';
     // Ordinary pages behind Cloudflare load /challenge-platform/scripts/, which asks nothing.
@@ -171,7 +183,9 @@
     );
     const configures = (/** @type {HTMLScriptElement} */ script) =>
       !script.type.includes('json') && /window\._cf_chl_opt\s*=\s*\{/.test(script.text);
-    const isOne = look.elements < 500 && (isMarked || [...document.scripts].some(configures));
+    const saysSo =
+      /^just a moment\W*$/.test(titles()[0]) && INTERSTITIAL.test(words(document.body?.innerText));
+    const isOne = isMarked || saysSo || [...document.scripts].some(configures);
     return isOne ? document.documentElement : undefined;
   }
 

@@ -26,6 +26,7 @@ use crate::{
     desk::{Caller, Desk, Settings, Whereabouts},
     handoff::{HandoffId, Record, Refusal, options::TabChoice},
     lock,
+    notify::{Channels, Sender},
     sidecar::{BrowserArgs, HumanArgs, Sidecar},
     upstream::{Address, Source, Upstream, local::LocalArgs},
 };
@@ -106,6 +107,11 @@ impl Args {
             .map_err(|cause| anyhow!("--cdp is not an address: {cause}"))?;
         let remote = Remote::agent_port(&address, self.agent_token.as_ref())?;
         if remote.is_handback().await? {
+            if let Some(human) = human
+                && !Channels::new(human.channels, Sender::Sidecar)?.is_empty()
+            {
+                tracing::warn!("a running handback uses its own channels, not this command's");
+            }
             return Ok(Client::Handback(remote));
         }
         if let Some(human) = human {

@@ -199,6 +199,22 @@ test('--launch starts a browser on the page, and hands over its session', async 
   assert.equal(storageState.cookies[0].value, 's3cret');
 });
 
+test('channel flags that a running proxy will not use are pointed out', async () => {
+  const flags = ['--timeout', '1ms', '--ntfy-url', `${site.url}/topic`];
+  assert.match((await run('raise', '--reason', 'r', ...flags)).stderr, /uses its own channels/);
+});
+
+test("a plain browser's approval goes out through the command's own channel", async () => {
+  site.routes['/hook'] = 'ok';
+  const raise = start(...APPROVAL, '--cdp', browser.url, '--webhook-url', `${site.url}/hook`);
+  const told = () => site.requests.filter(({ path }) => path === '/hook');
+  const [link] = await until(() => /http:[^"]+\/h\/\w+#[\w-]+/.exec(told()[0].body));
+  await answer(link, 'approved');
+  assert.equal((await raise.exited).code, 0);
+  assert.match(told().at(-1).body, /"approved"/);
+  assert.doesNotMatch(raise.stdout + raise.stderr, /\/h\//);
+});
+
 test('a proxy with a token takes it as a flag or in the address', async () => {
   const token = 'agent-token-0123456789';
   const { agentUrl } = await startHandback({ upstream: browser, args: ['--agent-token', token] });

@@ -9,6 +9,7 @@ import {
   track,
   until,
 } from '../support/index.mjs';
+import { openSeat } from '../support/seat.mjs';
 import { CODE, LOOPBACK_ARGS, SIGN_IN, wallPages, widgets } from '../support/wall-pages.mjs';
 
 const site = await startSite({ '/home': '<h1>Balance 12</h1>', '/code': CODE, '/in': SIGN_IN });
@@ -167,7 +168,7 @@ describe('with no change to the agent', { concurrency: true }, () => {
     let passed = false;
     site.routes['/guarded'] = (_, response) => {
       if (!passed) response.writeHead(403, { 'CF-Mitigated': 'Challenge' });
-      return passed ? '<h1>Balance 12</h1>' : '<h1>Blocked</h1>';
+      return passed ? '<h1>Balance 12</h1>' : '<title>Blocked</title>Blocked';
     };
     site.routes['/framed'] = '<iframe src="/guarded"></iframe><script>fetch("/guarded")</script>';
     const { sidecar, agent, raised } = await start('--raise-on-header', 'cf-mitigated: challenge');
@@ -178,6 +179,9 @@ describe('with no change to the agent', { concurrency: true }, () => {
     await page.send('Page.navigate', { url });
     const [first] = (await sidecar.operator.get('/api/handoffs')).json.handoffs;
     assert.match(first.reason, /cf-mitigated/);
+    const seat = await openSeat(first.url);
+    await seat.pictured();
+    await seat.next('page', ({ title }) => title === 'Blocked');
     passed = true;
     await (await direct.attach(page.targetId)).goto(url);
     assert.equal((await sidecar.event(first.handoffId)).by, 'auto');

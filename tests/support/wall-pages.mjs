@@ -84,6 +84,11 @@ export function wallPages(port) {
       ['cloudflare'],
       `<title>Just a moment...</title><h2 id="challenge-running">Checking your browser</h2><form id="challenge-form"></form>`,
     ],
+    [
+      'a Cloudflare interstitial whose markup has changed',
+      ['cloudflare'],
+      `<title>Just a moment...</title><h1>shop.test</h1><p>Performing security verification</p>`,
+    ],
     ['Turnstile in its closed shadow root', ['turnstile'], `<h1>Contact</h1>${w.turnstile()}`],
     [
       'Turnstile among many empty boxes',
