@@ -9,6 +9,7 @@ mod typing;
 
 use std::time::Duration;
 
+use serde_json::json;
 use tokio::{
     sync::{mpsc, watch},
     time::{Instant, sleep_until},
@@ -19,9 +20,10 @@ pub(super) use self::choosers::FileChooser;
 use super::{
     backlog::Backlog,
     door::{Door, JOBS, Job},
+    fire,
     hands::{Handled, Hands, Point},
     probe::Worlds,
-    sight::Scene,
+    sight::{Focus, Scene},
 };
 use crate::{
     handoff::life::Event,
@@ -88,6 +90,8 @@ pub(super) struct Driver {
     /// Where the last click ended, until focus has been looked at.
     clicked: Option<Point>,
     touch: bool,
+    /// The page has been looked at since the person first came.
+    arrived: bool,
     /// What was typed where the page could not say whether it is secret.
     unseen: String,
     glance_at: Instant,
@@ -118,6 +122,7 @@ impl Driver {
             chooser: None,
             clicked: None,
             touch: false,
+            arrived: false,
             unseen: String::new(),
             glance_at: Instant::now(),
             survey_at: Instant::now(),
@@ -268,6 +273,16 @@ impl Driver {
         self.door.brief.tell(Event::Touched).then_some(())
     }
 
+    /// An agent that meets HTTP sign-in is left on an error page. Loading it again brings the
+    /// prompt, and repeats only a request that the server refused.
+    async fn retry_sign_in(&mut self, scene: &Scene, focus: &Focus) {
+        let wanted = focus.world.ask("wantsSignIn", json!([])).await.unwrap_or(false);
+        self.arrived = true;
+        if wanted && self.touch_page().is_some() {
+            fire(&scene.page, "Page.reload", json!({}));
+        }
+    }
+
     /// Waits until a look is due, and takes it.
     async fn look(&mut self, scene: &Scene) {
         let Some(cast) = self.door.cast().filter(|_| self.door.brief.rights.drive) else {
@@ -290,6 +305,9 @@ impl Driver {
         if let Ok(mut focus) = scene.focus(&mut self.worlds, self.clicked.is_some()).await {
             (field, origin) = (focus.field.take().map(placed), focus.origin.clone());
             self.touch = focus.touch;
+            if !self.arrived {
+                self.retry_sign_in(scene, &focus).await;
+            }
             self.offer_picker(focus);
         }
         self.clicked = None;

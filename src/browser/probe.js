@@ -328,6 +328,12 @@
       return { ...surroundings(), ...found };
     },
 
+    /** Whether this is the error page, often blank, of an HTTP sign-in that nobody was asked for. */
+    wantsSignIn: () =>
+      location.protocol === 'chrome-error:' &&
+      document.readyState === 'complete' &&
+      /^\s*$|ERR_INVALID_AUTH_CREDENTIALS/.test(document.body.innerText),
+
     isVisible: () => !document.hidden,
 
     value: (/** @type {number} */ key) => valueOf(elementOf(key)),
@@ -390,7 +396,10 @@
     /** Adds to an upload, or with `first` begins one. */
     receive(/** @type {string} */ base64, /** @type {boolean} */ first) {
       if (first) chunks = [];
-      chunks.push(Uint8Array.from(atob(base64), (character) => character.charCodeAt(0)));
+      const text = atob(base64);
+      const bytes = new Uint8Array(text.length);
+      for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+      chunks.push(bytes);
     },
 
     /**

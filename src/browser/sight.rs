@@ -2,10 +2,14 @@
 //!
 //! Rectangles leave here in CSS pixels of the top frame's visual viewport, as input wants them.
 
-use std::collections::{HashMap, VecDeque};
+use std::{
+    collections::{HashMap, VecDeque},
+    time::Duration,
+};
 
 use serde::Deserialize;
 use serde_json::json;
+use tokio::time::timeout;
 
 use super::probe::{Key, World, Worlds};
 use crate::{
@@ -15,6 +19,8 @@ use crate::{
 };
 
 const MOST_FRAMES: usize = 24;
+/// One busy advertisement must not hide the rest of the page.
+const FRAME_PATIENCE: Duration = Duration::from_secs(2);
 
 /// The tab in view, as the person's hands need it.
 #[derive(Clone)]
@@ -204,7 +210,7 @@ impl Scene {
         for _ in 0..MOST_FRAMES {
             let Some((session, frame, placement)) = queue.pop_front() else { break };
             let asked = worlds.ask::<FrameSurvey>((session, &frame), "survey", json!([]));
-            let Ok((_, found)) = asked.await else { continue };
+            let Ok(Ok((_, found))) = timeout(FRAME_PATIENCE, asked).await else { continue };
             let here = placement.unwrap_or_else(|| Placement::top(&found.around));
             targets.extend(found.targets.placed(|rect| here.show(rect)));
             queue.extend(found.frames.into_iter().map(|child| {

@@ -55,6 +55,10 @@ impl Tab {
         self.back = before.filter(|entry| entry.url != "about:blank").map(|entry| entry.id);
         if let Some(entry) = history.entries.get_mut(history.current_index) {
             self.title = std::mem::take(&mut entry.title);
+            // Chromium hides a tab's address while it waits for HTTP sign-in.
+            if self.url.is_empty() {
+                self.url = std::mem::take(&mut entry.url);
+            }
         }
     }
 

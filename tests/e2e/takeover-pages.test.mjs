@@ -231,6 +231,17 @@ test('HTTP sign-in works while the agent intercepts, and asks again after a wron
   assert.ok(!agent.raw.join().includes(btoa('ada:lovelace1')));
 });
 
+test('HTTP sign-in that the agent failed before the raise is asked of the person', async (t) => {
+  const { seat } = await takeOver(t, '', async (page) => {
+    await assert.rejects(page.goto(`${site.url}/staff`), /ERR_INVALID_AUTH_CREDENTIALS/);
+    await until(() => page.evaluate(`location.protocol === 'chrome-error:'`));
+  });
+  const { id, origin } = await seat.next('prompt');
+  assert.deepEqual([origin, seat.all('page').at(-1).origin], [site.url, site.url]);
+  seat.send('reply', { id, accept: true, username: 'ada', password: 'lovelace1' });
+  await seat.next('page', ({ title }) => title === 'Staff');
+});
+
 test('a popup that the agent never lets run is shown, and no unrelated tab is', async (t) => {
   const popup = at(site.crossUrl, '<button onclick="window.close()">Allow</button>');
   const html = `<button onclick="open('${popup}', '', 'width=400,height=300')">Sign in</button>`;

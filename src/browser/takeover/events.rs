@@ -54,7 +54,9 @@ impl Visit<'_> {
         let Described { target_info: info } = event.parse()?;
         if let Some(tab) = self.tabs.find(|tab| tab.id == info.target_id) {
             // A popup may navigate before its session is listening.
-            (tab.title, tab.url) = (info.title, info.url);
+            if !info.url.is_empty() {
+                (tab.title, tab.url) = (info.title, info.url);
+            }
             return None;
         }
         let is_family = |id: &TargetId| self.family.iter().any(|(popup, _)| popup == id);
