@@ -4,7 +4,6 @@ use std::{net::SocketAddr, path::PathBuf, process::Stdio, time::Duration};
 
 use anyhow::{Context, anyhow};
 use backon::{ExponentialBuilder, Retryable};
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, BufReader},
     net::unix::pipe,
@@ -19,6 +18,9 @@ const START_TIME: Duration = Duration::from_secs(30);
 /// The least time between two starts, for a program that exits as soon as it is ready.
 const START_GAP: Duration = Duration::from_secs(2);
 const MAX_LINE_BYTES: u64 = 16 << 10;
+/// Kills its process group when its input closes, as that does even if handback is killed. A tunnel
+/// left behind would make public whatever listens on the port next.
+const WATCHDOG: &str = "read _; kill -s KILL 0";
 
 pub struct Tunnel {
     launch: Launch,
@@ -34,7 +36,8 @@ struct Launch {
 
 struct Running {
     child: Child,
-    group: Option<Pid>,
+    /// Dropping it ends the program, and the program's own children too.
+    _watchdog: Child,
     /// Its standard output and error together.
     output: BufReader<pipe::Receiver>,
     started: Instant,
@@ -105,9 +108,14 @@ impl Launch {
             }
         }
         // In a group of its own, Ctrl-C does not take it down before the last screens are sent.
-        let child = command.process_group(0).kill_on_drop(true).spawn()?;
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", WATCHDOG]).env_clear().stdin(Stdio::piped());
+        let watchdog =
+            shell.stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn()?;
+        let group = watchdog.id().unwrap_or_default().cast_signed();
+        let child = command.process_group(group).kill_on_drop(true).spawn()?;
         Ok(Running {
-            group: child.id().and_then(|id| Pid::from_raw(id.cast_signed())),
+            _watchdog: watchdog,
             child,
             output: BufReader::new(pipe::Receiver::from_owned_fd(ours.into())?),
             started: Instant::now(),
@@ -126,12 +134,5 @@ impl Running {
             _ = self.child.wait() => return None,
         }
         Some(String::from_utf8_lossy(&line).into())
-    }
-}
-
-/// The program may be a wrapper script, so its children go too.
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.group.map(|group| kill_process_group(group, Signal::KILL));
     }
 }

@@ -249,7 +249,7 @@ test('a bad flag is refused by name, and no secret shows in the error or in --he
   const help = (await runHandback(['notify-test', '--help'])).stdout;
   const secrets = help.match(/HANDBACK_\w+_(URL|TOKEN|SECRET)/g);
   assert.equal(secrets.length, 11);
-  for (const command of ['proxy', 'demo', 'notify-test']) {
+  for (const command of ['proxy', 'demo', 'raise', 'mcp', 'hub', 'notify-test']) {
     const hushed = Object.fromEntries(secrets.map((name) => [name, 'HUSH']));
     const { stdout } = await runHandback([command, '--help'], { env: hushed });
     assert.match(stdout, /--telegram-token/);

@@ -154,15 +154,17 @@ for (const [choice, names, domain, complaint] of [
   });
 }
 
-test('a tunnel that dies is started again, and channels get the new link', async () => {
+test('a tunnel that dies is started again with a new link for channels, and dies with handback', async () => {
   const [{ env, runs }, hook] = [tunnels('cloudflared'), await startService()];
   const args = ['--tunnel', 'auto', '--webhook-url', hook.url];
-  const { raise } = await startAgent(browser, site.url, { args, env });
+  const { raise, proxy } = await startAgent(browser, site.url, { args, env });
   const { url } = await raise();
   const first = await hook.request();
   process.kill(runs()[0].pid, 'SIGKILL');
   const second = await hook.request(({ fields }) => fields.url === url.replace('run-1', 'run-2'));
   assert.notEqual(second.headers['webhook-id'], first.headers['webhook-id']);
+  proxy.kill('SIGKILL');
+  await until(() => !isRunning(runs()[1].pid), 'the tunnel to stop');
 });
 
 test('--tunnel names the program that is missing, and the flags that it cannot go with', async () => {
