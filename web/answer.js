@@ -28,7 +28,7 @@ export function answer(outcome, shot) {
 }
 
 on('hello', () => pending && send(pending));
-for (const type of /** @type {const} */ (['refused', 'busy', 'replaced'])) {
+for (const type of /** @type {const} */ (['refused', 'unseated'])) {
   on(type, () => (pending = undefined));
 }
 

@@ -1,7 +1,7 @@
 // An approval: one screenshot, Deny, and Hold to approve. Only a picture that is on screen can be
 // approved, and a new one abandons a hold that was begun on the old.
 import { answer } from './answer.js';
-import { canvas, reset } from './camera.js';
+import { canvas, reset, stage } from './camera.js';
 import { on } from './connection.js';
 import { byId } from './dom.js';
 import { holdToConfirm } from './hold.js';
@@ -27,21 +27,31 @@ on('hello', ({ action }) => {
 
 on('shot', (shot) => {
   announced = shot;
+  // The same id is only a fresher picture of the same page.
+  if (shot.id === shown) return;
   approve.disabled = true;
   abandonHold();
-  if (shown !== undefined && shown !== shot.id) byId('changed').hidden = false;
+  byId('changed').hidden = shown === undefined;
 });
 
 on('binary', async (bytes) => {
   const shot = announced;
   if (!shot) return;
-  const image = await createImageBitmap(new Blob([bytes]));
-  if (shot !== announced || byId('viewer').hidden) return;
-  canvas.width = image.width;
-  canvas.height = image.height;
-  canvas.getContext('2d')?.drawImage(image, 0, 0);
-  canvas.ariaLabel = 'Screenshot of the page';
-  reset(shot.width / image.width);
+  // A page with a dialog open cannot be captured, but the person may still answer.
+  const image = shot.width ? await createImageBitmap(new Blob([bytes])) : undefined;
+  if (shot !== announced) return;
+  byId('no-picture').hidden = !!image;
+  canvas.hidden = !image;
+  stage.classList.add('pictured');
+  if (image) {
+    const keepsZoom = shot.id === shown && canvas.width === image.width;
+    Object.assign(canvas, { width: image.width, height: image.height });
+    canvas.getContext('2d')?.drawImage(image, 0, 0);
+    canvas.ariaLabel = 'Screenshot of the page';
+    if (!keepsZoom) reset(shot.width / image.width);
+  }
   shown = shot.id;
   approve.disabled = false;
 });
+
+on('unseated', () => (announced = undefined));

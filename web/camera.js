@@ -119,19 +119,28 @@ export function pan(dx, dy) {
 }
 
 /**
+ * Puts `point` under `client`, at so many screen pixels for each canvas pixel.
+ * @param {Point} point
+ * @param {Point} client
+ * @param {number} toScale
+ * @param {boolean} [glide]
+ */
+export function place(point, client, toScale, glide) {
+  const box = stage.getBoundingClientRect();
+  setScale(toScale);
+  left = client.x - box.x - point.x * scale;
+  top = client.y - box.y - point.y * scale;
+  apply(glide);
+}
+
+/**
  * Zooms while the picture stays still under `client`.
  * @param {number} factor
  * @param {Point} client
  * @param {boolean} [glide]
  */
-export function zoomBy(factor, client, glide) {
-  const box = stage.getBoundingClientRect();
-  const before = scale;
-  setScale(scale * factor);
-  left += (client.x - box.x - left) * (1 - scale / before);
-  top += (client.y - box.y - top) * (1 - scale / before);
-  apply(glide);
-}
+export const zoomBy = (factor, client, glide) =>
+  place(toCanvas(client), client, scale * factor, glide);
 
 /**
  * Goes from the whole picture to a readable part of it, or back.

@@ -128,10 +128,12 @@ function receive({ data }) {
     // Someone else has had the page meanwhile, so old typing would land who knows where.
     untaken = [];
     if (wantsSeat) return write({ type: 'takeOver' });
+    emit('unseated', {});
   } else if (['dead', 'ended', 'replaced'].includes(type)) {
     stopped = true;
     untaken = [];
     hangUp();
+    emit('unseated', {});
   }
   emit(type, message);
   setLive(seated);

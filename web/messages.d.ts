@@ -66,11 +66,13 @@ export interface Incoming {
   refused: { code: string; message: string };
 }
 
-/** What connection.js tells its listeners: the messages, and two events of its own. */
+/** What connection.js tells its listeners: the messages, and three events of its own. */
 export interface Events extends Incoming {
   binary: ArrayBuffer;
   /** Whether the person is seated on a socket that is known to work. */
   live: boolean;
+  /** Comes before `busy`, `replaced`, `ended` and `dead`. */
+  unseated: object;
 }
 
 export type Outgoing = { type: string } & Record<string, unknown>;

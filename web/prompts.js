@@ -137,5 +137,4 @@ on('prompt', (prompt) => {
 on('promptClosed', ({ id }) => id === current?.id && forget());
 // The prompt may have closed while there was no socket to say so.
 on('hello', () => current?.sheet.show(false));
-for (const ending of /** @type {const} */ (['busy', 'replaced', 'ended', 'dead']))
-  on(ending, forget);
+on('unseated', forget);

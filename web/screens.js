@@ -37,7 +37,6 @@ function show(name, by = '') {
   const canTakeOver = icon === 'person';
   closeSheets();
   notice('');
-  /** @type {HTMLInputElement} */ (byId('keys')).value = '';
   byId('viewer').hidden = true;
   byId('screen').hidden = false;
   byId('screen').className = icon;

@@ -38,9 +38,7 @@ on('hello', ({ mode, canDrive }) => {
 });
 on('binary', (bytes) => streaming && picture.receive(bytes));
 addEventListener('visibilitychange', sendVisibility);
-for (const type of /** @type {const} */ (['busy', 'replaced', 'ended', 'dead'])) {
-  on(type, () => picture.clear());
-}
+on('unseated', () => picture.clear());
 
 /** @param {Tab} tab */
 function tabButton({ id, title, origin, active }) {

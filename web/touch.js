@@ -7,7 +7,7 @@
 //   swipe up or down on a pane   scroll the pane
 //   any other swipe              pan the picture, and scroll the page once the picture is at its edge
 //   two fingers                  zoom and pan
-import { canPanSideways, pan, pixelScale, stage, toCanvas, toggleZoom, zoomBy } from './camera.js';
+import { canPanSideways, pan, pixelScale, place, stage, toCanvas, toggleZoom } from './camera.js';
 import { byId, prevent } from './dom.js';
 import { letGo } from './framing.js';
 import { canPoint, isOnPage, mouse, remote, wheel } from './remote.js';
@@ -34,6 +34,8 @@ let start = { x: 0, y: 0 };
 let origin = { x: 0, y: 0 };
 /** The picture that the gesture was aimed at. */
 let view = 0;
+/** A pinch is measured from its start: summed steps would drift, as fingers report in turn. */
+let pinch = { point: origin, scalePerGap: 1 };
 let sideways = false;
 let onPane = false;
 let speed = { x: 0, y: 0 };
@@ -49,6 +51,17 @@ let flingFrame = 0;
  * @param {Point} b
  */
 const distance = (a, b) => Math.hypot(a.x - b.x, a.y - b.y);
+
+/** The point between the first two fingers, and how far apart they are. */
+function spread() {
+  const [a, b] = fingers.values();
+  return { x: (a.x + b.x) / 2, y: (a.y + b.y) / 2, gap: distance(a, b) || 1 };
+}
+
+function startPinch() {
+  if (fingers.size < 2) return;
+  pinch = { point: toCanvas(spread()), scalePerGap: pixelScale() / spread().gap };
+}
 
 const canPress = () => canPoint() && remote.view() === view && isOnPage(origin);
 
@@ -66,6 +79,7 @@ function press(clicks) {
 
 /** @param {number} [clicks] */
 function click(clicks) {
+  clearTimeout(tapTimer);
   tapTimer = 0;
   if (!canPress()) return;
   press(clicks);
@@ -146,6 +160,7 @@ stage.addEventListener('pointerdown', (event) => {
   }
   letGo();
   fingers.set(event.pointerId, client);
+  startPinch();
 });
 
 stage.addEventListener('pointermove', (event) => {
@@ -158,7 +173,6 @@ stage.addEventListener('pointermove', (event) => {
   }
   const dx = client.x - before.x;
   const dy = client.y - before.y;
-  const other = [...fingers].find(([id]) => id !== event.pointerId)?.[1];
   fingers.set(event.pointerId, client);
   if (gesture === 'drag') {
     if (remote.view() === view) mouse('move', toCanvas(client));
@@ -167,10 +181,8 @@ stage.addEventListener('pointermove', (event) => {
     speed = { x: dx / elapsed, y: dy / elapsed };
     movedAt = event.timeStamp;
     swipe(dx, dy);
-  } else if (other) {
-    const middle = { x: (before.x + other.x) / 2, y: (before.y + other.y) / 2 };
-    zoomBy(distance(client, other) / (distance(before, other) || 1), middle);
-    pan(dx / 2, dy / 2);
+  } else if (fingers.size > 1) {
+    place(pinch.point, spread(), pinch.scalePerGap * spread().gap);
   } else {
     pan(dx, dy);
   }
@@ -181,6 +193,7 @@ function lift(event) {
   const client = fingers.get(event.pointerId);
   if (!client) return;
   fingers.delete(event.pointerId);
+  startPinch();
   clearTimeout(holdTimer);
   if (gesture === 'drag') mouse('up', toCanvas(client));
   if (event.type === 'pointercancel') return;
@@ -189,6 +202,10 @@ function lift(event) {
   else if (gesture === 'drag' && distance(client, start) < SLOP_PX) pointedAt(origin);
 }
 
+// A tap that is waiting for a second must not be overtaken by whatever the person does next.
+for (const type of ['pointerdown', 'keydown']) {
+  addEventListener(type, (event) => tapTimer && event.target !== stage && click(), true);
+}
 stage.addEventListener('pointerup', lift);
 stage.addEventListener('pointercancel', lift);
 // Or iOS shows its magnifier on a hold, and takes the focus from the keyboard after a tap.

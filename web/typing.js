@@ -125,6 +125,8 @@ on('focus', ({ field, origin }) => {
   }
 });
 
+on('unseated', () => (box.value = sent = ''));
+
 box.addEventListener('input', (event) => {
   // Android composes plain words too, and those must show as they are typed. An IME's
   // half-made characters wait until they are chosen.
