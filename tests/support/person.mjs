@@ -38,10 +38,11 @@ const between = (from, to, share) => ({
  */
 export async function openViewer(
   link,
-  { device = 'desktop', picture = true, pageWidth, ...rest } = {},
+  { device = 'desktop', picture = true, pageWidth, fakeClock, ...rest } = {},
 ) {
   const context = await (await sharedBrowser()).newContext({ ...DEVICES[device], ...rest });
   context.setDefaultTimeout(PATIENCE_MS);
+  if (fakeClock) await context.clock.install();
   const page = await context.newPage();
   const person = new Person(page, await context.newCDPSession(page), device === 'phone', pageWidth);
   await page.goto(link);
@@ -69,6 +70,35 @@ class Person {
   use(control) {
     const locator = typeof control === 'string' ? this.button(control) : control;
     return this.onPhone ? locator.tap() : locator.click();
+  }
+
+  /** Presses and releases one of the viewer's buttons at once, however slow the machine is. */
+  async tapBriefly(name) {
+    const point = middle(await this.button(name).boundingBox());
+    await Promise.all([this.touch('touchStart', point), this.touch('touchEnd')]);
+  }
+
+  /** Stops the time of a viewer that was opened with `fakeClock`, and returns its clock. */
+  async stopClock() {
+    const { clock } = this.page;
+    await until(async () => {
+      await clock.pauseAt((await this.page.evaluate(() => Date.now())) + 500);
+      return true;
+    }, 'the clock to stop');
+    return clock;
+  }
+
+  /** Waits until the viewer has been told that `target` is a control, as its cursor shows. */
+  knows(target) {
+    return until(async () => {
+      const { picture, zoom } = await this.view();
+      const { x, y } = middle(target);
+      const place = { clientX: picture.x + x * zoom, clientY: picture.y + y * zoom, bubbles: true };
+      return this.page.locator('#stage').evaluate((stage, place) => {
+        stage.dispatchEvent(new MouseEvent('mousemove', place));
+        return stage.style.cursor;
+      }, place);
+    }, 'the viewer to know the control');
   }
 
   /** Waits until the viewer shows this text. */
@@ -162,7 +192,7 @@ class Person {
       ];
       await this.stroke([finger(-70), finger(70)], 3);
     }
-    throw new Error(`cannot bring ${x},${y} into view`);
+    throw new Error(`cannot bring ${x},${y} into ${JSON.stringify(await this.view())}`);
   }
 
   /** Clicks or taps `target`, `count` times in quick succession. */
