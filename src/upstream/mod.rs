@@ -15,6 +15,7 @@ use axum::response::IntoResponse;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, header};
 use serde_json::Value;
+use tokio::net::TcpStream;
 use tokio_tungstenite::{
     Connector,
     tungstenite::{Error, client::IntoClientRequest, protocol::WebSocketConfig},
@@ -30,6 +31,8 @@ use crate::{
 
 /// Browserless keeps an upgrade waiting while its queue is full, so this is generous.
 const ANSWER_TIME: Duration = Duration::from_secs(300);
+/// For a host that drops packets, which the system would keep trying for minutes.
+const CONNECT_TIME: Duration = Duration::from_secs(10);
 const RETRY_EVERY: Duration = Duration::from_millis(100);
 /// `/json/protocol`, the largest answer, is under 2 MiB.
 const MAX_ANSWER: usize = 32 << 20;
@@ -154,10 +157,11 @@ impl Upstream {
                 ),
                 false => Connector::Plain,
             };
-            let opening = tokio_tungstenite::connect_async_tls_with_config(
+            let stream = connect(address).await.map_err(|e| Failure::at(address, e.to_string()))?;
+            let opening = tokio_tungstenite::client_async_tls_with_config(
                 request,
+                stream,
                 Some(config),
-                true,
                 Some(connector),
             );
             let opened = tokio::time::timeout(ANSWER_TIME, opening).await;
@@ -257,13 +261,22 @@ impl Upstream {
     }
 }
 
+async fn connect(address: &Address) -> std::io::Result<TcpStream> {
+    let url = address.url();
+    let (host, port) = (url.host_str(), url.port_or_known_default());
+    let target = format!("{}:{}", host.unwrap_or_default(), port.unwrap_or_default());
+    let stream = tokio::time::timeout(CONNECT_TIME, TcpStream::connect(target)).await??;
+    stream.set_nodelay(true)?;
+    Ok(stream)
+}
+
 pub fn client(address: &Address) -> Result<reqwest::Client, String> {
     let client = reqwest::Client::builder()
         .no_proxy()
         .redirect(reqwest::redirect::Policy::none())
         // A kept connection may be to a browser that has since restarted.
         .pool_max_idle_per_host(0)
-        .connect_timeout(Duration::from_secs(10))
+        .connect_timeout(CONNECT_TIME)
         .timeout(ANSWER_TIME);
     let client = if address.is_tls() { client } else { client.tls_certs_only([]) };
     client.build().map_err(net::explain)

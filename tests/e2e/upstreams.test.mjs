@@ -1,5 +1,7 @@
 // Finding the browser: discovery, each kind of address, and a browser that comes and goes.
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { connect } from 'node:net';
 import { test } from 'node:test';
 import {
   connectCdp,
@@ -10,6 +12,7 @@ import {
   startChromium,
   startFakeBrowser,
   startHandback,
+  startProcess,
   startTlsFront,
   within,
 } from '../support/index.mjs';
@@ -169,4 +172,18 @@ test('a bad --upstream stops handback with a message that keeps its token out', 
     assert.match(stderr, /upstream/);
     assert.doesNotMatch(stderr, /hush/);
   }
+});
+
+test('a host that answers no packet is given up on, not waited on for minutes', async () => {
+  // A listener that is stopped, with its backlog full, drops new connections.
+  const script = `const server = net.createServer().listen({ host: '127.0.0.1', backlog: 1, port: 0 },
+    () => console.log('port', server.address().port, ''))`;
+  const listener = startProcess(process.execPath, ['-e', script], { env: { FORCE_COLOR: '0' } });
+  const [, port] = await listener.output(/port (\d+) /);
+  listener.kill('SIGSTOP');
+  const queued = [0, 1].map(() => connect(port, '127.0.0.1').on('error', () => {}));
+  await Promise.all(queued.map((socket) => once(socket, 'connect')));
+  const through = await startHandback({ upstream: `ws://127.0.0.1:${port}/chromium` });
+  await assert.rejects(connectCdp(through.wsUrl), { status: 502, body: /timed out/ });
+  listener.kill();
 });
