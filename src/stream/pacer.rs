@@ -17,6 +17,9 @@ const MIN_RATE: f64 = 12e3;
 const MIN_SAMPLE: usize = 2000;
 /// About the time that making an update takes.
 const LEAD: Duration = Duration::from_millis(15);
+const PROOF_LIFE: Duration = Duration::from_secs(2);
+/// A delay that no busy viewer explains.
+const CONGESTED: Duration = Duration::from_millis(200);
 const MAX_IN_FLIGHT: usize = 32;
 
 struct Sent {
@@ -36,13 +39,18 @@ pub struct Pacer {
     /// Fading sums of bytes delivered and of the seconds that the link spent on them.
     delivered: f64,
     busy: f64,
+    /// The highest rate that a recent update proves, and when it was sent. On a fast link a busy
+    /// viewer's delays outweigh the link's, and would drag the sums far down.
+    proven: Option<(f64, Instant)>,
 }
 
 impl Pacer {
     /// Bytes a second.
     pub fn rate(&self) -> f64 {
         if self.delivered > 0.0 {
-            (self.delivered / self.busy).max(MIN_RATE)
+            (self.delivered / self.busy)
+                .max(self.proven.map_or(0.0, |(rate, _)| rate))
+                .max(MIN_RATE)
         } else if self.round_trip.is_some_and(|time| time < LOCAL_ROUND_TRIP) {
             LOCAL_RATE
         } else {
@@ -81,6 +89,11 @@ impl Pacer {
             let busy = busy.min(4.0 * bytes as f64 / self.rate() + 0.05);
             self.delivered = self.delivered * 0.8 + bytes as f64;
             self.busy = self.busy * 0.8 + busy.max(1e-4);
+            // Only half the round trip is allowed for, so that its jitter cannot inflate this.
+            let least = bytes as f64 / (took - round_trip / 2).as_secs_f64();
+            let congested = took > round_trip + CONGESTED;
+            let holds = |&(rate, when): &(f64, Instant)| rate > least && at < when + PROOF_LIFE;
+            self.proven = self.proven.filter(|_| !congested).filter(holds).or(Some((least, at)));
         }
         self.round_trip = Some(round_trip);
         self.arrived = Some(at + took);
@@ -94,7 +107,7 @@ impl Pacer {
         // The rate is only an estimate. This bounds the queue when it is wrong, or the link dies.
         let window = rate * (round_trip.as_secs_f64() + 0.1);
         let bytes: usize = self.in_flight.iter().map(|sent| sent.bytes).sum();
-        let max_updates = MAX_IN_FLIGHT.min(4 + round_trip.as_millis() as usize / 16);
+        let max_updates = MAX_IN_FLIGHT.min(3 + round_trip.as_millis() as usize / 16);
         if self.in_flight.len() >= max_updates || bytes as f64 > window {
             return None;
         }
