@@ -14,6 +14,8 @@ use super::{Error, motion, regions};
 
 /// How long a tile stays unchanged before it is sharpened.
 const REST: Duration = Duration::from_millis(100);
+/// A scroll often stutters, and sharpening a whole screen in each gap would slow it further.
+const REST_AFTER_SCROLL: Duration = Duration::from_millis(250);
 /// Seconds of the link that one update may take: a new picture, a change, and a step of
 /// sharpening, behind which the echo of a key may have to wait.
 const PICTURE_TIME: f64 = 0.1;
@@ -23,7 +25,7 @@ const SHARPEN_TIME: f64 = 0.04;
 const SHARPEN_TILES: usize = 600;
 /// A patch up to this many tiles is a key, a caret or a tick. It is always sent at its best.
 const SMALL: usize = 12;
-const SECONDS_TO_ENCODE_TILE: f64 = 12e-6;
+const SECONDS_TO_ENCODE_TILE: f64 = 15e-6;
 /// Bytes a second from which a resting picture can afford the best grade.
 pub const FAST: f64 = 1.5e6;
 
@@ -73,7 +75,7 @@ impl Mirror {
                 self.rough[tile].get_or_insert(now + REST);
             }
             changed = at_least(Change::Clear);
-            if changed.len() > 2 * SMALL {
+            if changed.len() > 2 * SMALL && !self.own_frame_is_quicker(changed.len(), rate) {
                 self.copy(&mut steps, &mut changed, &changes, now);
             }
         }
@@ -118,7 +120,7 @@ impl Mirror {
         let rects = regions::exactly(&self.page, &copied);
         steps.copy(shift, &rects);
         // A copy is only known to be close, so it counts as rough and is replaced at rest.
-        rects.into_iter().for_each(|rect| self.record(rect, Some(now + REST)));
+        rects.into_iter().for_each(|rect| self.record(rect, Some(now + REST_AFTER_SCROLL)));
     }
 
     /// Sends `tiles` at the best grade that fits `budget` bytes, or else at `worst`.

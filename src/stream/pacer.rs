@@ -8,9 +8,12 @@ use std::time::{Duration, Instant};
 
 use super::wire::Ack;
 
-/// Bytes a second, until measured: a slow mobile link, unless the round trip says it is local.
+/// Bytes a second, until measured.
 const MOBILE_RATE: f64 = 200e3;
-const LOCAL_RATE: f64 = 10e6;
+/// Small updates cannot show how fast a local link is, so it is presumed to carry this many bytes
+/// in each round trip, except for `CAUTION` updates after one that was held up.
+const LOCAL_WINDOW: f64 = 15e3;
+const CAUTION: u32 = 300;
 const LOCAL_ROUND_TRIP: Duration = Duration::from_millis(10);
 const MIN_RATE: f64 = 12e3;
 /// The time of a smaller update says more about jitter than about the rate.
@@ -42,20 +45,17 @@ pub struct Pacer {
     /// The highest rate that a recent update proves, and when it was sent. On a fast link a busy
     /// viewer's delays outweigh the link's, and would drag the sums far down.
     proven: Option<(f64, Instant)>,
+    caution: u32,
 }
 
 impl Pacer {
     /// Bytes a second.
     pub fn rate(&self) -> f64 {
-        if self.delivered > 0.0 {
-            (self.delivered / self.busy)
-                .max(self.proven.map_or(0.0, |(rate, _)| rate))
-                .max(MIN_RATE)
-        } else if self.round_trip.is_some_and(|time| time < LOCAL_ROUND_TRIP) {
-            LOCAL_RATE
-        } else {
-            MOBILE_RATE
-        }
+        let measured = if self.busy > 0.0 { self.delivered / self.busy } else { MOBILE_RATE };
+        let proven = self.proven.map_or(0.0, |(rate, _)| rate);
+        let local = self.round_trip.filter(|time| *time < LOCAL_ROUND_TRIP && self.caution == 0);
+        let presumed = local.map_or(0.0, |time| LOCAL_WINDOW / time.as_secs_f64().max(1e-3));
+        measured.max(proven).max(presumed).max(MIN_RATE)
     }
 
     pub fn next_sequence(&self) -> u32 {
@@ -92,6 +92,7 @@ impl Pacer {
             // Only half the round trip is allowed for, so that its jitter cannot inflate this.
             let least = bytes as f64 / (took - round_trip / 2).as_secs_f64();
             let congested = took > round_trip + CONGESTED;
+            self.caution = if congested { CAUTION } else { self.caution.saturating_sub(1) };
             let holds = |&(rate, when): &(f64, Instant)| rate > least && at < when + PROOF_LIFE;
             self.proven = self.proven.filter(|_| !congested).filter(holds).or(Some((least, at)));
         }

@@ -150,9 +150,13 @@ fn an_unseen_fade_does_not_pile_up() {
 
 #[test]
 fn no_queue_builds_on_a_link_slower_than_expected() {
-    let mut rig = Rig::new(Image::drawn(320, 240, text), 40e3, 150);
-    for frame in 0..60 {
-        if frame == 30 {
+    [150, 2].into_iter().for_each(no_queue_builds);
+}
+
+fn no_queue_builds(round_trip_ms: u64) {
+    let mut rig = Rig::new(Image::drawn(320, 240, text), 40e3, round_trip_ms);
+    for frame in 0..90 {
+        if frame == 70 {
             rig.longest_wait = Duration::ZERO;
         }
         take(&mut rig, Step::Scroll { header: 0, left: frame * 1000, top: 0 });
