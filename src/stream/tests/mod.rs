@@ -8,8 +8,8 @@ use proptest::test_runner::RngSeed;
 use self::rig::{Image, Rig, text};
 use super::{Ack, Capture};
 
-/// What encoding a picture twice costs, as `Image::worst_error` counts it.
-const CODEC_ERROR: usize = 7;
+/// What the codecs cost on `text`, as `Image::worst_error` counts it. A stale mark costs 26.
+const CODEC_ERROR: usize = 13;
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -88,6 +88,7 @@ proptest! {
         cases: 48,
         rng_seed: RngSeed::Fixed(5),
         failure_persistence: None,
+        max_shrink_iters: 200,
         ..ProptestConfig::default()
     })]
 
