@@ -32,3 +32,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+/// Keeps the `HANDBACK_*` variables, which hold tokens, from a program that handback starts.
+pub(crate) fn hide_settings(command: &mut tokio::process::Command) {
+    let names = std::env::vars_os().map(|(name, _)| name);
+    for name in names.filter(|name| name.as_encoded_bytes().starts_with(b"HANDBACK_")) {
+        command.env_remove(name);
+    }
+}

@@ -17,8 +17,9 @@ use crate::{
     handoff::{Labels, Refusal},
     link::{
         CdpError, Link, Order, Role,
+        client::Client,
         pump::{self, Arrival},
-        wire::{Client, Wire},
+        wire::Wire,
     },
     lock,
     net::websocket::ClientSocket,

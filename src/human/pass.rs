@@ -16,6 +16,7 @@ const PUBLIC_KEY_HEAD: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x0
 
 #[derive(Debug, Clone, Default, clap::Args)]
 #[group(id = "hub-key")]
+#[command(next_help_heading = "Hub")]
 pub struct Args {
     /// Let in the hub that has the private half of this Ed25519 key; PEM text, one key or several
     // Secret, because the private key is easily given here by mistake.

@@ -5,6 +5,7 @@
 //! so relaying takes no lock and crosses no channel.
 
 mod browser_use;
+pub mod client;
 mod mux;
 mod outbox;
 pub mod pump;

@@ -16,6 +16,7 @@ use tokio_tungstenite::tungstenite::{Message as Frame, Utf8Bytes};
 use super::{
     Borrowed, Call, CdpError, Done, Event, Link, Order, Pause, Role, Session,
     browser_use::BrowserUse,
+    client::{Answer, Asker, Client, Reply, Sentinels},
     mux::{Mux, Route},
     outbox::Outbox,
     screen::Screen,
@@ -38,43 +39,6 @@ use crate::{
 
 /// Sentinel commands that one connection may have unanswered.
 const MAX_SENTINELS: usize = 1024;
-
-/// Answers the commands that are handback's own.
-pub trait Sentinels: Send {
-    /// `None` for a command that is the browser's.
-    fn handle(&mut self, command: &Command, asker: &Asker) -> Option<Answer>;
-}
-
-/// What the connection knows about a sentinel's sender.
-pub struct Asker<'a> {
-    gate: &'a Gate,
-    /// The handoff that this connection raised last.
-    pub latest: Option<&'a HandoffId>,
-}
-
-impl Asker<'_> {
-    pub fn page_of(&self, session: &str) -> Option<TargetId> {
-        self.gate.page_of(session).cloned()
-    }
-}
-
-pub struct Answer {
-    pub reply: BoxFuture<'static, Reply>,
-    /// What the agent sends behind a raise must not overtake the pause.
-    pub raises: bool,
-}
-
-/// A message for the agent, and perhaps a later one.
-pub struct Reply {
-    pub text: String,
-    pub then: Option<BoxFuture<'static, Reply>>,
-}
-
-/// The agent's side of a connection.
-pub struct Client {
-    pub sentinels: Box<dyn Sentinels>,
-    pub user_agent: Option<String>,
-}
 
 enum Finished {
     Sentinel { reply: Reply, raises: bool },

@@ -12,7 +12,7 @@ use crate::{
     cdp::envelope,
     desk::{Handoff, Raise},
     handoff::{Code, HandoffId, Options, Outcome, Refusal, Rights, Via, options::Fields},
-    link::wire::Reply,
+    link::client::Reply,
     telemetry::METRICS,
 };
 

@@ -11,7 +11,7 @@ use crate::{
     cdp::envelope::{self, Command},
     desk::Handoff,
     handoff::{Code, HandoffId, Refusal, options::Fields},
-    link::wire::{Answer, Asker, Reply, Sentinels},
+    link::client::{Answer, Asker, Reply, Sentinels},
     telemetry::METRICS,
 };
 

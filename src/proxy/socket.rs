@@ -20,8 +20,8 @@ use crate::{
     handoff::{Code, Options, Refusal, Via, options::check_labels},
     limits,
     link::{
+        client::Client,
         pump::{self, Arrival},
-        wire::Client,
     },
     net::websocket,
 };

@@ -102,11 +102,7 @@ impl Launch {
         let mut command = Command::new(&self.path);
         command.args((self.program.args)(self.port).split(' '));
         command.stdin(Stdio::null()).stdout(theirs.try_clone()?).stderr(theirs);
-        for (name, _) in std::env::vars_os() {
-            if name.as_encoded_bytes().starts_with(b"HANDBACK_") {
-                command.env_remove(name);
-            }
-        }
+        crate::hide_settings(&mut command);
         // In a group of its own, Ctrl-C does not take it down before the last screens are sent.
         let mut shell = Command::new("/bin/sh");
         shell.args(["-c", WATCHDOG]).env_clear().stdin(Stdio::piped());

@@ -168,11 +168,7 @@ impl Running {
         command.args(geteuid().is_root().then_some("--no-sandbox"));
         command.args(args.browser_arg.iter().map(|arg| arg.trim()).filter(|arg| !arg.is_empty()));
         command.arg("about:blank").env("TMPDIR", scratch.path());
-        for (name, _) in std::env::vars_os()
-            .filter(|(name, _)| name.as_encoded_bytes().starts_with(b"HANDBACK_"))
-        {
-            command.env_remove(name);
-        }
+        crate::hide_settings(&mut command);
         let ((its_input, our_output), (our_input, its_output)) =
             (std::io::pipe()?, std::io::pipe()?);
         let (input, output) = (its_input.into(), its_output.into());

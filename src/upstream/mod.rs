@@ -1,6 +1,7 @@
 //! Reaches the browser: a remote one by its address, or a local one that handback runs.
 
 pub mod address;
+mod failure;
 pub mod local;
 
 use std::{
@@ -11,7 +12,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use axum::response::IntoResponse;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, header};
 use serde_json::Value;
@@ -21,13 +21,12 @@ use tokio_tungstenite::{
     tungstenite::{Error, client::IntoClientRequest, protocol::WebSocketConfig},
 };
 
-pub use self::address::Address;
 use self::local::LocalBrowser;
-use crate::{
-    handoff::{Code, Refusal},
-    net::{self, websocket::ClientSocket},
-    telemetry::{METRICS, UpstreamFault},
+pub use self::{
+    address::Address,
+    failure::{Failure, end_to_end, relay},
 };
+use crate::net::{self, websocket::ClientSocket};
 
 /// Browserless keeps an upgrade waiting while its queue is full, so this is generous.
 const ANSWER_TIME: Duration = Duration::from_secs(300);
@@ -58,12 +57,6 @@ pub struct Wish {
     pub query: Option<String>,
     /// End-to-end headers only.
     pub headers: HeaderMap,
-}
-
-pub enum Failure {
-    Unreachable(String),
-    /// The upstream's own answer, which the agent gets as it was.
-    Refused(Box<Response<Bytes>>),
 }
 
 impl Upstream {
@@ -280,69 +273,4 @@ pub fn client(address: &Address) -> Result<reqwest::Client, String> {
         .timeout(ANSWER_TIME);
     let client = if address.is_tls() { client } else { client.tls_certs_only([]) };
     client.build().map_err(net::explain)
-}
-
-impl Failure {
-    fn at(address: &Address, cause: String) -> Self {
-        Self::Unreachable(format!("cannot reach the browser at {address}: {cause}"))
-    }
-
-    fn count(&self) {
-        METRICS.upstream_failed(match self {
-            Self::Unreachable(_) => UpstreamFault::Unreachable,
-            Self::Refused(_) => UpstreamFault::Refused,
-        });
-        tracing::warn!("{}", Refusal::from(self).message);
-    }
-}
-
-impl From<&Failure> for Refusal {
-    fn from(failure: &Failure) -> Self {
-        Code::BrowserUnusable.because(match failure {
-            Failure::Unreachable(cause) => cause.clone(),
-            Failure::Refused(answer) => {
-                format!("the browser refused the connection with {}", answer.status())
-            }
-        })
-    }
-}
-
-impl IntoResponse for Failure {
-    fn into_response(self) -> axum::response::Response {
-        match self {
-            Self::Refused(answer) => relay(*answer),
-            unreachable => Refusal::from(&unreachable).into_response(),
-        }
-    }
-}
-
-/// The upstream's answer, without the headers that were about its own connection.
-pub fn relay(answer: Response<Bytes>) -> axum::response::Response {
-    let (head, body) = answer.into_parts();
-    (head.status, end_to_end(&head.headers), body).into_response()
-}
-
-pub fn end_to_end(headers: &HeaderMap) -> HeaderMap {
-    const OWN: [&str; 11] = [
-        "connection",
-        "keep-alive",
-        "proxy-authenticate",
-        "proxy-authorization",
-        "te",
-        "trailer",
-        "transfer-encoding",
-        "upgrade",
-        "host",
-        "content-length",
-        "accept-encoding",
-    ];
-    let listed = headers.get_all(header::CONNECTION).iter().filter_map(|value| value.to_str().ok());
-    let listed: Vec<&str> =
-        listed.flat_map(|names| names.split(',')).map(str::trim).chain(OWN).collect();
-    let kept = headers.iter().filter(|(name, _)| {
-        let name = name.as_str();
-        !name.starts_with("sec-websocket-")
-            && !listed.iter().any(|own| own.eq_ignore_ascii_case(name))
-    });
-    kept.map(|(name, value)| (name.clone(), value.clone())).collect()
 }
