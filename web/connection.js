@@ -24,6 +24,10 @@ let wantsSeat = false;
 let stopped = true;
 let uploading = false;
 let failures = 0;
+/** Pings on this socket that have had no pong. */
+let unanswered = 0;
+/** Only the pong to the newest ping will do: other messages may date from before the socket died. */
+let probing = false;
 /** Runs `connect`, unless something arrives first. */
 let deadline = 0;
 let seq = 0;
@@ -101,7 +105,8 @@ function hangUp() {
   if (socket) socket.onmessage = socket.onclose = null;
   socket?.close();
   socket = undefined;
-  seated = false;
+  seated = probing = false;
+  unanswered = 0;
   setLive(false);
 }
 
@@ -113,10 +118,13 @@ function forgetUpTo(taken) {
 
 /** @param {MessageEvent} event */
 function receive({ data }) {
-  clearTimeout(deadline);
-  deadline = failures = 0;
   const message = typeof data === 'string' ? JSON.parse(data) : data;
   const type = message.type ?? 'binary';
+  if (type === 'pong' && --unanswered <= 0) probing = false;
+  if (!probing) {
+    clearTimeout(deadline);
+    deadline = failures = 0;
+  }
   if (type === 'hello') {
     seated = true;
     wantsSeat = false;
@@ -136,7 +144,7 @@ function receive({ data }) {
     emit('unseated', {});
   }
   emit(type, message);
-  setLive(seated);
+  setLive(seated && !probing);
 }
 
 /** @param {{ socket: WebSocket, early: MessageEvent[] }} [dialled] */
@@ -162,12 +170,18 @@ export function takeOver() {
   else write({ type: 'takeOver' });
 }
 
+function ping() {
+  unanswered++;
+  write({ type: 'ping' });
+}
+
 /** The person is back, or the network is: the socket must prove at once that it still works. */
 function probe() {
   if (stopped || document.hidden) return;
   if (socket?.readyState !== WebSocket.OPEN) return connect();
+  probing = true;
   setLive(false);
-  write({ type: 'ping' });
+  ping();
   expect(uploading ? SILENCE_IN_UPLOAD_MS : SILENCE_ON_RETURN_MS);
 }
 
@@ -177,7 +191,8 @@ export function start() {
   connect(firstDial);
   setInterval(() => {
     if (socket?.readyState !== WebSocket.OPEN) return;
-    write({ type: 'ping' });
+    // A probe waits for the newest ping, so it must stay the newest.
+    if (!probing) ping();
     if (!deadline) expect(uploading ? SILENCE_IN_UPLOAD_MS : SILENCE_MS);
   }, PING_EVERY_MS);
   addEventListener('visibilitychange', probe);

@@ -27,6 +27,12 @@ async function flakyNetwork(link) {
   });
   return {
     link: address.href,
+    /** Hands over a message that was on its way when the network fell silent. */
+    deliverLate() {
+      const text = '{"type":"typed","seq":0}';
+      for (const [near] of pairs)
+        near.write(Buffer.from([0x81, text.length, ...Buffer.from(text)]));
+    },
     /** Loses all that handback sends on the present connections, and by default all it is sent. */
     silence({ bothWays = true } = {}) {
       for (const [near, far] of pairs) {
@@ -59,6 +65,7 @@ for (const [lost, bothWays] of [
     const redialled = person.page.waitForEvent('websocket');
     await comeBack(person);
     await person.reads('Reconnecting');
+    network.deliverLate();
     await person.type('5');
     await clock.runFor(999);
     await redialled;
