@@ -9,7 +9,7 @@ import { startRig } from '../support/pausing.mjs';
 import { openViewer } from '../support/person.mjs';
 
 const rig = await startRig();
-const { proxy, browser, direct, pause } = rig;
+const { browser, direct, pause } = rig;
 const site = await startSite({
   '/': `<meta name=viewport content="width=device-width"><input style="width:300px;height:200px">`,
 });
