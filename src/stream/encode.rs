@@ -27,8 +27,8 @@ impl Grade {
         match self {
             Self::Fine => (88.0, 1),
             // JPEG does well on smooth photographs and badly on text, so the quality that matches
-            // it falls with detail. The line is fitted to nine photographs and six pages.
-            Self::Sharp => ((93.0 - 0.036 * detail_per_tile).clamp(22.0, 85.0), 1),
+            // it falls with detail. The curve is fitted to nine photographs and six pages.
+            Self::Sharp => ((85.0 - (detail_per_tile / 240.0).powi(2)).max(22.0), 1),
             Self::Soft => (8.0, 1),
             Self::Half => (12.0, 2),
             Self::Quarter => (30.0, 4),
