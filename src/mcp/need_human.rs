@@ -87,7 +87,12 @@ impl Server {
             };
             record = tokio::select! {
                 biased;
-                () = context.ct.cancelled() => client.cancel(&record.handoff_id).await?,
+                () = context.ct.cancelled() => {
+                    // Under the lock, so that a call made right after it raises anew.
+                    let mut open = self.open.lock().await;
+                    open.take_if(|open| open.id == record.handoff_id);
+                    client.cancel(&record.handoff_id).await?
+                }
                 record = waiting => record?,
             };
             if record.outcome != Outcome::Pending {

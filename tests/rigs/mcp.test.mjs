@@ -171,10 +171,11 @@ test('the handoff is cancelled when the host cancels, times out or exits', async
     [{}, () => mcp.client.close()],
   ]) {
     const ended = proxy.events().length;
-    const failing = assert.rejects(mcp.ask(HELP, how));
+    // A host that exits may still read the call's last answer.
+    const told = mcp.ask(HELP, how).catch(() => ({ outcome: 'cancelled' }));
     await until(async () => (await pendingNow()).length || proxy.events().length > ended);
     await leave();
-    await failing;
+    assert.equal((await told).outcome, 'cancelled');
     const { outcome, by } = await until(() => proxy.events()[ended]);
     assert.deepEqual([outcome, by], ['cancelled', 'agent']);
   }
