@@ -1,12 +1,12 @@
 //! Serves every link. The page is the hub's own: from a sidecar come only socket messages, a JPEG
 //! and a record, so nothing that a pod says can run on the origin that holds the operator token.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     Json, Router,
     body::Bytes,
-    extract::{ConnectInfo, FromRequestParts, Path, Request, State},
+    extract::{FromRequestParts, Request, State},
     response::{IntoResponse, Response},
     routing::{get, post},
 };
@@ -23,10 +23,10 @@ use super::{
 };
 use crate::{
     feed::Entry,
-    handoff::{By, Code, HandoffId, Record, Refusal},
+    handoff::{By, Code, Record, Refusal},
     human::{
-        auth::{PROTOCOL, presented},
-        viewer::{pages, viewer_id},
+        auth::PROTOCOL,
+        viewer::{LinkKey, pages, viewer_id},
     },
     net::{
         token::Failures,
@@ -65,16 +65,9 @@ impl FromRequestParts<Links> for Opened {
     type Rejection = Refusal;
 
     async fn from_request_parts(request: &mut Parts, links: &Links) -> Result<Self, Refusal> {
-        let id = Path::<String>::from_request_parts(request, links).await;
-        let id = HandoffId(id.map(|Path(id)| id.to_lowercase()).unwrap_or_default());
-        let token = presented(&request.headers).unwrap_or_default();
-        let peer = request.extensions.get::<ConnectInfo<SocketAddr>>();
-        links.fleet.open_link(&id, &token).await.map(Self).map_err(|refusal| match peer {
-            Some(peer) if refusal.code == Code::Unauthorized => {
-                links.failures.refuse(peer.ip(), &refusal.message)
-            }
-            _ => refusal,
-        })
+        let key = LinkKey::of(request).await;
+        let opened = links.fleet.open_link(&key.id, &key.token).await;
+        opened.map(Self).map_err(|refusal| key.refuse(refusal, &links.failures))
     }
 }
 

@@ -48,6 +48,34 @@ pub fn pages() -> Router {
     Router::new().route("/h/{id}", page.clone()).route("/h/{id}/", page)
 }
 
+/// What a request to a link's route offers, on a sidecar or on the hub.
+pub struct LinkKey {
+    pub id: HandoffId,
+    pub token: String,
+    peer: Option<SocketAddr>,
+}
+
+impl LinkKey {
+    pub async fn of(request: &mut Parts) -> Self {
+        let id = Path::<String>::from_request_parts(request, &()).await;
+        Self {
+            id: HandoffId(id.map(|Path(id)| id.to_lowercase()).unwrap_or_default()),
+            token: presented(&request.headers).unwrap_or_default(),
+            peer: request.extensions.get().map(|ConnectInfo(peer)| *peer),
+        }
+    }
+
+    /// Counts a wrong token against its sender. Any other refusal stays as it is.
+    pub fn refuse(&self, refusal: Refusal, failures: &Failures) -> Refusal {
+        match self.peer {
+            Some(peer) if refusal.code == Code::Unauthorized => {
+                failures.refuse(peer.ip(), &refusal.message)
+            }
+            _ => refusal,
+        }
+    }
+}
+
 /// The handoff whose token the request carries. It may have ended.
 struct Opened(Arc<Handoff>);
 
@@ -55,15 +83,9 @@ impl FromRequestParts<Links> for Opened {
     type Rejection = Refusal;
 
     async fn from_request_parts(request: &mut Parts, links: &Links) -> Result<Self, Refusal> {
-        let id = Path::<String>::from_request_parts(request, links).await;
-        let id = HandoffId(id.map(|Path(id)| id.to_lowercase()).unwrap_or_default());
-        let token = presented(&request.headers).unwrap_or_default();
-        links.desk.open_link(&id, &token).map(Self).map_err(|refusal| {
-            match request.extensions.get::<ConnectInfo<SocketAddr>>() {
-                Some(peer) => links.failures.refuse(peer.ip(), &refusal.message),
-                None => refusal,
-            }
-        })
+        let key = LinkKey::of(request).await;
+        let opened = links.desk.open_link(&key.id, &key.token);
+        opened.map(Self).map_err(|refusal| key.refuse(refusal, &links.failures))
     }
 }
 
