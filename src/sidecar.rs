@@ -4,7 +4,11 @@
 use std::{io::IsTerminal, net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{anyhow, ensure};
-use axum::Router;
+use axum::{
+    Router,
+    extract::Request,
+    middleware::{self, Next},
+};
 use clap::Args;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::task::JoinSet;
@@ -12,20 +16,18 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
     desk::{Desk, Settings},
-    human::{self, assets, auth::Operators},
-    limits::{self, Limits},
+    human::{self, Bound, HumanArgs, auth::Operators},
+    limits,
     net::{server, token::Token},
-    notify::{self, Channels, Sender},
-    proxy,
-    reach::{self, Reach},
-    telemetry,
+    notify::Sender,
+    proxy, telemetry,
     upstream::{
         Address, Source, Upstream,
         local::{LocalArgs, LocalBrowser},
     },
 };
 
-/// Time for the last answers and screens to be written after a handoff is cancelled by shutdown.
+/// Time for the feed to tell dashboards and hubs how the last handoffs ended.
 const LAST_WORDS: Duration = Duration::from_millis(250);
 
 /// Which browser the agents get.
@@ -49,35 +51,6 @@ pub struct BrowserArgs {
     pub local: LocalArgs,
 }
 
-/// The human port, and all that reaches a person.
-#[derive(Debug, Clone, Args)]
-#[command(next_help_heading = "People")]
-pub struct HumanArgs {
-    /// Where the viewer, the dashboard and the operator's API listen
-    #[arg(long, env = "HANDBACK_HUMAN_LISTEN", default_value = "127.0.0.1:9224", value_parser = server::address, value_name = "ADDRESS")]
-    pub human_listen: SocketAddr,
-
-    /// The token of the dashboard and of /api [default: random]
-    #[arg(long, env = "HANDBACK_OPERATOR_TOKEN", hide_env_values = true, value_name = "TOKEN")]
-    pub operator_token: Option<SecretString>,
-
-    /// Let the agent read what the person types into password, code and card fields
-    #[arg(long, env = "HANDBACK_NO_SHIELD", value_parser = limits::switch)]
-    pub no_shield: bool,
-
-    #[command(flatten)]
-    pub assets: assets::Args,
-
-    #[command(flatten)]
-    pub reach: reach::Args,
-
-    #[command(flatten)]
-    pub channels: notify::Args,
-
-    #[command(flatten)]
-    pub limits: Limits,
-}
-
 /// The agent port and the admin port.
 #[derive(Debug, Clone, Args)]
 #[command(next_help_heading = "Ports")]
@@ -90,15 +63,33 @@ pub struct PortArgs {
     #[arg(long, env = "HANDBACK_AGENT_TOKEN", hide_env_values = true, value_name = "TOKEN")]
     pub agent_token: Option<SecretString>,
 
-    /// Where /metrics, /healthz and /readyz listen
-    #[arg(long, env = "HANDBACK_ADMIN_LISTEN", default_value = "127.0.0.1:9225", value_parser = server::address, value_name = "ADDRESS")]
-    pub admin_listen: SocketAddr,
+    #[command(flatten)]
+    admin: telemetry::AdminArgs,
 
     #[command(flatten)]
     pub agents: proxy::AgentArgs,
 
     #[command(flatten)]
     pub hub: human::pass::Args,
+}
+
+/// All the flags of a sidecar that agents connect to.
+#[derive(Debug, Clone, Args)]
+pub struct SidecarArgs {
+    #[command(flatten)]
+    browser: BrowserArgs,
+
+    #[command(flatten)]
+    ports: PortArgs,
+
+    #[command(flatten)]
+    human: HumanArgs,
+}
+
+impl SidecarArgs {
+    pub async fn start(self) -> anyhow::Result<Sidecar> {
+        Sidecar::start(self.browser, self.human, Some(self.ports)).await
+    }
 }
 
 impl BrowserArgs {
@@ -133,6 +124,8 @@ pub struct Sidecar {
     /// The channels, and what stops them.
     telling: AbortOnDropHandle<()>,
     quiet: CancellationToken,
+    /// Whether a handoff was pending when draining began.
+    had_pending: bool,
 }
 
 /// Who learns of a handoff, apart from the agent.
@@ -153,17 +146,15 @@ impl Sidecar {
         human: HumanArgs,
         ports: Option<PortArgs>,
     ) -> anyhow::Result<Self> {
-        let token = |text: Option<&SecretString>, flag| {
-            text.map(|text| Token::parse(text, flag)).transpose()
-        };
-        let operator_token =
-            token(human.operator_token.as_ref(), "--operator-token")?.unwrap_or_else(Token::random);
+        let agent_token = ports.as_ref().and_then(|ports| ports.agent_token.as_ref());
         let agent_token =
-            token(ports.as_ref().and_then(|ports| ports.agent_token.as_ref()), "--agent-token")?;
-        ensure!(
-            !agent_token.as_ref().is_some_and(|token| operator_token.matches(token.expose())),
-            "--agent-token must differ from --operator-token, or agents could approve themselves"
-        );
+            agent_token.map(|text| Token::parse(text, "--agent-token")).transpose()?;
+        if let Some((operator, agent)) = human.given_token()?.zip(agent_token.as_ref()) {
+            ensure!(
+                !operator.matches(agent.expose()),
+                "--agent-token must differ from --operator-token, or agents could approve themselves"
+            );
+        }
         let hub = ports.as_ref().map(|ports| ports.hub.verifier()).transpose()?.flatten();
         let mut listeners = None;
         if let Some(ports) = &ports {
@@ -172,60 +163,62 @@ impl Sidecar {
                 "--listen {} is not a loopback address, so --agent-token is required",
                 ports.listen
             );
-            listeners = Some((
-                server::bind(ports.listen, "--listen").await?,
-                server::bind(ports.admin_listen, "--admin-listen").await?,
-            ));
+            listeners =
+                Some((server::bind(ports.listen, "--listen").await?, ports.admin.bind().await?));
         }
-        let mut channels = Channels::new(human.channels, Sender::Sidecar)?;
-        let reach = Reach::open(human.reach, human.human_listen, "--human-listen").await?;
-        let human_address = reach.address;
-        if reach.is_local() && !channels.is_empty() {
-            tracing::warn!(
-                "the links sent to channels open only on this machine; \
-                 add --lan, --tunnel or --public-url"
-            );
-        }
-        human.assets.apply();
-
-        let limits = Arc::new(human.limits);
+        let shield = !human.no_shield;
+        let bound = human.bind(Sender::Sidecar).await?;
         let settings = Settings {
-            limits: limits.clone(),
-            public_url: reach.public_url.clone(),
-            shield: !human.no_shield,
+            limits: bound.limits.clone(),
+            public_url: bound.reach.public_url.clone(),
+            shield,
             pod: telemetry::pod(),
         };
         let desk = Desk::new(browser.upstream().await?, settings);
         // Without ports it is an agent's own command, and the terminal may be the agent's too.
-        if ports.is_some() && std::io::stderr().is_terminal() {
-            channels.add_terminal();
-            if human.operator_token.is_none() {
-                eprintln!("Dashboard: {}/#{}", *reach.public_url.borrow(), operator_token.expose());
-            }
+        let has_terminal = ports.is_some() && std::io::stderr().is_terminal();
+        if has_terminal {
+            bound.print_dashboard_link();
         }
-        let audience = match (channels.is_empty() && hub.is_none(), &human.operator_token) {
+        let Bound { reach, mut channels, limits, operator_token, is_token_random } = bound;
+        if has_terminal {
+            channels.add_terminal();
+        }
+        let human_address = reach.address;
+        let audience = match (channels.is_empty() && hub.is_none(), is_token_random) {
             (false, _) => Audience::Told,
-            (true, Some(_)) => Audience::Dashboard,
-            (true, None) => Audience::Nobody,
+            (true, false) => Audience::Dashboard,
+            (true, true) => Audience::Nobody,
         };
         let (mut tasks, quiet) = (JoinSet::new(), CancellationToken::new());
         let (feed, handoffs, stop) = (desk.feed.clone(), desk.clone(), quiet.clone());
         let telling = async move { channels.run(feed, handoffs, stop).await };
         let telling = AbortOnDropHandle::new(tokio::spawn(telling));
         let operators = Operators::new(operator_token, hub, &limits);
-        tasks.spawn(reach.serve(human::routes(desk.clone(), operators), limits.clone()));
+        let routes = answered_before_exit(&desk, human::routes(desk.clone(), operators));
+        tasks.spawn(reach.serve(routes, limits.clone()));
         let mut serve = |listener, routes: Router| {
             drop(tasks.spawn(server::serve(listener, routes, limits.clone(), None)))
         };
         let mut agent_address = None;
         if let Some(((agent, admin), ports)) = listeners.zip(ports) {
             let (address, admin_address) = (agent.local_addr()?, admin.local_addr()?);
-            serve(agent, proxy::routes(desk.clone(), agent_token.clone(), ports.agents));
+            let routes = proxy::routes(desk.clone(), agent_token.clone(), ports.agents);
+            serve(agent, answered_before_exit(&desk, routes));
             serve(admin, telemetry::admin_routes(desk.draining.clone(), telemetry::gather));
             tracing::info!(agent = %address, human = %human_address, admin = %admin_address, "listening");
             agent_address = Some(address);
         }
-        Ok(Self { desk, agent_address, agent_token, audience, tasks, telling, quiet })
+        Ok(Self {
+            desk,
+            agent_address,
+            agent_token,
+            audience,
+            tasks,
+            telling,
+            quiet,
+            had_pending: false,
+        })
     }
 
     /// Whether a person hears of each handoff without looking for it.
@@ -242,13 +235,27 @@ impl Sidecar {
         }
     }
 
+    /// Refuses new handoffs, and completes once no agent is connected and no handoff is open.
+    pub async fn drain(&mut self) {
+        self.had_pending = !self.desk.pending().is_empty();
+        self.desk.drain().await;
+    }
+
     /// Cancels what is pending, closes every connection and stops a local browser.
     pub async fn stop(mut self) {
-        let had_pending = !self.desk.pending().is_empty();
+        let had_pending = self.had_pending || !self.desk.pending().is_empty();
         self.desk.close().await;
         self.quiet.cancel();
         let last_words = tokio::time::sleep(if had_pending { LAST_WORDS } else { Duration::ZERO });
         drop(tokio::join!(last_words, self.telling));
         self.tasks.shutdown().await;
     }
+}
+
+/// The ending of the last handoff lets a draining sidecar exit, just as its waiters are answered.
+fn answered_before_exit(desk: &Arc<Desk>, routes: Router) -> Router {
+    let desk = desk.clone();
+    routes.layer(middleware::from_fn(move |request: Request, next: Next| {
+        desk.see_through(next.run(request))
+    }))
 }

@@ -3,12 +3,7 @@
 use std::process::ExitCode;
 
 use super::signals::Signals;
-use crate::{
-    demo,
-    handoff::Mode,
-    limits,
-    sidecar::{BrowserArgs, HumanArgs, PortArgs, Sidecar},
-};
+use crate::{demo, handoff::Mode, limits, sidecar::SidecarArgs};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "The exit code is 0 once a person has seen the agent through, and else 1.")]
@@ -18,19 +13,13 @@ pub struct Args {
     approval: bool,
 
     #[command(flatten)]
-    browser: BrowserArgs,
-
-    #[command(flatten)]
-    ports: PortArgs,
-
-    #[command(flatten)]
-    human: HumanArgs,
+    sidecar: SidecarArgs,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mode = if args.approval { Mode::Approval } else { Mode::Takeover };
     let mut signals = Signals::listen()?;
-    let sidecar = Sidecar::start(args.browser, args.human, Some(args.ports)).await?;
+    let sidecar = args.sidecar.start().await?;
     let finished = tokio::select! {
         finished = demo::run(&sidecar, mode) => finished,
         _ = signals.next() => Ok(false),

@@ -8,8 +8,9 @@ use crate::{
     limits,
 };
 
-/// The limits on CDP traffic, pauses and uploads, which only a sidecar enforces.
-const SIDECAR_ONLY: [&str; 6] = [
+/// The shield and the limits on CDP traffic, pauses and uploads, which only a sidecar enforces.
+const SIDECAR_ONLY: [&str; 7] = [
+    "no_shield",
     "max_message_size",
     "max_held_commands",
     "max_held_size",

@@ -3,10 +3,7 @@
 use std::{process::ExitCode, time::Duration};
 
 use super::signals::{Signals, Stop};
-use crate::{
-    limits,
-    sidecar::{BrowserArgs, HumanArgs, PortArgs, Sidecar},
-};
+use crate::{limits, sidecar::SidecarArgs};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
@@ -24,20 +21,14 @@ pub struct Args {
     exit_with_stdin: bool,
 
     #[command(flatten)]
-    browser: BrowserArgs,
-
-    #[command(flatten)]
-    ports: PortArgs,
-
-    #[command(flatten)]
-    human: HumanArgs,
+    sidecar: SidecarArgs,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     crate::telemetry::print_events()?;
     let mut signals = Signals::listen()?;
-    let sidecar = tokio::select! {
-        started = Sidecar::start(args.browser, args.human, Some(args.ports)) => started?,
+    let mut sidecar = tokio::select! {
+        started = args.sidecar.start() => started?,
         _ = signals.next() => return Ok(ExitCode::SUCCESS),
     };
     sidecar.warn_if_unheard();
@@ -49,7 +40,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     if stop == Stop::Gently {
         tracing::info!("draining");
         tokio::select! {
-            _ = tokio::time::timeout(args.drain_timeout, sidecar.desk.drain()) => {}
+            _ = tokio::time::timeout(args.drain_timeout, sidecar.drain()) => {}
             _ = signals.next() => {}
         }
     }

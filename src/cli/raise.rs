@@ -19,9 +19,9 @@ use crate::{
         By, Labels, Mode, Options, Outcome, Record,
         options::{Fields, keyword},
     },
+    human::HumanArgs,
     limits,
     notify::{one_line, terminal},
-    sidecar::HumanArgs,
     upstream::local::LocalArgs,
 };
 

@@ -25,9 +25,10 @@ use crate::{
     cdp::TargetId,
     desk::{Caller, Desk, Settings, Whereabouts},
     handoff::{HandoffId, Record, Refusal, options::TabChoice},
+    human::HumanArgs,
     lock,
     notify::{Channels, Sender},
-    sidecar::{BrowserArgs, HumanArgs, Sidecar},
+    sidecar::{BrowserArgs, Sidecar},
     upstream::{Address, Source, Upstream, local::LocalArgs},
 };
 

@@ -10,8 +10,8 @@ use secrecy::{ExposeSecret, SecretString};
 use super::{LONGEST_WAIT, Pending, read};
 use crate::{
     handoff::{Code, Refusal},
+    human::HumanArgs,
     net::{self, token::Token},
-    sidecar::HumanArgs,
     upstream::{self, Address},
 };
 

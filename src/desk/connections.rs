@@ -91,6 +91,9 @@ impl Desk {
 
     fn register(self: &Arc<Self>, connection: Arc<Connection>) -> impl Send + use<> {
         let mut state = lock(&self.state);
+        if state.is_closed {
+            connection.link.order(Order::Close(super::SHUTTING_DOWN));
+        }
         if let Some(agent) = &connection.agent {
             for pause in state.pauses.iter().cloned() {
                 let settled = mpsc::channel(1).0;

@@ -72,6 +72,8 @@ struct State {
     open: Vec<Arc<Handoff>>,
     pauses: Vec<Pause>,
     archive: Archive,
+    /// Shutdown has closed the connections, and closes any that was still being dialled.
+    is_closed: bool,
 }
 
 impl Desk {
@@ -146,6 +148,19 @@ impl Desk {
         crate::cdp::decode(&self.scrub(value.to_string())).unwrap_or_default()
     }
 
+    /// Agents may connect while it drains, but not once the process is about to exit.
+    pub fn refuse_if_closed(&self) -> Result<(), Refusal> {
+        match lock(&self.state).is_closed {
+            true => Err(Code::ShuttingDown.because(SHUTTING_DOWN)),
+            false => Ok(()),
+        }
+    }
+
+    /// Shutdown waits a little for this work, which owes someone a last word.
+    pub fn see_through<F: Future>(&self, work: F) -> impl Future<Output = F::Output> + use<F> {
+        self.tasks.track_future(work)
+    }
+
     /// Refuses new handoffs, and completes once no agent is connected and no handoff is open.
     pub async fn drain(&self) {
         self.draining.cancel();
@@ -163,8 +178,12 @@ impl Desk {
         let cancel = Ending::system(Outcome::Cancelled, SHUTTING_DOWN);
         futures_util::future::join_all(open.iter().map(|handoff| handoff.end(cancel.clone())))
             .await;
-        for connection in lock(&self.state).connections.values() {
-            connection.link.order(Order::Close(SHUTTING_DOWN));
+        {
+            let mut state = lock(&self.state);
+            state.is_closed = true;
+            for connection in state.connections.values() {
+                connection.link.order(Order::Close(SHUTTING_DOWN));
+            }
         }
         self.tasks.close();
         tokio::time::timeout(Duration::from_secs(3), self.tasks.wait()).await.ok();

@@ -18,7 +18,7 @@ mod seal;
 mod sources;
 mod vet;
 
-use std::{io::IsTerminal, net::SocketAddr, sync::Arc};
+use std::sync::Arc;
 
 use axum::{
     Router,
@@ -27,50 +27,28 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use http::StatusCode;
-use rustix::process::{Resource, getrlimit, setrlimit};
-use secrecy::SecretString;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use self::{fleet::Fleet, sources::Sources};
 use crate::{
-    human::{self, assets, auth::Operators},
-    limits::Limits,
-    net::{server, token::Token},
-    notify::{self, Channels, Sender},
-    reach::{self, Reach},
+    human::{self, Bound, HumanArgs, auth::Operators},
+    net::server,
+    notify::Sender,
     telemetry,
 };
 
 #[derive(Debug, Clone, clap::Args)]
 #[group(id = "hub-settings")]
 pub struct Settings {
-    /// Where links, the dashboard and the operator's API listen
-    #[arg(long, env = "HANDBACK_HUMAN_LISTEN", default_value = "127.0.0.1:9224", value_parser = server::address, value_name = "ADDRESS")]
-    human_listen: SocketAddr,
-
-    /// Where /metrics, /healthz and /readyz listen
-    #[arg(long, env = "HANDBACK_ADMIN_LISTEN", default_value = "127.0.0.1:9225", value_parser = server::address, value_name = "ADDRESS")]
-    admin_listen: SocketAddr,
-
-    /// The token of the dashboard and of /api [default: random]
-    #[arg(long, env = "HANDBACK_OPERATOR_TOKEN", hide_env_values = true, value_name = "TOKEN")]
-    operator_token: Option<SecretString>,
-
     #[command(flatten)]
-    assets: assets::Args,
+    admin: telemetry::AdminArgs,
 
     #[command(flatten)]
     sources: sources::Args,
 
     #[command(flatten)]
-    reach: reach::Args,
-
-    #[command(flatten)]
-    channels: notify::Args,
-
-    #[command(flatten)]
-    limits: Limits,
+    human: HumanArgs,
 }
 
 pub struct Hub {
@@ -82,29 +60,13 @@ pub struct Hub {
 
 impl Hub {
     pub async fn start(settings: Settings) -> anyhow::Result<Self> {
-        let given = settings.operator_token.as_ref();
-        let given = given.map(|text| Token::parse(text, "--operator-token")).transpose()?;
+        let given = settings.human.given_token()?;
         let sources = Sources::check(settings.sources, given.as_ref()).await?;
-        let channels = Channels::new(settings.channels, Sender::Hub)?;
-        let admin = server::bind(settings.admin_listen, "--admin-listen").await?;
-        let reach = Reach::open(settings.reach, settings.human_listen, "--human-listen").await?;
+        let admin = settings.admin.bind().await?;
+        let bound = settings.human.bind(Sender::Hub).await?;
+        bound.print_dashboard_link();
+        let Bound { reach, channels, limits, operator_token: token, .. } = bound;
         let (human_address, admin_address) = (reach.address, admin.local_addr()?);
-        if reach.is_local() && !channels.is_empty() {
-            tracing::warn!(
-                "the links sent to channels open only on this machine; add --public-url"
-            );
-        }
-        settings.assets.apply();
-        allow_many_sockets();
-
-        let token = given.unwrap_or_else(|| {
-            let random = Token::random();
-            if std::io::stderr().is_terminal() {
-                eprintln!("Dashboard: {}/#{}", *reach.public_url.borrow(), random.expose());
-            }
-            random
-        });
-        let limits = Arc::new(settings.limits);
         let fleet =
             Arc::new(Fleet::new(limits.clone(), reach.public_url.clone(), sources.seal(&token))?);
         let (mut tasks, mut telling) = (JoinSet::new(), JoinSet::new());
@@ -130,14 +92,6 @@ impl Hub {
         self.drain().await;
         self.tasks.shutdown().await;
     }
-}
-
-/// Each sidecar takes a descriptor, and the usual soft limit is 1,024.
-fn allow_many_sockets() {
-    let mut limit = getrlimit(Resource::Nofile);
-    // macOS reports no hard limit, and refuses a soft one above this.
-    limit.current = limit.maximum.or(limit.current.max(Some(10_240)));
-    setrlimit(Resource::Nofile, limit).ok();
 }
 
 /// A replica is not ready before it has the queue. After that it stays so, even without the API

@@ -10,14 +10,11 @@ use axum::{
 };
 use serde_json::Value;
 
+use super::answer::{give_answer, read_answer};
 use crate::{
     api::{self, Api, http::body_fields},
     desk::{Caller, Desk},
-    handoff::{
-        By, Code, Ending, HandoffId, Refusal,
-        options::{Fields, keyword},
-    },
-    limits::Limits,
+    handoff::{By, Code, HandoffId, Refusal},
 };
 
 pub fn routes(desk: Arc<Desk>) -> Router {
@@ -40,22 +37,11 @@ async fn answer(
         None | Some(By::Operator) => By::Operator,
         Some(_) => return Err(Code::InvalidOption.because("by must be operator or channel")),
     };
-    let (answer, shot) = super::viewer::read_link_answer(fields, by, &api.desk.limits)?;
+    let (answer, shot) = read_answer(fields, by, &api.desk.limits)?;
     let handoff = api.desk.get(&id)?;
     match shot {
-        Some(_) => super::viewer::give_answer(&handoff, answer, shot).await?,
+        Some(_) => give_answer(&handoff, answer, shot).await?,
         None => handoff.answer(answer).await?,
     }
     Ok(Json(api.show(&handoff)))
-}
-
-/// Reads `{outcome, note?, who?}`.
-pub fn read_answer(mut fields: Fields, by: By, limits: &Limits) -> Result<Ending, Refusal> {
-    let outcome = fields.0.remove("outcome").as_ref().and_then(keyword).ok_or_else(|| {
-        Code::InvalidOption
-            .because("outcome must be resolved or aborted, or for an approval approved or denied")
-    })?;
-    let (note, who) = (fields.text("note", limits)?, fields.text("who", limits)?);
-    fields.finish()?;
-    Ok(Ending { note, who, ..Ending::new(outcome, by) })
 }

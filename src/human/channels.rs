@@ -11,7 +11,7 @@ use axum::{
 use futures_util::{FutureExt, future::BoxFuture};
 use http::StatusCode;
 
-use super::viewer::give_answer;
+use super::answer::give_answer;
 use crate::{
     desk::Desk,
     handoff::{By, Code, Ending, HandoffId, Refusal},

@@ -1,12 +1,14 @@
 //! The human port: the viewer and the operator's API. It is the only port that may be public.
 
-pub mod api;
+mod answer;
+mod api;
 pub mod assets;
 pub mod auth;
 mod channels;
 mod dashboard;
 pub mod events;
 pub mod pass;
+mod start;
 pub mod viewer;
 mod viewer_socket;
 
@@ -15,6 +17,7 @@ use std::sync::Arc;
 use axum::{Router, middleware};
 
 use self::auth::Operators;
+pub use self::start::{Bound, HumanArgs};
 use crate::{api::http::not_found, desk::Desk};
 
 pub fn routes(desk: Arc<Desk>, operators: Arc<Operators>) -> Router {

@@ -14,7 +14,7 @@ use http::{HeaderMap, header, request::Parts};
 use serde_json::{Value, json};
 
 use super::{
-    api::read_answer,
+    answer::{give_answer, read_answer},
     assets,
     auth::{PROTOCOL, presented},
     viewer_socket,
@@ -22,7 +22,7 @@ use super::{
 use crate::{
     api::http::body_fields,
     desk::{Desk, Handoff},
-    handoff::{By, Code, Ending, HandoffId, Outcome, Refusal, options::Fields},
+    handoff::{By, Code, HandoffId, Refusal},
     net::{token::Failures, websocket},
     viewer::MAX_MESSAGE_BYTES,
 };
@@ -90,6 +90,7 @@ impl FromRequestParts<Links> for Opened {
 }
 
 async fn socket(
+    State(links): State<Links>,
     opened: Result<Opened, Refusal>,
     mut request: Request,
 ) -> Result<Response, Refusal> {
@@ -98,11 +99,11 @@ async fn socket(
     let protocol =
         request.headers().contains_key(header::SEC_WEBSOCKET_PROTOCOL).then_some(PROTOCOL);
     let (response, socket) = websocket::accept(&mut request, protocol, config)?;
-    tokio::spawn(async move {
+    tokio::spawn(links.desk.see_through(async move {
         if let Some(socket) = socket.await {
             viewer_socket::serve(socket, opened.ok().map(|Opened(handoff)| handoff), viewer).await;
         }
-    });
+    }));
     Ok(response)
 }
 
@@ -135,36 +136,7 @@ async fn answer(
     Opened(handoff): Opened,
     body: Bytes,
 ) -> Result<Json<Value>, Refusal> {
-    let (answer, shot) = read_link_answer(body_fields(&body)?, By::Channel, &links.desk.limits)?;
+    let (answer, shot) = read_answer(body_fields(&body)?, By::Channel, &links.desk.limits)?;
     give_answer(&handoff, answer, shot).await?;
     Ok(Json(json!(handoff.record())))
-}
-
-/// Reads `{outcome, note?, who?, shot?}`.
-pub(super) fn read_link_answer(
-    mut fields: Fields,
-    by: By,
-    limits: &crate::limits::Limits,
-) -> Result<(Ending, Option<u32>), Refusal> {
-    let shot = fields.take("shot", "the number of a screenshot")?;
-    Ok((read_answer(fields, by, limits)?, shot))
-}
-
-/// Ends a handoff with the answer of someone who saw screenshot `shot`, or else the first page.
-/// An approval of a page that the tab has since left is refused. A denial always counts.
-pub async fn give_answer(
-    handoff: &Handoff,
-    answer: Ending,
-    shot: Option<u32>,
-) -> Result<(), Refusal> {
-    if !handoff.brief.rights.answer {
-        return Err(Code::Forbidden.because("this link cannot answer"));
-    }
-    let is_stale = shot.unwrap_or(1) != handoff.door.shot_id();
-    if answer.outcome == Outcome::Approved && is_stale && handoff.is_pending() {
-        return Err(
-            Code::PageChanged.because("the page has changed; look at it again before approving")
-        );
-    }
-    handoff.answer(answer).await
 }

@@ -19,7 +19,7 @@ use tokio::{
 };
 use tokio_tungstenite::tungstenite::Message;
 
-use super::viewer::{give_answer, read_link_answer};
+use super::answer::{give_answer, read_answer};
 use crate::{
     browser::{Seated, Shot, Shown},
     desk::Handoff,
@@ -207,7 +207,7 @@ impl Listener<'_> {
     async fn answer(&self, answer: serde_json::Value) -> Option<ToViewer> {
         let given = async {
             let fields = Fields(serde_json::from_value(answer).unwrap_or_default());
-            let (answer, shot) = read_link_answer(fields, By::Human, &self.handoff.brief.limits)?;
+            let (answer, shot) = read_answer(fields, By::Human, &self.handoff.brief.limits)?;
             self.seated.settle().await;
             give_answer(self.handoff, answer, shot).await
         };

@@ -17,7 +17,7 @@ use futures_util::{
 };
 use tokio::{
     sync::mpsc,
-    time::{Sleep, sleep_until},
+    time::{Sleep, sleep_until, timeout},
 };
 use tokio_tungstenite::tungstenite::{
     Message,
@@ -80,11 +80,16 @@ pub async fn run(
         patience: limits.browser_timeout,
     };
     let (for_agent, for_browser) = poll_fn(|cx| pump.poll(cx)).await;
-    let Pump { mut wire, orders, browser, agent, .. } = pump;
+    let Pump { mut wire, orders, browser, agent, arrival, .. } = pump;
     let (to_agent, to_browser) =
         (std::mem::take(&mut wire.to_agent), std::mem::take(&mut wire.to_browser));
     drop((wire, orders));
-    let agent = OptionFuture::from(agent.map(|side| side.close(to_agent, for_agent)));
+    let agent = async {
+        // An agent whose upgrade is still under way may already have been told that it is connected.
+        let late = async { timeout(LINGER, arrival?).await.ok()? };
+        let agent = agent.or(late.await.map(|late| Side::new(late.socket, &METRICS.from_agent)));
+        OptionFuture::from(agent.map(|side| side.close(to_agent, for_agent))).await
+    };
     join(agent, OptionFuture::from(browser.map(|side| side.close(to_browser, for_browser))))
 }
 
@@ -130,9 +135,10 @@ impl Pump {
         if let Some(Poll::Ready(arrival)) =
             self.arrival.as_mut().map(|arrival| arrival.poll_unpin(cx))
         {
+            self.arrival = None;
             let Arrival { socket, later } = arrival.ok_or((None, None))?;
             later.into_iter().for_each(|later| self.wire.send_later(later));
-            (self.agent, self.arrival) = (Some(Side::new(socket, &METRICS.from_agent)), None);
+            self.agent = Some(Side::new(socket, &METRICS.from_agent));
         }
         again |= self.wire.poll_tasks(cx);
         let agent_waits = self.read_agent(cx, &mut again).map_err(agent_ended)?;

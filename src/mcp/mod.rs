@@ -22,8 +22,8 @@ use self::need_human::Open;
 use crate::{
     client::{self, Client},
     handoff::options::{Fields, TabChoice},
+    human::HumanArgs,
     limits,
-    sidecar::HumanArgs,
 };
 
 #[derive(Debug, clap::Args)]

@@ -52,6 +52,7 @@ impl Extras {
 }
 
 pub async fn connect(desk: Arc<Desk>, mut request: Request) -> axum::response::Result<Response> {
+    desk.refuse_if_closed()?;
     let Extension(Extras { pass_browserless, auto }) = request.extract_parts().await?;
     let Headers { options, labels, traceparent } = Headers::read(request.headers())?;
     check_labels(&labels, &desk.limits)?;

@@ -23,7 +23,7 @@ use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::Sub
 
 use self::sink::Sink;
 pub use self::{
-    admin::admin_routes,
+    admin::{AdminArgs, admin_routes},
     event::pod,
     metrics::{CHANNELS, Level, METRICS, Raised, Traffic, UpstreamFault, registry},
     watch::{Watch, gather},
