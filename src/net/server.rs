@@ -14,6 +14,7 @@ use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
+use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::{
     io::{AsyncRead, AsyncWrite, AsyncWriteExt},
     net::{TcpListener, TcpStream},
@@ -37,6 +38,18 @@ pub async fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener
     TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address} ({flag})"))
 }
 
+/// An agent takes two descriptors and a hub's sidecar one, and the usual soft limit is 1,024.
+fn allow_many_sockets() {
+    // Some containers allow a billion, and children that close each one in turn would hang.
+    const MOST: u64 = 1 << 20;
+    // macOS reports no hard limit, and refuses a soft one above this.
+    const UNSTATED: u64 = 10_240;
+    let mut limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.unwrap_or(UNSTATED).min(MOST);
+    limit.current = limit.current.map(|current| current.max(wanted));
+    setrlimit(Resource::Nofile, limit).ok();
+}
+
 /// Runs until it is dropped. Handlers can extract `ConnectInfo<SocketAddr>`.
 pub async fn serve(
     listener: TcpListener,
@@ -44,6 +57,7 @@ pub async fn serve(
     limits: Arc<Limits>,
     tls: Option<TlsAcceptor>,
 ) {
+    allow_many_sockets();
     let routes = routes.layer(middleware::from_fn_with_state(limits.clone(), read_body));
     let room = Arc::new(Semaphore::new(limits.max_connections));
     loop {
