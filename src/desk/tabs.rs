@@ -74,6 +74,13 @@ impl Desk {
                 Code::NoSuchTab.because(format!("that target is a {}, not a tab", info.kind))
             );
         };
+        // On Browserless, the dial has launched a browser that no agent will ever see.
+        let is_new = dialled.is_some() && !connection.address.joins_running_browser();
+        if is_new && info.url == "about:blank" {
+            return Err(Code::NoSuchTab.because(
+                "no agent is connected, and this upstream gives each connection a new, empty browser",
+            ));
+        }
         let attachment = connection.link.attach(&info.target_id).await?;
         Ok(Tab {
             attachment,
@@ -163,6 +170,12 @@ async fn browsers(connections: Vec<Arc<Connection>>) -> Result<Vec<Browser>, Ref
     for (connection, answer) in connections.into_iter().zip(answers) {
         let infos = match answer {
             Err(CdpError::Closed) if !is_alone => continue,
+            // The tab could be in the silent one, and a guess could give a person another agent's.
+            Err(CdpError::Timeout) if !is_alone => {
+                return Err(Code::BrowserUnusable.because(
+                    "one of the connected browsers does not answer; name the tab by targetId",
+                ));
+            }
             answer => answer?.target_infos,
         };
         let shares =

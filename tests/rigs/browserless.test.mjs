@@ -54,10 +54,10 @@ test('two agents are rescued at once, each over its one connection', async () =>
   await idle();
 });
 
-test('with no agent connected, a raise gets a browser of its own until it ends', async () => {
+test('with no agent connected, a raise is refused and leaves no browser behind', async () => {
   const { json } = await proxy.agent.post('/handoffs', { reason: 'r' });
-  assert.equal((await browserless.browsers()).length, 1);
-  await proxy.answer(json.handoffId);
+  assert.equal(json.code, 'no_such_tab');
+  assert.match(json.message, /no agent is connected/);
   await idle();
 });
 
@@ -82,7 +82,7 @@ test('the session timeout is warned of at the raise, and named when it ends the 
     const cdp = await connectCdp(`${proxy.wsUrl}/?timeout=${(timeout *= 2)}`);
     return { cdp, raised: await (await cdp.newPage()).send('Handoff.raise', { reason: 'r' }) };
   });
-  await proxy.output(/WARN .*\btimeout\b/);
+  await proxy.output(/WARN .*\?timeout= ends its session in/);
   const { code, reason } = await within(cdp.closed, 'the session to end');
   assert.notEqual(code, 1006);
   assert.match(reason, /timeout/i);
