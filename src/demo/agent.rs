@@ -10,7 +10,7 @@ use super::{site::EMAIL, tab::Tab};
 use crate::handoff::{HandoffId, Outcome, Record};
 
 /// A person may hand back while the page that they sent off is still loading.
-const SETTLE_TIME: Duration = Duration::from_secs(3);
+const SETTLE_TIME: Duration = Duration::from_secs(5);
 
 pub struct Agent<F> {
     tab: Tab,

@@ -22,7 +22,8 @@ use tokio::{
 use super::Address;
 
 const START_TIME: Duration = Duration::from_secs(60);
-const STOP_TIME: Duration = Duration::from_secs(3);
+/// A browser that is killed before it has saved its profile loses the latest sign-ins.
+const STOP_TIME: Duration = Duration::from_secs(10);
 
 const PROGRAMS: [&str; 12] = [
     "google-chrome",
