@@ -17,7 +17,7 @@ files = $(shell git ls-files --cached --others --exclude-standard $(1))
 .DEFAULT_GOAL := help
 .PHONY: help build demo test test-unit test-e2e test-rigs bench format \
 	lint lint-rust lint-js lint-python lint-workflows setup setup-test setup-lint setup-rigs \
-	rust chromium node python cargo-deny actionlint
+	rust chromium node python curl jq openssl procps cargo-deny actionlint
 
 help: ## List these targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | awk -F':.*## ' '{printf "make %-14s %s\n", $$1, $$2}'
@@ -68,12 +68,18 @@ format: rust node python ## Format all code
 	$(PYTHON_BIN)/ruff format .
 
 setup: setup-test setup-lint setup-rigs ## Install all that the other targets need
-setup-test: chromium node
+setup-test: chromium node curl jq openssl procps
 setup-lint: node python cargo-deny actionlint
 setup-rigs: setup-test python
 
 rust chromium node python:
 	@$(INSTALL) $@
+
+curl jq openssl:
+	@$(INSTALL) apt $@ $@
+
+procps:
+	@$(INSTALL) apt ps $@
 
 cargo-deny:
 	@$(INSTALL) conda $@ cargo-deny=0.19

@@ -1,6 +1,6 @@
-# Prometheus, Grafana's dashboard schema and jq, for tests/rigs/.
-.PHONY: prometheus grafana-schema jq
-setup-rigs: prometheus grafana-schema jq
+# Prometheus and Grafana's dashboard schema, for tests/rigs/.
+.PHONY: prometheus grafana-schema
+setup-rigs: prometheus grafana-schema
 
 # Newer distributions have promtool in a package of its own.
 prometheus:
@@ -8,6 +8,3 @@ prometheus:
 
 grafana-schema:
 	@$(INSTALL) npm $@ tests/rigs/npm/grafana
-
-jq:
-	@$(INSTALL) apt jq jq

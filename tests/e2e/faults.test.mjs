@@ -39,6 +39,7 @@ async function startFaultyRelay(port) {
     silence: () => (silent = true),
     /** As Browserless at its timeout: a raw HTTP answer, and no browser afterwards. */
     timeOut() {
+      silent = true;
       server.close();
       links.forEach(({ near }) =>
         near.end(`HTTP/1.1 408 Request Timeout\r\n\r\n${' '.repeat(99)}`),

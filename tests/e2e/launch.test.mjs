@@ -5,6 +5,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import {
+  ANY_PORTS,
   CHROMIUM_ARGS,
   chromiumPath,
   connectCdp,
@@ -86,7 +87,8 @@ test('--profile keeps what the browser stored from one run to the next', async (
     const cdp = await connectCdp(proxy.wsUrl);
     const value = await (await cdp.newPage(site.url)).evaluate(script);
     await cdp.close();
-    assert.equal((await proxy.stop()).code, 0);
+    proxy.kill('SIGTERM');
+    assert.equal((await proxy.exited).code, 0);
     return value;
   };
   await visit(`document.cookie = 'session=kept; max-age=3600'; localStorage.note = 'kept'`);
@@ -105,14 +107,15 @@ test('a browser that dies is started again for the next agent', async () => {
 });
 
 test('a browser that is missing or will not start gets a message that names the cause', async () => {
-  const ports = ['--listen', '--human-listen', '--admin-listen'].flatMap((f) => [f, '127.0.0.1:0']);
   const broken = join(tempDir(), 'broken');
   writeFileSync(broken, '#!/bin/sh\necho "no display to open" >&2; exit 3', { mode: 0o755 });
   for (const [path, named] of [
     [join(tempDir(), 'absent'), /absent/],
     [broken, /no display to open/],
   ]) {
-    const { code, stderr } = await runHandback(['proxy', ...ports, '--browser-path', path]);
+    const { code, stderr } = await runHandback(['proxy', '--browser-path', path], {
+      env: ANY_PORTS,
+    });
     assert.notEqual(code, 0);
     assert.match(stderr, named);
   }

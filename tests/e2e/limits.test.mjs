@@ -1,10 +1,11 @@
-// Each limit refuses clearly, and memory stays bounded around it.
+// Each limit refuses clearly, under a cap on memory and processor time that the kernel enforces.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import test from 'node:test';
 import {
+  capped,
   connectCdp,
   openSocket,
   runProcess,
@@ -20,8 +21,11 @@ const MIB = 2 ** 20;
 const browser = await startChromium();
 const fake = await startFakeBrowser();
 
+const start = (args, mib = 64) => startHandback({ upstream: fake.wsUrl, args, ...capped(mib) });
+
 async function residentMib({ pid }) {
   const { stdout } = await runProcess('ps', ['-o', 'rss=', '-p', String(pid)]);
+  assert.ok(Number(stdout) > 0, 'ps gave no size');
   return Number(stdout) / 1024;
 }
 
@@ -32,7 +36,7 @@ async function rawSocket(url) {
 }
 
 test('past 10,000 held commands or 64 MiB each further one fails, and what is held stays', async (t) => {
-  const { proxy, pause, ...rig } = await startRig({ browser });
+  const { proxy, pause, ...rig } = await startRig({ browser, ...capped(256) });
   const [many, large] = [await rig.agent(t), await rig.agent(t)];
   const page = await many.newPage('', { isolated: true });
   const same = await large.attach(page.targetId);
@@ -47,7 +51,6 @@ test('past 10,000 held commands or 64 MiB each further one fails, and what is he
     /^held_limit: .*--max-held-size/,
   );
   assert.equal(await proxy.metric('held_commands'), 10_004);
-  assert.ok((await residentMib(proxy)) < 200);
   await proxy.answer(handoffId, 'aborted');
   assert.ok(
     (await Promise.all(held)).every((message) => message.startsWith('handoff_interrupted: ')),
@@ -55,7 +58,7 @@ test('past 10,000 held commands or 64 MiB each further one fails, and what is he
 });
 
 test('a handoff stays readable after many later ones have ended', async (t) => {
-  const { proxy, ...rig } = await startRig({ browser });
+  const { proxy, ...rig } = await startRig({ browser, ...capped(64) });
   const page = await (await rig.agent(t)).newPage('', { isolated: true });
   const { handoffId } = await page.send('Handoff.raise', { reason: 'The first' });
   await proxy.answer(handoffId, 'resolved', 'A note');
@@ -70,7 +73,7 @@ test('a handoff stays readable after many later ones have ended', async (t) => {
 });
 
 test('memory returns after a 100 MB message in each direction', async () => {
-  const proxy = await startHandback({ upstream: fake.wsUrl });
+  const proxy = await start([], 384);
   const agent = await openSocket(proxy.wsUrl);
   const { socket, received } = await fake.accept();
   const idle = await residentMib(proxy);
@@ -80,11 +83,30 @@ test('memory returns after a 100 MB message in each direction', async () => {
   socket.send(`{"id":1,"result":{"a":"${padding}"}}`);
   const [reply] = await within(once(agent, 'message'), 'the reply');
   assert.ok(reply.length > 100e6);
-  await until(async () => (await residentMib(proxy)) < idle + 20, 'the memory to return', 15_000);
+  await until(async () => (await residentMib(proxy)) < idle + 20, 'the memory to return');
+});
+
+test('memory does not build up over many messages of 5 to 30 MB', async () => {
+  const proxy = await start([], 192);
+  const agent = await openSocket(proxy.wsUrl);
+  const { socket } = await fake.accept();
+  const idle = await residentMib(proxy);
+  for (const size of [30, 5, 20, 10, 25, 15, 30, 5]) {
+    socket.send(`{"id":1,"result":{"a":"${'x'.repeat(size * 1e6)}"}}`);
+    await within(once(agent, 'message'), 'the reply');
+  }
+  await until(async () => (await residentMib(proxy)) < idle + 80, 'the memory to return');
+});
+
+test('more agents connect than the soft limit on descriptors allows', async () => {
+  const { wsUrl } = await startFakeBrowser();
+  const proxy = await startHandback({ upstream: wsUrl, ulimits: ['-Sn 64'] });
+  for (let count = 0; count < 100; count++) await openSocket(proxy.wsUrl);
+  assert.equal(await proxy.metric('agent_connections'), 100);
 });
 
 test('a frame that announces over 256 MiB is refused before it is read', async () => {
-  const proxy = await startHandback({ upstream: fake.wsUrl });
+  const proxy = await start();
   const agent = await connectCdp(proxy.wsUrl);
   await fake.accept();
   const header = Buffer.alloc(14);
@@ -98,7 +120,7 @@ test('a frame that announces over 256 MiB is refused before it is read', async (
 });
 
 test('bad input ends its own connection at most', async (t) => {
-  const { proxy, pause, ...rig } = await startRig({ browser });
+  const { proxy, pause, ...rig } = await startRig({ browser, ...capped(64) });
   const good = await rig.agent(t);
   const page = await good.newPage('', { isolated: true });
   await pause(t, page);
@@ -130,7 +152,7 @@ test('bad input ends its own connection at most', async (t) => {
 });
 
 test('a large or slow request is refused', async () => {
-  const proxy = await startHandback({ upstream: fake.wsUrl, args: ['--request-timeout', '1s'] });
+  const proxy = await start(['--request-timeout', '1s']);
   const head = (more) =>
     `POST /handoffs HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n${more}`;
   const answer = async (request) => {
@@ -149,7 +171,7 @@ test('a large or slow request is refused', async () => {
 });
 
 test('past --max-connections a new one gets 503, until one closes', async () => {
-  const proxy = await startHandback({ upstream: fake.wsUrl, args: ['--max-connections', '2'] });
+  const proxy = await start(['--max-connections', '2']);
   const open = [await connectCdp(proxy.wsUrl), await connectCdp(proxy.wsUrl)];
   const { status, json } = await proxy.agent.get('/handoffs');
   assert.deepEqual([status, json.code], [503, 'concurrency_limit']);
@@ -159,7 +181,7 @@ test('past --max-connections a new one gets 503, until one closes', async () => 
 });
 
 test('too many wrong tokens get 429, and the right one still works', async () => {
-  const proxy = await startHandback({ upstream: fake.wsUrl, args: ['--max-failed-tokens', '2'] });
+  const proxy = await start(['--max-failed-tokens', '2']);
   const statuses = [];
   for (const guess of ['a', 'b', 'c']) {
     statuses.push(
@@ -171,7 +193,7 @@ test('too many wrong tokens get 429, and the right one still works', async () =>
 });
 
 test('an agent that owes a pong is sent no run of pings, even after a large message', async () => {
-  const proxy = await startHandback({ upstream: fake.wsUrl, args: ['--browser-timeout', '3s'] });
+  const proxy = await start(['--browser-timeout', '3s']);
   const agent = await openSocket(proxy.wsUrl, { autoPong: false });
   const beats = { ping: 0, pong: 0 };
   for (const kind of ['ping', 'pong']) agent.on(kind, () => beats[kind]++);

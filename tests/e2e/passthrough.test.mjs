@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { test } from 'node:test';
 import {
+  capped,
   connectCdp,
   openSocket,
   startChromium,
@@ -114,8 +115,9 @@ for (const [from, to, make] of [
   ['browser', 'agent', event],
 ]) {
   test(`the ${from} is held back while the ${to} does not read, and nothing is lost`, async () => {
-    const pair = await connectPair();
-    const bystander = await connectPair();
+    const small = await startHandback({ upstream: fake.wsUrl, ...capped(48) });
+    const pair = await connectPair(small);
+    const bystander = await connectPair(small);
     const total = 400;
     let written = 0;
     pair[to].socket.pause();
@@ -177,6 +179,15 @@ test('what a side sent before closing is delivered, and its close is passed on',
   second.agent.socket.close(1000);
   await within(second.browser.closed, 'the browser to be closed');
   assert.equal(second.browser.received.length, 1);
+});
+
+test('a browser that closes as soon as it is dialled has its reason passed on', async () => {
+  const curt = await startFakeBrowser({ onOpen: (socket) => socket.close(4001, 'no credit') });
+  const through = await startHandback({ upstream: curt.wsUrl });
+  for (let round = 0; round < 50; round++) {
+    const { closed } = await connectCdp(through.wsUrl);
+    assert.deepEqual(await closed, { code: 4001, reason: 'no credit' });
+  }
 });
 
 test('real Chromium takes and gives large messages through handback', async () => {

@@ -67,6 +67,7 @@ describe('over time', { concurrency: true }, () => {
     const value = () => watcher.evaluate(`document.querySelector('input').value`);
     await until(async () => (await value()) === 'before ');
     first.socket.terminate();
+    await until(async () => (await own.proxy.metric('agent_connections')) === 0, 'no agent');
     await person.type('between ');
     const again = await (await own.agent(t)).attach(page.targetId);
     const { answer } = await own.held(() =>

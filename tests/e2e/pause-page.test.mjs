@@ -111,7 +111,7 @@ test("the agent still signs in to its own proxy for the person's requests", asyn
     ),
   );
   await person.handBack();
-  assert.equal(await agent.page.title(), 'Through');
+  await until(async () => (await agent.page.title()) === 'Through', 'the next page');
   await person.close();
 });
 

@@ -149,6 +149,9 @@ test("an agent cannot undo an operator's pause by reconnecting or by cancelling"
 });
 
 test('an agent that raised by header waits in any context, also after it reconnects', async (t) => {
+  // A header names no tab, and one that another test has left may be about to close.
+  const { proxy, held, browser } = await startRig();
+  t.after(() => proxy.stop().then(browser.stop));
   const headers = {
     'x-handoff-reason': 'May I?',
     'x-handoff-mode': 'approval',

@@ -76,6 +76,7 @@ test('an agent that raises by header waits in its first command, and is rescued'
   const balance = track(page.locator('#balance').textContent());
   const { url, handoffId } = await proxy.pending();
   await until(() => proxy.metric('held_commands'), 'a held command');
+  assert.equal(balance.settled, false);
   await rescue(user, url, 'desktop');
 
   assert.equal(await balance, user.balance);

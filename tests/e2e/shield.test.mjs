@@ -199,6 +199,8 @@ for (const [path, secret, enter] of [
     );
     await until(() => overSockets.includes(secret));
     await person.handBack();
+    const hasLoaded = `location.pathname === '/done' && document.readyState === 'complete'`;
+    if (path !== '/framed') await until(() => nosy.page.evaluate(hasLoaded), 'the next page');
 
     const logged = nosy.agent
       .events('Runtime.consoleAPICalled')
@@ -264,9 +266,11 @@ test('a secret that looks like an id or a piece of a screenshot corrupts nothing
   ];
   const person = await openViewer((await pause(t, page)).url);
   await person.click(FIELD);
+  const watcher = await rig.direct.attach(page.targetId);
   for (const secret of secrets) {
     await person.press('Control+a');
     await byPaste(person, secret);
+    await until(async () => (await watcher.evaluate('value()')) === secret, 'the paste');
   }
   await person.handBack();
   assert.deepEqual(
@@ -275,7 +279,7 @@ test('a secret that looks like an id or a piece of a screenshot corrupts nothing
   );
   assert.equal(await shot(), before);
   assert.equal((await page.send('Page.getFrameTree')).frameTree.frame.id, page.targetId);
-  assert.equal(agent.messages.at(-1).sessionId, page.sessionId);
+  assert.equal(agent.messages.findLast(({ id }) => id).sessionId, page.sessionId);
   const listed = (await proxy.agent.get('/json/list')).json.find(({ id }) => id === page.targetId);
   assert.ok(listed.webSocketDebuggerUrl.endsWith(page.targetId));
   await person.close();

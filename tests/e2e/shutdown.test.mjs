@@ -1,7 +1,14 @@
 // SIGTERM drains; what is left at the deadline is cancelled and told so.
 import assert from 'node:assert/strict';
 import test from 'node:test';
-import { startChromium, until, within } from '../support/index.mjs';
+import {
+  connectCdp,
+  startChromium,
+  startFakeBrowser,
+  startHandback,
+  until,
+  within,
+} from '../support/index.mjs';
 import { startRig } from '../support/pausing.mjs';
 import { openSeat } from '../support/seat.mjs';
 
@@ -42,6 +49,31 @@ test('while draining, traffic and pending handoffs go on and new ones are refuse
   assert.equal(await answer, 1);
   await agent.close();
   assert.deepEqual(await exit(proxy), CLEAN);
+});
+
+test('those who wait for the last handoff hear its outcome before the exit', async () => {
+  const { proxy, direct } = await startRig({ browser, args: ['--drain-timeout', '1h'] });
+  const { targetId } = await direct.newPage('', { isolated: true });
+  const { handoffId, url } = (await proxy.agent.post('/handoffs', { reason: 'r', targetId })).json;
+  const overHttp = proxy.agent.get(`/handoffs/${handoffId}?maxWaitMs=600000`);
+  const seat = await openSeat(url);
+  await seat.pictured();
+  proxy.kill('SIGTERM');
+  await proxy.output(/draining/);
+  assert.equal((await seat.answer()).outcome, 'resolved');
+  assert.equal((await overHttp).json.outcome, 'resolved');
+  assert.deepEqual(await exit(proxy), CLEAN);
+});
+
+test('agents that connect just as it stops are told why they are closed', async () => {
+  const { wsUrl } = await startFakeBrowser();
+  const proxy = await startHandback({ upstream: wsUrl });
+  const connecting = Array.from({ length: 50 }, () => connectCdp(proxy.wsUrl));
+  await Promise.any(connecting);
+  proxy.kill('SIGINT');
+  for (const { value: agent } of await Promise.allSettled(connecting)) {
+    if (agent) assert.equal((await agent.closed).reason, 'handback is shutting down.');
+  }
 });
 
 for (const [how, drainTimeout, hurry] of [

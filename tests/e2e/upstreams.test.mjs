@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { test } from 'node:test';
 import {
+  ANY_PORTS,
   connectCdp,
   freePort,
   makeCertificate,
@@ -167,7 +168,9 @@ test('the browser may start later than handback, and may restart', async () => {
 
 test('a bad --upstream stops handback with a message that keeps its token out', async () => {
   for (const upstream of ['ftp://127.0.0.1/?token=hush', 'http://?token=hush']) {
-    const { code, stderr } = await runHandback(['proxy', '--upstream', upstream]);
+    const { code, stderr } = await runHandback(['proxy', '--upstream', upstream], {
+      env: ANY_PORTS,
+    });
     assert.notEqual(code, 0);
     assert.match(stderr, /upstream/);
     assert.doesNotMatch(stderr, /hush/);

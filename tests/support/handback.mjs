@@ -9,19 +9,28 @@ export const HANDBACK_BIN = resolve(
   process.env.HANDBACK_BIN ?? join(ROOT, 'target/debug/handback'),
 );
 
+export const ANY_PORTS = {
+  HANDBACK_LISTEN: '127.0.0.1:0',
+  HANDBACK_HUMAN_LISTEN: '127.0.0.1:0',
+  HANDBACK_ADMIN_LISTEN: '127.0.0.1:0',
+};
+
 const LISTENING = /listening agent=(\S+) human=(\S+) admin=(\S+)\s/;
 
 /**
  * Starts `handback proxy` (or `command`) and waits until it listens. The test's defaults are
- * environment variables, so a flag in `args` overrides any of them.
+ * environment variables, so a flag in `args` overrides any of them. Each of `ulimits`, such as
+ * `-n 64`, is given to the shell's `ulimit`.
  */
-export async function startHandback({ upstream, command = 'proxy', args = [], env } = {}) {
+export async function startHandback({ upstream, command = 'proxy', args = [], env, ulimits } = {}) {
   const operatorToken = randomBytes(16).toString('hex');
-  const proxy = startProcess(HANDBACK_BIN, [command, ...args], {
+  const script =
+    ulimits && `${ulimits.map((limit) => `ulimit ${limit} && `).join('')}exec "$0" "$@"`;
+  const [program, ...before] = [...(script ? ['sh', '-c', script] : []), HANDBACK_BIN];
+  const proxy = startProcess(program, [...before, command, ...args], {
     env: {
-      HANDBACK_LISTEN: '127.0.0.1:0',
-      HANDBACK_HUMAN_LISTEN: '127.0.0.1:0',
-      HANDBACK_ADMIN_LISTEN: '127.0.0.1:0',
+      ...ANY_PORTS,
+      HANDBACK_BROWSER_PATH: upstream ? undefined : process.env.CHROMIUM,
       HANDBACK_OPERATOR_TOKEN: operatorToken,
       HANDBACK_DRAIN_TIMEOUT: '0s',
       HANDBACK_UPSTREAM: upstream?.url ?? upstream,
@@ -77,6 +86,15 @@ export async function startHandback({ upstream, command = 'proxy', args = [], en
     },
   });
 }
+
+/**
+ * Options for `startHandback` under which it dies past `mib` of memory or 30 s of processor time.
+ * Each thread's stack counts, so their number must not follow the machine's.
+ */
+export const capped = (mib) => ({
+  ulimits: [`-d ${mib * 1024}`, '-t 30'],
+  env: { TOKIO_WORKER_THREADS: 2 },
+});
 
 /** Runs a subcommand to its end. */
 export const runHandback = (args, options) => runProcess(HANDBACK_BIN, args, options);

@@ -8,9 +8,9 @@ import { PATIENCE_MS, track, until } from './until.mjs';
 
 export const INTERRUPTED = /handoff_interrupted: /;
 
-export async function startRig({ args, browserArgs, browser } = {}) {
+export async function startRig({ browserArgs, browser, ...options } = {}) {
   browser ??= await startChromium({ args: browserArgs });
-  const proxy = await startHandback({ upstream: browser, args });
+  const proxy = await startHandback({ upstream: browser, ...options });
   const heldNow = () => proxy.metric('held_commands');
   return {
     browser,

@@ -1,6 +1,7 @@
 // Owns everything that a test starts. Each child leads its own process group and is ended by that
 // id, also when the test process fails, exits early or is interrupted.
 import { spawn } from 'node:child_process';
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -35,17 +36,21 @@ export async function stopAll() {
 
 /** A folder that is removed when the test process ends. */
 export function tempDir() {
-  folders.push(mkdtempSync(join(tmpdir(), 'handback-test-')));
+  // Chromium puts a socket two folders further down, and a socket's path has about 100 bytes.
+  folders.push(mkdtempSync(join(tmpdir().length > 20 ? '/tmp' : tmpdir(), 'handback-test-')));
   return folders.at(-1);
 }
 
-/** A port that was free a moment ago, for a server that cannot choose its own. */
+/** A free port for a server that cannot choose its own, below those that the system hands out. */
 export async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
+  for (;;) {
+    const port = randomInt(12_000, 32_000);
+    const server = createServer().listen(port, '127.0.0.1');
+    if (await once(server, 'listening').catch(() => false)) {
+      await once(server.close(), 'close');
+      return port;
+    }
+  }
 }
 
 function signalGroup(pid, signal) {

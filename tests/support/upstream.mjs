@@ -25,9 +25,10 @@ export async function listen(server) {
 
 /**
  * A WebSocket server that answers nothing that an agent sends, and records it. `json` maps a path
- * to its HTTP answer; `refuse(request)` may return `{status, body, headers}`.
+ * to its HTTP answer; `refuse(request)` may return `{status, body, headers}`; `onOpen` is given
+ * each new socket.
  */
-export async function startFakeBrowser({ json = {}, refuse = () => undefined } = {}) {
+export async function startFakeBrowser({ json = {}, refuse = () => undefined, onOpen } = {}) {
   const requests = [];
   const connections = [];
   const server = createServer((request, response) => {
@@ -56,6 +57,7 @@ export async function startFakeBrowser({ json = {}, refuse = () => undefined } =
       });
       const closed = new Promise((resolve) => socket.on('close', resolve));
       connections.push({ socket, request, received, closed });
+      onOpen?.(socket);
     },
   );
   const { port, stop } = await listen(server);
