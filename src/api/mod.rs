@@ -50,7 +50,7 @@ impl Api {
         }
         let options = Options::parse(fields, &self.desk.limits)?;
         let handoff = self.desk.raise(Raise::new(options, via, from)).await?;
-        crate::auto::resume(&self.desk, &handoff);
+        crate::auto::resume(&self.desk, &handoff).await;
         Ok(handoff)
     }
 

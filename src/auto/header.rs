@@ -7,7 +7,7 @@ use http::HeaderName;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Auto, Site, Trigger};
+use super::{Auto, Obstacle, Site, Trigger};
 use crate::{
     cdp::{TargetId, targets::Described},
     desk::Connection,
@@ -105,7 +105,8 @@ async fn consider(auto: &Arc<Auto>, connection: &Arc<Connection>, paused: &Pause
     match auto.marks.iter().find(is_sent) {
         Some(Mark { name, .. }) => {
             let reason = format!("Get past the check on {} (it sent {name})", site.origin);
-            auto.raise(connection, (&tab.target_id, site), Trigger::Header, &reason).await;
+            let marked = Obstacle::Marked(auto.marks.clone());
+            auto.raise(connection, (&tab.target_id, site), marked, &reason).await;
         }
         None => lock(&auto.restraint).is_clear(&site, Trigger::Header),
     }

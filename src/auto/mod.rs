@@ -64,6 +64,13 @@ fn kinds(text: &str) -> Result<Kinds, String> {
     names.map(kind).collect::<Result<_, _>>().map(Kinds)
 }
 
+/// What a person is asked to get past.
+enum Obstacle {
+    Wall(Kind),
+    /// A document, not yet shown, that came with one of these headers.
+    Marked(Arc<[Mark]>),
+}
+
 /// Raises handoffs for agents that do not ask.
 pub struct Auto {
     desk: Arc<Desk>,
@@ -99,9 +106,13 @@ impl Auto {
         self: &Arc<Self>,
         connection: &Arc<Connection>,
         (tab, site): (&TargetId, Site),
-        trigger: Trigger,
+        obstacle: Obstacle,
         reason: &str,
     ) {
+        let (trigger, arriving) = match obstacle {
+            Obstacle::Wall(_) => (Trigger::Wall, None),
+            Obstacle::Marked(_) => (Trigger::Header, Some(site.origin.clone())),
+        };
         let is_paused = self.desk.refuse_if_paused(&site.context).is_err();
         if is_paused || !lock(&self.restraint).may_ask(&site, trigger, Instant::now()) {
             return;
@@ -111,15 +122,18 @@ impl Auto {
             let options =
                 Options::parse(Fields::from_json(&fields.to_string())?, &self.desk.limits);
             let from = Whereabouts { connection: Some(connection.clone()), page: None };
-            self.desk.raise(Raise::new(options?, Via::Auto, from)).await
+            self.desk.raise(Raise { arriving, ..Raise::new(options?, Via::Auto, from) }).await
         };
         let handoff = match raised.await {
             Ok(handoff) => handoff,
             Err(refusal) if refusal.code == Code::AlreadyRaised => return,
-            Err(refusal) => return tracing::warn!("no automatic handoff: {refusal}"),
+            Err(refusal) => {
+                // Nobody was shown the wall, so it may be asked about again.
+                lock(&self.restraint).is_clear(&site, trigger);
+                return tracing::warn!("no automatic handoff: {refusal}");
+            }
         };
-        let marks = (trigger == Trigger::Header).then(|| self.marks.clone());
-        resume::start(&self.desk, &handoff, marks);
+        resume::start(&self.desk, &handoff, Some(obstacle)).await;
         let auto = self.clone();
         tokio::spawn(async move {
             handoff.brief.ended().await;

@@ -8,9 +8,12 @@ use std::{
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::time::sleep;
+use tokio::{
+    sync::oneshot,
+    time::{sleep, timeout},
+};
 
-use super::{header::Mark, settling::Settling};
+use super::{Obstacle, header::Mark, settling::Settling};
 use crate::{
     browser::walls::Finder,
     desk::{Desk, Handoff, Whereabouts},
@@ -19,21 +22,28 @@ use crate::{
 };
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
+/// An open dialog stalls every look, and the raise must still be answered.
+const START_TIME: Duration = Duration::from_secs(5);
 
 /// Starts watching, if the handoff asks for it.
-pub fn resume(desk: &Arc<Desk>, handoff: &Arc<Handoff>) {
+pub async fn resume(desk: &Arc<Desk>, handoff: &Arc<Handoff>) {
     if handoff.brief.options.auto_resume {
-        start(desk, handoff, None);
+        start(desk, handoff, None).await;
     }
 }
 
-/// With `marks`, the wall is a document that came with one of those headers.
-pub(super) fn start(desk: &Arc<Desk>, handoff: &Arc<Handoff>, marks: Option<Arc<[Mark]>>) {
+/// Completes once the wall is known and the page's requests are followed. A wall that went before
+/// that would leave the agent paused until the timeout.
+pub(super) async fn start(desk: &Arc<Desk>, handoff: &Arc<Handoff>, known: Option<Obstacle>) {
     let (desk, handoff) = (desk.clone(), handoff.clone());
+    let (starting, started) = oneshot::channel();
+    let (settling, marks) = match known {
+        Some(Obstacle::Wall(kind)) => (Settling::after(kind), None),
+        Some(Obstacle::Marked(marks)) => (Settling::after_header(), Some(marks)),
+        None => (Settling::default(), None),
+    };
+    let mut watcher = Watcher { settling, marks, starting: Some(starting) };
     tokio::spawn(async move {
-        let mut settling = Settling::default();
-        settling.marked = marks.is_some().then_some(true);
-        let mut watcher = Watcher { settling, marks };
         tokio::select! {
             () = handoff.brief.ended() => {}
             () = watcher.until_passed(&desk, &handoff) => {
@@ -41,11 +51,14 @@ pub(super) fn start(desk: &Arc<Desk>, handoff: &Arc<Handoff>, marks: Option<Arc<
             }
         }
     });
+    drop(timeout(START_TIME, started).await);
 }
 
 struct Watcher {
     settling: Settling,
     marks: Option<Arc<[Mark]>>,
+    /// Dropped to let [`start`] complete.
+    starting: Option<oneshot::Sender<()>>,
 }
 
 impl Watcher {
@@ -68,6 +81,8 @@ impl Watcher {
         let small =
             json!({"maxTotalBufferSize": 1, "maxResourceBufferSize": 1, "maxPostDataSize": 1});
         drop(attachment.page.call::<Value>("Network.enable", small));
+        // A marked response is held until then, and nothing can be looked at while it is.
+        self.starting.take_if(|_| self.settling.has_met_a_wall());
         let mut finder = Finder::new(attachment);
         loop {
             let began = Instant::now();
@@ -81,6 +96,7 @@ impl Watcher {
                 Ok(_) => {}
                 Err(_) => self.settling.start_over(),
             }
+            self.starting = None;
             // The person's page comes first, however large it is.
             sleep((began.elapsed() * 4).clamp(LOOK_EVERY, LOOK_EVERY * 4)).await;
         }

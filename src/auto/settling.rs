@@ -29,6 +29,19 @@ pub struct Settling {
 }
 
 impl Settling {
+    /// For a wall that was seen before the watching began.
+    pub fn after(kind: Kind) -> Self {
+        Self { met: vec![kind], ..Self::default() }
+    }
+
+    pub fn after_header() -> Self {
+        Self { marked: Some(true), ..Self::default() }
+    }
+
+    pub fn has_met_a_wall(&self) -> bool {
+        !self.met.is_empty() || self.marked.is_some()
+    }
+
     pub fn request_began(&mut self, id: String, now: Instant) {
         self.requests.retain(|_, began| now < *began + LONG_POLL);
         if self.requests.len() < MOST_REQUESTS {
@@ -48,7 +61,7 @@ impl Settling {
     /// Returns whether the agent may have the page back.
     pub fn saw(&mut self, sighting: &Sighting, now: Instant) -> bool {
         // A form far down the page that follows is no part of the wall.
-        let is_first = self.met.is_empty() && self.marked.is_none();
+        let is_first = !self.has_met_a_wall();
         let mut stands = self.marked == Some(true);
         for wall in &sighting.walls {
             let is_met = self.met.contains(&wall.kind);
@@ -102,6 +115,13 @@ mod tests {
     fn a_page_that_never_had_a_wall_is_left_to_the_person() {
         assert_eq!(resumes_at(".........."), None);
         assert_eq!(resumes_at(".....c..."), Some(8));
+    }
+
+    #[test]
+    fn a_wall_that_went_before_the_first_look_has_been_passed() {
+        let (mut settling, now) = (Settling::after(Kind::Turnstile), Instant::now());
+        assert!(!settling.saw(&Sighting::default(), now));
+        assert!(settling.saw(&Sighting::default(), now + QUIET));
     }
 
     #[test]

@@ -7,7 +7,7 @@ use std::{
 
 use tokio::{sync::oneshot, time::sleep};
 
-use super::{Auto, Site, Trigger};
+use super::{Auto, Obstacle, Site, Trigger};
 use crate::{
     browser::walls::{Finder, Kind},
     cdp::{ContextId, TargetId},
@@ -72,6 +72,8 @@ async fn look(
     let wanted = sighting.walls.iter().filter(|wall| auto.kinds.contains(&wall.kind));
     let standing = watched.standing.take();
     match wanted.min_by_key(|wall| (!wall.in_view, patience(wall.kind))) {
+        // A wall that is being reloaded has not gone.
+        None if sighting.loading => {}
         None => lock(&auto.restraint).is_clear(&site, Trigger::Wall),
         Some(_) if auto.desk.refuse_if_paused(&site.context).is_err() => {
             lock(&auto.restraint).was_shown(&site, now);
@@ -80,7 +82,7 @@ async fn look(
             let same = standing.filter(|(kind, _)| *kind == wall.kind);
             let (kind, since) = *watched.standing.insert(same.unwrap_or((wall.kind, now)));
             if now >= since + patience(kind) {
-                auto.raise(connection, (&tab, site), Trigger::Wall, &wall.reason).await;
+                auto.raise(connection, (&tab, site), Obstacle::Wall(kind), &wall.reason).await;
             }
         }
         Some(_) => {}

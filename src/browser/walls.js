@@ -9,6 +9,7 @@
    * @property {RegExp} [frame] The address of a vendor's frame, which counts while it shows.
    * @property {RegExp} [unless] The address of one that asks nothing of a person.
    * @property {string} [answer] The field, beside that frame, which is filled once it is solved.
+   * @property {() => boolean} [passed] Asked inside the frames of a vendor that has no such field.
    * @property {() => Element | null | undefined} [find] Finds the wall's element by other means.
    * @property {boolean} [alone] It fills the page, so whatever else is found is part of it.
    */
@@ -42,6 +43,7 @@
     {
       kind: 'arkose',
       frame: /^[^?#]*([/.](arkoselabs|funcaptcha)\.com(:\d+)?\/(fc|v2)\/|\/v2\/.*\/enforcement\.)/,
+      passed: isArkoseVictory,
     },
     { kind: 'press_and_hold', find: holdButton },
     { kind: 'one_time_code', find: () => fields().find(asksForCode) },
@@ -57,7 +59,7 @@
     /\b(zip|post(al)?|promo(tion)?|coupon|discount|gift|voucher|referral|invite|licen[cs]e|product|tracking|search|cv[vc]2?|card)\b/;
   const OTHER_SECRET = /\b(api|key|token|secret|cv[vc]2?|card|ssn|wi ?fi|smtp|database|new)\b/;
   const SIGN_IN =
-    /^\W*(please )?((sign|log) ?(in|on)\b|anmeld|se connecter|connexion|iniciar sesi|entrar\b|accedi|войти|вход|登录|登入|ログイン|로그인)/;
+    /^\W*(please )?((sign|log) ?(in|on)\b|anmeld|se connecter|connexion|iniciar sesi|entrar\b|accedi|войти|вход(?![а-я])|(?<!退出)登录|登入|ログイン|로그인)/;
   const SIGN_UP = /^\W*(sign ?up|register|join|create (an |your |my )?account|subscribe)/;
   const IDENTIFIER = /\b(user ?(name|id)?|e ?mail|login|identifier|phone)\b/;
   const FURNITURE = 'header, nav, aside, footer, body [class*=sidebar], body [id*=sidebar]';
@@ -189,6 +191,13 @@
     return isOne ? document.documentElement : undefined;
   }
 
+  /** Arkose fills its token field before the puzzle, so only its last screen tells. */
+  function isArkoseVictory() {
+    if (window === top || look.elements > MOST.interstitial) return false;
+    const isMarked = all('[data-theme^="victory."]').some((one) => shows(one));
+    return isMarked || /you.ve proven you.re a human/.test(words(document.body?.innerText));
+  }
+
   function holdButton() {
     const vendors = all('#px-captcha, iframe#px-captcha-modal').find((one) => shows(one));
     if (vendors || look.elements > SMALL_PAGE) return vendors;
@@ -265,7 +274,9 @@
     if (!isPassword) {
       // The first step of a sign-in that asks for the password later.
       const isIdentifier = input.type === 'email' || IDENTIFIER.test(`${markOf(input)} ${name}`);
-      return isIdentifier && (saysSignIn || isSignInPage);
+      if (!isIdentifier || isSignInPage) return isIdentifier;
+      // In German one word is for signing in and for subscribing.
+      return saysSignIn && !textAround(input).includes('newsletter');
     }
     if (asksForCode(input) || form.filter((other) => other.type === 'password').length > 1) {
       return false;
@@ -322,12 +333,19 @@
       walls.push({ kind: rule.kind, inView: isInView(element) });
     }
     const frames = shown
-      .filter((one) => !RULES.some((rule) => rule.frame?.test(one.src)))
+      .filter((one) => !RULES.some((rule) => !rule.passed && rule.frame?.test(one.src)))
       .sort((a, b) => Number(isInView(b)) - Number(isInView(a)))
       .slice(0, MOST.frames)
       .map((one) => ({ id: probe.inside(one, 1000).frame, inView: isInView(one) }))
       .filter((frame) => frame.id);
-    return { address: origin, walls, frames, unfinished: thorough && isUnfinished() };
+    return {
+      address: origin,
+      walls,
+      passed: RULES.filter((rule) => rule.passed?.()).map((rule) => rule.kind),
+      frames,
+      loading: document.readyState !== 'complete',
+      unfinished: thorough && isUnfinished(),
+    };
   };
   return probe;
 })(/** @type {any} */ (globalThis).handback);

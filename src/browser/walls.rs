@@ -86,6 +86,8 @@ pub struct Sighting {
     pub origin: String,
     /// One of each kind, those in view first.
     pub walls: Vec<Wall>,
+    /// The top document has yet to load, so a wall may still come.
+    pub loading: bool,
     /// The page is loading, failed or is between two steps, or a frame did not answer.
     pub unfinished: bool,
 }
@@ -94,8 +96,13 @@ pub struct Sighting {
 struct Found {
     address: String,
     walls: Vec<Wall>,
+    /// The kinds whose own frame this is, and says that it has been passed.
+    #[serde(default)]
+    passed: Vec<Kind>,
     #[serde(default)]
     frames: Vec<Child>,
+    #[serde(default)]
+    loading: bool,
     #[serde(default)]
     unfinished: bool,
 }
@@ -145,7 +152,6 @@ pub struct Finder {
     browser: Session,
     worlds: Worlds,
     frames: HashMap<String, Frame>,
-    looks: u32,
 }
 
 impl Finder {
@@ -157,16 +163,15 @@ impl Finder {
             browser: attachment.browser.clone(),
             worlds: Worlds::default(),
             frames: HashMap::new(),
-            looks: 0,
         }
     }
 
     /// Only a `thorough` look tells whether the page is unfinished.
     pub async fn look(&mut self, thorough: bool) -> Result<Sighting, CdpError> {
         let top = self.look_at_top(thorough).await?;
-        let Found { address, mut walls, frames, mut unfinished } = top;
+        let Found { address, mut walls, mut passed, frames, loading, mut unfinished } = top;
         let mut level: Vec<_> = frames.into_iter().map(|one| (self.page.clone(), one)).collect();
-        let (mut room, args) = (MOST_FRAMES, json!([self.looks, false]));
+        let (mut room, args) = (MOST_FRAMES, json!([new_look(), false]));
         while !level.is_empty() {
             level.truncate(room);
             room -= level.len();
@@ -187,27 +192,34 @@ impl Finder {
                 found.walls.iter_mut().for_each(|wall| wall.in_view &= child.in_view);
                 found.frames.iter_mut().for_each(|frame| frame.in_view &= child.in_view);
                 walls.append(&mut found.walls);
+                passed.append(&mut found.passed);
                 level.extend(found.frames.into_iter().map(|child| (session.clone(), child)));
             }
         }
         if self.frames.len() > 4 * MOST_FRAMES {
             self.frames.clear();
         }
+        walls.retain(|wall| !passed.contains(&wall.kind));
         let origin = origin(&address);
-        Ok(Sighting { walls: one_of_each(walls, &origin), origin, unfinished })
+        Ok(Sighting { walls: one_of_each(walls, &origin), origin, loading, unfinished })
     }
 
     async fn look_at_top(&mut self, thorough: bool) -> Result<Found, CdpError> {
         let mut attempts = 1;
         loop {
-            self.looks = self.looks.wrapping_add(1);
-            let args = json!([self.looks, thorough]);
+            let args = json!([new_look(), thorough]);
             match self.worlds.ask((&self.page, &self.top), "walls", args).await {
                 Err(CdpError::Browser(_)) if attempts < ATTEMPTS => attempts += 1,
                 found => return Ok(found?.1),
             }
         }
     }
+}
+
+/// Names a look, for which a document keeps what it has listed. Chromium gives every session the same
+/// isolated world, so a counter would be handed what another finder or process saw earlier.
+fn new_look() -> u32 {
+    u32::from_le_bytes(crate::net::token::random())
 }
 
 fn one_of_each(mut walls: Vec<Wall>, origin: &str) -> Vec<Wall> {

@@ -32,20 +32,23 @@ pub struct Raise {
     pub via: Via,
     pub rights: Rights,
     pub from: Whereabouts,
+    /// The address that the tab is about to show, while the browser still gives the one before.
+    pub arriving: Option<String>,
 }
 
 impl Raise {
     pub fn new(options: Options, via: Via, from: Whereabouts) -> Self {
-        Self { rights: Rights::of(options.mode), options, via, from }
+        Self { rights: Rights::of(options.mode), options, via, from, arriving: None }
     }
 }
 
 impl Desk {
     /// Completes once the pause holds and the link works. Safe to cancel.
     pub async fn raise(self: &Arc<Self>, raise: Raise) -> Result<Arc<Handoff>, Refusal> {
-        let (Raise { mut options, via, rights, from }, asked) = (raise, Instant::now());
+        let (Raise { mut options, via, rights, from, arriving }, asked) = (raise, Instant::now());
         self.refuse_if_draining()?;
-        let tab = self.open_tab(&from, &options.tab).await?;
+        let mut tab = self.open_tab(&from, &options.tab).await?;
+        tab.url = arriving.unwrap_or(tab.url);
         let connection = tab.carrier.connection.clone();
         if let Some(agent) = &connection.agent {
             options.labels = agent.labels.clone().into_iter().chain(options.labels).collect();

@@ -71,7 +71,7 @@ async fn link(api: &Api, mut fields: Fields) -> Result<Arc<Handoff>, Refusal> {
         ..Options::default()
     };
     let rights = Rights { answer: interactable, view: true, drive: interactable };
-    api.desk.raise(Raise { options, via: Via::LiveUrl, rights, from: api.from.clone() }).await
+    api.desk.raise(Raise { rights, ..Raise::new(options, Via::LiveUrl, api.from.clone()) }).await
 }
 
 fn failure(refusal: &Refusal) -> Value {

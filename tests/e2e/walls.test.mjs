@@ -1,6 +1,7 @@
 // Wall detection on real Chromium, and the handoffs that begin or end because of it.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
+import { setTimeout as delay } from 'node:timers/promises';
 import {
   connectCdp,
   startChromium,
@@ -14,8 +15,9 @@ import { CODE, LOOPBACK_ARGS, SIGN_IN, wallPages, widgets } from '../support/wal
 
 const site = await startSite({ '/home': '<h1>Balance 12</h1>', '/code': CODE, '/in': SIGN_IN });
 const { pages, routes } = wallPages(site.port);
+const CAPTCHA = widgets(site.port).recaptcha();
 Object.assign(site.routes, routes, {
-  '/captcha': `<h1>Form</h1>${widgets(site.port).recaptcha()}`,
+  '/captcha': `<h1>Form</h1>${CAPTCHA}`,
 });
 const browser = await startChromium({ args: LOOPBACK_ARGS });
 const proxy = await startHandback({ upstream: browser });
@@ -37,6 +39,20 @@ test('every wall is found, and no near miss is taken for one', async (t) => {
   t.diagnostic(`${pages.length - misses} walls, ${misses} near misses, ${wrong.length} wrong`);
   assert.deepEqual(wrong, []);
   assert.ok(pages.length >= 40 && misses * 2 >= pages.length);
+  await page.close();
+});
+
+test('each look sees the page as it is now', async () => {
+  const page = await cdp.newPage(`${site.url}/home`);
+  for (const [html, kinds] of [
+    ['Wait', []],
+    [SIGN_IN, ['sign_in']],
+    [CODE, ['one_time_code']],
+    ['Done', []],
+  ]) {
+    await page.evaluate(`document.body.innerHTML = ${JSON.stringify(html)}`);
+    assert.deepEqual(kindsOf(await page.send('Handoff.detect')), kinds);
+  }
   await page.close();
 });
 
@@ -89,13 +105,19 @@ describe('autoResume', { concurrency: true }, () => {
     await held;
   });
 
+  test('resumes when the wall goes right after the raise', async () => {
+    const { person, ended } = await raise('/captcha');
+    await person.evaluate(`document.querySelector('textarea').value = 'token'`);
+    assert.equal((await ended).by, 'auto');
+  });
+
   test('waits out a slow request between the password and the code', async () => {
     let answer;
     site.routes['/slow'] = () => new Promise((resolve) => (answer = resolve));
     const { person, ended, stays } = await raise('/in');
-    await stays(1500);
     await person.evaluate(`document.body.innerHTML = 'Thanks';
       void fetch('/slow').then((r) => r.text()).then((html) => (document.body.innerHTML = html))`);
+    await until(() => answer, 'the request');
     await stays(4500);
     answer(CODE);
     await stays(1000);
@@ -107,7 +129,6 @@ describe('autoResume', { concurrency: true }, () => {
     site.routes['/push'] = '<h1>Check your phone</h1>';
     site.routes['/broken'] = (_, response) => void response.writeHead(500).end('<h1>Oops</h1>');
     const { person, stays, handoffId } = await raise('/in');
-    await stays(1000);
     for (const path of ['/push', '/broken']) {
       await person.goto(site.url + path);
       await stays(4000);
@@ -159,7 +180,10 @@ describe('with no change to the agent', { concurrency: true }, () => {
     assert.ok(!(await raised()));
     await page.send('Page.navigate', { url: `${site.url}/captcha` });
     await sidecar.answer((await sidecar.pending()).handoffId);
-    await page.goto(`${site.url}/captcha`);
+    // The same wall again, in a document that is a while without it.
+    site.routes['/late.js'] = () => delay(1500, '');
+    site.routes['/reloaded'] = `<h1>Form</h1><script src="/late.js"></script>${CAPTCHA}`;
+    await page.goto(`${site.url}/reloaded`);
     await idle(page, 3000);
     assert.equal(await raised(), 1);
   });
@@ -172,19 +196,21 @@ describe('with no change to the agent', { concurrency: true }, () => {
     };
     site.routes['/framed'] = '<iframe src="/guarded"></iframe><script>fetch("/guarded")</script>';
     const { sidecar, agent, raised } = await start('--raise-on-header', 'cf-mitigated: challenge');
-    const page = await agent.newPage(`${site.url}/framed`, { isolated: true });
+    const page = await agent.newPage(`${site.crossUrl}/framed`, { isolated: true });
     assert.ok(!(await raised()));
 
     const url = `${site.url}/guarded`;
     await page.send('Page.navigate', { url });
     const [first] = (await sidecar.operator.get('/api/handoffs')).json.handoffs;
     assert.match(first.reason, /cf-mitigated/);
+    assert.equal(first.origin, site.url);
     const seat = await openSeat(first.url);
     await seat.pictured();
     await seat.next('page', ({ title }) => title === 'Blocked');
     passed = true;
     await (await direct.attach(page.targetId)).goto(url);
-    assert.equal((await sidecar.event(first.handoffId)).by, 'auto');
+    const { by, origin } = await sidecar.event(first.handoffId);
+    assert.deepEqual([by, origin], ['auto', site.url]);
     assert.equal(await page.evaluate('document.body.innerText'), 'Balance 12');
 
     passed = false;

@@ -65,8 +65,17 @@ export function wallPages(port) {
     '/part/recaptcha': w.recaptcha(),
     '/part/nested': frame(w.at('third.test', '/part/code'), 400, 150),
     '/part/code': CODE,
+    '/v2/1/enforcement.asking.html': frame('/fc/asking', 380, 400),
+    '/v2/1/enforcement.marked.html': frame('/fc/marked', 380, 400),
+    '/v2/1/enforcement.worded.html': frame('/fc/worded', 380, 400),
+    '/fc/asking': `<button data-theme="home.verifyButton">Start Puzzle</button>
+      <p data-theme="victory.subtitle" hidden>You've proven you're a human.</p>`,
+    '/fc/marked': '<p data-theme="victory.subtitle">Vérification terminée</p>',
+    '/fc/worded': '<b>Verification complete!</b><br>You’ve proven you’re a human.',
     '/part/advert': '<a href="#">Cheap flights</a>',
   };
+  const arkoseAt = (screen) =>
+    frame(w.at('client-api.arkoselabs.com', `/v2/1/enforcement.${screen}.html`), 400, 450);
   const challenge = `<script>(function(){window._cf_chl_opt = {cType: 'managed'};})()</script>`;
   const pages = [
     [
@@ -122,6 +131,7 @@ export function wallPages(port) {
       frame(w.at('geo.captcha-delivery.com', '/captcha/?initialCid=a&t=fe'), 700, 500),
     ],
     ['an Arkose puzzle', ['arkose'], `<h1>One more step</h1>${w.arkose()}`],
+    ['an Arkose puzzle whose last screen is hidden', ['arkose'], arkoseAt('asking')],
     [
       'an Arkose puzzle on a customer’s own host',
       ['arkose'],
@@ -265,6 +275,18 @@ export function wallPages(port) {
       'an idle Arkose frame',
       [],
       `<h1>Shop</h1>${w.arkose('style="opacity:0;position:fixed;top:0"')}`,
+    ],
+    ['a solved Arkose puzzle', [], arkoseAt('worded')],
+    ['a solved Arkose puzzle in French', [], arkoseAt('marked')],
+    [
+      'a newsletter in German',
+      [],
+      `<h1>Fähren</h1><h3>Newsletter</h3><form><input type="email"><button>Anmelden</button></form>`,
+    ],
+    [
+      'an inbox in Russian, with a Chinese button to sign out',
+      [],
+      `<h1>Входящие</h1><input type="email" placeholder="Кому"><button>退出登录</button>`,
     ],
     [
       'a frame whose query names a vendor',
