@@ -22,6 +22,7 @@ use crate::{
     human::HumanArgs,
     limits,
     notify::{one_line, terminal},
+    reach,
     upstream::local::LocalArgs,
 };
 
@@ -142,10 +143,13 @@ fn mobile(text: &str) -> Result<Value, &'static str> {
 /// Reads an address as a browser's address bar would.
 fn page(text: &str) -> anyhow::Result<url::Url> {
     let text = text.trim();
-    let is_local = text.starts_with("localhost") || text.starts_with("127.");
-    let parsed = match text.contains("://") || text.starts_with("about:") {
+    let is_scheme = |(name, _): (&str, &str)| name.chars().all(|c| c.is_ascii_alphabetic());
+    let parsed = match text.split_once("://").is_some_and(is_scheme) || text.starts_with("about:") {
         true => text.parse(),
-        false => format!("http{}://{text}", if is_local { "" } else { "s" }).parse(),
+        false => match format!("http://{text}").parse() {
+            Ok(url) if reach::is_local(&url) => Ok(url),
+            _ => format!("https://{text}").parse(),
+        },
     };
     parsed.context("--launch is not a page's address")
 }
@@ -248,14 +252,11 @@ async fn prepare(
     launch: Option<url::Url>,
     client: &Client,
 ) -> anyhow::Result<Option<Value>> {
-    if let Client::Plain { .. } = client {
-        let can_be_answered = client.has_own_channel() || args.human.operator_token.is_some();
-        ensure!(
-            args.mode == Mode::Takeover || can_be_answered,
-            "nobody could answer this approval, as its link is never printed: set a channel (see \
-             --help), or raise it on a running `handback proxy`"
-        );
-    }
+    ensure!(
+        args.mode == Mode::Takeover || !client.is_unattended(&args.human),
+        "nobody could answer this approval, as its link is never printed: set a channel (see \
+         --help), or raise it on a running `handback proxy`"
+    );
     if let Some(url) = &launch {
         client.open(url).await?;
     }
@@ -285,7 +286,7 @@ async fn follow(args: &Args, client: &Client, raised: &Record) -> anyhow::Result
     if let Some(link) = &raised.url {
         args.announce(&format!("HANDOFF_URL={link}"));
         is_terminal.then(|| remark(format_args!("\n{}\n", terminal::invitation(link))));
-    } else {
+    } else if raised.outcome == Outcome::Pending {
         remark("Waiting for an answer. An approval's link goes only to channels and operators.\n");
     }
     let timeout = args.timeout.unwrap_or(crate::handoff::options::DEFAULT_TIMEOUT);
@@ -315,4 +316,21 @@ pub fn report(record: &Record, as_json: bool) {
     record.note.iter().for_each(|note| say(format_args!("HANDOFF_NOTE={}", one_line(note))));
     let by = record.by.unwrap_or(By::System);
     say(format_args!("HANDOFF_COMPLETE by={by} outcome={}", record.outcome));
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_address_is_read_as_an_address_bar_would() {
+        for (typed, address) in [
+            (" example.com/?next=https://a.test\n", "https://example.com/?next=https://a.test"),
+            ("localhost.example.com", "https://localhost.example.com/"),
+            ("LOCALHOST:3000", "http://localhost:3000/"),
+            ("[::1]:3000/in", "http://[::1]:3000/in"),
+            ("HTTP://example.com", "http://example.com/"),
+            ("about:blank", "about:blank"),
+        ] {
+            assert_eq!(super::page(typed).unwrap().as_str(), address);
+        }
+    }
 }

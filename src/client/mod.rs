@@ -35,6 +35,8 @@ use crate::{
 /// Load balancers cut a request that is silent for much longer.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(20);
 const LOAD_TIME: Duration = Duration::from_secs(15);
+const WAIT_RETRIES: usize = 4;
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Clone, clap::Args)]
 #[group(id = "client")]
@@ -158,14 +160,30 @@ impl Client {
         lock(sidecar).as_ref().is_some_and(|own| own.can_reach_a_person())
     }
 
+    /// Whether this process serves the viewer with no channel and no known operator's token, so that
+    /// only the process itself could show an approval to someone.
+    pub fn is_unattended(&self, human: &HumanArgs) -> bool {
+        matches!(self, Self::Plain { .. })
+            && !self.has_own_channel()
+            && human.operator_token.is_none()
+    }
+
     pub async fn raise(&self, options: Value) -> anyhow::Result<Record> {
         self.call(Method::POST, "/handoffs", options.to_string()).await
     }
 
-    /// Answers with `pending` after `most`, which must not be over [`LONGEST_WAIT`].
+    /// Answers with `pending` after `most`, which must not be over [`LONGEST_WAIT`]. A cut connection
+    /// or a gateway's error is tried again, as a person may be in the middle of the step.
     pub async fn wait(&self, id: &HandoffId, most: Duration) -> anyhow::Result<Record> {
         let path = format!("{}?maxWaitMs={}", path_of(id), most.as_millis());
-        self.call(Method::GET, &path, String::new()).await
+        let ask = || self.call(Method::GET, &path, String::new());
+        for _ in 0..WAIT_RETRIES {
+            match ask().await {
+                Err(fault) if !fault.is::<Refusal>() => tokio::time::sleep(RETRY_PAUSE).await,
+                answer => return answer,
+            }
+        }
+        ask().await
     }
 
     pub async fn cancel(&self, id: &HandoffId) -> anyhow::Result<Record> {

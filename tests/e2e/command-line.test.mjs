@@ -3,12 +3,12 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { examples, linkFrom, startShell } from '../support/examples.mjs';
+import { deadAddress, examples, linkFrom, startShell } from '../support/examples.mjs';
 import {
   HANDBACK_BIN,
   chromiumPath,
   connectCdp,
-  freePort,
+  http,
   httpClient,
   runHandback,
   startChromium,
@@ -20,6 +20,7 @@ import {
   until,
 } from '../support/index.mjs';
 import { linkClient, openSeat } from '../support/seat.mjs';
+import { startInTerminal } from '../support/terminal.mjs';
 import { CODE } from '../support/wall-pages.mjs';
 
 const site = await startSite({
@@ -49,19 +50,6 @@ const [plain, ifWall, guard, plainBrowser, launch, rest, ...untested] = examples
 );
 const shell = (script) => startShell(script, { env, cwd });
 
-/** Runs the binary with a terminal for all three of its streams. */
-const startInTerminal = (...args) =>
-  startProcess(
-    'python3',
-    [
-      '-c',
-      'import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))',
-      HANDBACK_BIN,
-      ...args,
-    ],
-    { env },
-  );
-
 test('raise pauses the agent, and prints the tab, the link and the ending', async () => {
   const raise = shell(plain);
   const link = await linkFrom(raise);
@@ -87,14 +75,33 @@ test('raise pauses the agent, and prints the tab, the link and the ending', asyn
 });
 
 test('every option reaches the record, and any other outcome exits 1', async () => {
-  const flags = ['--timeout', '100ms', '--label', 'team = a,b', '--mobile', '400X800', '--json'];
-  const { code, stdout, stderr } = await run('raise', '--reason', '- 確認', ...flags);
+  const flags = ['--timeout', '7m', '--label', 'team = a,b', '--mobile', '400X800', '--json'];
+  const raise = start('raise', '--reason', '- 確認', ...flags);
+  const link = await linkFrom(raise);
+  const { raisedAt, expiresAt } = await proxy.pending();
+  assert.equal(expiresAt - raisedAt, 420_000);
+  await answer(link, 'aborted');
+  const [{ code }, { stdout, stderr }] = [await raise.exited, raise];
   const { reason, labels, outcome, targetId } = JSON.parse(stdout);
   assert.deepEqual(
     [code, reason, labels, outcome, targetId],
-    [1, '- 確認', { team: 'a,b' }, 'timeout', page.targetId],
+    [1, '- 確認', { team: 'a,b' }, 'aborted', page.targetId],
   );
   assert.match(stderr, /^HANDOFF_URL=http/m);
+});
+
+test("a cut connection and a gateway's error do not end the wait", async () => {
+  const faults = [({ socket }) => socket.destroy(), (_, response) => response.writeHead(502).end()];
+  const pass = async ({ method, url, body }, response) => {
+    if (url.includes('maxWaitMs') && faults.length)
+      return void faults.shift()(response.req, response);
+    const { status, text } = await http(method, proxy.agentUrl + url, { body });
+    response.writeHead(status).end(text);
+  };
+  const gateway = await startSite(new Proxy({}, { get: () => pass }));
+  const raise = start('raise', '--reason', 'r', '--cdp', gateway.url);
+  await answer(await linkFrom(raise), 'resolved');
+  assert.deepEqual([(await raise.exited).code, faults], [0, []], raise.stderr);
 });
 
 test('Ctrl-C and `cancel` withdraw the handoff, and a closed output does not', async () => {
@@ -140,22 +147,21 @@ test('an approval guards a step, and only a yes lets it through', async () => {
 });
 
 test("an approval's link shows nowhere, not even on a terminal", async () => {
-  const [port, token] = [await freePort(), 'operator-token-0123456789'];
-  const own = httpClient(`http://127.0.0.1:${port}`, { authorization: `Bearer ${token}` });
-  const serve = [
-    '--cdp',
-    browser.url,
-    '--human-listen',
-    `127.0.0.1:${port}`,
-    '--operator-token',
-    token,
-  ];
-  for (const [flags, operator] of [
-    [[], proxy.operator],
+  const token = 'operator-token-0123456789';
+  // Only a channel is told the port that the command has picked.
+  const hook = await startSite({ '/': 'ok' });
+  async function own() {
+    const [origin] = await until(() => /http:[^"]+(?=\/h\/)/.exec(hook.requests[0].body));
+    return httpClient(origin, { authorization: `Bearer ${token}` });
+  }
+  const serve = ['--cdp', browser.url, '--webhook-url', hook.url, '--operator-token', token];
+  for (const [flags, findOperator] of [
+    [[], () => proxy.operator],
     [serve, own],
   ]) {
-    const raise = startInTerminal(...APPROVAL, ...flags, '--log-level', 'trace');
+    const raise = startInTerminal([...APPROVAL, ...flags, '--log-level', 'trace'], { env });
     await raise.output(/\d:\d\d left/);
+    const operator = await findOperator();
     const [{ handoffId, url }] = (await operator.get('/api/handoffs')).json.handoffs;
     const listed = await run('list', '--json');
     await operator.post(`/api/handoffs/${handoffId}/answer`, { outcome: 'approved' });
@@ -171,7 +177,7 @@ test("an approval's link shows nowhere, not even on a terminal", async () => {
 
 test("a terminal gets a takeover's QR code and a countdown", async () => {
   const flags = ['--cdp', browser.url, '--public-url', 'https://help.example.com'];
-  const raise = startInTerminal('raise', '--reason', 'r', '--timeout', '3m', ...flags);
+  const raise = startInTerminal(['raise', '--reason', 'r', '--timeout', '3m', ...flags]);
   await raise.output(/[▀▄█]{3}[^]*Waiting for a person, 2:\d\d left/);
   raise.child.stdin.write('\x03');
   assert.equal((await raise.exited).code, 1);
@@ -224,7 +230,7 @@ test('a proxy with a token takes it as a flag or in the address', async () => {
 });
 
 test('each mistake exits 2 and names its cause', async () => {
-  const dead = `127.0.0.1:${await freePort()}`;
+  const dead = await deadAddress();
   for (const [args, cause] of [
     [['raise'], /--reason/],
     [['raise', '--reason', ' '], /reason is required/],

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { HANDBACK_BIN } from './handback.mjs';
 import { ROOT, startProcess } from './processes.mjs';
+import { startSite } from './site.mjs';
 
 /** The blocks in `language`, with each key of `addresses` replaced by its value. */
 export function examples(page, language, addresses = {}) {
@@ -22,3 +23,9 @@ export const startShell = (script, { env, ...options } = {}) =>
 /** The first handoff link that a process prints. */
 export const linkFrom = async (program) =>
   (await program.output(/http:\S+\/h\/\w+#[\w-]+(?=\s)/))[0];
+
+/** An address where no handback answers. Unlike a free port, it cannot be taken by another test. */
+export async function deadAddress() {
+  const { port } = await startSite({ '/handoffs': ({ socket }) => void socket.destroy() });
+  return `127.0.0.1:${port}`;
+}
