@@ -2,7 +2,8 @@
 
 use std::{process::ExitCode, sync::Arc};
 
-use rmcp::{ServiceExt, service::ServerInitializeError, transport::stdio};
+use rmcp::{ServiceExt, service::ServerInitializeError};
+use tokio::io;
 
 use super::signals::Signals;
 use crate::mcp::{Server, Settings};
@@ -22,14 +23,23 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut signals = Signals::listen()?;
     let server = Arc::new(Server::new(args.settings));
+    // rmcp lets calls run on for five seconds after the input ends, and a host may kill us sooner.
+    let (input, mut feed) = io::duplex(8192);
+    let reading = async {
+        io::copy(&mut io::stdin(), &mut feed).await.ok();
+        drop(feed);
+        server.withdraw().await;
+        std::future::pending().await
+    };
     let serving = async {
-        match server.clone().serve(stdio()).await {
+        match server.clone().serve((input, io::stdout())).await {
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             running => anyhow::Ok(running?.waiting().await.map(drop)?),
         }
     };
     let ended = tokio::select! {
         ended = serving => ended,
+        ended = reading => ended,
         _ = signals.next() => Ok(()),
     };
     server.close().await;

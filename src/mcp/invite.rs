@@ -1,15 +1,23 @@
 //! Gets a link to the host's user, past the model: by URL elicitation, in their own browser, or
 //! failing both in a form's message.
 
-use std::{process::Stdio, sync::Arc, time::Duration};
+use std::{
+    process::Stdio,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use rmcp::{
     Peer, RoleServer,
     model::{
-        CallToolRequestParams, CustomNotification, ElicitRequest, ElicitRequestParams,
-        ElicitationAction, InputRequest, InputRequiredResult, ProtocolVersion, ServerNotification,
+        CallToolRequestParams, ClientResult, CustomNotification, ElicitRequest,
+        ElicitRequestParams, ElicitationAction, InputRequest, InputRequiredResult, ProtocolVersion,
+        ServerNotification, ServerRequest,
     },
-    service::RequestContext,
+    service::{PeerRequestOptions, RequestContext},
 };
 use serde_json::json;
 
@@ -24,89 +32,117 @@ const INPUT_NAME: &str = "link";
 const OPENER_TIME: Duration = Duration::from_secs(2);
 
 pub(super) enum Invited {
+    /// Or there is no need, in this call.
     Surely,
     /// The link may have reached nobody.
     Perhaps,
+    /// There is no way from here.
+    No,
     /// Since 2026-07-28 a server sends no requests: the host asks its user, then repeats the call.
     ByRetry(InputRequiredResult),
 }
 
-pub(super) async fn invite(
-    settings: &Settings,
-    client: &Arc<Client>,
-    record: &Record,
-    context: &RequestContext<RoleServer>,
-) -> Invited {
-    if client.has_own_channel() {
-        return Invited::Surely;
-    }
-    let link = match &record.url {
-        Some(link) => Ok(Some(link.clone())),
-        None => client.operators_link(&record.handoff_id, &settings.human).await,
-    };
-    let link = link.inspect_err(|fault| tracing::warn!("cannot get the approval's link: {fault}"));
-    let Ok(Some(link)) = link else { return Invited::Perhaps };
-    let modes = context.client_capabilities().and_then(|can| can.elicitation);
-    let (id, reason) = (&record.handoff_id, &record.reason);
-    let ask = if modes.as_ref().is_some_and(|modes| modes.url.is_some()) {
-        json!({"mode": "url", "url": link, "elicitationId": id, "message": reason})
-    } else if !settings.no_open && open_in_browser(&link).await {
-        return Invited::Perhaps;
-    } else if modes.is_some() && record.mode == Mode::Takeover {
-        // A host may show a form to its model, so an approval's link never goes into one.
-        let message = format!("{reason}\n\nOpen this link to take over the browser:\n{link}");
-        json!({"message": message, "requestedSchema": {"type": "object", "properties": {}}})
-    } else {
-        return Invited::Perhaps;
-    };
-    let Ok(ask) = serde_json::from_value(ask) else { return Invited::Perhaps };
-    let stateless = ProtocolVersion::V_2026_07_28;
-    if context.protocol_version().is_some_and(|version| version.as_str() >= stateless.as_str()) {
-        let asks = [(INPUT_NAME.into(), InputRequest::Elicitation(ElicitRequest::new(ask)))];
-        return Invited::ByRetry(InputRequiredResult::from_input_requests(asks.into()));
-    }
-    tokio::spawn(elicit(context.peer.clone(), ask, client.clone(), id.clone()));
-    Invited::Surely
+/// The showing of one handoff's link, across the calls that wait for it.
+pub(super) struct Invitation {
+    pub client: Arc<Client>,
+    pub id: HandoffId,
+    /// At first, and again after the user dismissed the question or the host failed to ask it.
+    is_due: AtomicBool,
 }
 
-/// Lasts as long as the handoff, which may be longer than the call.
-async fn elicit(
-    host: Peer<RoleServer>,
-    ask: ElicitRequestParams,
-    client: Arc<Client>,
-    id: HandoffId,
-) {
-    let is_url = matches!(ask, ElicitRequestParams::UrlElicitationParams { .. });
-    let answered = async {
-        let answer = host.create_elicitation(ask).await;
-        if answer.is_ok_and(|answer| answer.action == ElicitationAction::Decline) {
-            withdraw(&client, &id).await;
+impl Invitation {
+    pub fn new(client: Arc<Client>, id: HandoffId) -> Arc<Self> {
+        Arc::new(Self { client, id, is_due: true.into() })
+    }
+
+    pub async fn extend(
+        self: &Arc<Self>,
+        settings: &Settings,
+        record: &Record,
+        call: &CallToolRequestParams,
+        context: &RequestContext<RoleServer>,
+    ) -> Invited {
+        if let Some(answer) = call.input_responses.as_ref().and_then(|all| all.get(INPUT_NAME)) {
+            self.heard(serde_json::from_value(answer["action"].clone()).ok()).await;
+            return Invited::Surely;
         }
-        std::future::pending().await
-    };
-    let is_pending = |record: Record| record.outcome == Outcome::Pending;
-    let ended = async { while client.wait(&id, LONGEST_WAIT).await.is_ok_and(is_pending) {} };
-    tokio::select! {
-        () = answered => {}
-        () = ended => {}
+        let is_needed = record.outcome == Outcome::Pending && !record.human_seen;
+        if !is_needed || self.client.has_own_channel() || !self.is_due.swap(false, Relaxed) {
+            return Invited::Surely;
+        }
+        let link = match &record.url {
+            Some(link) => Ok(Some(link.clone())),
+            None => self.client.operators_link(&self.id, &settings.human).await,
+        };
+        let link =
+            link.inspect_err(|fault| tracing::warn!("cannot get the approval's link: {fault}"));
+        let Ok(Some(link)) = link else { return Invited::No };
+        let modes = context.client_capabilities().and_then(|can| can.elicitation);
+        let reason = &record.reason;
+        let ask = if modes.as_ref().is_some_and(|modes| modes.url.is_some()) {
+            json!({"mode": "url", "url": link, "elicitationId": self.id, "message": reason})
+        } else if !settings.no_open && open_in_browser(&link).await {
+            return Invited::Perhaps;
+        } else if modes.is_some() && record.mode == Mode::Takeover {
+            // A host may show a form to its model, so an approval's link never goes into one.
+            let message = format!("{reason}\n\nOpen this link to take over the browser:\n{link}");
+            json!({"message": message, "requestedSchema": {"type": "object", "properties": {}}})
+        } else {
+            return Invited::No;
+        };
+        let Ok(ask) = serde_json::from_value(ask).map(ElicitRequest::new) else {
+            return Invited::No;
+        };
+        let stateless = ProtocolVersion::V_2026_07_28;
+        if context.protocol_version().is_some_and(|version| version.as_str() >= stateless.as_str())
+        {
+            let asks = [(INPUT_NAME.into(), InputRequest::Elicitation(ask))];
+            return Invited::ByRetry(InputRequiredResult::from_input_requests(asks.into()));
+        }
+        tokio::spawn(self.clone().elicit(context.peer.clone(), ask));
+        Invited::Surely
     }
-    if is_url {
-        let params = Some(json!({"elicitationId": id}));
+
+    /// Lasts as long as the handoff, which may be longer than the call.
+    async fn elicit(self: Arc<Self>, host: Peer<RoleServer>, ask: ElicitRequest) -> Option<()> {
+        let is_url = matches!(ask.params, ElicitRequestParams::UrlElicitationParams { .. });
+        let (ask, options) = (ServerRequest::ElicitRequest(ask), PeerRequestOptions::no_options());
+        let mut question = host.send_cancellable_request(ask, options).await.ok()?;
+        let answer = tokio::select! {
+            answer = &mut question.rx => answer,
+            // Or the host would go on showing a dead link.
+            () = self.ended() => return question.cancel(Some("the handoff ended".into())).await.ok(),
+        };
+        let action = match answer {
+            Ok(Ok(ClientResult::ElicitResult(answer))) => Some(answer.action),
+            _ => None,
+        };
+        let is_opened = is_url && action == Some(ElicitationAction::Accept);
+        self.heard(action).await;
+        is_opened.then_some(())?;
+        self.ended().await;
+        let params = Some(json!({"elicitationId": self.id}));
         let done = CustomNotification::new("notifications/elicitation/complete", params);
-        host.send_notification(ServerNotification::CustomNotification(done)).await.ok();
+        host.send_notification(ServerNotification::CustomNotification(done)).await.ok()
     }
-}
 
-/// Whether this call is the repeat after [`Invited::ByRetry`], and the user refused.
-pub(super) fn was_declined(call: &CallToolRequestParams) -> bool {
-    let answer = call.input_responses.as_ref().and_then(|answers| answers.get(INPUT_NAME));
-    answer.is_some_and(|answer| answer["action"] == "decline")
-}
+    /// Refusing the link ends the handoff, unless it is open somewhere else.
+    async fn heard(&self, action: Option<ElicitationAction>) {
+        let Self { client, id, is_due } = self;
+        match action {
+            Some(ElicitationAction::Accept) => {}
+            Some(ElicitationAction::Decline) => {
+                if client.wait(id, Duration::ZERO).await.is_ok_and(|record| !record.human_seen) {
+                    client.cancel(id).await.ok();
+                }
+            }
+            _ => is_due.store(true, Relaxed),
+        }
+    }
 
-/// The user refused the link. That ends the handoff, unless it is open somewhere else.
-pub(super) async fn withdraw(client: &Client, id: &HandoffId) {
-    if client.wait(id, Duration::ZERO).await.is_ok_and(|record| !record.human_seen) {
-        client.cancel(id).await.ok();
+    async fn ended(&self) {
+        let is_pending = |record: Record| record.outcome == Outcome::Pending;
+        while self.client.wait(&self.id, LONGEST_WAIT).await.is_ok_and(is_pending) {}
     }
 }
 

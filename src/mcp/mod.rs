@@ -61,13 +61,18 @@ impl Server {
     }
 
     /// Cancels a handoff that nobody is left to wait for.
-    pub async fn close(&self) {
-        let (open, client) = (self.open.lock().await.take(), self.client.lock().await.take());
-        let Some(client) = client else { return };
-        if let Some(open) = open {
-            client.cancel(&open.id).await.ok();
+    pub async fn withdraw(&self) {
+        // It stays listed, in case this future is dropped before the proxy has heard.
+        if let Some(open) = &*self.open.lock().await {
+            open.cancel().await;
         }
-        client.close().await;
+    }
+
+    pub async fn close(&self) {
+        self.withdraw().await;
+        if let Some(client) = self.client.lock().await.take() {
+            client.close().await;
+        }
     }
 
     async fn client(&self) -> anyhow::Result<Arc<Client>> {
@@ -114,7 +119,9 @@ impl ServerHandler for Server {
         mut request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let fields = Fields(request.arguments.take().unwrap_or_default());
+        let mut fields = Fields(request.arguments.take().unwrap_or_default());
+        // Models often fill an argument that they do not need with an empty string.
+        fields.0.retain(|_, value| !value.as_str().is_some_and(|text| text.trim().is_empty()));
         let answer = match &*request.name {
             "need_human" => self.need_human(fields, &request, &context).await,
             "detect_wall" => self.detect_wall(fields).await,

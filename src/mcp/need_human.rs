@@ -1,24 +1,27 @@
 //! The `need_human` tool. A person may take longer than a host lets a call last, so a call can end
 //! as `pending`, and the same call made again waits on the same handoff.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::{Arc, Weak},
+    time::{Duration, Instant},
+};
 
+use anyhow::{bail, ensure};
 use rmcp::{
     RoleServer,
     model::{CallToolRequestParams, CallToolResponse, CallToolResult, ProgressNotificationParam},
     service::RequestContext,
 };
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
 
 use super::{
     Server,
-    invite::{self, Invited},
+    invite::{Invitation, Invited},
 };
-use crate::{
-    client::Client,
-    handoff::{Code, HandoffId, Mode, Outcome, Record, options::Fields, options::keyword},
-};
+use crate::handoff::{Code, Mode, Outcome, Record, options::Fields, options::keyword};
 
+const CANCELLED: &str = "the host cancelled this call";
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
 /// If a takeover's link may have reached nobody, the model is given it to pass on after this long.
 const UNOPENED_WAIT: Duration = Duration::from_secs(20);
@@ -35,7 +38,7 @@ impl Request {
     fn parse(mut fields: Fields) -> anyhow::Result<Self> {
         let mut text = |name| {
             let text = fields.take::<String>(name, "a string")?;
-            anyhow::Ok(text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()))
+            anyhow::Ok(text.map(|text| text.trim().to_owned()))
         };
         let (reason, action) = (text("reason")?, text("action")?);
         let mode = text("mode")?.map_or(Some(Mode::Takeover), |mode| keyword(&mode.into()));
@@ -53,70 +56,109 @@ impl Request {
 }
 
 pub(super) struct Open {
-    pub id: HandoffId,
+    invitation: Arc<Invitation>,
     request: Request,
+    /// The latest call, while it lasts. Only its cancellation ends the handoff.
+    call: Weak<CancellationToken>,
+}
+
+impl Open {
+    pub async fn cancel(&self) {
+        self.invitation.client.cancel(&self.invitation.id).await.ok();
+    }
+
+    fn is_abandoned(&self) -> bool {
+        self.call.upgrade().is_some_and(|call| call.is_cancelled())
+    }
+}
+
+/// Whichever call comes first does this, so one that follows a cancelled call never rejoins it.
+async fn drop_abandoned(open: &mut Option<Open>) {
+    if let Some(abandoned) = open.take_if(|open| open.is_abandoned()) {
+        abandoned.cancel().await;
+    }
 }
 
 impl Server {
     pub(super) async fn need_human(
         &self,
         fields: Fields,
-        call: &CallToolRequestParams,
+        params: &CallToolRequestParams,
         context: &RequestContext<RoleServer>,
     ) -> anyhow::Result<CallToolResponse> {
-        let (began, request) = (Instant::now(), Request::parse(fields)?);
-        let client = self.client().await?;
-        let (mut record, is_new) = self.raise_or_rejoin(&client, request).await?;
-        let mut most = self.settings.max_wait;
-        if is_new && !context.ct.is_cancelled() {
-            match invite::invite(&self.settings, &client, &record, context).await {
-                Invited::ByRetry(ask) => return Ok(ask.into()),
-                Invited::Surely => {}
-                Invited::Perhaps if record.url.is_some() => most = most.min(UNOPENED_WAIT),
-                Invited::Perhaps => {}
+        let (began, call) = (Instant::now(), Arc::new(context.ct.clone()));
+        let (record, invitation) = self.raise_or_rejoin(Request::parse(fields)?, &call).await?;
+        tokio::select! {
+            biased;
+            () = call.cancelled() => {
+                drop_abandoned(&mut *self.open.lock().await).await;
+                bail!(CANCELLED)
             }
-        } else if invite::was_declined(call) {
-            invite::withdraw(&client, &record.handoff_id).await;
+            answer = self.see_through(record, &invitation, (params, context), began) => answer,
         }
-        loop {
-            let most = if record.human_seen { self.settings.max_wait } else { most };
-            let left = most.saturating_sub(began.elapsed());
-            let waiting = async {
-                report_progress(&record, context).await;
-                client.wait(&record.handoff_id, left.min(PROGRESS_EVERY)).await
-            };
-            record = tokio::select! {
-                biased;
-                () = context.ct.cancelled() => {
-                    // Under the lock, so that a call made right after it raises anew.
-                    let mut open = self.open.lock().await;
-                    open.take_if(|open| open.id == record.handoff_id);
-                    client.cancel(&record.handoff_id).await?
+    }
+
+    /// Gets the link to the user, and waits for as long as a call may last.
+    async fn see_through(
+        &self,
+        mut record: Record,
+        invitation: &Arc<Invitation>,
+        (params, context): (&CallToolRequestParams, &RequestContext<RoleServer>),
+        began: Instant,
+    ) -> anyhow::Result<CallToolResponse> {
+        let Self { settings, open, .. } = self;
+        let is_ours = |open: &mut Open| Arc::ptr_eq(&open.invitation, invitation);
+        let mut unopened = settings.max_wait;
+        match invitation.extend(settings, &record, params, context).await {
+            Invited::ByRetry(ask) => return Ok(ask.into()),
+            Invited::Surely => {}
+            _ if record.url.is_some() => unopened = unopened.min(UNOPENED_WAIT),
+            Invited::No if invitation.client.is_unattended(&settings.human) => {
+                if let Some(open) = open.lock().await.take_if(is_ours) {
+                    open.cancel().await;
                 }
-                record = waiting => record?,
-            };
+                bail!(
+                    "nobody could be shown this approval, so the action is not approved: tell the \
+                     user to give `handback mcp` a channel, or to run `handback proxy`"
+                )
+            }
+            Invited::Perhaps | Invited::No => {}
+        }
+        let left = |record: &Record| {
+            let most = if record.human_seen { settings.max_wait } else { unopened };
+            most.saturating_sub(began.elapsed())
+        };
+        loop {
+            report_progress(&record, began, context).await;
+            // Rounded up, or the last millisecond would be spent in a burst of calls.
+            let most = (left(&record) + Duration::from_millis(1)).min(PROGRESS_EVERY);
+            record = invitation.client.wait(&invitation.id, most).await?;
             if record.outcome != Outcome::Pending {
-                self.open.lock().await.take_if(|open| open.id == record.handoff_id);
-            } else if !left.is_zero() {
+                open.lock().await.take_if(is_ours);
+            } else if !left(&record).is_zero() {
                 continue;
             }
             return Ok(CallToolResult::structured(result(&record)).into());
         }
     }
 
-    /// Also returns whether the handoff is new.
     async fn raise_or_rejoin(
         &self,
-        client: &Client,
         request: Request,
-    ) -> anyhow::Result<(Record, bool)> {
+        call: &Arc<CancellationToken>,
+    ) -> anyhow::Result<(Record, Arc<Invitation>)> {
+        let client = self.client().await?;
         let mut open = self.open.lock().await;
-        if let Some(earlier) = &*open
-            && let Ok(record) = client.wait(&earlier.id, Duration::ZERO).await
+        ensure!(!call.is_cancelled(), CANCELLED);
+        drop_abandoned(&mut open).await;
+        let call = Arc::downgrade(call);
+        if let Some(earlier) = &mut *open
+            && let Ok(record) = client.wait(&earlier.invitation.id, Duration::ZERO).await
         {
             let is_pending = record.outcome == Outcome::Pending;
             if request.continues(&earlier.request, is_pending) {
-                return Ok((record, false));
+                (earlier.request, earlier.call) = (request, call);
+                return Ok((record, earlier.invitation.clone()));
             }
             if is_pending {
                 let message = "your earlier request is pending; repeat that call to wait for it";
@@ -128,19 +170,20 @@ impl Server {
         let options =
             json!({"mode": mode, "reason": reason, "action": action, "timeoutMs": timeout});
         let record = client.raise(options).await?;
-        *open = Some(Open { id: record.handoff_id.clone(), request });
-        Ok((record, true))
+        let invitation = Invitation::new(client, record.handoff_id.clone());
+        *open = Some(Open { invitation: invitation.clone(), request, call });
+        Ok((record, invitation))
     }
 }
 
-async fn report_progress(record: &Record, context: &RequestContext<RoleServer>) {
+async fn report_progress(record: &Record, began: Instant, context: &RequestContext<RoleServer>) {
     let Some(token) = context.meta.get_progress_token() else { return };
     let message = match (record.human_seen, &record.url) {
         (true, _) => "A person has opened the handoff".into(),
         (false, Some(link)) => format!("Waiting for a person to open {link}"),
         (false, None) => "Waiting for a person's answer".into(),
     };
-    let progress = ProgressNotificationParam::new(token, record.duration_ms as f64 / 1000.0);
+    let progress = ProgressNotificationParam::new(token, began.elapsed().as_secs_f64());
     context.peer.notify_progress(progress.with_message(message)).await.ok();
 }
 

@@ -4,16 +4,14 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { afterEach, test } from 'node:test';
-import { examples } from '../support/examples.mjs';
+import { deadAddress, examples } from '../support/examples.mjs';
 import {
   HANDBACK_BIN,
   TOOLS,
-  freePort,
   onStop,
   startChromium,
   startHandback,
   tempDir,
-  track,
   until,
 } from '../support/index.mjs';
 import { openViewer } from '../support/person.mjs';
@@ -47,9 +45,10 @@ async function connect(command, args, { env, elicitation, reply = 'accept', ...o
   );
   const asked = [];
   if (elicitation) {
-    client.setRequestHandler('elicitation/create', ({ params }) => {
+    client.setRequestHandler('elicitation/create', async ({ params }, { mcpReq }) => {
       asked.push(params);
-      return params.mode === 'url' ? { action: reply } : { action: reply, content: {} };
+      const action = typeof reply === 'function' ? await reply(mcpReq) : reply;
+      return params.mode === 'url' ? { action } : { action, content: {} };
     });
   }
   const home = tempDir();
@@ -87,11 +86,11 @@ test('a model driving Playwright MCP finds a wall, gets a person, and goes on', 
   const onprogress = (one) => progress.push(one.progress);
   const asking = mcp.ask({ reason }, { onprogress });
   const { url, elicitationId } = await mcp.firstAsked();
-  const snapshot = track(driver.call('browser_snapshot'));
+  const snapshot = driver.call('browser_snapshot', {}, { timeout: 600_000 });
+  await until(() => proxy.metric('held_commands'), 'the snapshot to be held');
   const person = await openViewer(url);
   await user.passWith(person);
   await until(() => progress.length > 1, 'progress');
-  assert.equal(snapshot.settled, false);
   await person.note('Done');
   await person.handBack();
 
@@ -108,7 +107,9 @@ test('a model driving Playwright MCP finds a wall, gets a person, and goes on', 
   assert.ok(progress[1] > progress[0]);
   await snapshot;
   assert.ok((await driver.call('browser_snapshot')).content[0].text.includes(user.balance));
-  assert.deepEqual((await mcp.call('detect_wall')).structuredContent, { walls: [] });
+  assert.deepEqual((await mcp.call('detect_wall', { pageUrl: '' })).structuredContent, {
+    walls: [],
+  });
 });
 
 for (const mode of ['legacy', { pin: '2026-07-28' }]) {
@@ -117,6 +118,7 @@ for (const mode of ['legacy', { pin: '2026-07-28' }]) {
   test(`an approval's link goes to the user and not the model (${mode.pin ?? mode})`, async () => {
     const flags = ['--operator-token', proxy.operatorToken, '--public-url', proxy.humanUrl];
     const mcp = await startMcp([...flags, '--max-wait', '200ms'], options);
+    assert.equal((await mcp.client.listTools()).tools.length, 2);
     const progress = [];
     const waiting = await mcp.call('need_human', PAY, { onprogress: (one) => progress.push(one) });
     assert.equal(waiting.structuredContent.outcome, 'pending');
@@ -130,7 +132,23 @@ for (const mode of ['legacy', { pin: '2026-07-28' }]) {
     const mcp = await startMcp([], { ...options, reply: 'decline' });
     assert.equal((await mcp.ask(HELP)).outcome, 'cancelled');
   });
+
+  test(`a dismissed link is offered again (${mode.pin ?? mode})`, async () => {
+    const mcp = await startMcp(['--max-wait', '100ms'], { ...options, reply: 'cancel' });
+    await until(async () => (await mcp.ask(HELP)) && mcp.asked.length > 1, 'a second offer');
+    assert.equal(mcp.asked[1].url, mcp.asked[0].url);
+  });
 }
+
+test('a question that is still open is taken back when the handoff ends', async () => {
+  let question;
+  const reply = ({ signal }) => new Promise(() => (question = signal));
+  const mcp = await startMcp(['--max-wait', '100ms'], { elicitation: { url: {} }, reply });
+  const { handoffId } = await mcp.ask(HELP);
+  await mcp.firstAsked();
+  await proxy.answer(handoffId);
+  await until(() => question.aborted, 'the question to be cancelled');
+});
 
 test('a repeated call waits on the same handoff, but an answer is only for its own action', async () => {
   const mcp = await startMcp(['--max-wait', '100ms'], { elicitation: { form: {} } });
@@ -162,29 +180,44 @@ test("without URL elicitation the link opens in the user's browser, or else in a
   assert.ok((await form.firstAsked()).message.endsWith(url));
 });
 
-test('the handoff is cancelled when the host cancels, times out or exits', async () => {
+// The SDK ends a call that has timed out with the same notification as an aborted one.
+test('the handoff is cancelled when the host cancels or exits', async () => {
   const mcp = await startMcp();
   const stop = new AbortController();
   for (const [how, leave] of [
     [{ signal: stop.signal }, () => stop.abort()],
-    [{ timeout: 1500 }, () => {}],
     [{}, () => mcp.client.close()],
   ]) {
-    const ended = proxy.events().length;
     // A host that exits may still read the call's last answer.
     const told = mcp.ask(HELP, how).catch(() => ({ outcome: 'cancelled' }));
-    await until(async () => (await pendingNow()).length || proxy.events().length > ended);
+    const { handoffId } = await proxy.pending();
     await leave();
     assert.equal((await told).outcome, 'cancelled');
-    const { outcome, by } = await until(() => proxy.events()[ended]);
+    const { outcome, by } = await proxy.event(handoffId);
     assert.deepEqual([outcome, by], ['cancelled', 'agent']);
   }
 });
 
+test('a call that follows a cancelled one raises anew, however busy that one was', async () => {
+  const opener = join(tempDir(), 'browser');
+  writeFileSync(opener, '#!/bin/sh\nexec sleep 1', { mode: 0o755 });
+  const mcp = await startMcp([], { env: { BROWSER: opener } });
+  const stop = new AbortController();
+  const first = mcp.ask(HELP, { signal: stop.signal });
+  const { handoffId } = await proxy.pending();
+  stop.abort();
+  const [second] = [mcp.ask(HELP), await assert.rejects(first)];
+  const next = await proxy.pending((one) => one.handoffId !== handoffId);
+  await proxy.answer(next.handoffId);
+  assert.equal((await second).outcome, 'resolved');
+});
+
 test('mistakes are results that a model can read, and cookies cannot be asked for', async () => {
   const mcp = await startMcp();
-  const lost = await connect(HANDBACK_BIN, ['mcp', '--cdp', `127.0.0.1:${await freePort()}`]);
+  const lost = await connect(HANDBACK_BIN, ['mcp', '--cdp', await deadAddress()]);
+  const alone = await connect(HANDBACK_BIN, ['mcp', '--cdp', browser.url]);
   for (const [server, input, cause] of [
+    [alone, PAY, /nobody could be shown this approval/],
     [mcp, {}, /reason is required/],
     [mcp, { ...HELP, mode: 'approval' }, /empty_action/],
     [mcp, { ...HELP, storageState: true }, /unknown option "storageState"/],
