@@ -8,7 +8,7 @@ import { describe, test } from 'node:test';
 import { chromium } from 'playwright-core';
 import puppeteer from 'puppeteer-core';
 import { startBrowserless } from '../support/browserless.mjs';
-import { examples, linkFrom, pathWith, startShell } from '../support/examples.mjs';
+import { deadAddress, examples, linkFrom, pathWith, startShell } from '../support/examples.mjs';
 import {
   CHROMIUM_ARGS,
   HANDBACK_BIN,
@@ -16,7 +16,6 @@ import {
   TOOLS,
   chromiumPath,
   connectCdp,
-  freePort,
   onStop,
   runProcess,
   startChromium,
@@ -144,6 +143,7 @@ describe('examples', { concurrency: 2 }, () => {
       const agent = start(code);
       await rescue(agent, user);
       assert.ok((await finished(agent)).endsWith(`resolved ${user.balance}\n`));
+      assert.doesNotMatch(agent.stderr, /no person will hear/);
     });
   }
 
@@ -197,7 +197,7 @@ describe('examples', { concurrency: 2 }, () => {
       HOME: tools,
       XDG_RUNTIME_DIR: tempDir(),
       TMPDIR: tools,
-      HANDBACK_CDP: `127.0.0.1:${await freePort()}`,
+      HANDBACK_CDP: await deadAddress(),
       AGENT_BROWSER_EXECUTABLE_PATH: chromiumPath(),
       // It splits the list at every comma.
       AGENT_BROWSER_ARGS: CHROMIUM_ARGS.filter((flag) => !flag.includes(',')).join(),
@@ -254,6 +254,8 @@ test('Node: refusals, cancelling and a lost tab', async (t) => {
     /no phone/,
   );
   assert.match((await runNeedHuman(page, { reason: 'r', mode: 'approval' })).error, /action/);
+  assert.match((await runNeedHuman(page, '{"reason":')).error, /JSON/);
+  assert.equal((await runNeedHuman(page, '{"reason":"r"}', { timeoutMs: 1 })).outcome, 'timeout');
 
   const stop = new AbortController();
   const withdrawn = await raiseHand(page, {
@@ -263,29 +265,50 @@ test('Node: refusals, cancelling and a lost tab', async (t) => {
   });
   assert.equal(withdrawn.outcome, 'cancelled');
 
-  const lost = raiseHand(page, { reason: 'r', onUrl() {} });
-  const { targetId } = await proxy.pending();
-  await (await connectCdp(browser.wsUrl)).send('Target.closeTarget', { targetId });
-  assert.deepEqual([(await lost).outcome, (await lost).url], ['disconnected', undefined]);
+  async function closeTheTab() {
+    const { targetId } = await proxy.pending();
+    await (await connectCdp(browser.wsUrl)).send('Target.closeTarget', { targetId });
+  }
+  const lost = await raiseHand(page, { reason: 'r', onUrl: closeTheTab });
+  assert.deepEqual([lost.outcome, lost.url], ['disconnected', undefined]);
 
   await assert.rejects(startProxy({ binary: '/no/such/handback' }), { code: 'proxy_failed' });
   await assert.rejects(startProxy({ binary: HANDBACK_BIN, args: ['--no-such'] }), /--no-such/);
 });
 
 test("Node: the wait outlasts Puppeteer's protocolTimeout", async (t) => {
-  // On a slow machine a short timeout may fail the connection itself, so the next try gets longer.
+  // On a slow machine a short timeout may fail an earlier step, so the next try gets longer.
   let protocolTimeout = 500;
-  const page = await until(async () => {
+  const { outcome } = await until(async () => {
     protocolTimeout *= 2;
     const connected = await puppeteer.connect({ browserURL: proxy.agentUrl, protocolTimeout });
     t.after(() => connected.disconnect());
-    return connected.newPage();
+    const options = { reason: 'r', timeoutMs: protocolTimeout + 500, onUrl() {} };
+    return client.raiseHand(await connected.newPage(), options);
   });
-  const timeoutMs = protocolTimeout + 500;
-  assert.equal(
-    (await client.raiseHand(page, { reason: 'r', timeoutMs, onUrl() {} })).outcome,
-    'timeout',
-  );
+  assert.equal(outcome, 'timeout');
+});
+
+test('the warning of a proxy with no channel comes once a link goes to nobody', async () => {
+  const upstream = `'--upstream', '${browser.url}'`;
+  const agents = [
+    startNode(`import { raiseHand, startProxy } from 'handback';
+      import { chromium } from 'playwright-core';
+      const browser = await chromium.connectOverCDP((await startProxy({ args: [${upstream}] })).url);
+      const page = await browser.newPage();
+      console.error('raising');
+      await raiseHand(page, { reason: 'r', mode: 'approval', action: 'a', timeoutMs: 1 });
+      await browser.close();`),
+    startPython(`import sys, handback_client as h, playwright.sync_api as p
+with h.start_proxy(${upstream}) as proxy, p.sync_playwright() as playwright:
+    page = playwright.chromium.connect_over_cdp(proxy.url).new_page()
+    print("raising", file=sys.stderr)
+    h.raise_hand(page, "r", timeout_ms=1)`),
+  ];
+  for (const agent of agents) {
+    await finished(agent);
+    assert.match(agent.stderr, /^raising\n.*no person will hear/m);
+  }
 });
 
 test('Node: a proxy does not outlive a program that is killed', async () => {

@@ -1,4 +1,5 @@
 import { HandbackError } from './errors.js';
+import { printUrl, warnIfUnheard } from './link.js';
 import { withSession, type Page, type Send } from './session.js';
 import type { ApprovalOptions, Handoff, TakeoverOptions, Wall } from './types.js';
 
@@ -6,10 +7,6 @@ type Pending = Omit<Handoff, 'outcome' | 'by'> & { outcome: 'pending'; url?: str
 
 /** Short waits keep a load balancer from closing a silent connection. */
 const WAIT_MS = 20_000;
-
-function printUrl(url: string): void {
-  if (process.stderr.isTTY) console.error(`A person is needed: ${url}`);
-}
 
 /**
  * Pauses the page's browser context, asks for a person, and resolves when the handoff has ended,
@@ -29,6 +26,7 @@ export async function raiseHand(
     try {
       if (signal?.aborted) await cancel();
       else if (raised.url) await onUrl(raised.url);
+      else warnIfUnheard();
       return await ending(send, raised);
     } catch (error) {
       await cancel();

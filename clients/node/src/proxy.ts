@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import type { Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import { HandbackError } from './errors.js';
+import { holdWarning } from './link.js';
 
 export interface ProxyOptions {
   /** Flags of `handback proxy`, such as `['--headful', '--profile', './profile']`. */
@@ -31,6 +32,8 @@ export async function startProxy(options: ProxyOptions = {}): Promise<Proxy> {
     env: { ...FREE_PORTS, ...process.env },
     stdio: ['pipe', 'ignore', 'pipe'],
   });
+  // The link of an automatic handoff never comes to this process.
+  const raisesByItself = args.some((flag) => flag.startsWith('--raise-on-'));
   const said: string[] = [];
   const exited = new Promise((resolve) => child.on('close', resolve));
   const url = await new Promise<string>((resolve, reject) => {
@@ -43,6 +46,7 @@ export async function startProxy(options: ProxyOptions = {}): Promise<Proxy> {
     createInterface(child.stderr).on('line', (line) => {
       const [, address] = / listening agent=(\S+)/.exec(line) ?? [];
       if (address) resolve(`http://${address}`);
+      else if (!raisesByItself && line.includes(' no person will hear ')) holdWarning(line);
       else if (/^\S+ +(WARN|ERROR) /.test(line)) console.error(line);
       else if (said.push(line) > 10) said.shift();
     });

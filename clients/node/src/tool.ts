@@ -37,12 +37,17 @@ export type ToolResult = Pick<Handoff, 'outcome' | 'summary' | 'note'> | { error
 
 const MODELS_FAULTS = ['invalid_option', 'invalid_mode', 'empty_action', 'too_large'];
 
-/** Runs the tool on a model's input. A mistake of the model's comes back as `{error}`. */
+/** Runs the tool on a model's input, parsed or as JSON. Its mistakes come back as `{error}`. */
 export async function runNeedHuman(
   page: Page,
   input: unknown,
   options: CommonOptions = {},
 ): Promise<ToolResult> {
+  try {
+    if (typeof input === 'string') input = JSON.parse(input);
+  } catch {
+    return { error: 'the arguments are not valid JSON' };
+  }
   const { reason, mode, action } = Object(input);
   try {
     const { outcome, summary, note } = await raiseHand(page, {

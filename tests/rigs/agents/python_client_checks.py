@@ -15,6 +15,7 @@ from handback_client import (
     run_need_human,
     start_proxy,
 )
+from handback_client._calls import Calls
 from playwright.async_api import async_playwright
 from playwright.sync_api import sync_playwright
 
@@ -38,6 +39,9 @@ with sync_playwright() as playwright:
     assert "action" in run_need_human(page, {"reason": "r", "mode": "approval"})["error"]
     told = run_need_human(page, {"reason": "r", "storage_state": True}, timeout_ms=1)
     assert list(told) == ["outcome", "summary"]
+    pay = '{"reason": "r", "mode": "approval", "action": "Pay"}'
+    assert run_need_human(page, pay, auto_resume=True, timeout_ms=1)["outcome"] == "timeout"
+    assert "JSON" in run_need_human(page, pay[:-1])["error"]
     with pytest.raises(HandbackError, match=r"no_proxy: .*start_proxy\(\)"):
         raise_hand(playwright.chromium.connect_over_cdp(PLAIN).new_page(), "r")
 
@@ -52,6 +56,19 @@ async def main():
         waiting.cancel()
         await asyncio.wait([waiting])
         assert await page.evaluate("1") == 1
+        session = await page.context.new_cdp_session(page)
+
+        async def cancel_once_sent(method, params):
+            answer = await session.send(method, params)
+            if method == "Handoff.raise":
+                beginning.cancel()
+                await asyncio.sleep(0)
+            return answer
+
+        beginning = asyncio.create_task(Calls(cancel_once_sent).begin({"reason": "r"}, fail))
+        await asyncio.wait([beginning])
+        assert beginning.cancelled()
+        assert await session.send("Handoff.list") == {"handoffs": []}
         told = await aio.run_need_human(page, {"reason": "r"}, timeout_ms=1)
         assert told["outcome"] == "timeout"
 
@@ -60,7 +77,6 @@ async def main():
             session = await browser.new_browser_cdp_session()
             await session.send("Target.closeTarget", {"targetId": tab})
 
-        session = await page.context.new_cdp_session(page)
         tab = (await session.send("Target.getTargetInfo"))["targetInfo"]["targetId"]
         assert (await aio.raise_hand(page, "r", on_url=close_the_tab)).outcome == "disconnected"
 

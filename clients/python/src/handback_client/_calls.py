@@ -1,11 +1,13 @@
 """The steps of a handoff over any async CDP session."""
 
+import asyncio
 import inspect
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
 from ._errors import HandbackError, explain
+from ._link import pass_on
 from ._types import Handoff, Json, disconnected, read, wait_params
 
 OnUrl = Callable[[str], object]
@@ -24,12 +26,15 @@ class Calls:
         return answer
 
     async def begin(self, params: Json, on_url: OnUrl) -> Json:
-        record = await self.send("Handoff.raise", params)
+        raising = asyncio.ensure_future(self.send("Handoff.raise", params))
         try:
-            if "url" in record and inspect.isawaitable(told := on_url(record["url"])):
+            # A raise that was sent goes through, and only its answer names what to withdraw.
+            record = await asyncio.shield(raising)
+            if inspect.isawaitable(told := pass_on(record, on_url)):
                 await told
         except BaseException:
-            await self.cancel(record)
+            with suppress(HandbackError):
+                await self.cancel(await raising)
             raise
         return record
 

@@ -1,5 +1,6 @@
 import os
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -8,6 +9,7 @@ from collections.abc import Iterable
 from typing import Self
 
 from ._errors import HandbackError
+from ._link import hold_warning
 
 _FREE_PORTS = dict.fromkeys(
     ["HANDBACK_LISTEN", "HANDBACK_HUMAN_LISTEN", "HANDBACK_ADMIN_LISTEN"], "127.0.0.1:0"
@@ -23,6 +25,8 @@ class Proxy:
         """For Playwright's `connect_over_cdp` and browser-use's `cdp_url`."""
 
     def stop(self) -> None:
+        # Closing its input is not enough: a forked child of this process holds that open too.
+        self._process.send_signal(signal.SIGINT)
         if self._process.stdin:
             self._process.stdin.close()
         self._process.wait()
@@ -55,12 +59,14 @@ def start_proxy(*args: str, binary: str | os.PathLike[str] | None = None) -> Pro
         message = f"{binary} did not start: {cause}. Install handback, or name it with binary=."
         raise HandbackError("proxy_failed", message) from cause
     assert process.stderr is not None
+    # The link of an automatic handoff never comes to this process.
+    raises_by_itself = any(flag.startswith("--raise-on-") for flag in args)
     said: deque[str] = deque(maxlen=10)
     for line in process.stderr:
         if listening := re.search(r" listening agent=(\S+)", line):
-            _pass_on_warnings(said)
+            _pass_on_warnings(said, raises_by_itself)
             # Holding the process keeps its input open, even if the caller keeps only the url.
-            follow = threading.Thread(target=_follow, args=[process], daemon=True)
+            follow = threading.Thread(target=_follow, args=[process, raises_by_itself], daemon=True)
             follow.start()
             return Proxy(process, f"http://{listening[1]}")
         said.append(line)
@@ -68,13 +74,15 @@ def start_proxy(*args: str, binary: str | os.PathLike[str] | None = None) -> Pro
     raise HandbackError("proxy_failed", f"{binary} did not start: {''.join(said).strip()}")
 
 
-def _follow(process: subprocess.Popen[str]) -> None:
+def _follow(process: subprocess.Popen[str], raises_by_itself: bool) -> None:
     assert process.stderr is not None
     with process.stderr:
-        _pass_on_warnings(process.stderr)
+        _pass_on_warnings(process.stderr, raises_by_itself)
 
 
-def _pass_on_warnings(log: Iterable[str]) -> None:
+def _pass_on_warnings(log: Iterable[str], raises_by_itself: bool) -> None:
     for line in log:
-        if re.match(r"\S+ +(WARN|ERROR) ", line):
+        if not raises_by_itself and " no person will hear " in line:
+            hold_warning(line)
+        elif re.match(r"\S+ +(WARN|ERROR) ", line):
             sys.stderr.write(line)

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Unpack
 
 from ._errors import HandbackError, explain
+from ._link import pass_on, print_url
 from ._tool import tool_error, tool_params, tool_result
 from ._types import (
     Handoff,
@@ -14,7 +15,6 @@ from ._types import (
     Options,
     Wall,
     disconnected,
-    print_url,
     raise_params,
     read,
     wait_params,
@@ -53,10 +53,10 @@ def _hand_over(page: Page, params: Json, on_url: OnUrl) -> Handoff:
     with _session(page) as send:
         record = send("Handoff.raise", params)
         try:
-            if "url" in record:
-                on_url(record["url"])
+            pass_on(record, on_url)
         except Exception:
-            send("Handoff.cancel", {"handoffId": record["handoffId"]})
+            with suppress(HandbackError):
+                send("Handoff.cancel", {"handoffId": record["handoffId"]})
             raise
         while record["outcome"] == "pending":
             try:
@@ -93,7 +93,7 @@ def ensure_human(
 
 def run_need_human(
     page: Page,
-    arguments: Mapping[str, object],
+    arguments: Mapping[str, object] | str,
     *,
     on_url: OnUrl = print_url,
     **options: Unpack[Options],

@@ -11,10 +11,20 @@ NEED_HUMAN_TOOL: Json = json.loads(files(__package__).joinpath("tool.json").read
 """Its `name`, `description` and `input_schema`."""
 
 
-def tool_params(arguments: Mapping[str, object], options: Mapping[str, object]) -> Json:
+_TAKEOVER_ONLY = ("auto_resume", "mobile", "storage_state")
+
+
+def tool_params(arguments: Mapping[str, object] | str, options: Mapping[str, object]) -> Json:
     """Takes no other option from a model, so that it cannot ask for cookies."""
-    chosen = {name: arguments.get(name) for name in ("mode", "action")}
-    return raise_params(arguments.get("reason"), {**options, **chosen})
+    try:
+        given = dict(json.loads(arguments) if isinstance(arguments, str) else arguments)
+    except (TypeError, ValueError) as cause:
+        raise HandbackError("invalid_option", "the arguments are not a JSON object") from cause
+    chosen = {name: given.get(name) for name in ("mode", "action")}
+    # The caller chose its options before the model chose the mode.
+    if str(chosen["mode"]).strip().lower() == "approval":
+        chosen |= dict.fromkeys(_TAKEOVER_ONLY)
+    return raise_params(given.get("reason"), {**options, **chosen})
 
 
 def tool_result(handoff: Handoff) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """The proxy's options and answers, under Python's names."""
 
 import re
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypedDict, TypeVar
@@ -99,8 +98,3 @@ def disconnected(record: Json) -> Json:
     """The ending when a session goes with its tab or connection before the proxy can say so."""
     summary = "The tab or the browser is gone. Open the page again before you continue."
     return record | {"outcome": "disconnected", "by": "system", "summary": summary}
-
-
-def print_url(url: str) -> None:
-    if sys.stderr.isatty():
-        print(f"A person is needed: {url}", file=sys.stderr)

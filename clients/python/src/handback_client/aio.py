@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Unpack
 
 from ._calls import Calls, OnUrl
 from ._errors import HandbackError, explain
+from ._link import print_url
 from ._tool import tool_error, tool_params, tool_result
-from ._types import Handoff, Json, Options, Wall, print_url, raise_params, read
+from ._types import Handoff, Json, Options, Wall, raise_params, read
 
 if TYPE_CHECKING:
     from playwright.async_api import Page
@@ -65,7 +66,7 @@ async def ensure_human(
 
 async def run_need_human(
     page: Page,
-    arguments: Mapping[str, object],
+    arguments: Mapping[str, object] | str,
     *,
     on_url: OnUrl = print_url,
     **options: Unpack[Options],

@@ -8,8 +8,9 @@ from pydantic import BaseModel, Field
 
 from ._calls import Calls, OnUrl
 from ._errors import HandbackError
+from ._link import print_url
 from ._tool import NEED_HUMAN_TOOL, tool_params
-from ._types import Handoff, Json, Mode, Options, print_url
+from ._types import Handoff, Json, Mode, Options
 
 __all__ = ["HumanHelp"]
 
