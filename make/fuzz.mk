@@ -8,7 +8,7 @@ fuzz: ## Fuzz each parser for FUZZ_SECONDS (600)
 	cp Cargo.lock fuzz/
 	for target in $(FUZZ_TARGETS); do mkdir -p fuzz/corpus/$$target && \
 	  .tools/cargo-fuzz/bin/cargo-fuzz run --dev --sanitizer none $$target fuzz/corpus/$$target fuzz/seeds/$$target \
-	    -- -max_total_time=$(FUZZ_SECONDS) -timeout=60 || exit; done
+	    -- -max_total_time=$(FUZZ_SECONDS) -timeout=60 -entropic_scale_per_exec_time=1 -print_final_stats=1 || exit; done
 
 lint: lint-fuzz
 lint-fuzz:

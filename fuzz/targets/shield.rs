@@ -1,31 +1,57 @@
 //! The first line is a message from the browser, the second the agent's answer to it, and the rest
-//! are the values of secret fields. JSON stays JSON, with its id, session and method as they were.
+//! are the values of secret fields. JSON stays JSON, with its id, session and method as they were,
+//! and a password is found whatever text surrounds it.
 #![no_main]
+
+use std::sync::LazyLock;
 
 use handback::{
     cdp::envelope::{Command, Kind, Message},
     handoff::{
         HandoffId,
-        shield::{Intercepted, Place, Vault},
+        shield::{Intercepted, Place, Shield, Vault},
     },
 };
-use serde_json::Value;
+use serde_json::{Value, json};
+
+const PASSWORD: &str = "pass word!";
+
+/// Building a shield takes a thousand times as long as using it, so an input with no secrets of its
+/// own gets these.
+static USUAL: LazyLock<[Shield; 2]> = LazyLock::new(|| {
+    let password = format!("p={PASSWORD}");
+    shields([&password, "a=s\"cret1", "b=1", "c=2", "code=123456", "card=4242 4242 4242 4242"])
+});
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let (mut lines, mut vault, id) = (text.lines(), Vault::default(), HandoffId("h".into()));
+    let mut lines = text.lines();
     let (text, answer) = (lines.next().unwrap_or_default(), lines.next().unwrap_or_default());
-    for line in lines.take(6) {
+    let fields: Vec<_> = lines.take(6).collect();
+    if !fields.is_empty() {
+        return shields(fields).iter().for_each(|shield| check(shield, text, answer));
+    }
+    let page = json!({"value": format!("{text} {PASSWORD} {answer}")}).to_string();
+    for shield in &*USUAL {
+        check(shield, text, answer);
+        assert!(!shield.scrub_json(page.clone()).contains(PASSWORD), "the password got through");
+    }
+});
+
+/// During the takeover, and after it.
+fn shields<'a>(fields: impl IntoIterator<Item = &'a str>) -> [Shield; 2] {
+    let (mut vault, id) = (Vault::default(), HandoffId("h".into()));
+    for line in fields {
         let (field, value) = line.split_once('=').unwrap_or(("", line));
         vault.field(&id, Place::default(), field, value);
     }
-    check(&vault, text, answer);
+    let during = vault.shield().clone();
     vault.finish(&id);
-    check(&vault, text, answer);
-});
+    [during, vault.shield().clone()]
+}
 
-fn check(vault: &Vault, text: &str, answer: &str) {
+fn check(shield: &Shield, text: &str, answer: &str) {
     let message = Message::peek(text);
-    let Some((clean, removed)) = vault.shield().scrub(text, &message, Place::default()) else {
+    let Some((clean, removed)) = shield.scrub(text, &message, Place::default()) else {
         return;
     };
     if let Ok(before) = serde_json::from_str::<Value>(text) {
