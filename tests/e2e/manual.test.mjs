@@ -58,7 +58,7 @@ test('every handback command has the flags that it is given', async () => {
   const helps = {};
   for (const page of pages) {
     const code = found(/(```[^]*?```|`[^`]+`)/g, read(page).replaceAll('\\\n', ' ')).join('\n');
-    for (const line of found(/(?:^|[`(]|\$ |xvfb-run )handback ([a-z][^`|&#\n]*)/gm, code)) {
+    for (const line of found(/(?:^|[`(]|\$ |xvfb-run -a )handback ([a-z][^`|&#\n]*)/gm, code)) {
       const [command] = line.split(/\s/);
       const help = await (helps[command] ??= runHandback([command, '--help']));
       assert.equal(help.code, 0, `${page}: handback ${command}`);
