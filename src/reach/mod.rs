@@ -16,10 +16,9 @@ use anyhow::{bail, ensure};
 use axum::Router;
 use futures_util::future::{OptionFuture, join_all};
 use tokio::{net::TcpListener, sync::watch};
-use tokio_rustls::TlsAcceptor;
 use url::{Host, Url};
 
-use self::{programs::Choice, tunnel::Tunnel};
+use self::{programs::Choice, tls::Tls, tunnel::Tunnel};
 use crate::{
     limits::{self, Limits},
     net::server,
@@ -90,15 +89,15 @@ pub struct Reach {
     /// Without a trailing slash. A restarted tunnel changes it.
     pub public_url: watch::Receiver<String>,
     listeners: Vec<TcpListener>,
-    tls: Option<TlsAcceptor>,
+    tls: Option<Tls>,
     tunnel: Option<Tunnel>,
 }
 
 impl Reach {
     /// Completes when links would work. `flag` names `listen` in errors.
     pub async fn open(args: Args, listen: SocketAddr, flag: &str) -> anyhow::Result<Self> {
-        let tls = match (&args.tls_cert, &args.tls_key) {
-            (Some(cert), Some(key)) => Some(tls::acceptor(cert, key)?),
+        let tls = match (args.tls_cert, args.tls_key) {
+            (Some(cert), Some(key)) => Some(Tls::open(cert, key).await?),
             (None, None) => None,
             _ => bail!("--tls-cert and --tls-key go together"),
         };
@@ -143,12 +142,13 @@ impl Reach {
         Url::parse(&self.public_url.borrow()).is_ok_and(|url| is_local(&url))
     }
 
-    /// Serves the port and keeps its tunnel up, until it is dropped.
+    /// Serves the port and keeps its certificate fresh and its tunnel up, until it is dropped.
     pub async fn serve(self, routes: Router, limits: Arc<Limits>) {
-        let serve =
-            |listener| server::serve(listener, routes.clone(), limits.clone(), self.tls.clone());
+        let tls = self.tls.as_ref().map(|tls| tls.acceptor.clone());
+        let serve = |listener| server::serve(listener, routes.clone(), limits.clone(), tls.clone());
         let servers = join_all(self.listeners.into_iter().map(serve));
-        tokio::join!(servers, OptionFuture::from(self.tunnel.map(Tunnel::keep_up)));
+        let renewals = OptionFuture::from(self.tls.map(Tls::follow_files));
+        tokio::join!(servers, renewals, OptionFuture::from(self.tunnel.map(Tunnel::keep_up)));
     }
 }
 

@@ -20,7 +20,10 @@ pub enum Choice {
 pub struct Program {
     choice: Choice,
     pub name: &'static str,
-    pub args: fn(SocketAddr) -> String,
+    /// The arguments that name the port.
+    pub target: fn(SocketAddr) -> String,
+    /// Those that overrule the user's own configuration of the program.
+    pub settings: &'static str,
     pub read: fn(&str, &mut Progress),
 }
 
@@ -28,20 +31,26 @@ static PROGRAMS: [Program; 3] = [
     Program {
         choice: Choice::Cloudflared,
         name: "cloudflared",
-        args: |port| format!("tunnel --no-autoupdate --url http://{port}"),
+        target: |port| format!("tunnel --url http://{port}"),
+        // Ingress rules in ~/.cloudflared/config.yml outrank --url: links would get 404, and the
+        // last rule's service would be public instead.
+        settings: "--config /dev/null --loglevel info --no-autoupdate",
         read: cloudflared,
     },
     Program {
         choice: Choice::Ngrok,
         name: "ngrok",
+        target: |port| format!("http http://{port}"),
         // Its inspector would show every request, tokens and all, to any program on this machine.
-        args: |port| format!("http http://{port} --inspect=false --log=stdout --log-format=json"),
+        settings: "--inspect=false --log=stdout --log-format=json --log-level=info",
         read: ngrok,
     },
     Program {
         choice: Choice::Localtunnel,
         name: "lt",
-        args: |port| format!("--port {} --local-host {}", port.port(), port.ip()),
+        target: |port| format!("--port {} --local-host {}", port.port(), port.ip()),
+        // It would take a HOST variable, set for any other purpose, for its server.
+        settings: "--host https://localtunnel.me",
         read: localtunnel,
     },
 ];
@@ -77,14 +86,15 @@ impl Progress {
     }
 }
 
-/// It prints the address in a box before it connects. Its errors name `api.trycloudflare.com`.
+/// It prints the address in a box before it connects. Its errors name `api.trycloudflare.com`,
+/// and it logs its empty configuration as one.
 fn cloudflared(line: &str, progress: &mut Progress) {
     let boxed = line.split('|').nth(1).map(str::trim);
     if let Some(url) = boxed.filter(|text| text.starts_with("https://")) {
         progress.found(url);
     } else if line.contains("Registered tunnel connection") {
         progress.is_connected = true;
-    } else if !line.contains(" INF ") && !line.trim().is_empty() {
+    } else if !line.contains(" INF ") && !line.contains("/dev/null") && !line.trim().is_empty() {
         progress.complain(line);
     }
 }

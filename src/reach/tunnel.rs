@@ -9,7 +9,7 @@ use tokio::{
     net::unix::pipe,
     process::{Child, Command},
     sync::watch,
-    time::{Instant, sleep_until, timeout},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 
 use super::programs::{Choice, Program, Progress};
@@ -17,6 +17,8 @@ use super::programs::{Choice, Program, Progress};
 const START_TIME: Duration = Duration::from_secs(30);
 /// The least time between two starts, for a program that exits as soon as it is ready.
 const START_GAP: Duration = Duration::from_secs(2);
+/// A program's exit can be noticed before its last output, which says why, has become readable.
+const LAST_WORDS: Duration = Duration::from_millis(100);
 const MAX_LINE_BYTES: u64 = 16 << 10;
 /// Kills its process group when its input closes, as that does even if handback is killed. A tunnel
 /// left behind would make public whatever listens on the port next.
@@ -100,7 +102,8 @@ impl Launch {
     fn spawn(&self) -> std::io::Result<Running> {
         let (ours, theirs) = std::io::pipe()?;
         let mut command = Command::new(&self.path);
-        command.args((self.program.args)(self.port).split(' '));
+        command.args((self.program.target)(self.port).split(' '));
+        command.args(self.program.settings.split(' '));
         command.stdin(Stdio::null()).stdout(theirs.try_clone()?).stderr(theirs);
         crate::hide_settings(&mut command);
         // In a group of its own, Ctrl-C does not take it down before the last screens are sent.
@@ -123,11 +126,15 @@ impl Running {
     /// `None` once the program has exited and all that it wrote has been read.
     async fn line(&mut self) -> Option<String> {
         let (mut line, mut output) = (Vec::new(), (&mut self.output).take(MAX_LINE_BYTES));
+        let exited = async {
+            self.child.wait().await.ok();
+            sleep(LAST_WORDS).await;
+        };
         tokio::select! {
             biased;
             Ok(1..) = output.read_until(b'\n', &mut line) => {}
             // A child of the program may be holding the pipe open.
-            _ = self.child.wait() => return None,
+            () = exited => return None,
         }
         Some(String::from_utf8_lossy(&line).into())
     }

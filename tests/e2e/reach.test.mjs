@@ -1,7 +1,8 @@
 // How a link gets to a person: the terminal, TLS and tunnels.
 import assert from 'node:assert/strict';
+import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { get } from 'node:https';
 import { join } from 'node:path';
 import { test } from 'node:test';
@@ -40,7 +41,7 @@ async function raiseOnTerminal(args, reason) {
   const line = [`exec '${HANDBACK_BIN}' proxy --upstream=${browser.url}`, ...PORTS, ...args];
   const command = process.platform === 'darwin' ? ['/dev/null', 'sh', '-c'] : ['/dev/null', '-c'];
   const terminal = startProcess('script', ['-q', ...command, line.join(' ')]);
-  const [, address] = await terminal.output(/agent=(\S+)/);
+  const [, address] = await terminal.output(/agent=(\S+)\s/);
   const page = await (await connectCdp(`ws://${address}`)).newPage(site.url, { isolated: true });
   const { url } = await page.send('Handoff.raise', { reason });
   await page.send('Handoff.cancel');
@@ -105,6 +106,25 @@ test('a certificate is read as editors save it, and a wrong one is refused with 
     assert.match(said, cause);
     assert.ok(!said.includes(readFileSync(keyFile, 'utf8').split('\n')[1]));
   }
+});
+
+test('a renewed certificate is served without a restart, once its key has come too', async () => {
+  const [old, renewed] = [makeCertificate(), makeCertificate()];
+  const args = ['--tls-cert', old.certFile, '--tls-key', old.keyFile];
+  const proxy = await startHandback({ upstream: browser, args });
+  async function assertServes({ cert }) {
+    const request = get(proxy.humanUrl.replace('http', 'https'), { ca: cert, agent: false });
+    const [response] = await once(request, 'response');
+    const served = response.socket.getPeerCertificate().fingerprint256;
+    response.resume();
+    assert.equal(served, new X509Certificate(cert).fingerprint256);
+  }
+  copyFileSync(renewed.certFile, old.certFile);
+  await proxy.output(/still serving the old certificate: --tls-key is not the key/);
+  await assertServes(old);
+  copyFileSync(renewed.keyFile, old.keyFile);
+  await proxy.output(/serving the new certificate/);
+  await assertServes(renewed);
 });
 
 function tunnels(...names) {

@@ -7,10 +7,15 @@ import { until } from './until.mjs';
 const json = JSON.stringify;
 const cloudflared = (level, text) => console.error(`2026-01-05T10:00:00Z ${level} ${text}`);
 
-/** `begin` comes at once, `ready` when the test allows it, and `fail` instead of both. */
+/**
+ * `begin` comes at once, `ready` when the test allows it, and `fail` instead of both. Without the
+ * arguments in `needs`, the real program would follow the user's own settings, so the stand-in fails.
+ */
 const PROGRAMS = {
   cloudflared: {
+    needs: ['--config /dev/null', '--loglevel info'],
     begin(run) {
+      cloudflared('ERR', 'Configuration file /dev/null was empty');
       cloudflared('INF', 'Thank you. See https://www.cloudflare.com/website-terms/');
       cloudflared('INF', 'Requesting new quick Tunnel on trycloudflare.com...');
       cloudflared('INF', `+${'-'.repeat(60)}+`);
@@ -23,6 +28,7 @@ const PROGRAMS = {
       console.error('failed to request quick Tunnel: Post "https://api.trycloudflare.com/tunnel"'),
   },
   ngrok: {
+    needs: ['--inspect=false', '--log=stdout', '--log-format=json', '--log-level=info'],
     begin: () => console.log(json({ lvl: 'info', msg: 'open config file', err: '<nil>' })),
     ready(run) {
       const url = `https://run-${run}.ngrok-free.app`;
@@ -36,6 +42,7 @@ const PROGRAMS = {
     },
   },
   lt: {
+    needs: ['--host https://localtunnel.me'],
     begin() {},
     ready: (run) => console.log(`your url is: https://run-${run}.loca.lt`),
     fail: () => console.error('Error: connection refused: localtunnel.me:443\n    at Socket.emit'),
@@ -49,7 +56,8 @@ export async function impersonate(name, folder) {
   const { pid, env, argv } = process;
   appendFileSync(join(folder, 'runs'), `${json({ name, pid, env, args: argv.slice(2) })}\n`);
   const [program, run] = [PROGRAMS[name], runsIn(folder).length];
-  if (existsSync(join(folder, 'fail'))) return program.fail();
+  const isSet = program.needs.every((setting) => argv.join(' ').includes(setting));
+  if (!isSet || existsSync(join(folder, 'fail'))) return program.fail();
   program.begin(run);
   await until(() => !existsSync(join(folder, 'hold')));
   program.ready(run);
