@@ -100,12 +100,14 @@ pub struct Args {
 impl Args {
     pub(super) fn channels(&self) -> anyhow::Result<Vec<Box<dyn Channel>>> {
         ensure!(!self.channel_timeout.is_zero(), "--channel-timeout must be more than 0s");
-        let hook = |url, flag| secret(url).map(|url| self.service(url, flag)).transpose();
+        let hook = |url, flag| secret(url).map(|url| address(url, flag)).transpose();
+        let discord = |url| Discord::new(url, self.channel_timeout);
+        let slack = |url| SlackWebhook(Service::new(url, self.channel_timeout));
         let channels = [
             boxed(self.webhook()?),
             boxed(self.ntfy()?),
-            boxed(hook(&self.discord_webhook_url, "--discord-webhook-url")?.map(Discord)),
-            boxed(hook(&self.slack_webhook_url, "--slack-webhook-url")?.map(SlackWebhook)),
+            boxed(hook(&self.discord_webhook_url, "--discord-webhook-url")?.map(discord)),
+            boxed(hook(&self.slack_webhook_url, "--slack-webhook-url")?.map(slack)),
             boxed(self.slack()?),
             boxed(self.telegram()?),
         ];

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use tokio::{
-    sync::{Notify, mpsc},
+    sync::{mpsc, watch},
     time::{Instant, sleep, sleep_until},
 };
 
@@ -63,6 +63,9 @@ impl Button {
     }
 }
 
+/// Tells a courier which screenshot someone has tried to approve after the tab had left its page.
+pub type Stale = watch::Sender<Option<u32>>;
+
 pub struct Press {
     /// The name of the channel that it came from.
     pub channel: &'static str,
@@ -101,7 +104,7 @@ pub async fn handle(
     outlet: Arc<Outlet>,
     feed: Arc<Feed>,
     handoffs: Arc<dyn Handoffs>,
-    stale: Option<Arc<Notify>>,
+    stale: Option<Stale>,
 ) {
     let (Button { outcome, id, shot }, channel) = (press.button.clone(), &outlet.key);
     let answered = match press.is_allowed {
@@ -115,7 +118,9 @@ pub async fn handle(
             "You may not answer this.".into()
         }
         Err(Code::PageChanged) => {
-            stale.inspect(|stale| stale.notify_one());
+            if let Some(stale) = stale {
+                stale.send_replace(shot);
+            }
             "Not approved: the page has changed. Answer the new screenshot.".into()
         }
         Err(Code::AlreadyEnded) => words::too_late(feed.get(&id).as_deref()),

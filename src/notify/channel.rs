@@ -89,6 +89,13 @@ impl Notice {
         Self { entry, shot, jpeg: jpeg.filter(|jpeg| !jpeg.is_empty()), upload: OnceCell::new() }
     }
 
+    /// The link, for a chat in which only `users` may answer if it names any. Whoever has an
+    /// approval's link can answer it, named or not.
+    pub fn link(&self, users: &[String]) -> Option<&str> {
+        let record = &self.entry.record;
+        record.url.as_deref().filter(|_| record.mode != Mode::Approval || users.is_empty())
+    }
+
     pub fn test() -> Self {
         let reason = "This channel works. Nobody is waiting.";
         let record = Record {

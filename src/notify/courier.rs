@@ -4,7 +4,7 @@
 use std::{sync::Arc, time::Duration};
 
 use tokio::{
-    sync::{Notify, watch},
+    sync::{Mutex, watch},
     time::{sleep, timeout},
 };
 
@@ -29,9 +29,13 @@ pub struct Courier {
     pub handoffs: Arc<dyn Handoffs>,
     pub id: HandoffId,
     pub entry: watch::Receiver<Arc<Entry>>,
-    /// Someone has tried to approve a page that the tab has left.
-    pub stale: Arc<Notify>,
+    /// The screenshot of an approval that was refused because the tab has left its page.
+    pub stale: watch::Receiver<Option<u32>>,
+    /// The present message, and the screenshot in it where that is known.
     pub receipt: Option<String>,
+    pub shot: Option<u32>,
+    /// Held for each note, so that `sending` never overtakes and hides a later one.
+    pub notes: Mutex<()>,
 }
 
 impl Courier {
@@ -45,9 +49,18 @@ impl Courier {
             // A restarted tunnel changes the link, and an ending removes it.
             let is_news =
                 |now: &Arc<Entry>| now.record.url != shown.record.url || !now.is_pending();
+            // A second press on a message that is being replaced asks for nothing new.
+            let outdated = async {
+                while self.stale.changed().await.is_ok() {
+                    if *self.stale.borrow_and_update() >= self.shot {
+                        return true;
+                    }
+                }
+                false
+            };
             let is_followed = tokio::select! {
                 news = self.entry.wait_for(is_news) => news.is_ok(),
-                () = self.stale.notified() => true,
+                true = outdated => true,
             };
             if !is_followed {
                 return;
@@ -61,9 +74,10 @@ impl Courier {
     }
 
     async fn announce(&mut self, entry: Arc<Entry>) {
-        let (sent, ()) = tokio::join!(self.send(entry), self.note("sending", None, false));
+        let ((), sent) = tokio::join!(biased; self.note("sending", None, false), self.send(entry));
         match sent {
-            Ok(receipt) => {
+            Ok((receipt, shot)) => {
+                self.shot = shot;
                 self.note("ok", Some(receipt.clone()), false).await;
                 self.count(true);
                 if let Some(old) = self.receipt.replace(receipt) {
@@ -79,9 +93,10 @@ impl Courier {
         }
     }
 
-    /// Tries until the handoff ends. `Err(None)`: it ended before the first attempt. An attempt is
-    /// never cut short, as its message may arrive all the same and must then be closed.
-    async fn send(&self, entry: Arc<Entry>) -> Result<String, Option<Fault>> {
+    /// Tries until the handoff ends, for a receipt and the screenshot that was sent. `Err(None)`: it
+    /// ended before the first attempt. An attempt is never cut short, as its message may arrive all
+    /// the same and must then be closed.
+    async fn send(&self, entry: Arc<Entry>) -> Result<(String, Option<u32>), Option<Fault>> {
         let Outlet { channel, lane, key } = &*self.outlet;
         let mut shot = None;
         if entry.record.mode == Mode::Approval && channel.bot().is_some() {
@@ -92,7 +107,7 @@ impl Courier {
         loop {
             let Some(turn) = self.while_pending(lane.turn()).await else { return Err(last) };
             let fault = match channel.announce(&notice).await {
-                Ok(receipt) => return Ok(receipt),
+                Ok(receipt) => return Ok((receipt, notice.shot)),
                 Err(fault) => fault,
             };
             lane.heed(&fault);
@@ -102,8 +117,8 @@ impl Courier {
                 return Err(Some(fault));
             }
             if last.as_ref().is_none_or(|last: &Fault| last.cause != fault.cause) {
-                tracing::warn!(channel = key, id = %self.id, "trying again: {}", fault.cause);
                 self.note(&format!("retrying: {}", fault.cause), None, false).await;
+                tracing::warn!(channel = key, id = %self.id, "trying again: {}", fault.cause);
             }
             last = Some(fault);
             if self.while_pending(sleep(pauses.next().unwrap_or_default())).await.is_none() {
@@ -154,6 +169,7 @@ impl Courier {
     async fn note(&self, result: &str, receipt: Option<String>, closed: bool) {
         let (channel, result) = (self.outlet.key.clone(), result.into());
         let delivery = Delivery { channel, result, receipt, closed };
+        let _turn = self.notes.lock().await;
         timeout(NOTE_TIME, self.handoffs.note(&self.id, delivery)).await.ok();
     }
 

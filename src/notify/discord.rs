@@ -1,9 +1,12 @@
 //! A Discord webhook. Its message is edited at the end. Such a webhook cannot carry buttons.
 
+use std::time::Duration;
+
 use futures_util::FutureExt;
 use http::Method;
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
+use url::Url;
 
 use super::{
     channel::{About, Attempt, Channel, Fault, Notice},
@@ -20,7 +23,21 @@ const ADVICE: &[(&str, &str)] = &[
     ("Webhook", "copy --discord-webhook-url again from the channel's settings"),
 ];
 
-pub struct Discord(pub Service);
+pub struct Discord(Service);
+
+impl Discord {
+    /// The address that Discord hands out names no version of its API. That means an old one, which
+    /// has given the wait after a 429 in milliseconds, where the present ones give seconds.
+    pub fn new(mut url: Url, timeout: Duration) -> Self {
+        let site = url.domain().and_then(|name| name.strip_suffix(".com")?.rsplit('.').next());
+        if let (Some("discord" | "discordapp"), Some(webhook)) =
+            (site, url.path().strip_prefix("/api/webhooks/"))
+        {
+            url.set_path(&format!("/api/v10/webhooks/{webhook}"));
+        }
+        Self(Service::new(url, timeout))
+    }
+}
 
 impl Channel for Discord {
     fn about(&self) -> About {
@@ -70,4 +87,23 @@ fn message(entry: &Entry) -> Value {
         "embeds": [{"description": description}],
         "allowed_mentions": {"parse": []},
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_discords_own_address_without_a_version_is_given_one() {
+        for (host, given, used) in [
+            ("discord.com", "api", "api/v10"),
+            ("canary.discordapp.com", "api", "api/v10"),
+            ("discord.com", "api/v9", "api/v9"),
+            ("notdiscord.com", "api", "api"),
+        ] {
+            let address = |api| format!("https://{host}/{api}/webhooks/1/token?thread_id=5");
+            let discord = Discord::new(address(given).parse().unwrap(), Duration::MAX);
+            assert_eq!(discord.0.url.as_str(), address(used));
+        }
+    }
 }

@@ -4,13 +4,17 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
 use tokio::{
-    sync::{Notify, mpsc, watch},
+    sync::{mpsc, watch},
     task::{JoinSet, coop::unconstrained},
     time::timeout,
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Handoffs, Outlet, buttons, courier::Courier};
+use super::{
+    Handoffs, Outlet,
+    buttons::{self, Stale},
+    courier::Courier,
+};
 use crate::{
     feed::{Change, Entry, Feed, now_ms},
     handoff::{By, Ending, HandoffId, Outcome},
@@ -26,7 +30,7 @@ const PRESSES: usize = 32;
 struct Followed {
     entry: watch::Sender<Arc<Entry>>,
     /// One for each outlet.
-    stale: Vec<Arc<Notify>>,
+    stale: Vec<Stale>,
 }
 
 struct Dispatch<'a> {
@@ -138,14 +142,16 @@ impl Dispatch<'_> {
         // One that returns after it was given up for lost has only closed messages.
         let is_back = self.told.remove(id).is_some() && first.is_pending();
         let entry = watch::Sender::new(first.clone());
-        let stale: Vec<Arc<Notify>> = self.outlets.iter().map(|_| Arc::default()).collect();
+        let stale: Vec<_> = self.outlets.iter().map(|_| Stale::default()).collect();
         for (outlet, stale) in self.outlets.iter().zip(&stale).filter(|(outlet, _)| wants(outlet)) {
             let courier = Courier {
                 outlet: outlet.clone(),
                 handoffs: self.handoffs.clone(),
                 id: id.clone(),
                 entry: entry.subscribe(),
-                stale: stale.clone(),
+                stale: stale.subscribe(),
+                shot: None,
+                notes: Default::default(),
                 receipt: first.receipts.get(&outlet.key).filter(|_| !is_back).cloned(),
             };
             self.couriers.spawn(courier.run(first.clone()));
@@ -166,7 +172,7 @@ impl Dispatch<'_> {
     }
 
     /// The outlet that a press came from, and how to ask its courier for a new picture.
-    fn origin_of(&self, press: &buttons::Press) -> Option<(Arc<Outlet>, Option<Arc<Notify>>)> {
+    fn origin_of(&self, press: &buttons::Press) -> Option<(Arc<Outlet>, Option<Stale>)> {
         let place =
             self.outlets.iter().position(|one| one.channel.about().name == press.channel)?;
         let stale = self.pending.get(&press.button.id).and_then(|one| one.stale.get(place));

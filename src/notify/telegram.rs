@@ -15,7 +15,7 @@ use super::{
     lane::Pace,
     words::{Words, units},
 };
-use crate::{feed::Entry, handoff::Mode, net::token::Token, reach};
+use crate::{feed::Entry, net::token::Token, reach};
 
 const NAME: &str = "telegram";
 const CAPTION_ROOM: usize = 1024;
@@ -54,11 +54,7 @@ impl Telegram {
     }
 
     async fn send(&self, notice: &Notice) -> Result<String, Fault> {
-        let record = &notice.entry.record;
-        // Whoever has an approval's link can answer it, named or not.
-        let is_private = record.mode == Mode::Approval && !self.users.is_empty();
-        let link = record.url.as_deref().filter(|_| !is_private);
-        let (link_button, link_text) = match link {
+        let (link_button, link_text) = match notice.link(&self.users) {
             Some(url) if !fits_a_button(url) => (None, format!("\n{url}")),
             link => (link.map(|url| json!({"text": "Open", "url": url})), String::new()),
         };
@@ -107,6 +103,9 @@ impl Telegram {
         };
         let (words, marks) = compose(&Words::new(entry, room, str::to_owned));
         (fields[text], fields[entities]) = (words.into(), marks);
+        if !is_photo {
+            fields["link_preview_options"] = json!({"is_disabled": true});
+        }
         match self.call(method, fields).await {
             Err(fault) if !fault.cause.contains("not modified") => Err(fault),
             _ => Ok(()),

@@ -125,13 +125,15 @@ test('a redirect is a failure that is neither followed nor retried', async (t) =
   await until(async () => (await deliveries('webhook', 'failed')) === 1);
   await proxy.answer(handoffId);
   assert.match((await proxy.event(handoffId)).channels.webhook, /^failed: HTTP 307.*redirects/);
+  await until(async () => (await deliveries('webhook', 'failed')) === 2);
   await proxy.stop();
   assert.deepEqual(hook.requests.map(isEnd), [false, true]);
 });
 
 test('a shutdown tells the channels of what it cancels', async (t) => {
-  const { hook, raise, proxy } = await startWithWebhook(t);
+  const { hook, raise, proxy, deliveries } = await startWithWebhook(t);
   await raise();
+  await until(() => deliveries('webhook', 'ok'));
   await proxy.stop();
   assert.deepEqual(
     hook.requests.map(({ fields }) => fields.outcome),

@@ -93,19 +93,27 @@ for (const { name, startChat, who, named, stranger, elsewhere, isSend, noPicture
   });
 
   test(`${name}: after a navigation the new screenshot must be answered`, async (t) => {
-    const { chat, page, ask, wait } = await start(t, [startChat]);
+    const { chat, page, ask, wait } = await start(t, [startChat], ['--channel-timeout', '1m']);
     const { url } = await ask();
     const old = await chat.message(/approval/);
     await (await direct.attach(page.targetId)).goto(`${site.crossUrl}/next`);
     await (await openSeat(url)).next('shot', ({ id }) => id > 1);
 
+    // The second press comes while the new message is on its way, and must not replace that one.
+    let release;
+    const held = new Promise((resolve) => (release = resolve));
+    chat.intercept = (request) => isSend(request) && held;
     assert.match(await chat.press(old, 'Approve'), /the page has changed/);
+    assert.match(await chat.press(old, 'Approve'), /the page has changed/);
+    release();
     const fresh = await chat.message(/approval/, ({ id }) => id !== old.id);
     assert.ok(fresh.text.includes(site.crossUrl));
     assert.notDeepEqual(fresh.image, old.image);
     await until(() => chat.messages[0].deleted, 'the old message to go');
     await chat.press(fresh, 'Approve');
     assert.equal((await wait()).outcome, 'approved');
+    assert.equal((await chat.message(/^Approved/)).id, fresh.id);
+    assert.equal(chat.messages.length, 2);
   });
 
   test(`${name}: an agent's text stays text, and an action that is cut cannot be approved`, async (t) => {
@@ -157,20 +165,42 @@ test('a race between the link, Telegram and Slack has exactly one winner', async
   }
 });
 
-test('Slack is listened to again after it asks for that, drops the socket or goes silent', async (t) => {
-  const { chat, ask, wait } = await start(t, [startSlack], ['--channel-timeout', '1s']);
+test('Slack is listened to again after it asks for that, turns the socket away or drops it', async (t) => {
+  const { chat, proxy, ask, wait } = await start(t, [startSlack]);
   await ask();
+  const disconnect = (reason) => (socket) =>
+    socket.send(JSON.stringify({ type: 'disconnect', reason }));
   let socket = await chat.socket();
   for (const upset of [
-    () => socket.send(JSON.stringify({ type: 'disconnect', reason: 'refresh_requested' })),
-    () => socket.terminate(),
-    () => socket.pause(),
+    disconnect('refresh_requested'),
+    disconnect('too_many_websockets'),
+    (socket) => socket.terminate(),
   ]) {
-    upset();
+    upset(socket);
     socket = await chat.socket(socket);
   }
+  await proxy.output(/answers: .*too_many_websockets; give each handback its own app/);
+  assert.doesNotMatch(proxy.stderr, /refresh_requested/);
   await chat.press(await chat.message(/approval/), 'Deny');
   assert.equal((await wait()).outcome, 'denied');
+});
+
+test('a message that Slack calls one too many is sent again', async (t) => {
+  const { chat, raise } = await start(t, [startSlack]);
+  const refusals = [new Refused(200, { ok: false, error: 'rate_limited' })];
+  chat.intercept = ({ path }) =>
+    path.endsWith('postMessage') && refusals.length && Promise.reject(refusals.pop());
+  await raise();
+  await chat.message(/An agent needs you/);
+  assert.equal(refusals.length, 0);
+});
+
+test('a Slack socket that goes silent is replaced', async (t) => {
+  const starter = () => startSlack({ autoPong: false });
+  const { chat, proxy } = await start(t, [starter], ['--channel-timeout', '500ms']);
+  const first = await chat.socket();
+  await proxy.output(/the socket went silent/);
+  await chat.socket(first);
 });
 
 test('a press made while Telegram is down counts once it is back', async (t) => {

@@ -13,7 +13,8 @@ const BOB = { id: 'U0BOB', username: 'bob' };
 const refusal = (error) => new Refused(200, { ok: false, error });
 const parsed = (field) => (typeof field === 'string' ? JSON.parse(field) : field);
 
-export async function startSlack() {
+/** `socketOptions` are those of its WebSocket server. */
+export async function startSlack(socketOptions) {
   const log = chatLog();
   const { messages, violations } = log;
   const [files, tickets, acknowledged, whispers] = [[], new Set(), new Set(), []];
@@ -72,7 +73,11 @@ export async function startSlack() {
     'chat.postMessage': post,
     'chat.update': (fields) => void Object.assign(find(fields), read(fields)),
     'chat.delete': (fields) => void (find(fields).deleted = true),
-    'chat.postEphemeral': (fields) => void whispers.push(fields),
+    'chat.postEphemeral'({ user, blocks }) {
+      const [{ text }] = parsed(blocks);
+      demand(text.type === 'plain_text', "a user's name would be formatted");
+      whispers.push({ user, text: text.text });
+    },
     'files.getUploadURLExternal'({ filename, length }, { headers }) {
       const isForm = !headers['content-type'].includes('json');
       demand(filename && length && isForm, 'an upload needs a form', 'invalid_arguments');
@@ -108,16 +113,17 @@ export async function startSlack() {
 
   // An address is good for one connection.
   const verifyClient = ({ req }) => tickets.delete(req.url);
-  const sockets = new WebSocketServer({ server: slack.server, verifyClient });
+  const sockets = new WebSocketServer({ server: slack.server, verifyClient, ...socketOptions });
+  let newest;
   sockets.on('connection', (socket) => {
+    newest = socket;
     socket.on('error', () => {});
     socket.on('message', (data) => acknowledged.add(JSON.parse(data).envelope_id));
     socket.send(JSON.stringify({ type: 'hello', num_connections: sockets.clients.size }));
   });
 
   /** Waits for the newest connection, and for one other than `old`. */
-  const socket = (old) =>
-    until(() => [...sockets.clients].findLast((one) => one !== old), 'a Socket Mode connection');
+  const socket = (old) => until(() => newest !== old && newest, 'a Socket Mode connection');
 
   return Object.assign(slack, log, {
     socket,

@@ -31,6 +31,7 @@ export async function startTelegram() {
     if (!fits()) throw refusal(429, 'Too Many Requests: retry after 1', { retry_after: 1 });
     const text = isPhoto ? fields.caption : fields.text;
     demand(text?.length <= (isPhoto ? 1024 : 4096), 'the text is missing or too long');
+    demand(isPhoto || fields.link_preview_options?.is_disabled, 'Telegram would fetch a link');
     const entities = parsed(isPhoto ? fields.caption_entities : fields.entities) ?? [];
     for (const { offset, length } of entities) {
       demand(length > 0 && offset + length <= text.length, "can't parse entities");

@@ -13,7 +13,7 @@ use url::Url;
 use super::{Message, PACE, escape, plain, socket};
 use crate::{
     feed::Entry,
-    handoff::{Mode, Outcome},
+    handoff::Outcome,
     net::token::Token,
     notify::{
         buttons::{Button, Press},
@@ -27,8 +27,15 @@ const NAME: &str = "slack";
 /// Slack refuses a message with a new file until it has processed that, which takes seconds.
 const PROCESSING: ConstantBuilder =
     ConstantBuilder::new().with_delay(Duration::from_millis(700)).with_max_times(10);
-const PASSING: [&str; 5] =
-    ["ratelimited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"];
+/// Slack has both spellings: the second is for too many messages.
+const PASSING: [&str; 6] = [
+    "ratelimited",
+    "rate_limited",
+    "internal_error",
+    "fatal_error",
+    "service_unavailable",
+    "request_timeout",
+];
 const ADVICE: &[(&str, &str)] = &[
     ("apps.connections.open", "--slack-app-token needs connections:write, and Socket Mode on"),
     ("not_in_channel", "invite the app to the channel"),
@@ -83,11 +90,7 @@ impl SlackBot {
     }
 
     async fn post(&self, notice: &Notice) -> Result<String, Fault> {
-        let record = &notice.entry.record;
-        // Whoever has an approval's link can answer it, named or not.
-        let is_private = record.mode == Mode::Approval && !self.users.is_empty();
-        let mut message =
-            Message::new(&notice.entry, record.url.as_deref().filter(|_| !is_private));
+        let mut message = Message::new(&notice.entry, notice.link(&self.users));
         let file = match &notice.jpeg {
             Some(jpeg) => notice.upload.get_or_try_init(|| self.upload(jpeg)).await?,
             None => "",
@@ -170,8 +173,11 @@ impl Bot for SlackBot {
     }
 
     fn reply<'a>(&'a self, press: &'a Press, text: &'a str, counted: bool) -> Attempt<'a> {
-        let ((channel, user), text) = (pair(&press.reply_to), escape(&inert(text)));
-        let fields = json!({"channel": channel, "user": user, "text": text, "mrkdwn": false});
+        let ((channel, user), text) = (pair(&press.reply_to), inert(text));
+        // It names whoever answered first, and this method cannot turn the markup of `text` off.
+        let blocks = json!([{"type": "section", "text": plain(&text)}]);
+        let fields =
+            json!({"channel": channel, "user": user, "text": escape(&text), "blocks": blocks});
         async move {
             // An answer that counted shows in the message itself.
             if counted { Ok(()) } else { self.call("chat.postEphemeral", fields).await.map(drop) }

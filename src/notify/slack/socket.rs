@@ -16,11 +16,15 @@ use crate::{
     net::websocket,
     notify::{
         channel::Fault,
-        http::{Service, unreachable},
+        http::{Service, quote, unreachable},
     },
 };
 
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
+const ADVICE: &[(&str, &str)] = &[
+    ("link_disabled", "turn Socket Mode on in the app's settings"),
+    ("too_many_websockets", "give each handback its own app, or set it once on a hub"),
+];
 
 pub struct Socket {
     stream: WebSocketStream<reqwest::Upgraded>,
@@ -53,9 +57,13 @@ impl Socket {
             let Message::Text(text) = self.receive().await? else { continue };
             let envelope: Value = serde_json::from_str(&text).unwrap_or_default();
             if envelope["type"] == "disconnect" {
-                return match envelope["reason"] == "link_disabled" {
-                    true => Err(Fault::lasting("Socket Mode is off in the app's settings")),
-                    false => Ok(None),
+                // Only a routine renewal is followed by a new connection without a pause.
+                return match envelope["reason"].as_str().unwrap_or_default() {
+                    "warning" | "refresh_requested" => Ok(None),
+                    reason => {
+                        let cause = format!("Slack closed the socket: {}", quote(reason));
+                        Err(Fault::passing(cause).advise(ADVICE))
+                    }
                 };
             }
             if let Some(id) = envelope.get("envelope_id") {
