@@ -43,6 +43,8 @@ tests:
       - { series: 'handback_channel_deliveries_total{channel="ntfy", result="failed"}', values: 0x5 1x5 }
       - { series: 'handback_channel_deliveries_total{channel="ntfy", result="ok"}', values: 0+1x10 }
       - { series: 'handback_channel_deliveries_total{channel="discord", result="failed"}', values: 0x10 }
+      - { series: 'handback_channel_deliveries_total{channel="telegram", result="failed"}', values: 0x10 }
+      - { series: 'handback_hub_channel_deliveries_total{pod="hub", channel="telegram", result="failed"}', values: 0x5 1x5 }
     alert_rule_test:
       - alertname: HandbackChannelFailing
         eval_time: 10m
@@ -50,6 +52,10 @@ tests:
           - exp_labels: { severity: warning, channel: slack }
             exp_annotations:
               summary: Half or more of the messages to slack fail, so people may not hear of handoffs.
+              action: Read the channel's error in handback's log, then check its address, its token and outbound access.
+          - exp_labels: { severity: warning, channel: telegram }
+            exp_annotations:
+              summary: Half or more of the messages to telegram fail, so people may not hear of handoffs.
               action: Read the channel's error in handback's log, then check its address, its token and outbound access.
 
   - name: a browser fires when it stays unreachable, not when it starts late

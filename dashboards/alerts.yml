@@ -24,9 +24,10 @@ groups:
           action: Read humanSeen in the wide events. If false, check the channels and --public-url; if true, raise timeoutMs.
 
       - alert: HandbackChannelFailing
+        # A fleet's channels are its hub's.
         expr: |
-          sum by (namespace, channel) (increase(handback_channel_deliveries_total{result="failed"}[15m]))
-          / sum by (namespace, channel) (increase(handback_channel_deliveries_total[15m])) >= 0.5
+          sum by (namespace, channel) (increase({__name__=~"handback_(hub_)?channel_deliveries_total", result="failed"}[15m]))
+          / sum by (namespace, channel) (increase({__name__=~"handback_(hub_)?channel_deliveries_total"}[15m])) >= 0.5
         for: 1m
         labels:
           severity: warning

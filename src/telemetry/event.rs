@@ -20,7 +20,23 @@ pub struct Raise {
     pub trace_id: Option<String>,
 }
 
-pub fn describe(raise: &Raise, record: &Record, life: &Life, tally: &Tally) -> Map<String, Value> {
+/// The part of a tally that the metrics count too. The event repeats the reading that they were
+/// given, as a viewer is still being sent its last message, and the two must agree.
+#[derive(Default)]
+pub struct Counted {
+    pub frames: u64,
+    pub bytes: u64,
+    pub reconnects: u64,
+    pub commands_stale: u64,
+}
+
+pub fn describe(
+    raise: &Raise,
+    record: &Record,
+    life: &Life,
+    tally: &Tally,
+    counted: &Counted,
+) -> Map<String, Value> {
     let since_raise = |time: Instant| millis(time.saturating_duration_since(life.raised));
     let channels = crate::lock(&tally.channels).clone();
     let fields = [
@@ -45,14 +61,14 @@ pub fn describe(raise: &Raise, record: &Record, life: &Life, tally: &Tally) -> M
         ("timeToLinkMs", json!(millis(raise.time_to_link))),
         ("timeToViewerMs", json!(life.first_viewer.map(since_raise))),
         ("timeToFirstFrameMs", json!(tally.first_frame.get().copied().map(since_raise))),
-        ("frames", json!(tally.frames.get())),
-        ("bytes", json!(tally.bytes.get())),
+        ("frames", json!(counted.frames)),
+        ("bytes", json!(counted.bytes)),
         ("keys", json!(tally.keys.get())),
         ("clicks", json!(tally.clicks.get())),
         ("scrolls", json!(tally.scrolls.get())),
-        ("reconnects", json!(tally.reconnects.get())),
+        ("reconnects", json!(counted.reconnects)),
         ("commandsHeld", json!(tally.commands_held.get())),
-        ("commandsStale", json!(tally.commands_stale.get())),
+        ("commandsStale", json!(counted.commands_stale)),
         ("channels", json!(channels)),
         ("pod", json!(pod())),
         ("traceId", json!(raise.trace_id)),

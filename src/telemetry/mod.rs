@@ -54,8 +54,7 @@ pub struct Telemetry {
 /// Starts logs, and traces if the `OTEL_*` variables ask for them.
 pub fn start(level: LevelFilter) -> anyhow::Result<Telemetry> {
     let logs = Sink::new(io::stderr(), METRICS.dropped_logs.clone())?;
-    let traces = traces::from_environment();
-    let provider = traces.as_ref().ok().cloned().flatten();
+    let (provider, warning) = traces::from_environment();
     // Libraries never log: at their verbose levels they print whole messages and addresses.
     let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
     let writer = logs.clone();
@@ -65,8 +64,8 @@ pub fn start(level: LevelFilter) -> anyhow::Result<Telemetry> {
         .with(provider.as_ref().map(traces::layer))
         .try_init()?;
     // An agent should not lose its browser over a variable that a cluster put in every container.
-    if let Err(fault) = traces {
-        tracing::warn!("traces are off: {fault}");
+    if let Some(warning) = warning {
+        tracing::warn!("{warning}");
     }
     Ok(Telemetry { logs, traces: provider })
 }
@@ -92,6 +91,6 @@ impl Drop for Telemetry {
             tracing::warn!("the last wide events are lost: nothing reads the standard output");
         }
         // The warnings above may come at the deadline itself.
-        self.logs.wait_until_written(deadline.max(Instant::now() + FLUSH_TIME / 10));
+        self.logs.wait_until_written(deadline.max(Instant::now() + FLUSH_TIME / 3));
     }
 }

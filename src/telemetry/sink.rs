@@ -68,18 +68,26 @@ impl Sink {
 
 /// `write_all` gives up half way on a full stream that a parent process has made non-blocking.
 fn write_line(stream: &mut impl Write, mut line: &[u8]) -> io::Result<()> {
-    use io::ErrorKind::{Interrupted, WouldBlock, WriteZero};
     while !line.is_empty() {
-        match stream.write(line) {
-            Ok(0) => return Err(WriteZero.into()),
-            Ok(written) => line = &line[written..],
+        match patiently(|| stream.write(line))? {
+            0 => return Err(io::ErrorKind::WriteZero.into()),
+            written => line = &line[written..],
+        }
+    }
+    // After a short write, the standard output keeps the end of the line until the next one.
+    patiently(|| stream.flush())
+}
+
+fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    use io::ErrorKind::{Interrupted, WouldBlock};
+    loop {
+        match attempt() {
             Err(cause) if matches!(cause.kind(), WouldBlock | Interrupted) => {
                 std::thread::sleep(std::time::Duration::from_millis(10));
             }
-            Err(cause) => return Err(cause),
+            result => return result,
         }
     }
-    Ok(())
 }
 
 /// For the logger, which makes one call for each line.
@@ -121,6 +129,22 @@ mod tests {
             reader.read_to_end(&mut read).unwrap();
             assert!(read == [0, 1, 2, 3].map(|n| vec![n; LINE]).concat());
         }
+    }
+
+    #[test]
+    fn a_short_write_leaves_none_of_the_line_in_a_buffer() {
+        struct Trickle(Vec<u8>);
+        impl Write for Trickle {
+            fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+                self.0.write(&bytes[..1])
+            }
+            fn flush(&mut self) -> io::Result<()> {
+                Ok(())
+            }
+        }
+        let mut output = io::LineWriter::new(Trickle(Vec::new()));
+        write_line(&mut output, b"line\n").unwrap();
+        assert_eq!(output.get_ref().0, b"line\n");
     }
 
     #[test]

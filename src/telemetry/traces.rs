@@ -22,6 +22,7 @@ use serde_json::{Map, Value};
 use tracing::{Level, Span, Subscriber};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 use tracing_subscriber::{Layer, filter::Targets, registry::LookupSpan};
+use url::Url;
 
 use super::METRICS;
 use crate::handoff::Outcome;
@@ -29,6 +30,13 @@ use crate::handoff::Outcome;
 /// Outside this crate's own targets, so that the logger passes it by.
 const TARGET: &str = "otlp";
 const SERVICE: &str = "handback";
+
+const WRONG_PROTOCOL: &str = "traces are off: handback sends OTLP over neither gRPC nor JSON; \
+    set OTEL_EXPORTER_OTLP_PROTOCOL to http/protobuf, which collectors take on port 4318";
+const WRONG_ENDPOINT: &str = "traces are off: OTEL_EXPORTER_OTLP_ENDPOINT must be a whole \
+    address, like http://collector:4318";
+const GRPC_PORT: &str = "traces may be lost: OTEL_EXPORTER_OTLP_ENDPOINT names port 4317, which \
+    is gRPC's; handback sends http/protobuf, which collectors take on port 4318";
 
 fn setting(name: &str) -> Option<String> {
     let value = env::var(format!("OTEL_{name}")).ok()?.trim().to_lowercase();
@@ -40,25 +48,34 @@ fn exporter_setting(name: &str) -> Option<String> {
         .or_else(|| setting(&format!("EXPORTER_OTLP_{name}")))
 }
 
-/// `None` unless the environment asks for traces. An error quotes no value: one may hold a key.
-pub fn from_environment() -> Result<Option<SdkTracerProvider>, &'static str> {
+/// A provider if the environment asks for traces, and a warning if it asks for them wrongly. That
+/// quotes no value: one may hold a key.
+pub fn from_environment() -> (Option<SdkTracerProvider>, Option<&'static str>) {
+    let endpoint = exporter_setting("ENDPOINT");
     let wanted = match setting("TRACES_EXPORTER") {
         Some(exporters) => exporters.split(',').any(|exporter| exporter.trim() == "otlp"),
-        None => exporter_setting("ENDPOINT").is_some(),
+        None => endpoint.is_some(),
     };
     if !wanted || setting("SDK_DISABLED").is_some_and(|value| value == "true") {
-        return Ok(None);
+        return (None, None);
     }
-    if exporter_setting("PROTOCOL").is_some_and(|protocol| protocol != "http/protobuf") {
-        return Err(
-            "OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf, which collectors take on port 4318",
-        );
+    let protocol = exporter_setting("PROTOCOL");
+    if protocol.as_ref().is_some_and(|protocol| protocol != "http/protobuf") {
+        return (None, Some(WRONG_PROTOCOL));
     }
-    let exporter = opentelemetry_otlp::SpanExporter::builder().with_http().build().map_err(
-        |_| "OTEL_EXPORTER_OTLP_ENDPOINT must be an http(s) address, and its COMPRESSION gzip or unset",
-    )?;
+    // The exporter would take `collector:4318`, and then fail to send each batch.
+    let is_http = |url: &Url| matches!(url.scheme(), "http" | "https");
+    let Some(url) =
+        Url::parse(endpoint.as_deref().unwrap_or("http://localhost")).ok().filter(is_http)
+    else {
+        return (None, Some(WRONG_ENDPOINT));
+    };
+    let Ok(exporter) = opentelemetry_otlp::SpanExporter::builder().with_http().build() else {
+        return (None, Some(WRONG_ENDPOINT));
+    };
     let provider = SdkTracerProvider::builder().with_resource(resource());
-    Ok(Some(provider.with_batch_exporter(Counted(exporter)).build()))
+    let means_grpc = protocol.is_none() && url.port() == Some(4317);
+    (Some(provider.with_batch_exporter(Counted(exporter)).build()), means_grpc.then_some(GRPC_PORT))
 }
 
 fn resource() -> Resource {
@@ -79,8 +96,15 @@ pub fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(
         .with_filter(Targets::new().with_target(TARGET, Level::INFO))
 }
 
+/// A handoff's span, and its start on both clocks: stages timed from one reading stay in order.
+pub struct Trace {
+    span: Span,
+    began: Instant,
+    wall: SystemTime,
+}
+
 /// Starts a handoff's span. The trace id is the agent's even when nothing is exported.
-pub fn begin(traceparent: Option<&str>) -> (Span, Option<String>) {
+pub fn begin(traceparent: Option<&str>) -> (Trace, Option<String>) {
     let span = tracing::info_span!(target: TARGET, parent: None, "handoff");
     let header = traceparent.map(|value| ("traceparent".to_owned(), value.to_lowercase()));
     let parent = TraceContextPropagator::new().extract(&HashMap::<_, _>::from_iter(header));
@@ -89,11 +113,12 @@ pub fn begin(traceparent: Option<&str>) -> (Span, Option<String>) {
     span.add_event("link ready", Vec::new());
     let contexts = [span.context(), parent].map(|context| context.span().span_context().clone());
     let trace = contexts.into_iter().find(|context| context.is_valid());
-    (span, trace.map(|context| context.trace_id().to_string()))
+    let id = trace.map(|context| context.trace_id().to_string());
+    (Trace { span, wall: SystemTime::now(), began: Instant::now() }, id)
 }
 
 pub fn finish(
-    span: &Span,
+    Trace { span, began, wall }: &Trace,
     outcome: Outcome,
     fields: &Map<String, Value>,
     stages: [(&'static str, Option<Instant>); 3],
@@ -105,7 +130,7 @@ pub fn finish(
     }
     for (stage, at) in stages {
         if let Some(at) = at {
-            span.add_event_with_timestamp(stage, SystemTime::now() - at.elapsed(), Vec::new());
+            span.add_event_with_timestamp(stage, *wall + at.duration_since(*began), Vec::new());
         }
     }
     // A person's "no" and a withdrawal are answers, not faults.
@@ -138,9 +163,10 @@ struct Counted(opentelemetry_otlp::SpanExporter);
 impl SpanExporter for Counted {
     async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
         let spans = batch.len() as u64;
-        self.0.export(batch).await.inspect_err(|_| {
+        self.0.export(batch).await.inspect_err(|cause| {
             METRICS.dropped_spans.inc_by(spans);
-            tracing::warn!(spans, "the collector at OTEL_EXPORTER_OTLP_ENDPOINT took no spans");
+            // The exporter's errors name a status or a kind of failure, and never the address.
+            tracing::warn!(spans, "the collector took no spans: {cause}");
         })
     }
 

@@ -9,13 +9,12 @@ use std::{
 
 use prometheus::proto::MetricFamily;
 use tokio::sync::watch;
-use tracing::Span;
 
 use super::{
     EVENTS, METRICS,
-    event::{self, Raise},
+    event::{self, Counted, Raise},
     metrics::MODES,
-    traces,
+    traces::{self, Trace},
 };
 use crate::handoff::{By, HandoffId, Mode, Options, Record, Via, life::Life, tally::Tally};
 
@@ -30,18 +29,18 @@ struct Pending {
     life: watch::Receiver<Life>,
     tally: Arc<Tally>,
     /// How much of the tally is in the counters already.
-    counted: [u64; 4],
+    counted: Counted,
 }
 
 impl Pending {
     fn count(&mut self) {
-        let pairs = [
-            (&self.tally.frames, &METRICS.viewer_frames),
-            (&self.tally.bytes, &METRICS.viewer_bytes),
-            (&self.tally.reconnects, &METRICS.viewer_reconnects),
-            (&self.tally.commands_stale, &METRICS.stale_commands),
-        ];
-        for ((count, counter), counted) in pairs.into_iter().zip(&mut self.counted) {
+        let Self { tally, counted, .. } = self;
+        for (count, counter, counted) in [
+            (&tally.frames, &METRICS.viewer_frames, &mut counted.frames),
+            (&tally.bytes, &METRICS.viewer_bytes, &mut counted.bytes),
+            (&tally.reconnects, &METRICS.viewer_reconnects, &mut counted.reconnects),
+            (&tally.commands_stale, &METRICS.stale_commands, &mut counted.commands_stale),
+        ] {
             let now = count.get();
             counter.inc_by(now - std::mem::replace(counted, now));
         }
@@ -72,7 +71,7 @@ pub fn gather() -> Vec<MetricFamily> {
 pub struct Watch {
     id: HandoffId,
     raise: Raise,
-    span: Span,
+    trace: Trace,
 }
 
 impl Watch {
@@ -86,31 +85,34 @@ impl Watch {
         life: watch::Receiver<Life>,
         tally: Arc<Tally>,
     ) -> Self {
-        let (span, trace_id) = traces::begin(options.traceparent.as_deref());
+        let (trace, trace_id) = traces::begin(options.traceparent.as_deref());
         let (origin, time_to_link) = (crate::handoff::origin(page_url), asked.elapsed());
         METRICS.raised.with_label_values(&[via.to_string()]).inc();
         METRICS.time_to_link.observe(time_to_link.as_secs_f64());
         tracing::info!(%id, mode = %options.mode, %via, origin, "handoff raised");
-        pending().insert(id.clone(), Pending { mode: options.mode, life, tally, counted: [0; 4] });
+        pending().insert(
+            id.clone(),
+            Pending { mode: options.mode, life, tally, counted: Counted::default() },
+        );
         let raise = Raise { via, origin, at: jiff::Timestamp::now(), time_to_link, trace_id };
-        Self { id: id.clone(), raise, span }
+        Self { id: id.clone(), raise, trace }
     }
 
     /// Emits the wide event and ends the span.
     pub fn finish(self, record: &Record) {
-        let Some(Pending { life, tally, .. }) = self.take() else { return };
+        let Some(Pending { life, tally, counted, .. }) = self.take() else { return };
         let life = life.borrow().clone();
         let first_frame = tally.first_frame.get().copied();
         observe(record, &life, first_frame);
         tracing::info!(id = %self.id, outcome = %record.outcome, "handoff ended");
 
-        let fields = event::describe(&self.raise, record, &life, &tally);
+        let fields = event::describe(&self.raise, record, &life, &tally, &counted);
         let stages = [
             ("viewer opened", life.first_viewer),
             ("first frame", first_frame),
             ("ended", life.ended.as_ref().map(|(at, _)| *at)),
         ];
-        traces::finish(&self.span, record.outcome, &fields, stages);
+        traces::finish(&self.trace, record.outcome, &fields, stages);
         if let Some(events) = EVENTS.get() {
             events.send(format!("{}\n", serde_json::Value::Object(fields)).into());
         }

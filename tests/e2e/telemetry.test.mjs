@@ -145,9 +145,12 @@ test('traffic is counted by the message and the byte', async () => {
   const command = '{"id":1,"method":"Browser.getVersion"}';
   cdp.socket.send(command);
   await until(() => cdp.raw.length);
+  // A message may be passed on a moment before it is counted.
+  await until(() => proxy.metric('message_bytes_total', { from: 'agent' }));
   assert.equal(await proxy.metric('messages_total', { from: 'agent' }), 1);
   assert.equal(await proxy.metric('message_bytes_total', { from: 'agent' }), command.length);
-  assert.ok((await proxy.metric('message_bytes_total', { from: 'browser' })) >= cdp.raw[0].length);
+  const fromBrowser = () => proxy.metric('message_bytes_total', { from: 'browser' });
+  await until(async () => (await fromBrowser()) >= cdp.raw[0].length);
 });
 
 test('every way of ending gives exactly one event, shutdown included', async () => {
@@ -190,7 +193,7 @@ test('the gauges are back at zero after the browser dies in a handoff', async ()
   for (const gauge of gauges.filter((name) => !/^(build_|process_|tasks)/.test(name))) {
     await until(async () => (await proxy.metric(gauge)) === 0, `${gauge} to be 0`);
   }
-  assert.equal(await proxy.metric('upstream_failures_total', { cause: 'lost' }), 1);
+  await until(async () => (await proxy.metric('upstream_failures_total', { cause: 'lost' })) === 1);
   await assert.rejects(connectCdp(proxy.wsUrl));
   assert.ok((await proxy.metric('upstream_failures_total', { cause: 'unreachable' })) >= 1);
   await person.close();
@@ -232,7 +235,7 @@ test('closed output streams stop nothing, and what they miss is counted', async 
   await until(
     async () => (await proxy.metric('telemetry_dropped_total', { kind: 'event' })) === 20,
   );
-  assert.ok((await proxy.metric('telemetry_dropped_total', { kind: 'log' })) > 0);
+  await until(() => proxy.metric('telemetry_dropped_total', { kind: 'log' }), 'a dropped line');
 });
 
 test('a collector that is down or hangs delays no handoff and does not stop an exit', async () => {
@@ -245,6 +248,7 @@ test('a collector that is down or hangs delays no handoff and does not stop an e
   };
   const refused = await run(`http://127.0.0.1:${await freePort()}`);
   await until(() => refused.metric('telemetry_dropped_total', { kind: 'span' }), 'a dropped span');
+  await refused.output(/the collector took no spans: .*network error/);
 
   const stuck = await run(hanging.url);
   await until(() => hanging.requests.length, 'an export');

@@ -7,7 +7,6 @@ import {
   ROOT,
   TOOLS,
   connectCdp,
-  freePort,
   httpClient,
   runProcess,
   startChromium,
@@ -33,7 +32,7 @@ const promtool = (args, input) =>
 
 /** Scrapes the sidecar as a pod, and again with no labels, as outside Kubernetes. */
 async function startPrometheus() {
-  const [folder, address] = [tempDir(), `127.0.0.1:${await freePort()}`];
+  const folder = tempDir();
   const job = (job_name, labels) => ({
     job_name,
     static_configs: [{ targets: [new URL(proxy.adminUrl).host], labels }],
@@ -47,9 +46,10 @@ async function startPrometheus() {
   const args = [
     '--config.file=prometheus.yml',
     '--storage.tsdb.path=data',
-    `--web.listen-address=${address}`,
+    '--web.listen-address=127.0.0.1:0',
   ];
-  startProcess(join(TOOLS, 'prometheus/usr/bin/prometheus'), args, { cwd: folder });
+  const server = startProcess(join(TOOLS, 'prometheus/usr/bin/prometheus'), args, { cwd: folder });
+  const [, address] = await server.output(/msg="Listening on".* address=(\S+)\s/);
   const api = httpClient(`http://${address}/api/v1`);
   return async (query) => {
     const { json, text } = await api.get(`/query?${new URLSearchParams({ query })}`);
@@ -116,7 +116,7 @@ test("every panel's query returns numbers, for one pod and for a fleet", async (
   });
   assert.deepEqual(await Promise.all(choices), [['agents'], ['agent-0']]);
 
-  for (const selector of alerts.match(/handback_\w+(\{.*?\})?/g)) {
+  for (const selector of alerts.match(/\{__name__.*?\}|handback_\w+(\{.*?\})?/g)) {
     assert.notDeepEqual(await query(selector), [], selector);
   }
 });
@@ -161,12 +161,13 @@ test("the manual's jq lines answer their questions", async () => {
   const answers = [
     /^\{"origin":"http:\/\/127.0.0.1:\d+","count":4\}$/m,
     /"outcome":"resolved","count":2/,
-    new RegExp(`^${(proxy.events()[0].timeToViewerMs / 1000).toFixed(4).slice(0, -3)}`),
+    /^[\d.]+\n$/,
     /^.*"reason":"Nobody comes".*\n$/,
     /"action":"Pay \$5","by":"operator","who":".*on-call"/,
   ];
   assert.equal(lines.length, answers.length);
-  for (const [n, line] of lines.entries()) {
-    assert.match((await runProcess('sh', ['-c', line], { cwd })).stdout, answers[n]);
-  }
+  const said = [];
+  for (const line of lines) said.push((await runProcess('sh', ['-c', line], { cwd })).stdout);
+  answers.forEach((answer, n) => assert.match(said[n], answer));
+  assert.equal(Number(said[2]), proxy.events()[0].timeToViewerMs / 1000);
 });

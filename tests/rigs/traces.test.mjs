@@ -117,8 +117,9 @@ test("with traces off nothing is sent, and the event still has the agent's trace
     [{ OTEL_EXPORTER_OTLP_ENDPOINT: undefined }],
     [{ OTEL_SDK_DISABLED: 'TRUE' }],
     [{ OTEL_TRACES_EXPORTER: 'none' }],
-    [{ OTEL_EXPORTER_OTLP_PROTOCOL: 'grpc' }, /traces are off: .*http\/protobuf/],
+    [{ OTEL_EXPORTER_OTLP_PROTOCOL: 'grpc' }, /traces are off: .*gRPC.*http\/protobuf/],
     [{ OTEL_EXPORTER_OTLP_ENDPOINT: 'not an address' }, /traces are off: .*ENDPOINT/],
+    [{ OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: `localhost:${collector.port}` }, /are off: .*ENDPOINT/],
   ]) {
     const work = (proxy) => expire(proxy, { traceparent: traceparent('d') });
     const { proxy, spans } = await spansOf(env, work);
@@ -126,4 +127,11 @@ test("with traces off nothing is sent, and the event still has the agent's trace
     if (warning) assert.match(proxy.stderr, warning);
     else assert.doesNotMatch(proxy.stderr, /WARN/);
   }
+});
+
+test("an endpoint on gRPC's port is warned of at the start", async () => {
+  // No handoff is raised, so nothing is sent there.
+  const env = { OTEL_EXPORTER_OTLP_ENDPOINT: 'http://127.0.0.1:4317' };
+  const { proxy } = await spansOf(env, () => {});
+  assert.match(proxy.stderr, /WARN traces may be lost: .*4317, which is gRPC's/);
 });
