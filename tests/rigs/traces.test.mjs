@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { startCollector } from '../support/collector.mjs';
 import {
+  PATIENCE_MS,
   ROOT,
   TOOLS,
   connectCdp,
@@ -50,7 +51,8 @@ async function spansOf(env, work = expire) {
 async function expire(proxy, options, headers) {
   const body = { reason: 'r', timeoutMs: 1, ...options };
   const { json } = await proxy.agent.post('/handoffs', body, headers);
-  await proxy.event(json.handoffId);
+  // The event is written before the ending is complete, and so before another raise may follow.
+  await proxy.agent.get(`/handoffs/${json.handoffId}?maxWaitMs=${PATIENCE_MS}`);
 }
 
 test("a handoff is one span with its stages and its event's fields", async () => {
