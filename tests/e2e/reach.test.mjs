@@ -9,38 +9,35 @@ import { test } from 'node:test';
 import { PNG } from 'pngjs';
 import { PUBLIC_URL, startAgent, startService } from '../support/chats.mjs';
 import {
-  HANDBACK_BIN,
   connectCdp,
   makeCertificate,
   runHandback,
   startChromium,
   startHandback,
-  startProcess,
   startSite,
   tempDir,
   track,
   until,
 } from '../support/index.mjs';
 import { openSeat } from '../support/seat.mjs';
+import { startInTerminal } from '../support/terminal.mjs';
 import { installTunnels } from '../support/tunnels.mjs';
 
 const browser = await startChromium();
 const site = await startSite({ '/': '<h1>A wall</h1>' });
 const PORTS = ['--listen', '--human-listen', '--admin-listen'].map((flag) => `${flag}=127.0.0.1:0`);
+const PROXY = ['proxy', `--upstream=${browser.url}`, ...PORTS];
 
 /** Runs a proxy that must refuse to start, and returns what it says. */
 async function refusal(args, env) {
-  const all = ['proxy', `--upstream=${browser.url}`, ...PORTS, ...args];
-  const { code, stderr } = await runHandback(all, { env });
+  const { code, stderr } = await runHandback([...PROXY, ...args], { env });
   assert.equal(code, 2, stderr);
   return stderr;
 }
 
 /** Raises a handoff on a proxy whose standard error is a terminal. */
 async function raiseOnTerminal(args, reason) {
-  const line = [`exec '${HANDBACK_BIN}' proxy --upstream=${browser.url}`, ...PORTS, ...args];
-  const command = process.platform === 'darwin' ? ['/dev/null', 'sh', '-c'] : ['/dev/null', '-c'];
-  const terminal = startProcess('script', ['-q', ...command, line.join(' ')]);
+  const terminal = startInTerminal([...PROXY, ...args]);
   const [, address] = await terminal.output(/agent=(\S+)\s/);
   const page = await (await connectCdp(`ws://${address}`)).newPage(site.url, { isolated: true });
   const { url } = await page.send('Handoff.raise', { reason });
