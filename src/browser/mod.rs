@@ -14,7 +14,7 @@ mod front;
 mod hands;
 mod probe;
 mod qr;
-pub mod screencast;
+mod screencast;
 mod shrink;
 mod sight;
 mod storage;

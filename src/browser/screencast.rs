@@ -4,6 +4,7 @@
 //! of their own, so that no agent's traffic ever waits for them.
 
 mod camera;
+mod schedule;
 
 use std::borrow::Cow;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -15,19 +16,11 @@ use tokio::sync::mpsc;
 
 use self::camera::Camera;
 use crate::link::{Event, Session};
-pub use crate::stream::Geometry;
-use crate::stream::{Ack, Capture, Next, Stream, View};
+use crate::stream::{Ack, Capture, Geometry, Next, Stream, View};
 use crate::telemetry::METRICS;
 
 /// More than the stream ever has in flight. It bounds both updates and acknowledgements.
 const QUEUE: usize = 64;
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Totals {
-    pub frames: u64,
-    pub bytes: u64,
-    pub first_frame: Option<Instant>,
-}
 
 /// One viewer socket's picture. No method waits. Dropping it stops the capture, so drop it before
 /// another shows the same session.
@@ -47,7 +40,6 @@ struct State {
     news: News,
     closed: bool,
     view: Option<View>,
-    totals: Totals,
 }
 
 /// What has happened since the codec thread last looked.
@@ -72,6 +64,7 @@ struct FrameEvent<'a> {
 struct Metadata {
     device_width: f64,
     page_scale_factor: f64,
+    timestamp: Option<f64>,
 }
 
 impl Screencast {
@@ -122,8 +115,9 @@ impl Screencast {
         self.change(|state| {
             let camera = state.camera.as_mut().filter(|camera| camera.films(&event.session));
             let Some(camera) = camera else { return };
-            camera.captured(frame.session_id, Instant::now());
-            if css_width.is_normal() {
+            let is_new =
+                camera.captured(frame.session_id, frame.metadata.timestamp, Instant::now());
+            if is_new && css_width.is_normal() {
                 state.news.frame = Some(Capture { data, css_width, document: state.document });
             }
         });
@@ -158,10 +152,6 @@ impl Screencast {
         Some((view.id, view.geometry))
     }
 
-    pub fn totals(&self) -> Totals {
-        self.0.lock().totals
-    }
-
     fn change(&self, change: impl FnOnce(&mut State)) {
         change(&mut self.0.lock());
         self.0.changed.notify_one();
@@ -179,7 +169,7 @@ impl Drop for Screencast {
 
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock(&self.state)
     }
 
     fn run(&self, updates: &mpsc::Sender<Bytes>) {
@@ -196,7 +186,7 @@ impl Shared {
             match stream.poll(Instant::now) {
                 Ok(Next::Wait(until)) => due = until,
                 Ok(Next::Send(update)) => {
-                    self.count(stream.view(), update.len());
+                    self.lock().view = stream.view();
                     if updates.blocking_send(update).is_err() {
                         return;
                     }
@@ -224,15 +214,5 @@ impl Shared {
                 self.changed.wait_timeout(state, sleep).unwrap_or_else(PoisonError::into_inner).0;
         }
         None
-    }
-
-    fn count(&self, view: Option<View>, bytes: usize) {
-        let mut state = self.lock();
-        state.view = view;
-        state.totals.bytes += bytes as u64;
-        if view.is_some() {
-            state.totals.frames += 1;
-            state.totals.first_frame.get_or_insert_with(Instant::now);
-        }
     }
 }

@@ -1,37 +1,34 @@
 //! Keeps one tab's screencast running, and makes sure that its last frame arrives.
 //!
 //! Every start yields one frame, even of a still page, so restarting is the cure for any doubt.
-//! Commands go out unawaited: an open dialog can stall them, and a failure shows as no frame.
+//! Commands go out unawaited: an open dialog can stall them.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
+use futures_util::FutureExt;
+use serde::de::IgnoredAny;
+use serde_json::json;
+use tokio::{runtime::Handle, task::JoinHandle};
 
+use super::schedule::{BURST, Schedule};
+use crate::browser::fire;
 use crate::cdp::SessionId;
 use crate::link::Session;
 use crate::stream::MAX_SIDE;
 
 /// High enough that encoding the picture again loses little, and that scrolled text matches.
 const QUALITY: u8 = 90;
-/// A start fails while the tab is between documents. The wait doubles up to its maximum.
-const FIRST_FRAME: Duration = Duration::from_millis(500);
-const MAX_FIRST_FRAME: Duration = Duration::from_secs(8);
-/// Chromium drops what it draws while this many frames are unacknowledged, and versions without
-/// `sendLastFrame` never make up for it. So the end of a burst is checked with a restart.
-const BURST: u32 = 3;
-const BURST_GAP: Duration = Duration::from_millis(100);
-const AFTER_BURST: Duration = Duration::from_millis(400);
+/// How often the answer to a start is looked for.
+const LISTEN: Duration = Duration::from_millis(10);
 
 pub struct Camera {
     session: Session,
-    restart_at: Option<Instant>,
-    patience: Duration,
-    last_frame: Instant,
-    /// Frames in a row that came within `BURST_GAP` of each other.
-    run: u32,
-    /// Whether there has been a burst since the last start.
-    doubt: bool,
+    /// Awaits the browser's answers, as the picture's thread cannot.
+    runtime: Handle,
+    /// Whether the browser accepted the latest start.
+    answer: Option<JoinHandle<bool>>,
+    schedule: Schedule,
     /// The frames not yet acknowledged, by the number of the start that they came from.
     owed: VecDeque<i64>,
     last_ack: Instant,
@@ -41,16 +38,14 @@ impl Camera {
     pub fn start(session: Session, now: Instant) -> Self {
         let mut camera = Self {
             session,
-            restart_at: None,
-            patience: FIRST_FRAME,
-            last_frame: now,
-            run: 0,
-            doubt: false,
+            runtime: Handle::current(),
+            answer: None,
+            schedule: Schedule::default(),
             owed: VecDeque::new(),
             last_ack: now,
         };
         // A background tab draws nothing.
-        camera.send("Page.bringToFront", json!({}));
+        fire(&camera.session, "Page.bringToFront", json!({}));
         camera.restart(now);
         camera
     }
@@ -60,7 +55,7 @@ impl Camera {
     }
 
     pub fn restart(&mut self, now: Instant) {
-        self.send("Page.stopScreencast", json!({}));
+        fire(&self.session, "Page.stopScreencast", json!({}));
         let options = json!({
             "format": "jpeg",
             "quality": QUALITY,
@@ -68,24 +63,19 @@ impl Camera {
             "maxHeight": MAX_SIDE,
             "sendLastFrame": true,
         });
-        self.send("Page.startScreencast", options);
-        self.restart_at = Some(now + self.patience);
-        self.patience = (self.patience * 2).min(MAX_FIRST_FRAME);
+        let answer = self.session.call::<IgnoredAny>("Page.startScreencast", options);
+        self.answer = Some(self.runtime.spawn(answer.map(|answer| answer.is_ok())));
+        self.schedule.started(now);
         self.owed.clear();
-        (self.run, self.doubt) = (0, false);
     }
 
-    /// Notes a frame, which [`Self::poll`] acknowledges.
-    pub fn captured(&mut self, start: i64, now: Instant) {
+    /// Notes a frame, which [`Self::poll`] acknowledges, and returns whether to show it.
+    pub fn captured(&mut self, start: i64, drawn: Option<f64>, now: Instant) -> bool {
         self.owed.push_back(start);
         if self.owed.len() > BURST as usize {
             self.acknowledge(now);
         }
-        self.run = if now < self.last_frame + BURST_GAP { self.run.saturating_add(1) } else { 1 };
-        self.doubt |= self.run >= BURST;
-        self.last_frame = now;
-        self.patience = FIRST_FRAME;
-        self.restart_at = self.doubt.then_some(now + AFTER_BURST);
+        self.schedule.captured(drawn, now)
     }
 
     /// Lets the browser capture again at once, so that an animation cannot delay an input's effect.
@@ -101,26 +91,28 @@ impl Camera {
         while !self.owed.is_empty() && self.last_ack + gap <= now {
             self.acknowledge(now);
         }
-        if self.restart_at.is_some_and(|at| at <= now) {
+        if let Some(accepted) = self.answer.as_mut().and_then(FutureExt::now_or_never) {
+            self.answer = None;
+            self.schedule.answered(accepted.unwrap_or(false), now);
+        }
+        if self.schedule.restart_at().is_some_and(|at| at <= now) {
             self.restart(now);
         }
-        self.owed.front().map(|_| self.last_ack + gap).into_iter().chain(self.restart_at).min()
+        let ack_at = self.owed.front().map(|_| self.last_ack + gap);
+        let listen_at = self.answer.as_ref().map(|_| now + LISTEN);
+        [ack_at, listen_at, self.schedule.restart_at()].into_iter().flatten().min()
     }
 
     fn acknowledge(&mut self, now: Instant) {
         self.last_ack = now;
         if let Some(start) = self.owed.pop_front() {
-            self.send("Page.screencastFrameAck", json!({"sessionId": start}));
+            fire(&self.session, "Page.screencastFrameAck", json!({"sessionId": start}));
         }
-    }
-
-    fn send(&self, method: &str, params: Value) {
-        drop(self.session.call::<Value>(method, params));
     }
 }
 
 impl Drop for Camera {
     fn drop(&mut self) {
-        self.send("Page.stopScreencast", json!({}));
+        fire(&self.session, "Page.stopScreencast", json!({}));
     }
 }
