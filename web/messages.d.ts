@@ -1,4 +1,4 @@
-// The viewer's side of src/viewer/messages.rs, which says what each message means.
+// The viewer's side of src/viewer/, which says what each message means.
 
 export type Point = { x: number; y: number };
 export type Rect = Point & { width: number; height: number };

@@ -231,23 +231,6 @@ impl Scene {
     }
 }
 
-impl Rect {
-    pub(super) fn scaled(self, by: f64) -> Self {
-        Self { x: self.x * by, y: self.y * by, width: self.width * by, height: self.height * by }
-    }
-
-    pub(super) fn contains(self, (x, y): (f64, f64)) -> bool {
-        (self.x..=self.x + self.width).contains(&x) && (self.y..=self.y + self.height).contains(&y)
-    }
-
-    fn overlap(self, other: Self) -> Option<Self> {
-        let (x, y) = (self.x.max(other.x), self.y.max(other.y));
-        let width = (self.x + self.width).min(other.x + other.width) - x;
-        let height = (self.y + self.height).min(other.y + other.height) - y;
-        (width > 0.0 && height > 0.0).then_some(Self { x, y, width, height })
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,9 +4,44 @@ use std::sync::LazyLock;
 
 use percent_encoding::percent_decode_str;
 use regex::Regex;
+use serde::Serialize;
 use url::{Host, Url};
 
-use super::{QrCode, QrKind};
+/// A QR code in the page, also an element of `Handoff.scanQr`'s `codes`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct QrCode {
+    /// Exactly what the code holds.
+    pub text: String,
+    pub kind: QrKind,
+    /// Where the Open button goes. Only for `url` and `email`; all else can only be copied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub open: Option<String>,
+    /// The host that `open` really leads to, in punycode.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum QrKind {
+    /// `http` or `https`.
+    Url,
+    /// `mailto`.
+    Email,
+    /// `tel`.
+    Phone,
+    Sms,
+    /// `otpauth`: the secret of an authenticator app.
+    Otp,
+    Wifi,
+    /// `FIDO:`, a passkey sign-in, which needs Bluetooth beside the browser.
+    Passkey,
+    /// Any other scheme.
+    App,
+    /// Has invisible or direction-changing characters, so it may not be what it seems.
+    Hidden,
+    Text,
+}
 
 static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}--[ \t\r\n]]")

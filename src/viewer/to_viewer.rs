@@ -1,0 +1,173 @@
+//! The messages that a viewer is sent.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Field, QrCode, Targets};
+use crate::handoff::{By, Mode, Outcome};
+
+/// What handback sends. All text but `refused.message` comes from the agent or the page.
+#[derive(Clone, PartialEq, Serialize)]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum ToViewer {
+    Dead,
+    Busy,
+    /// Someone else took the seat. To take it back, connect again and send `takeOver`.
+    Replaced,
+    Hello {
+        mode: Mode,
+        /// A live link may have none.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reason: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        action: Option<String>,
+        can_answer: bool,
+        /// False for an approval and for a view-only link.
+        can_drive: bool,
+        /// The last `seq` taken from this viewer id, or 0.
+        typed: u64,
+    },
+    Time {
+        remaining_ms: u64,
+        can_extend: bool,
+    },
+    Ended {
+        outcome: Outcome,
+        by: By,
+    },
+    Pong,
+    /// Everything up to this `seq` has been taken.
+    Typed {
+        seq: u64,
+    },
+    Page(Page),
+    /// The field that has the keyboard, whenever that or its place changes.
+    Focus {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        field: Option<Field>,
+        /// Of the frame that keys go to, field or not.
+        origin: String,
+    },
+    /// What is in view, so that a touch can be understood before it is sent:
+    /// iOS opens its keyboard only from inside the tap. Best effort.
+    Targets(Targets),
+    /// What the browser would draw outside the page. Replaces any earlier prompt.
+    Prompt(Prompt),
+    PromptClosed {
+        id: u32,
+    },
+    /// Empty if nothing is selected, or the selection is in a secret field.
+    Copied {
+        text: String,
+    },
+    Qr {
+        codes: Vec<QrCode>,
+    },
+    /// An approval's picture: the next frame is binary, a WebP image. A later
+    /// `shot` replaces it, and has a new `id` if the page has navigated. If the browser
+    /// could not capture the page, the size is 0 and the binary frame is empty.
+    Shot {
+        id: u32,
+        origin: String,
+        width: u32,
+        height: u32,
+    },
+    /// A message was not carried out. `message` is a sentence for the person.
+    Refused {
+        code: Refusal,
+        message: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Refusal {
+    /// Not a message of this set.
+    Invalid,
+    /// Not with this link.
+    Forbidden,
+    TooLarge,
+    TooSoon,
+    /// An approval of a picture that has been replaced.
+    Stale,
+    /// The browser could not do it.
+    Failed,
+}
+
+/// The tab in view. Origins here and elsewhere are ASCII (punycode).
+#[derive(Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Page {
+    pub origin: String,
+    pub title: String,
+    pub loading: bool,
+    pub can_go_back: bool,
+    /// The raised tab, then those that it opened.
+    pub tabs: Vec<Tab>,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+pub struct Tab {
+    pub id: String,
+    pub title: String,
+    pub origin: String,
+    pub active: bool,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+pub struct Prompt {
+    pub id: u32,
+    /// Of the frame or the server that asks.
+    pub origin: String,
+    #[serde(flatten)]
+    pub ask: Ask,
+}
+
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
+#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Ask {
+    Alert {
+        message: String,
+    },
+    Confirm {
+        message: String,
+    },
+    Prompt {
+        message: String,
+        value: String,
+    },
+    /// OK leaves the page.
+    Beforeunload,
+    /// A drop-down `<select>`. List boxes are drawn in the page and need no prompt.
+    Select {
+        label: String,
+        options: Vec<Choice>,
+    },
+    /// An `<input>` of type `date`, `time`, `datetime-local`, `month`, `week` or `color`.
+    Picker {
+        label: String,
+        input_type: String,
+        value: String,
+        min: String,
+        max: String,
+        step: String,
+    },
+    /// HTTP sign-in.
+    Auth {
+        realm: String,
+    },
+    /// Answered with `upload`, or cancelled with `reply`. `maxBytes` is for all files together.
+    File {
+        accept: String,
+        multiple: bool,
+        max_bytes: usize,
+    },
+}
+
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
+pub struct Choice {
+    pub label: String,
+    /// The label of its `<optgroup>`, or empty.
+    pub group: String,
+    pub disabled: bool,
+    pub selected: bool,
+}
