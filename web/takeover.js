@@ -15,11 +15,12 @@ import { box, flush, focusMayMove } from './typing.js';
 /** @import { Tab } from './messages.js' */
 
 const picture = new Picture(canvas, {
-  send(acknowledgement) {
-    send(acknowledgement);
+  send,
+  // Each socket's first picture is of a new view.
+  onChange() {
     stage.classList.remove('old');
+    arrive(picture.scale);
   },
-  onChange: () => arrive(picture.scale),
 });
 let streaming = false;
 

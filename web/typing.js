@@ -67,7 +67,7 @@ export function focusMayMove() {
 function imitate(field) {
   const secret = field?.secret && !/one-time-code|cc-/.test(field.autocomplete);
   const type = secret || field?.inputType === 'password' ? 'password' : 'text';
-  if (box.type !== type || !field) empty();
+  if (box.type !== type) empty();
   const attributes = {
     type,
     inputmode:
@@ -110,6 +110,7 @@ export function pointedAt(point) {
 on('focus', ({ field, origin }) => {
   const left = focused && !field;
   focused = field;
+  if (left) empty();
   imitate(field);
   showOrigin(byId('field-origin'), origin);
   if (field) {

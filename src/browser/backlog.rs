@@ -47,6 +47,10 @@ impl Backlog {
         self.0.len()
     }
 
+    pub fn starts_with_move(&self) -> bool {
+        self.0.front().is_some_and(Job::is_move)
+    }
+
     /// Whether anything but motion is waiting.
     pub fn is_urgent(&self) -> bool {
         !self.0.iter().all(Job::is_motion)

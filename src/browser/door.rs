@@ -9,7 +9,10 @@ use std::sync::{
 };
 
 use bytes::Bytes;
-use tokio::sync::{Notify, broadcast, mpsc, oneshot, watch};
+use tokio::{
+    sync::{Notify, broadcast, mpsc, oneshot, watch},
+    time::timeout,
+};
 
 use super::{Brief, approval::Shot, screencast::Screencast};
 use crate::{
@@ -100,6 +103,8 @@ pub struct Shared {
     pub(super) shot: watch::Sender<Shot>,
     /// The seat has changed hands or emptied, or its viewer was hidden or shown.
     pub(super) reseated: Notify,
+    /// The page has handled some input.
+    pub(super) progress: watch::Sender<()>,
     seat: watch::Sender<Seat>,
     picture: Mutex<Picture>,
     news: broadcast::Sender<ToViewer>,
@@ -128,6 +133,7 @@ impl Door {
             shown: watch::Sender::default(),
             shot: watch::Sender::default(),
             reseated: Notify::new(),
+            progress: watch::Sender::default(),
             seat: watch::Sender::default(),
             picture: Mutex::default(),
             news: broadcast::Sender::new(ORDERS),
@@ -266,7 +272,7 @@ impl Seated {
         self.order(Order::ScanQr).await;
     }
 
-    /// Waits until earlier input has reached the page, unless the page is stuck.
+    /// Waits until earlier input has reached the page, for as long as the page keeps taking it.
     pub async fn settle(&self) {
         const PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);
         let (done, settled) = oneshot::channel();
@@ -274,8 +280,10 @@ impl Seated {
             self.queue(None, Job::Settle(done)).await;
             settled.await
         };
+        let mut progress = self.door.progress.subscribe();
+        let stuck = async { while let Ok(Ok(())) = timeout(PATIENCE, progress.changed()).await {} };
         if self.door.brief.rights.drive {
-            tokio::time::timeout(PATIENCE, wait).await.ok();
+            tokio::select! { _ = wait => {}, () = stuck => {} }
         }
     }
 

@@ -15,8 +15,8 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use self::choosers::Chooser;
 pub(super) use self::choosers::FileChooser;
+use self::{choosers::Chooser, typing::Boxes};
 use super::{
     backlog::Backlog,
     door::{Door, JOBS, Job},
@@ -84,7 +84,7 @@ impl Inbox {
 
 pub(super) struct Driver {
     door: Door,
-    pub hands: Hands,
+    hands: Hands,
     worlds: Worlds,
     chooser: Option<Chooser>,
     /// Where the last click ended, until focus has been looked at.
@@ -94,6 +94,7 @@ pub(super) struct Driver {
     arrived: bool,
     /// What was typed where the page could not say whether it is secret.
     unseen: String,
+    boxes: Boxes,
     glance_at: Instant,
     survey_at: Instant,
     /// When the page should have finished with the last input.
@@ -116,14 +117,15 @@ enum Next {
 impl Driver {
     pub fn new(door: Door) -> Self {
         Self {
+            hands: Hands::new(door.progress.clone()),
             door,
-            hands: Hands::default(),
             worlds: Worlds::default(),
             chooser: None,
             clicked: None,
             touch: false,
             arrived: false,
             unseen: String::new(),
+            boxes: Boxes::default(),
             glance_at: Instant::now(),
             survey_at: Instant::now(),
             settled_at: Instant::now(),
@@ -203,12 +205,15 @@ impl Driver {
                 let is_motion = job.is_motion();
                 let Job::Input(input) = job else { return };
                 self.look_after(&input);
-                match self.relay(input, scene).await {
-                    Some(handled) if is_motion && inbox.backlog.len() == 0 => {
-                        tokio::select! { () = handled => {}, () = inbox.urgent() => {} }
-                    }
-                    Some(handled) if !is_motion => handled.await,
-                    _ => {}
+                let Some(handled) = self.relay(input, scene).await else { return };
+                // A finger that stayed down until the page had answered would make a long press.
+                if !(is_motion || self.hands.is_touching()) {
+                    handled.await;
+                } else if self.hands.holds_button() && !inbox.backlog.starts_with_move() {
+                    // The browser drops nothing if the button comes up before it knows of the drag.
+                    handled.await;
+                } else if inbox.backlog.len() == 0 {
+                    tokio::select! { () = handled => {}, () = inbox.urgent() => {} }
                 }
             }
         }
@@ -258,6 +263,7 @@ impl Driver {
         match mouse.action {
             MouseAction::Down => {
                 self.dismiss_chooser().await;
+                self.boxes = Boxes::default();
                 self.door.brief.tally.clicks.add(1);
             }
             MouseAction::Up if mouse.button == Button::Left => self.clicked = Some(at),
@@ -276,7 +282,7 @@ impl Driver {
     /// An agent that meets HTTP sign-in is left on an error page. Loading it again brings the
     /// prompt, and repeats only a request that the server refused.
     async fn retry_sign_in(&mut self, scene: &Scene, focus: &Focus) {
-        let wanted = focus.world.ask("wantsSignIn", json!([])).await.unwrap_or(false);
+        let Ok(Some(wanted)) = focus.world.ask("wantsSignIn", json!([])).await else { return };
         self.arrived = true;
         if wanted && self.touch_page().is_some() {
             fire(&scene.page, "Page.reload", json!({}));

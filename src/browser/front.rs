@@ -14,8 +14,9 @@ use crate::{
     link::{Attachment, CdpError, Session},
 };
 
-/// A page with an open dialog never says whether it is visible.
-const PATIENCE: Duration = Duration::from_millis(1500);
+/// A page with an open dialog never says whether it is visible, and on a busy machine one in the
+/// background is the last to get the processor.
+const PATIENCE: Duration = Duration::from_secs(4);
 const MOST_TABS: usize = 256;
 
 /// A tab and the sessions that reach it.

@@ -7,13 +7,14 @@ use std::time::Duration;
 use futures_util::{FutureExt, future::BoxFuture};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
+use tokio::sync::watch;
 
 use crate::{
     link::Session,
     viewer::{Button, Mouse, MouseAction, Wheel, keys::Stroke},
 };
 
-/// How long the page may take over one event before the next is sent regardless.
+/// How long one event is waited for before the next is sent regardless.
 const PATIENCE: Duration = Duration::from_secs(2);
 const MOST_KEYS_DOWN: usize = 16;
 
@@ -28,9 +29,23 @@ pub struct Hands {
     buttons: Vec<Button>,
     touching: bool,
     at: Point,
+    /// Told each time that the page is found to have handled an event.
+    progress: watch::Sender<()>,
 }
 
 impl Hands {
+    pub fn new(progress: watch::Sender<()>) -> Self {
+        Self { progress, ..Self::default() }
+    }
+
+    pub fn holds_button(&self) -> bool {
+        !self.buttons.is_empty()
+    }
+
+    pub fn is_touching(&self) -> bool {
+        self.touching
+    }
+
     /// Moves to a tab, letting go of the one before.
     pub fn reach(&mut self, page: &Session) {
         if self.page.as_ref().is_some_and(|old| old.id() != page.id()) {
@@ -150,7 +165,13 @@ impl Hands {
 
     fn send(&self, method: &str, params: Value) -> Handled {
         let Some(page) = &self.page else { return async {}.boxed() };
-        tokio::time::timeout(PATIENCE, page.call::<IgnoredAny>(method, params)).map(drop).boxed()
+        let (answer, progress) = (page.call::<IgnoredAny>(method, params), self.progress.clone());
+        async move {
+            if let Ok(Ok(_)) = tokio::time::timeout(PATIENCE, answer).await {
+                progress.send_replace(());
+            }
+        }
+        .boxed()
     }
 }
 

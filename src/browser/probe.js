@@ -218,7 +218,7 @@
     element.dispatchEvent(new Event('change', { bubbles: true }));
   }
 
-  /** Hears an element's events ahead of the page's handlers, for two seconds at most. */
+  /** Hears an element's events ahead of the page's handlers, for as long as a command may take. */
   function listen(
     /** @type {Element} */ element,
     /** @type {string[]} */ types,
@@ -226,7 +226,7 @@
   ) {
     listening.abort();
     listening = new AbortController();
-    const signal = AbortSignal.any([listening.signal, AbortSignal.timeout(2000)]);
+    const signal = AbortSignal.any([listening.signal, AbortSignal.timeout(15_000)]);
     for (const type of types) {
       const options = { capture: true, signal };
       addEventListener(type, (e) => e.composedPath()[0] === element && listener(e), options);
@@ -328,11 +328,15 @@
       return { ...surroundings(), ...found };
     },
 
-    /** Whether this is the error page, often blank, of an HTTP sign-in that nobody was asked for. */
-    wantsSignIn: () =>
-      location.protocol === 'chrome-error:' &&
-      document.readyState === 'complete' &&
-      /^\s*$|ERR_INVALID_AUTH_CREDENTIALS/.test(document.body.innerText),
+    /**
+     * Whether this is the error page, often blank, of an HTTP sign-in that nobody was asked for.
+     * Null while an error page is loading.
+     */
+    wantsSignIn() {
+      if (location.protocol !== 'chrome-error:') return false;
+      if (document.readyState !== 'complete') return null;
+      return /^\s*$|ERR_INVALID_AUTH_CREDENTIALS/.test(document.body.innerText);
+    },
 
     isVisible: () => !document.hidden,
 

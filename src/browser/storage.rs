@@ -97,7 +97,8 @@ impl Storage {
         struct Jar {
             cookies: Vec<Cookie>,
         }
-        // Unlike `Storage.getCookies`, this also works on a socket to a single page.
+        // Deprecated for `Storage.getCookies`, which needs a context's id, and so does not work on
+        // a socket to a single page.
         let jar: Jar = page.call("Network.getAllCookies", json!({})).await?;
         let cookies: Vec<_> = jar.cookies.into_iter().map(Cookie::for_playwright).collect();
         Ok(json!({"cookies": cookies, "origins": self.origins()}))

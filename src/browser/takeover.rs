@@ -7,13 +7,16 @@ mod events;
 
 use std::{collections::HashSet, time::Duration};
 
-use futures_util::future::{join, join_all};
+use futures_util::{
+    FutureExt, StreamExt,
+    future::{BoxFuture, join, join_all},
+    stream::FuturesUnordered,
+};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::{
     sync::{mpsc, watch},
-    task::JoinSet,
-    time::{Instant, timeout},
+    time::{Instant, sleep_until, timeout_at},
 };
 
 use super::{
@@ -35,8 +38,11 @@ use crate::{
     viewer::{Refusal, ToViewer},
 };
 
-/// How long each of the three steps of cleaning up may wait for a page. They fit `CLEAN_UP_TIME`.
-const STEP: Duration = Duration::from_millis(1200);
+/// How long after the ending each step of cleaning up stops waiting for a page: letting go, reading
+/// storage and restoring. All are within `CLEAN_UP_TIME`.
+const STEPS_MS: [u64; 3] = [2500, 3500, 4500];
+/// The least time between two attempts to keep the tab in view in front.
+const REFRONT: Duration = Duration::from_secs(1);
 
 /// What lasts from one connection to the next.
 pub(super) struct Takeover {
@@ -66,8 +72,11 @@ struct Visit<'a> {
     returning_to: Option<TargetId>,
     scene: watch::Sender<Scene>,
     file_choosers: mpsc::Sender<FileChooser>,
-    chores: JoinSet<Option<Done>>,
-    refronted: Option<Instant>,
+    /// Not tasks, so that their results are taken in the order of the browser's answers.
+    chores: FuturesUnordered<BoxFuture<'static, Option<Done>>>,
+    /// Another tab has come in front of the one in view, which is then not drawn.
+    covered: bool,
+    refront_at: Instant,
 }
 
 /// The result of a command that the loop did not wait for.
@@ -116,7 +125,8 @@ impl Takeover {
                     },
                     Some(borrowed) = self.borrowed.recv() => drop(visit.borrow(borrowed)),
                     Some(order) = self.orders.recv() => drop(visit.obey(order)),
-                    Some(Ok(Some(done))) = visit.chores.join_next() => visit.take(done),
+                    Some(done) = visit.chores.next() => drop(visit.take(done)),
+                    () = sleep_until(visit.refront_at), if visit.covered => visit.refront(),
                 }
                 visit.publish();
             }
@@ -137,10 +147,11 @@ impl Takeover {
             visit.follow(&event);
         }
         let running = visit.dialogs.close();
-        let patience = if running { STEP } else { Duration::ZERO };
-        timeout(patience, self.driver.finish()).await.ok();
-        let storage_state = visit.storage_state(patience).await;
-        timeout(patience, visit.restore(self.front.as_ref())).await.ok();
+        let [let_go_by, read_by, restored_by] =
+            STEPS_MS.map(|ms| Instant::now() + Duration::from_millis(if running { ms } else { 0 }));
+        timeout_at(let_go_by, self.driver.finish()).await.ok();
+        let storage_state = visit.storage_state(read_by).await;
+        timeout_at(restored_by, visit.restore(self.front.as_ref())).await.ok();
         exit.unwrap_or(Exit::Ended { storage_state })
     }
 
@@ -175,8 +186,9 @@ impl<'a> Visit<'a> {
             family: Vec::new(),
             returning_to: None,
             file_choosers,
-            chores: JoinSet::new(),
-            refronted: None,
+            chores: FuturesUnordered::new(),
+            covered: false,
+            refront_at: Instant::now(),
         };
         visit.prepare_tab(&attachment.tab);
         fire(
@@ -225,23 +237,27 @@ impl<'a> Visit<'a> {
     fn read_tab(&mut self, id: &TargetId) -> Option<()> {
         let tab = self.tabs.find(|tab| tab.id == *id)?;
         let (id, history) = (id.clone(), tab.session.call("Page.getNavigationHistory", json!({})));
-        self.chores.spawn(async move { Some(Done::History(id, history.await.ok()?)) });
+        self.chores.push(async move { Some(Done::History(id, history.await.ok()?)) }.boxed());
         if self.door.brief.options.storage_state {
             let origin = handoff::origin(&tab.url);
             let items = storage::read(&tab.session, &origin);
-            self.chores.spawn(async move { Some(Done::Storage(origin, items.await?)) });
+            self.chores.push(async move { Some(Done::Storage(origin, items.await?)) }.boxed());
         }
         Some(())
     }
 
-    fn take(&mut self, done: Done) {
-        match done {
+    fn take(&mut self, done: Option<Done>) -> Option<()> {
+        match done? {
             Done::Storage(origin, items) => self.storage.found(origin, items),
-            Done::History(id, history) => {
-                if let Some(tab) = self.tabs.find(|tab| tab.id == id) {
-                    tab.remember(history);
-                }
-            }
+            Done::History(id, history) => self.tabs.find(|tab| tab.id == id)?.remember(history),
+        }
+        Some(())
+    }
+
+    fn refront(&mut self) {
+        (self.covered, self.refront_at) = (false, Instant::now() + REFRONT);
+        if self.door.cast().is_some() {
+            fire(&self.tabs.active().session, "Page.bringToFront", json!({}));
         }
     }
 
@@ -261,14 +277,15 @@ impl<'a> Visit<'a> {
             }
             Order::ScanQr => {
                 let scanning = qr::scan(tab.session.clone());
-                self.chores.spawn(async move {
+                let reporting = async move {
                     match scanning.await {
                         Ok(codes) => door.say(ToViewer::Qr { codes }),
                         Err(_) => door
                             .refuse(Refusal::Failed, "The page could not be scanned. Try again."),
                     }
                     None
-                });
+                };
+                self.chores.push(reporting.boxed());
             }
         }
         Some(())
@@ -280,6 +297,7 @@ impl<'a> Visit<'a> {
         self.scene.send_if_modified(|scene| {
             let switched = scene.page.id() != tab.session.id();
             if switched {
+                self.covered = false;
                 self.door.film(Some(tab.session.clone()));
             }
             let next = scene_of(tab, scene.document + u64::from(switched), dialog.is_some());
@@ -293,17 +311,17 @@ impl<'a> Visit<'a> {
         });
     }
 
-    async fn storage_state(&mut self, patience: Duration) -> Option<Value> {
+    async fn storage_state(&mut self, deadline: Instant) -> Option<Value> {
         let outcome = self.door.brief.life.borrow().ending().map(|ending| ending.outcome);
         if !self.door.brief.options.storage_state || outcome != Some(Outcome::Resolved) {
             return None;
         }
-        while let Some(Ok(done)) = self.chores.try_join_next() {
-            done.into_iter().for_each(|done| self.take(done));
+        while let Some(Some(done)) = self.chores.next().now_or_never() {
+            self.take(done);
         }
         let read = |tab: &Tab| {
             let origin = handoff::origin(&tab.url);
-            let items = timeout(patience, storage::read(&tab.session, &origin));
+            let items = timeout_at(deadline, storage::read(&tab.session, &origin));
             async move { Some((origin, items.await.ok()??)) }
         };
         let readings: Vec<_> = self.tabs.iter().map(read).collect();

@@ -128,8 +128,13 @@ impl Driver {
         if world.ask("isOpen", json!([key])).await? {
             let distance: i32 = world.ask("distance", json!([key, choice])).await?;
             let arrow = Stroke::named(if distance < 0 { "ArrowUp" } else { "ArrowDown" });
-            (0..distance.abs()).for_each(|_| drop(self.hands.press(&arrow)));
-            self.hands.press(&Stroke::named("Enter")).await;
+            let mut presses: Vec<_> =
+                (0..distance.abs()).map(|_| self.hands.press(&arrow)).collect();
+            presses.push(self.hands.press(&Stroke::named("Enter")));
+            // Each has its own time, or the check would overtake the keys of a long list.
+            for handled in presses {
+                handled.await;
+            }
         }
         world.tell("ensure", json!([key, choice, false])).await
     }
@@ -225,6 +230,7 @@ impl Driver {
 
     fn take_chooser(&mut self) -> Option<Chooser> {
         let chooser = self.chooser.take()?;
+        self.clicked = None;
         self.door.show(|shown| shown.chooser = None);
         Some(chooser)
     }

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use serde_json::json;
-use tokio::sync::watch;
+use tokio::{sync::watch, time::Instant};
 
 use super::{Driver, latest};
 use crate::{
-    browser::sight::{Focus, Scene},
+    browser::sight::{Focus, Scene, Secret},
     link::CdpError,
     viewer::{
         Key, KeyAction, MAX_TEXT_CHARS, ToViewer,
@@ -20,6 +20,29 @@ const LOOKS: usize = 4;
 /// How many more looks a split code gets to move on to its next box. Many do it on a timer.
 const LOOKS_AT_A_BOX: usize = 12;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(15);
+/// How long it gets if that box was typed into last, as a busy page's timers run late.
+const TIME_AT_A_BOX: Duration = Duration::from_millis(1500);
+
+/// Boxes of a split code, by name.
+#[derive(Default)]
+pub(super) struct Boxes {
+    typed_into: Option<String>,
+    /// The page did not move on from this one, so it is not waited for at length again.
+    last: Option<String>,
+}
+
+impl Boxes {
+    /// Whether to look again before typing into a box that is filled.
+    fn may_move_on(&mut self, filled: &Secret, looks: usize, waited: Duration) -> bool {
+        if self.typed_into.as_ref() == Some(&filled.name) && self.last != self.typed_into {
+            if waited < TIME_AT_A_BOX {
+                return true;
+            }
+            self.last.clone_from(&self.typed_into);
+        }
+        looks < LOOKS_AT_A_BOX
+    }
+}
 
 impl Driver {
     pub(super) async fn key(&mut self, key: Key, scene: &watch::Receiver<Scene>) -> Option<()> {
@@ -92,9 +115,11 @@ impl Driver {
         action: KeyAction,
         repeat: bool,
     ) -> Option<()> {
+        let typed_into = focus.as_ref().and_then(|focus| focus.secret.as_ref());
+        self.boxes.typed_into = stroke.text.and(typed_into).map(|secret| secret.name.clone());
         if let Some(character) = stroke.text {
             self.foretell(focus.as_ref(), &character.to_string());
-        } else if let Some(secret) = focus.as_ref().and_then(|focus| focus.secret.as_ref())
+        } else if let Some(secret) = typed_into
             && let Some(value) = secret.after(stroke)
         {
             self.door.brief.secrets.field(&secret.name, &value);
@@ -136,12 +161,14 @@ impl Driver {
     }
 
     async fn find_focus(&mut self, scene: &watch::Receiver<Scene>, to_type: bool) -> Option<Focus> {
-        let mut looks = 0;
+        let (mut looks, began) = (0, Instant::now());
         loop {
             looks += 1;
             match latest(scene).focus(&mut self.worlds, false).await {
                 Ok(Focus { secret: Some(secret), .. })
-                    if to_type && secret.is_filled_box() && looks < LOOKS_AT_A_BOX => {}
+                    if to_type
+                        && secret.is_filled_box()
+                        && self.boxes.may_move_on(&secret, looks, began.elapsed()) => {}
                 Ok(focus) => return Some(focus),
                 Err(CdpError::Browser(_)) if looks < LOOKS => {}
                 Err(_) => return None,

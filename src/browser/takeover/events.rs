@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use super::Visit;
 use crate::{
@@ -18,8 +19,6 @@ use crate::{
 
 /// How long the agent's client gets to set a popup up and let it run. Some never let it run.
 const AGENTS_TURN: Duration = Duration::from_secs(1);
-/// The least time between two attempts to keep the tab in view in front.
-const REFRONT: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -91,11 +90,12 @@ impl Visit<'_> {
         if !self.older.contains(&id) || self.returning_to.as_ref() == Some(&id) {
             self.tabs.select(id.as_ref());
         }
-        self.chores.spawn(async move {
+        let letting_run = async move {
             sleep(AGENTS_TURN).await;
             fire(&session, "Runtime.runIfWaitingForDebugger", json!({}));
             None
-        });
+        };
+        self.chores.push(letting_run.boxed());
         Some(())
     }
 
@@ -153,13 +153,8 @@ impl Visit<'_> {
                 self.read_tab(&id);
             }
             "Page.navigatedWithinDocument" if is_top_frame() => self.read_tab(&id)?,
-            // Another tab has come to the front, and a tab behind it is not drawn.
             "Page.screencastVisibilityChanged" if in_view => {
-                let hidden = event.parse::<Value>()?["visible"] == false;
-                if hidden && self.refronted.is_none_or(|at| at.elapsed() > REFRONT) {
-                    self.refronted = Some(Instant::now());
-                    self.door.film(Some(session));
-                }
+                self.covered = event.parse::<Value>()?["visible"] == false;
             }
             method if method.starts_with("DOMStorage.") => self.storage.follow(event),
             _ => {}
