@@ -57,7 +57,7 @@ test('the person sees one screenshot, under 60 KB with the page, and approves', 
   const seat = await openSeat(url);
   const { mode, action, canDrive } = await seat.next('hello');
   assert.deepEqual([mode, action, canDrive], ['approval', 'Pay $90', false]);
-  const shot = await seat.next('shot', ({ image }) => image);
+  const shot = await seat.next('shot', ({ image }) => image?.length);
   assert.deepEqual([shot.origin, shot.width, shot.height], [site.url, 1280, 720]);
 
   const viewer = await fetch(url, { headers: { 'accept-encoding': 'gzip' } });

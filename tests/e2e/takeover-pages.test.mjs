@@ -12,6 +12,14 @@ const rows = (html) => `<!doctype html>
   <body>${html}`;
 const clickRow = (seat, row) => seat.click(20, row * 40 + 20);
 
+/** A cross-site frame takes no click before it has been drawn. One with `FEELS` shows when it has. */
+const FEELS = `<script>onmousemove = () => fetch('/felt')</script>`;
+function reachFrame(seat, x, y) {
+  const before = site.requests.length;
+  const felt = () => site.requests.slice(before).some(({ path }) => path === '/felt');
+  return until(() => (seat.mouse('move', x, y), felt()), 'the frame to feel the mouse');
+}
+
 const site = await startSite({
   '/echo': ({ query }) => rows(query.get('html')),
   '/staff': ({ headers }, response) => {
@@ -71,7 +79,7 @@ test('passwords, codes and cards are secret, marked or not, and other fields are
 });
 
 test('a field in a closed shadow root, two frames down, is placed and shielded', async (t) => {
-  const inner = `<div id=host></div><script>
+  const inner = `<div id=host></div>${FEELS}<script>
     const root = host.attachShadow({ mode: 'closed' });
     root.innerHTML = '<input type=password aria-label=PIN style="all:unset;display:block;width:90px;height:30px">';
     root.firstChild.oninput = (e) => fetch('/typed?pin=' + e.target.value)</script>`;
@@ -88,6 +96,7 @@ test('a field in a closed shadow root, two frames down, is placed and shielded',
     const { params } = await agent.event('Target.attachedToTarget', isFrame);
     await agent.send('Network.enable', {}, params.sessionId);
   });
+  await reachFrame(seat, 40, 60);
   seat.click(40, 60);
   const { field, origin } = await seat.next('focus', ({ field }) => field);
   assert.deepEqual([origin, field.label], [site.crossUrl, 'PIN']);
@@ -105,7 +114,8 @@ test('a field in a closed shadow root, two frames down, is placed and shielded',
 test('a pasted code fills boxes that advance on a timer, and Clear empties them', async (t) => {
   const html = `<div>${'<input maxlength=1 size=1>'.repeat(6)}</div><script>
     boxes = [...document.querySelectorAll('input')];
-    oninput = ({ target }) => target.value && setTimeout(() => target.nextSibling?.focus(), 20);
+    const lag = ({ value }) => (value === '3' ? 350 : 20);
+    oninput = ({ target }) => target.value && setTimeout(() => target.nextSibling?.focus(), lag(target));
     onkeydown = ({ key, target }) => {
       if (key === 'Backspace' && !target.value) target.previousSibling?.focus();
     };
@@ -270,9 +280,9 @@ test('a popup that the agent never lets run is shown, and no unrelated tab is', 
 });
 
 test('a tab that a cross-site frame opens without an opener is followed', async (t) => {
-  const link = `<a target=_blank rel=noopener href="${at(site.url, '<title>Consent</title>')}">Go</a>`;
+  const link = `<a target=_blank rel=noopener href="${at(site.url, '<title>Consent</title>')}">Go</a>${FEELS}`;
   const { seat } = await showing(t, `<iframe src="${at(site.crossUrl, link)}"></iframe>`);
-  await seat.next('targets', ({ controls }) => controls.length);
+  await reachFrame(seat, 20, 20);
   clickRow(seat, 0);
   await seat.next('page', ({ title, tabs }) => title === 'Consent' && tabs.length === 2);
 });
@@ -281,7 +291,9 @@ test("typing goes on when the agent's connection drops under it", async (t) => {
   const { agent, page, seat } = await showing(t, '<input id=a>');
   clickRow(seat, 0);
   seat.type('before');
-  await seat.next('focus', ({ field }) => field);
+  // Answered once all before it has reached the page.
+  seat.send('copy');
+  await seat.next('copied');
   const { view } = seat.picture;
   agent.socket.terminate();
   const again = await connectCdp(proxy.wsUrl);

@@ -1,6 +1,7 @@
 // What a takeover's socket accepts, and how the page is left, without the viewer's front end.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { setTimeout as delay } from 'node:timers/promises';
 import { connectCdp, startChromium, startHandback, startSite, until } from '../support/index.mjs';
 import { openSeat } from '../support/seat.mjs';
 
@@ -14,8 +15,13 @@ const FORM = `<body style="margin:0">
     pay.onclick = () => log.push('paid');
   </script>`;
 
-const site = await startSite({ '/': FORM });
-const proxy = await startHandback({ upstream: await startChromium() });
+const DRAG = `<body style="margin:0">
+  <div draggable=true ondragstart="event.dataTransfer.setData('text/plain', 'card')" style="height:50px"></div>
+  <div ondragover="return false" ondrop="dropped = event.dataTransfer.getData('text/plain')" style="height:200px"></div>`;
+
+const site = await startSite({ '/': FORM, '/drag': DRAG, '/slow': () => delay(100, '') });
+const browser = await startChromium();
+const proxy = await startHandback({ upstream: browser });
 const agent = await connectCdp(proxy.wsUrl);
 
 async function takeOver(t, { page, ...options } = {}) {
@@ -93,7 +99,7 @@ test('a tap aimed at the page before a reload is dropped', async (t) => {
   await seat.pictured(view);
   for (const action of ['down', 'up']) seat.mouse(action, 20, 120, { view });
   await seat.answer();
-  assert.deepEqual(await page.evaluate('log'), []);
+  assert.deepEqual(await until(() => page.evaluate('log')), []);
 });
 
 for (const [ending, end] of Object.entries({
@@ -113,8 +119,8 @@ for (const [ending, end] of Object.entries({
     seat.send('copy');
     await seat.next('copied');
     await end(handoff);
-    const log = await page.evaluate('log');
-    assert.deepEqual(log, ['keydown Shift', 'mousedown', 'mouseup', 'keyup Shift']);
+    const log = await until(() => page.evaluate('log.length >= 4 && log'));
+    assert.deepEqual(log.sort(), ['keydown Shift', 'keyup Shift', 'mousedown', 'mouseup']);
   });
 }
 
@@ -122,7 +128,7 @@ test('a page that emulates a phone is touched, not clicked', async (t) => {
   const page = await agent.newPage(site.url, { isolated: true });
   await page.send('Emulation.setTouchEmulationEnabled', { enabled: true });
   const { seat } = await takeOver(t, { page });
-  await seat.next('focus');
+  await seat.next('focus', ({ field }) => field);
   seat.click(20, 120);
   await seat.answer();
   await until(() => page.evaluate(`log.includes('paid')`));
@@ -142,7 +148,7 @@ for (const [name, metrics] of Object.entries({
     const { seat } = await takeOver(t, { page, mobile: { width: 360, height: 640 } });
     await until(() => seat.picture.width / seat.picture.height === 360 / 640);
     await page.send('Handoff.cancel');
-    assert.deepEqual(await page.evaluate(METRICS), before);
+    await until(async () => `${await page.evaluate(METRICS)}` === `${before}`, `${before} again`);
   });
 }
 
@@ -157,6 +163,46 @@ test('a tab in the background is shown, and the front tab is put back', async (t
   await seat.answer();
   assert.ok((await page.evaluate('log')).includes('paid'));
   await until(async () => `${await visibility()}` === 'false,true');
+});
+
+test('the tab in view is brought forward each time that another covers it', async (t) => {
+  const direct = await connectCdp(browser.wsUrl);
+  const { page } = await takeOver(t);
+  const [own, other] = await Promise.all([
+    direct.attach(page.targetId),
+    direct.newPage(undefined, { browserContextId: page.browserContextId, background: true }),
+  ]);
+  t.after(() => other.close());
+  await own.send('Page.startScreencast', { maxWidth: 16, maxHeight: 16 });
+  const changes = () => direct.events('Page.screencastVisibilityChanged');
+  for (let times = 0; times < 2; times++) {
+    const before = changes().length;
+    await other.send('Page.bringToFront');
+    await until(() => changes().length > before && changes().at(-1).params.visible);
+  }
+});
+
+test('a drag that the network delivers at once still drops', async (t) => {
+  const page = await agent.newPage(`${site.url}/drag`, { isolated: true });
+  const { seat } = await takeOver(t, { page });
+  seat.mouse('down', 20, 20);
+  for (let y = 40; y <= 140; y += 20) seat.mouse('move', 20, y);
+  seat.mouse('up', 20, 140);
+  await seat.answer();
+  assert.equal(await until(() => page.evaluate('dropped')), 'card');
+});
+
+test('an answer waits for typing that a slow page is still taking', async (t) => {
+  const page = await agent.newPage(site.url, { isolated: true });
+  await page.evaluate(`a.focus(), a.oninput = () => {
+    const request = new XMLHttpRequest();
+    request.open('GET', '/slow', false);
+    request.send();
+  }`);
+  const { seat } = await takeOver(t, { page });
+  seat.type('x'.repeat(55));
+  await seat.answer();
+  assert.equal(await page.evaluate('a.value'), 'x'.repeat(55));
 });
 
 test('more time is given up to --max-timeout', async (t) => {

@@ -9,7 +9,9 @@ const dialogOf = (person, origin = site.url) =>
   person.page.getByRole('dialog', { name: new RegExp(`^${origin} `) });
 const button = (onclick) => `<button id="go" onclick="${onclick}">Go</button>`;
 const frame = (path) =>
-  `<iframe src="${site.crossUrl}${path}" width="360" height="300" style="border: 0"></iframe>`;
+  `<iframe id="frame" src="${site.crossUrl}${path}" width="360" height="300" style="border: 0"></iframe>`;
+/** A cross-site frame takes no click before it has been drawn. */
+const seesFrame = (person, { x, y }) => person.sees({ x: x + 8, y: y + 8 }, BLUE);
 
 const SELECT = `<select id="country" aria-label="Country" onchange="submit(value)">
   <option value="">Choose</option>
@@ -17,8 +19,8 @@ const SELECT = `<select id="country" aria-label="Country" onchange="submit(value
   <optgroup label="Americas"><option>Chile</option><option>Peru</option></optgroup></select>`;
 
 Object.assign(site.routes, {
-  '/code': wallPage(CODE_WALL),
-  '/select': wallPage(SELECT),
+  '/code': wallPage(CODE_WALL, BLUE),
+  '/select': wallPage(SELECT, BLUE),
   '/blue': wallPage('', BLUE),
   '/popup': wallPage(
     `<input aria-label="Account" style="position: fixed; left: 20px; top: 20px"
@@ -73,6 +75,7 @@ for (const [where, body, origin] of [
   [' in a cross-site frame', frame('/select'), site.crossUrl],
 ]) {
   wall(`a drop-down${where}`, body, async (person, at) => {
+    if (at.frame) await seesFrame(person, at.frame);
     await person.click(at.country);
     const option = (name) => dialogOf(person, origin).getByRole('option', { name });
     assert.ok(await option('Austria').isDisabled());
@@ -98,6 +101,19 @@ wall(
     await person.click(at.go);
     await submits(['1984-02-29', '21:05']);
   },
+);
+
+wall(
+  'a colour picker',
+  `<input id="paint" type="color" aria-label="Paint">${button(`submit($('paint').value)`)}`,
+  async (person, at) => {
+    await person.click(at.paint);
+    await dialogOf(person).getByLabel('Paint').fill('#12ab34');
+    await person.use('OK');
+    await person.click(at.go);
+    await submits('#12ab34');
+  },
+  { devices: ['desktop'] },
 );
 
 wall('HTTP sign-in', '<a id="staff" href="/staff">Staff</a>', async (person, at) => {
@@ -135,6 +151,7 @@ wall(
   'a cross-site frame takes a code, under its own origin',
   frame('/code'),
   async (person, at) => {
+    await seesFrame(person, at.frame);
     await person.click(at.code);
     await person.page.locator('#field-origin', { hasText: site.crossUrl }).waitFor();
     assert.equal(await person.page.innerText('#site'), site.url);
@@ -152,6 +169,7 @@ wall(
     await person.click(at.go);
     await person.sees(CORNER, BLUE);
     await person.page.locator('#site', { hasText: site.crossUrl }).waitFor();
+    await person.knows({ x: 60, y: 40 });
     await person.click({ x: 60, y: 40 });
     await person.type('ann');
     await person.press('Enter');

@@ -138,6 +138,23 @@ test('an approval is denied with one tap', async (t) => {
   assert.equal((await handoff.wait()).outcome, 'denied');
 });
 
+test('an approval of a page that cannot be captured says so, and can be given', async (t) => {
+  const handoff = await raise(t, '', {
+    ...APPROVAL,
+    async prepare(page) {
+      const opened = page.waitForEvent('dialog');
+      await page.evaluate(`void setTimeout(() => confirm('Delete?'))`);
+      // A listener keeps Playwright from dismissing it.
+      page.on('dialog', () => {});
+      await opened;
+    },
+  });
+  const person = await handoff.open({ device: 'phone' });
+  for (const text of ['could not take a picture', site.url]) await person.reads(text);
+  await person.approve();
+  assert.equal((await handoff.wait()).outcome, 'approved');
+});
+
 test('a hold by keyboard that began on an earlier page approves nothing', async (t) => {
   const move = new Promise((resolve) => {
     site.routes['/move'] = (_, response) => resolve(() => response.end());

@@ -199,11 +199,11 @@ for (const [heading, end] of Object.entries(ENDINGS)) {
 }
 
 test('a late, wrong or cut link says so and shows nothing', async (t) => {
-  const handoff = await raise(t, CODE_WALL, { options: { timeoutMs: 1000 } });
-  await handoff.wait();
+  const handoff = await raise(t, CODE_WALL);
+  await handoff.cdp.send('Handoff.cancel');
   const [path] = handoff.url.split('#');
   for (const [link, heading] of [
-    [`${handoff.url}).`, 'Time ran out'],
+    [`${handoff.url}).`, 'No longer needed'],
     [`${path}#${'a'.repeat(32)}`, 'This link does not work'],
     [path, 'This link is incomplete'],
   ]) {

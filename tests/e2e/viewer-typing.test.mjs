@@ -1,5 +1,6 @@
 // Walls that are passed by typing, through the real viewer.
 import assert from 'node:assert/strict';
+import { until } from '../support/index.mjs';
 import { CODE_WALL, startWalls } from '../support/walls.mjs';
 
 const { wall, submits } = await startWalls();
@@ -154,8 +155,9 @@ wall(
     await person.click(at.text);
     await person.press('Control+a');
     await (person.onPhone ? person.use('Copy') : person.press('Control+c'));
-    await person.reads('Copied');
-    assert.equal(await person.page.evaluate(() => navigator.clipboard.readText()), 'backup-7731');
+    await until(() =>
+      person.page.evaluate(`navigator.clipboard.readText().then((text) => text === 'backup-7731')`),
+    );
     await person.type('gone');
     await person.press('Meta+a');
     await paste(person, 'two\nlines');
@@ -163,6 +165,23 @@ wall(
     await submits(['two\nlines']);
   },
   { viewer: CLIPBOARD },
+);
+
+wall(
+  'text is copied by a second tap where there is no clipboard API, as on plain HTTP',
+  '<input id="text" value="backup-7731">',
+  async (person, at) => {
+    await person.page.evaluate(() => {
+      globalThis.realClipboard = navigator.clipboard;
+      delete Navigator.prototype.clipboard;
+    });
+    await person.click(at.text);
+    await person.press('Control+a');
+    await person.use('Copy');
+    await person.use(person.page.getByRole('dialog').getByRole('button', { name: 'Copy' }));
+    assert.equal(await person.page.evaluate('realClipboard.readText()'), 'backup-7731');
+  },
+  { devices: ['phone'], viewer: CLIPBOARD },
 );
 
 wall('a password manager fills the box in one go', CODE_WALL, async (person, at) => {

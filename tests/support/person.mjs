@@ -32,6 +32,37 @@ const between = (from, to, share) => ({
 });
 
 /**
+ * Runs in the viewer. Between `standStill(true)` and `standStill(false)` its timers and messages
+ * wait. On a slow machine one could otherwise move the picture between a look and a click, or turn
+ * a tap into a hold.
+ */
+function canStandStill() {
+  const { setTimeout, clearTimeout, WebSocket } = globalThis;
+  const waiting = new Map();
+  let still = false;
+  const run = (key, work) => (still ? waiting.set(key, work) : work());
+  globalThis.standStill = (value) => {
+    still = value;
+    if (!still) for (const [key, work] of waiting) (waiting.delete(key), work());
+  };
+  globalThis.setTimeout = (work, ...rest) => {
+    const id = setTimeout((...args) => run(id, () => work(...args)), ...rest);
+    return id;
+  };
+  globalThis.clearTimeout = (id) => (waiting.delete(id), clearTimeout(id));
+  globalThis.WebSocket = class extends WebSocket {
+    constructor(...args) {
+      super(...args);
+      this.addEventListener('message', (event) => {
+        if (!still) return;
+        event.stopImmediatePropagation();
+        waiting.set(event, () => this.dispatchEvent(new MessageEvent('message', event)));
+      });
+    }
+  };
+}
+
+/**
  * Opens a link, and waits for the picture unless `picture` is false. `pageWidth` is the remote
  * page's width in CSS pixels, where that is not the canvas's. Other options are those of a
  * Playwright context, such as `colorScheme` and `viewport`.
@@ -43,6 +74,7 @@ export async function openViewer(
   const context = await (await sharedBrowser()).newContext({ ...DEVICES[device], ...rest });
   context.setDefaultTimeout(PATIENCE_MS);
   if (fakeClock) await context.clock.install();
+  await context.addInitScript(canStandStill);
   const page = await context.newPage();
   const person = new Person(page, await context.newCDPSession(page), device === 'phone', pageWidth);
   await page.goto(link);
@@ -53,6 +85,7 @@ export async function openViewer(
 class Person {
   /** Uncaught errors in the viewer, and breaches of its content security policy. */
   errors = [];
+  #still = false;
 
   constructor(page, cdp, onPhone, pageWidth) {
     Object.assign(this, { page, cdp, onPhone, pageWidth });
@@ -60,6 +93,33 @@ class Person {
     page.on('console', (line) => {
       if (/Content Security Policy/.test(line.text())) this.errors.push(line.text());
     });
+  }
+
+  /** Does `act` in what the viewer takes for an instant. */
+  async #atOnce(act) {
+    if (this.#still) return act();
+    const standStill = (still) => this.page.evaluate(`standStill(${(this.#still = still)})`);
+    await standStill(true);
+    try {
+      return await act();
+    } finally {
+      await standStill(false);
+    }
+  }
+
+  /** Calls `act` with where `target` is in the viewer's window, before that can change. */
+  async #aim(target, act) {
+    await this.pictured();
+    return this.#atOnce(async () => act(await this.#bringIntoView(target)));
+  }
+
+  /** Taps a point of the viewer's window, `count` times in the same moment. */
+  #tap(point, count = 1) {
+    const timestamp = Date.now() / 1000;
+    const send = (type, touchPoints) =>
+      this.cdp.send('Input.dispatchTouchEvent', { type, touchPoints, timestamp });
+    const tap = () => [send('touchStart', [point]), send('touchEnd', [])];
+    return Promise.all(Array.from({ length: count }, tap).flat());
   }
 
   button(name) {
@@ -75,7 +135,7 @@ class Person {
   /** Presses and releases one of the viewer's buttons at once, however slow the machine is. */
   async tapBriefly(name) {
     const point = middle(await this.button(name).boundingBox());
-    await Promise.all([this.touch('touchStart', point), this.touch('touchEnd')]);
+    await this.#atOnce(() => this.#tap(point));
   }
 
   /** Stops the time of a viewer that was opened with `fakeClock`, and returns its clock. */
@@ -156,28 +216,29 @@ class Person {
   /** Moves one or two fingers, each a `[from, to]` in the viewer's window, and lets them rest. */
   async stroke(paths, steps = 4) {
     const at = (share) => paths.map(([from, to]) => between(from, to, share));
-    // Sent together, so that a slow machine does not turn the stroke into a hold.
-    await Promise.all([
-      this.touch('touchStart', ...at(0)),
-      this.touch('touchMove', ...at(1 / steps)),
-    ]);
-    for (let step = 2; step <= steps; step++) await this.touch('touchMove', ...at(step / steps));
-    const rested = Date.now() / 1000 + 0.1;
-    await this.cdp.send('Input.dispatchTouchEvent', {
-      type: 'touchEnd',
-      touchPoints: [],
-      timestamp: rested,
+    await this.#atOnce(async () => {
+      await this.touch('touchStart', ...at(0));
+      for (let step = 1; step <= steps; step++) await this.touch('touchMove', ...at(step / steps));
+      const rested = { type: 'touchEnd', touchPoints: [], timestamp: Date.now() / 1000 + 0.1 };
+      await this.cdp.send('Input.dispatchTouchEvent', rested);
     });
   }
 
   /** Where `target` is in the viewer's window. On a phone, pans to it with two fingers first. */
-  async find(target) {
+  find(target) {
+    return this.#aim(target, (point) => point);
+  }
+
+  async #bringIntoView(target) {
     const { x, y } = middle(target);
-    await this.pictured();
     if (this.onPhone) {
-      // A touch stops the viewer from aiming the view by itself.
-      const spot = middle((await this.view()).stage);
-      await Promise.all([this.touch('touchStart', spot), this.touch('touchCancel')]);
+      // A touch stops the viewer from aiming the view by itself. This one can be no part of a tap.
+      await this.page.evaluate(() => {
+        const touch = { pointerType: 'touch', pointerId: 99, clientX: -99, clientY: -99 };
+        for (const type of ['pointerdown', 'pointercancel']) {
+          document.querySelector('#stage').dispatchEvent(new PointerEvent(type, touch));
+        }
+      });
     }
     for (let pans = 0; pans < 20; pans++) {
       const { stage, picture, zoom } = await this.view();
@@ -196,38 +257,47 @@ class Person {
   }
 
   /** Clicks or taps `target`, `count` times in quick succession. */
-  async click(target, count = 1) {
-    const point = await this.find(target);
-    if (!this.onPhone) return this.page.mouse.click(point.x, point.y, { clickCount: count });
-    const tap = () => [this.touch('touchStart', point), this.touch('touchEnd')];
-    await Promise.all(Array.from({ length: count }, tap).flat());
+  async click(target, clickCount = 1) {
+    await this.#aim(target, ({ x, y }) =>
+      this.onPhone ? this.#tap({ x, y }, clickCount) : this.page.mouse.click(x, y, { clickCount }),
+    );
   }
 
-  async #holdAt(point, release) {
-    if (this.onPhone) await this.touch('touchStart', point);
-    else await this.page.mouse.move(point.x, point.y).then(() => this.page.mouse.down());
-    await release();
-    await (this.onPhone ? this.touch('touchEnd') : this.page.mouse.up());
+  async #pressAt(point) {
+    if (this.onPhone) return this.touch('touchStart', point);
+    await this.page.mouse.move(point.x, point.y);
+    await this.page.mouse.down();
+  }
+
+  #lift() {
+    return this.onPhone ? this.touch('touchEnd') : this.page.mouse.up();
   }
 
   /** Presses `target` until the promise from `release()` settles. */
   async hold(target, release) {
-    await this.#holdAt(await this.find(target), release);
+    await this.#aim(target, (point) => this.#pressAt(point));
+    await release();
+    await this.#lift();
   }
 
   /** Holds one of the viewer's buttons until `release()` settles, by default until the end. */
   async holdButton(name, release = () => this.ended()) {
     await this.button(name).and(this.page.locator(':enabled')).waitFor();
-    await this.#holdAt(middle(await this.button(name).boundingBox()), release);
+    await this.#atOnce(async () => this.#pressAt(middle(await this.button(name).boundingBox())));
+    await release();
+    await this.#lift();
   }
 
   /** Drags or swipes from `target` by so many pixels of the remote page. */
   async drag(target, dx, dy) {
-    const from = await this.find(target);
-    const { zoom } = await this.view();
-    const to = { x: from.x + dx * zoom, y: from.y + dy * zoom };
-    if (this.onPhone) return this.stroke([[from, to]], 6);
-    await this.#holdAt(from, () => this.page.mouse.move(to.x, to.y, { steps: 6 }));
+    await this.#aim(target, async (from) => {
+      const { zoom } = await this.view();
+      const to = { x: from.x + dx * zoom, y: from.y + dy * zoom };
+      if (this.onPhone) return this.stroke([[from, to]], 6);
+      await this.#pressAt(from);
+      await this.page.mouse.move(to.x, to.y, { steps: 6 });
+      await this.#lift();
+    });
   }
 
   /** Scrolls what is under `target` down by `dy`, with the wheel or a swipe. */

@@ -88,7 +88,7 @@ export async function startWalls(args = []) {
   }
 
   /** Has the agent open a wall and raise a handoff, which is withdrawn when the test `t` ends. */
-  async function raise(t, body, { options, remote } = {}) {
+  async function raise(t, body, { options, remote, prepare } = {}) {
     submitted = [];
     site.routes['/wall'] = wallPage(body);
     const context = await agent.newContext({ viewport: { width: 1280, height: 720 }, ...remote });
@@ -97,6 +97,7 @@ export async function startWalls(args = []) {
     await page.goto(`${site.url}/wall`);
     const at = await measure(page);
     const cdp = await context.newCDPSession(page);
+    await prepare?.(page);
     const record = await cdp.send('Handoff.raise', { reason: REASON, ...options });
     const { handoffId, targetId } = record;
     // The agent is never given an approval's link.
