@@ -12,12 +12,15 @@ jobs:
     strategy:
       matrix:
         include:
-          # A binary needs the glibc that it was built on, so these are the oldest runners.
-          - { os: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { os: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          # A binary needs the glibc that it was built on, so these are built in Ubuntu 22.04.
+          - { os: ubuntu-24.04, image: "buildpack-deps:jammy", target: x86_64-unknown-linux-gnu }
+          - os: ubuntu-24.04-arm
+            image: buildpack-deps:jammy
+            target: aarch64-unknown-linux-gnu
           - { os: macos-15, target: aarch64-apple-darwin }
           - { os: macos-15, target: x86_64-apple-darwin }
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.image }}
     env:
       TARGET: ${{ matrix.target }}
     steps:
@@ -29,7 +32,7 @@ jobs:
         run: test "v$(cargo pkgid | sed 's/.*[#@]//')" = "$GITHUB_REF_NAME"
       - run: cargo build --locked --release --target "$TARGET"
       - run: tar -czf "handback-$TARGET.tar.gz" README.md LICENSE-* -C "target/$TARGET/release" handback
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: binary-${{ matrix.target }}
           path: handback-*.tar.gz
@@ -49,7 +52,7 @@ jobs:
       ARCH: ${{ matrix.arch }}
     steps:
       - uses: actions/checkout@v5
-      - uses: docker/login-action@v3
+      - uses: docker/login-action@v4
         with:
           registry: ghcr.io
           username: ${{ github.actor }}
@@ -63,7 +66,7 @@ jobs:
       contents: write
       packages: write
     steps:
-      - uses: docker/login-action@v3
+      - uses: docker/login-action@v4
         with:
           registry: ghcr.io
           username: ${{ github.actor }}
@@ -73,7 +76,7 @@ jobs:
           name="ghcr.io/${GITHUB_REPOSITORY,,}"
           image="$name:${GITHUB_REF_NAME#v}"
           docker buildx imagetools create --tag "$image" --tag "$name:latest" "$image-amd64" "$image-arm64"
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           pattern: binary-*
           merge-multiple: true
