@@ -1,4 +1,8 @@
 //! Finds sidecars by watching Pods. While the API server is away, those found are kept.
+//!
+//! Every error leads to a new list, after a delay that grows. kube's watcher would by itself resume
+//! for ever from a version that is refused with anything but a 410 event, and its backoff starts
+//! anew with each attempt to list, so it never slows down for an API server that refuses them.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -8,16 +12,14 @@ use std::{
     time::Duration,
 };
 
+use backon::BackoffBuilder;
 use futures_util::StreamExt;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Api, Client, ResourceExt,
-    runtime::{
-        WatchStreamExt,
-        utils::ResetTimerBackoff,
-        watcher::{self, Event, ExponentialBackoff},
-    },
+    runtime::watcher::{self, Event},
 };
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::{sync::DropGuard, task::task_tracker::TaskTrackerToken};
 
 use super::{
@@ -34,6 +36,10 @@ const DEFAULT_PORT: u16 = 9224;
 const WATCH_SECONDS: u32 = 60;
 /// A page of pods is held whole while it is read.
 const PAGE_SIZE: u32 = 250;
+/// kube bounds the silence of a watch, but not that of a list.
+const PAGE_TIME: Duration = Duration::from_secs(60);
+/// A watch that breaks after this long is replaced at once, and nobody is told unless that fails.
+const STEADY: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Search {
@@ -57,65 +63,19 @@ impl Search {
             Some(name) => (Api::namespaced(self.client.clone(), name), format!("pods in {name}")),
             None => (Api::all(self.client.clone()), "pods in all namespaces".into()),
         };
-        let config = watcher::Config::default().labels(&self.selector);
-        let config = config.timeout(WATCH_SECONDS).page_size(PAGE_SIZE);
-        // The library's own delays reach a minute, and a new pod's links are dead for that long.
-        let delays =
-            ResetTimerBackoff::new(ExponentialBackoff::from(RETRY), Duration::from_secs(30));
-        let mut events = pin!(watcher::watcher(pods, config).backoff(delays));
-
-        let mut first_list = Some(first_list);
-        let mut found: HashMap<String, (Arc<Member>, DropGuard)> = HashMap::new();
-        let mut unlisted = HashSet::new();
-        let mut failing = false;
+        let (first_list, found) = (Some(first_list), HashMap::new());
+        let mut watch = Watch { search: self, fleet, source, first_list, found, listed_at: None };
+        let mut delays = RETRY.build();
         loop {
-            // A watch that has recovered says nothing until a pod changes.
-            let event = tokio::select! {
-                Some(event) = events.next() => event,
-                () = tokio::time::sleep(Duration::from_secs(10)), if failing && first_list.is_none() => {
-                    failing = false;
-                    fleet.feed.set_fault(&source, None);
-                    continue;
-                }
-                else => return,
-            };
-            match event {
-                Ok(Event::Init) => {
-                    unlisted = found.keys().cloned().collect();
-                    continue;
-                }
-                Ok(Event::InitApply(pod) | Event::Apply(pod)) => {
-                    let uid = pod.uid().unwrap_or_default();
-                    unlisted.remove(&uid);
-                    match (address(&pod), found.get(&uid)) {
-                        (Some(base), Some((known, _))) if known.base == base => {
-                            known.nudge.notify_one();
-                        }
-                        (Some(base), _) => {
-                            let member = self.member(&pod, base);
-                            found.insert(uid, (member.clone(), follow(&fleet, member)));
-                        }
-                        (None, _) => drop(found.remove(&uid)),
-                    }
-                }
-                Ok(Event::Delete(pod)) => drop(found.remove(&pod.uid().unwrap_or_default())),
-                Ok(Event::InitDone) => {
-                    found.retain(|uid, _| !unlisted.contains(uid));
-                    first_list = None;
-                }
-                // Its place in the history is too old, so the watcher lists again.
-                Err(watcher::Error::WatchError(status)) if status.code == 410 => continue,
-                Err(error) => {
-                    failing = true;
-                    if fleet.feed.set_fault(&source, Some(explain(&error))) {
-                        tracing::warn!("cannot watch {source}: {error}");
-                    }
-                    continue;
-                }
+            let error = watch.list_and_watch(pods.clone()).await;
+            let Watch { fleet, source, listed_at, .. } = &mut watch;
+            if listed_at.take().is_some_and(|at| at.elapsed() > STEADY) {
+                delays = RETRY.build();
+            } else if fleet.feed.set_fault(source, Some(explain(error.as_ref()))) {
+                let cause = error.map_or("no answer".into(), |error| error.to_string());
+                tracing::warn!("cannot watch {source}: {cause}");
             }
-            if std::mem::take(&mut failing) {
-                fleet.feed.set_fault(&source, None);
-            }
+            sleep(delays.next().unwrap_or_default()).await;
         }
     }
 
@@ -129,12 +89,70 @@ impl Search {
     }
 }
 
-fn explain(error: &watcher::Error) -> String {
-    use watcher::Error::{InitialListFailed, WatchError, WatchStartFailed};
+/// The pods of one namespace, or of all.
+struct Watch {
+    search: Search,
+    fleet: Arc<Fleet>,
+    /// Its name among the feed's faults.
+    source: String,
+    first_list: Option<TaskTrackerToken>,
+    /// By UID.
+    found: HashMap<String, (Arc<Member>, DropGuard)>,
+    /// When the present attempt had read its list.
+    listed_at: Option<Instant>,
+}
+
+impl Watch {
+    /// Runs until an error, or with `None` until the API server falls silent in a list.
+    async fn list_and_watch(&mut self, pods: Api<Pod>) -> Option<watcher::Error> {
+        let config = watcher::Config::default().labels(&self.search.selector);
+        let config = config.timeout(WATCH_SECONDS).page_size(PAGE_SIZE);
+        let mut events = pin!(watcher::watcher(pods, config));
+        let mut unlisted = HashSet::new();
+        loop {
+            let event = match self.listed_at {
+                Some(_) => events.next().await?,
+                None => timeout(PAGE_TIME, events.next()).await.ok()??,
+            };
+            match event {
+                Ok(Event::Init) => unlisted = self.found.keys().cloned().collect(),
+                Ok(Event::InitApply(pod) | Event::Apply(pod)) => {
+                    unlisted.remove(&pod.uid().unwrap_or_default());
+                    self.apply(&pod);
+                }
+                Ok(Event::Delete(pod)) => drop(self.found.remove(&pod.uid().unwrap_or_default())),
+                Ok(Event::InitDone) => {
+                    self.found.retain(|uid, _| !unlisted.contains(uid));
+                    (self.first_list, self.listed_at) = (None, Some(Instant::now()));
+                    self.fleet.feed.set_fault(&self.source, None);
+                }
+                Err(error) => return Some(error),
+            }
+        }
+    }
+
+    fn apply(&mut self, pod: &Pod) {
+        let uid = pod.uid().unwrap_or_default();
+        match (address(pod), self.found.get(&uid)) {
+            (Some(base), Some((known, _))) if known.base == base => known.nudge.notify_one(),
+            (Some(base), _) => {
+                let member = self.search.member(pod, base);
+                self.found.insert(uid, (member.clone(), follow(&self.fleet, member)));
+            }
+            (None, _) => drop(self.found.remove(&uid)),
+        }
+    }
+}
+
+fn explain(error: Option<&watcher::Error>) -> String {
+    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
     match error {
-        InitialListFailed(kube::Error::Api(status))
-        | WatchStartFailed(kube::Error::Api(status))
-        | WatchError(status) => format!("the API server says: {}", status.message),
+        Some(
+            InitialListFailed(kube::Error::Api(status))
+            | WatchStartFailed(kube::Error::Api(status))
+            | WatchFailed(kube::Error::Api(status))
+            | WatchError(status),
+        ) => format!("the API server says: {}", status.message),
         _ => "the API server cannot be reached, so new pods are not found".into(),
     }
 }

@@ -1,13 +1,13 @@
 // A real API server and etcd on loopback, as `make kubernetes` installs them. No controller and no
 // kubelet runs, so tests make the Pods and set their status.
 import assert from 'node:assert/strict';
-import { generateKeyPairSync, randomBytes } from 'node:crypto';
+import { generateKeyPairSync, randomBytes, randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { Agent, request } from 'node:https';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { TOOLS, freePort, onStop, runProcess, startProcess, tempDir } from './processes.mjs';
+import { TOOLS, onStop, runProcess, startProcess, tempDir } from './processes.mjs';
 import { until } from './until.mjs';
 
 const tool = (name) => join(TOOLS, 'kubernetes/bin', name);
@@ -18,26 +18,43 @@ export const PEM = {
   publicKeyEncoding: { type: 'spki', format: 'pem' },
 };
 
+/** Returns the file's path. */
+export function writeKubeconfig(cluster, user = {}, namespace = 'default') {
+  const config = {
+    apiVersion: 'v1',
+    kind: 'Config',
+    clusters: [{ name: 'test', cluster }],
+    users: [{ name: 'test', user }],
+    contexts: [{ name: 'test', context: { cluster: 'test', user: 'test', namespace } }],
+    'current-context': 'test',
+  };
+  const path = join(tempDir(), 'kubeconfig');
+  writeFileSync(path, JSON.stringify(config));
+  return path;
+}
+
 export async function startCluster(namespace) {
   const folder = tempDir();
   const file = (name, content) => (writeFileSync(join(folder, name), content), join(folder, name));
   const adminToken = randomBytes(16).toString('hex');
-  const [port, etcd, peer] = [await freePort(), await freePort(), await freePort()];
-  const etcdUrl = `http://127.0.0.1:${etcd}`;
+  // These servers cannot choose a port, and one is restarted on its own. So they get an address
+  // that nothing else uses, and ports below those that the system hands out.
+  const host = `127.${randomInt(1, 255)}.${randomInt(1, 255)}.1`;
+  const [port, etcdUrl] = [16443, `http://${host}:12379`];
   const store = {
     'data-dir': join(folder, 'etcd'),
     'listen-client-urls': etcdUrl,
     'advertise-client-urls': etcdUrl,
-    'listen-peer-urls': `http://127.0.0.1:${peer}`,
+    'listen-peer-urls': `http://${host}:12380`,
   };
   startProcess(tool('etcd'), flags(store));
   const keys = generateKeyPairSync('ec', { namedCurve: 'P-256', ...PEM });
-  const server = `https://127.0.0.1:${port}`;
+  const server = `https://${host}:${port}`;
   const certificate = join(folder, 'apiserver.crt');
   const settings = {
     'etcd-servers': etcdUrl,
-    'bind-address': '127.0.0.1',
-    'advertise-address': '127.0.0.1',
+    'bind-address': host,
+    'advertise-address': host,
     'endpoint-reconciler-type': 'none',
     'secure-port': port,
     'cert-dir': folder,
@@ -50,17 +67,8 @@ export async function startCluster(namespace) {
   const agent = new Agent({ keepAlive: true, maxSockets: 8 });
   onStop(() => agent.destroy());
 
-  function kubeconfig(token) {
-    const config = {
-      apiVersion: 'v1',
-      kind: 'Config',
-      clusters: [{ name: 'test', cluster: { server, 'certificate-authority': certificate } }],
-      users: [{ name: 'test', user: { token } }],
-      contexts: [{ name: 'test', context: { cluster: 'test', user: 'test', namespace } }],
-      'current-context': 'test',
-    };
-    return file(`kubeconfig-${randomBytes(4).toString('hex')}`, JSON.stringify(config));
-  }
+  const kubeconfig = (token) =>
+    writeKubeconfig({ server, 'certificate-authority': certificate }, { token }, namespace);
 
   /** Calls the API as its administrator, and returns the JSON of a success. */
   async function api(method, path, body) {
