@@ -65,13 +65,18 @@ impl Election {
 
     /// Lets another replica lead at once, if this one holds the Lease.
     async fn resign(&self) {
-        let release = async {
-            let mut lease = self.leases.get(&self.name).await.ok()?;
-            let holder = &mut lease.spec.as_mut()?.holder_identity;
-            holder.take_if(|holder| *holder == self.identity)?;
-            self.leases.replace(&self.name, &PostParams::default(), &lease).await.ok()
-        };
+        // A renewal that was dropped in flight may still land between the read and the write.
+        let release = async { while self.try_resign().await.is_err_and(|e| is_conflict(&e)) {} };
         timeout(RELEASE_TIME, release).await.ok();
+    }
+
+    async fn try_resign(&self) -> kube::Result<()> {
+        let mut lease = self.leases.get(&self.name).await?;
+        let spec = lease.spec.get_or_insert_default();
+        if spec.holder_identity.take_if(|holder| *holder == self.identity).is_some() {
+            self.leases.replace(&self.name, &PostParams::default(), &lease).await?;
+        }
+        Ok(())
     }
 
     fn tenure(&self) -> Duration {
@@ -97,8 +102,7 @@ impl Election {
     /// Whether this replica now holds the Lease. `None` if that could not be learnt.
     async fn claim(&mut self) -> Option<bool> {
         let result = self.try_claim().await;
-        let fault = result.as_ref().err();
-        let fault = fault.filter(|error| !matches!(error, kube::Error::Api(s) if s.code == 409));
+        let fault = result.as_ref().err().filter(|error| !is_conflict(error));
         if let (Some(error), false) = (fault, self.failing) {
             tracing::warn!(lease = %self.name, "cannot use the Lease, without which no channel runs: {error}");
         }
@@ -144,4 +148,9 @@ impl Election {
         }?;
         Ok(true)
     }
+}
+
+/// Another write came first.
+fn is_conflict(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if status.code == 409)
 }

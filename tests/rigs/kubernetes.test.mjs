@@ -16,6 +16,7 @@ import {
   startHandback,
   tempDir,
   until,
+  within,
 } from '../support/index.mjs';
 import { startCluster } from '../support/kubernetes.mjs';
 import { openViewer } from '../support/person.mjs';
@@ -90,7 +91,8 @@ async function runHubPod(name) {
   const template = templates['handback-hub'];
   const { env, running } = await schedule(name, template);
   const KUBECONFIG = await cluster.configOf(template.spec.serviceAccountName);
-  const own = { KUBECONFIG, HANDBACK_DRAIN_TIMEOUT: '0s', HANDBACK_LEASE_DURATION: '4s' };
+  // A leader that is held up for two thirds of this steps down, and may then tell of one twice.
+  const own = { KUBECONFIG, HANDBACK_DRAIN_TIMEOUT: '0s', HANDBACK_LEASE_DURATION: '8s' };
   const hub = await startHub({ env: { ...env, ...own }, args: telegram.args });
   await running();
   return hub;
@@ -136,7 +138,7 @@ test('every manifest applies, and its pods pass the restricted profile', async (
       versions: [{ name: 'v1', served: true, storage: true, schema }],
     },
   });
-  await until(() => cluster.api('GET', '/apis/monitoring.coreos.com/v1'));
+  await until(() => cluster.kubectl(['get', 'podmonitors', '-o', 'json']), 'the new resource');
   const overlay = tempDir();
   const path = (...parts) => relative(overlay, join(ROOT, 'k8s', ...parts));
   const all = (kind) => readdirSync(join(ROOT, 'k8s', kind)).map((name) => path(kind, name));
@@ -275,7 +277,8 @@ test('the next leader tells nobody twice, and an old button reaches the right po
   const lease = () =>
     cluster.api('GET', '/apis/coordination.k8s.io/v1/namespaces/agents/leases/handback-hub');
   const { holderIdentity } = (await lease()).spec;
-  assert.equal((await leaving.stop()).code, 0);
+  leaving.kill('SIGTERM');
+  assert.equal((await within(leaving.exited, 'the leader to stop')).code, 0);
   assert.notEqual((await lease()).spec.holderIdentity, holderIdentity);
   hubs = [...hubs.filter((hub) => hub !== leaving), await runHubPod('hub-3')];
   balancer.target = await leader();
