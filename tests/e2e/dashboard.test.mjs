@@ -21,6 +21,7 @@ import {
   until,
 } from '../support/index.mjs';
 import { DEVICES, openViewer } from '../support/person.mjs';
+import { linkClient } from '../support/seat.mjs';
 
 const site = await startSite({
   '/': `<body style="font: 18px sans-serif; margin: 60px"><h1>Confirm payment</h1>
@@ -42,6 +43,13 @@ async function stuck(options) {
   const page = await cdp.newPage(site.url, { isolated: true });
   const handoff = await page.send('Handoff.raise', options);
   return { cdp, page, ...handoff, ended: page.send('Handoff.wait') };
+}
+
+/** The dashboard closes the tab soon after, which on a slow machine is before the click returns. */
+async function handBack(viewer) {
+  await viewer.locator('.live #stage.pictured').waitFor();
+  const clicking = viewer.getByRole('button', { name: 'Hand back' }).click();
+  await clicking.catch((error) => assert.match(error.message, /closed/));
 }
 
 /** Checks what is on screen now for accessibility and fit. */
@@ -82,6 +90,12 @@ test('signing in takes the right token, keeps it out of the address, and can be 
   await operator.use('Sign out');
   await page.reload();
   await operator.reads('Operator token');
+
+  await page.getByLabel('Operator token').fill('not a token');
+  await page.getByLabel('Stay signed in').check();
+  await operator.use('Sign in');
+  await operator.reads('That token is wrong');
+  assert.equal(await page.evaluate(() => localStorage.length), 0);
   await operator.close();
 });
 
@@ -99,7 +113,7 @@ test('by keyboard, a takeover opens, its tab closes at the end, and the next is 
     const viewer = await opening;
     await operator.reads('Someone is on it');
     const closing = viewer.waitForEvent('close');
-    await viewer.getByRole('button', { name: 'Hand back' }).click();
+    await handBack(viewer);
     assert.equal((await agent.ended).outcome, 'resolved');
     await closing;
     await shows(operator, left);
@@ -119,11 +133,21 @@ test('an approval is given in place, and only for the page that was shown', asyn
   await operator.use('Review');
   await picture.waitFor();
   await inspect(operator, 'review');
-  await operator.use('Hold to approve');
+  // In one task, so that no slowness makes a hold of it.
+  await operator.button('Hold to approve').evaluate((button) => {
+    for (const type of ['keydown', 'keyup']) {
+      button.dispatchEvent(new KeyboardEvent(type, { key: 'Enter' }));
+    }
+  });
   await operator.reads('Press and hold');
 
   const direct = await connectCdp(browser.wsUrl);
   await (await direct.attach(agent.page.targetId)).goto(`${site.url}/next`);
+  const link = linkClient((await proxy.pending((one) => one.handoffId === agent.handoffId)).url);
+  await until(
+    async () => (await link.get('/screenshot')).headers['x-handoff-shot'] > 1,
+    'handback to see the new page',
+  );
   await operator.holdButton('Hold to approve', () => operator.reads('The page has changed'));
   await picture.waitFor();
   await operator.page.getByLabel('Note for the agent').fill('Just this once');
@@ -162,7 +186,7 @@ test('an agent that never asked is paused and taken over', async () => {
   const held = track(page.evaluate('6 * 7'));
   await viewer.locator('#stage.pictured').waitFor();
   assert.equal(held.settled, false);
-  await viewer.getByRole('button', { name: 'Hand back' }).click();
+  await handBack(viewer);
   assert.equal(await held, 42);
   await operator.close();
 });
@@ -230,7 +254,7 @@ test('a fleet is shown whole, says what it cannot reach, and recovers from being
   );
   await sidecars.at(-1).stop();
   await operator.use(operator.page.getByText('The queue may be incomplete'));
-  await operator.reads('nothing listens');
+  await operator.page.locator('#fault-list').getByText(sidecars.at(-1).name).waitFor();
   balancer.target.kill();
   await operator.reads('No connection to handback');
   await inspect(operator, 'offline');

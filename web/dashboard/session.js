@@ -11,8 +11,9 @@ const WRONG = 'That token is wrong. A random one changes whenever handback start
 
 /** @param {string} token */
 function signIn(token) {
-  if (!/^[!-~]+$/.test(token)) return signOut(WRONG);
+  // First, so that signing out forgets a saved copy of it.
   operator.token = token;
+  if (!/^[!-~]+$/.test(token)) return signOut(WRONG);
   save('sessionStorage', 'token', token);
   store.state = 'connecting';
   changed();
