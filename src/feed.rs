@@ -1,5 +1,8 @@
 //! The one feed of handoffs: a snapshot and then changes. The dashboard, the hub and the channels
 //! all consume it. It holds links, so it is the operator's alone, and never `storageState`.
+//!
+//! Live links, which pause nobody, are kept apart from the queue. Only a hub asks for them, as it
+//! must know where each leads.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -10,12 +13,12 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast;
 
 use crate::{
-    handoff::{HandoffId, Labels, Outcome, Record, Via},
+    handoff::{By, Ending, HandoffId, Labels, Outcome, Record, Via},
     lock,
 };
 
 /// Ended handoffs in a snapshot.
-const RECENT: usize = 100;
+pub const RECENT: usize = 100;
 /// Changes that a consumer may be behind before it is given a new snapshot instead.
 const BACKLOG: usize = 1024;
 
@@ -52,6 +55,24 @@ impl Entry {
     pub fn ended_at(&self) -> u64 {
         self.raised_at.saturating_add(self.record.duration_ms)
     }
+
+    /// The same, with a pending one's duration brought up to date.
+    pub fn as_of_now(&self) -> Self {
+        let mut entry = self.clone();
+        if entry.is_pending() {
+            entry.record.duration_ms = now_ms().saturating_sub(entry.raised_at);
+        }
+        entry
+    }
+
+    /// A pending one as `disconnected`, for a consumer that has lost sight of it.
+    pub fn lost(&self, cause: &str) -> Self {
+        let mut entry = Self { viewing: false, ..self.as_of_now() };
+        let record = &mut entry.record;
+        record.summary = Ending::system(Outcome::Disconnected, cause).summary();
+        (record.outcome, record.by, record.url) = (Outcome::Disconnected, Some(By::System), None);
+        entry
+    }
 }
 
 /// One connected agent.
@@ -77,6 +98,9 @@ pub enum Change {
         handoffs: Vec<Arc<Entry>>,
         recent: Vec<Arc<Entry>>,
         agents: Vec<Arc<Agent>>,
+        /// The open live links.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        links: Vec<Arc<Entry>>,
         /// What a hub cannot follow, each with the cause.
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
         faults: BTreeMap<String, String>,
@@ -85,13 +109,18 @@ pub enum Change {
     Handoff {
         handoff: Arc<Entry>,
     },
+    /// A live link was made, changed or ended.
+    Link {
+        link: Arc<Entry>,
+    },
     Agent {
         agent: Arc<Agent>,
     },
     AgentLeft {
         agent_id: String,
     },
-    /// One that had ended before a hub heard of it, or whose receipts changed since. It belongs in `recent`, and is no news.
+    /// One that had ended before a hub heard of it, or whose receipts changed since. It belongs in
+    /// `recent`, and is no news.
     Earlier {
         handoff: Arc<Entry>,
     },
@@ -111,23 +140,25 @@ pub enum Change {
 struct State {
     pending: BTreeMap<HandoffId, Arc<Entry>>,
     recent: VecDeque<Arc<Entry>>,
+    links: BTreeMap<HandoffId, Arc<Entry>>,
     agents: BTreeMap<String, Arc<Agent>>,
     faults: BTreeMap<String, String>,
 }
 
 impl State {
-    /// Puts an ended handoff in its place, newest first. Returns whether it is new and recent.
+    /// Puts an ended handoff in its place, newest first. Returns whether it is recent, and its
+    /// outcome new: a hub learns the true one of a handoff that it had given up for lost.
     fn remember(&mut self, entry: &Arc<Entry>) -> bool {
         let known = self.forget(&entry.record.handoff_id);
         let place = self.recent.partition_point(|other| other.ended_at() > entry.ended_at());
         self.recent.insert(place, entry.clone());
         self.recent.truncate(RECENT);
-        !known && place < RECENT
+        known.is_none_or(|known| known.record.outcome != entry.record.outcome) && place < RECENT
     }
 
-    fn forget(&mut self, id: &HandoffId) -> bool {
+    fn forget(&mut self, id: &HandoffId) -> Option<Arc<Entry>> {
         let place = self.recent.iter().position(|entry| entry.record.handoff_id == *id);
-        place.and_then(|place| self.recent.remove(place)).is_some()
+        place.and_then(|place| self.recent.remove(place))
     }
 
     fn find(&mut self, id: &HandoffId) -> Option<&mut Arc<Entry>> {
@@ -156,6 +187,15 @@ impl Default for Feed {
 impl Feed {
     pub fn publish(&self, entry: impl Into<Arc<Entry>>) {
         let (mut state, mut handoff) = (lock(&self.state), entry.into());
+        state.links.remove(&handoff.record.handoff_id);
+        if !handoff.via.pauses() {
+            self.take_off(&mut state, &handoff.record.handoff_id);
+            if handoff.is_pending() {
+                state.links.insert(handoff.record.handoff_id.clone(), handoff.clone());
+            }
+            self.changes.send(Change::Link { link: handoff }).ok();
+            return;
+        }
         if let Some(old) = state.pending.get(&handoff.record.handoff_id)
             && handoff.receipts.is_empty()
             && !old.receipts.is_empty()
@@ -197,13 +237,16 @@ impl Feed {
 
     pub fn add_earlier(&self, handoff: Arc<Entry>) {
         let mut state = lock(&self.state);
-        if state.remember(&handoff) {
+        if handoff.via.pauses() && state.remember(&handoff) {
             self.changes.send(Change::Earlier { handoff }).ok();
         }
     }
 
     pub fn withdraw(&self, id: &HandoffId) {
-        let mut state = lock(&self.state);
+        self.take_off(&mut lock(&self.state), id);
+    }
+
+    fn take_off(&self, state: &mut State, id: &HandoffId) {
         if state.pending.remove(id).is_some() {
             self.changes.send(Change::Withdrawn { handoff_id: id.clone() }).ok();
         }
@@ -265,6 +308,7 @@ impl Subscription {
             handoffs: state.queue(),
             recent: state.recent.iter().cloned().collect(),
             agents: state.agents.values().cloned().collect(),
+            links: state.links.values().cloned().collect(),
             faults: state.faults.clone(),
         }
     }

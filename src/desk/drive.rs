@@ -186,10 +186,10 @@ async fn follow_agent(desk: &Desk, handoff: &Handoff, first: Arc<Connection>) {
 }
 
 impl Desk {
-    /// The feed hears of the ending only once it is complete, and never of a link without a pause.
+    /// The feed hears of the ending only once it is complete.
     fn announce_pending(&self, handoff: &Handoff) {
         let entry = handoff.entry();
-        if handoff.via.pauses() && entry.record.outcome == Outcome::Pending {
+        if entry.record.outcome == Outcome::Pending {
             self.feed.publish(entry);
         }
     }
@@ -235,9 +235,7 @@ impl Desk {
     fn retire(&self, handoff: &Arc<Handoff>, storage_state: Option<Value>) {
         let mut state = lock(&self.state);
         state.open.retain(|open| open.id != handoff.id);
-        if handoff.via.pauses() {
-            self.feed.publish(handoff.entry());
-        }
+        self.feed.publish(handoff.entry());
         handoff.phase.send_replace(Phase::Finished { storage_state: storage_state.map(Arc::new) });
         state.archive.add(handoff.clone(), Instant::now());
         drop(state);

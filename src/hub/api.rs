@@ -1,4 +1,4 @@
-//! A sidecar's `/api`, for the whole fleet. Lists come from the feed; the rest goes to the owner.
+//! A sidecar's `/api`, for the whole fleet. Reads come from the feed; the rest goes to the owner.
 
 use std::sync::Arc;
 
@@ -21,8 +21,8 @@ use crate::{
         headers::Headers,
         http::{Query, body_fields},
     },
-    feed::{Entry, now_ms},
-    handoff::{By, Code, HandoffId, Refusal},
+    feed::Entry,
+    handoff::{Code, HandoffId, Refusal},
     human::events,
 };
 
@@ -57,13 +57,8 @@ async fn list(
     Query(query): Query,
 ) -> Result<Json<Value>, Refusal> {
     query.finish()?;
-    let now = now_ms();
-    let current = |entry: Arc<Entry>| {
-        let mut entry = Arc::unwrap_or_clone(entry);
-        entry.record.duration_ms = now.saturating_sub(entry.raised_at);
-        entry
-    };
-    Ok(Json(json!({"handoffs": Vec::from_iter(fleet.feed.pending().into_iter().map(current))})))
+    let handoffs = Vec::from_iter(fleet.feed.pending().iter().map(|entry| entry.as_of_now()));
+    Ok(Json(json!({"handoffs": handoffs})))
 }
 
 async fn raise(
@@ -101,8 +96,7 @@ async fn wait(
 ) -> Answer {
     let wait = query.millis("maxWaitMs")?.unwrap_or_default();
     query.finish()?;
-    let path = &format!("?maxWaitMs={}", wait.as_millis());
-    ask_owner(&fleet, &named(&id), Call { path, wait, ..Call::default() }).await.map(Json)
+    Ok(Json(Arc::new(fleet.wait(&named(&id), wait).await?.entry.as_of_now())))
 }
 
 async fn cancel(
@@ -139,7 +133,7 @@ async fn ask_owner(fleet: &Fleet, id: &HandoffId, call: Call<'_>) -> Result<Arc<
     let claim = fleet.owner(id).await?;
     match (claim.entry.is_pending(), call.method == Method::POST) {
         (false, false) => return Ok(claim.entry),
-        (false, true) => return Err(too_late(&claim.entry)),
+        (false, true) => return Err(claim.entry.record.too_late()),
         (true, _) => {}
     }
     let path = &format!("/api/handoffs/{id}{}", call.path);
@@ -153,9 +147,4 @@ async fn ask_owner(fleet: &Fleet, id: &HandoffId, call: Call<'_>) -> Result<Arc<
 async fn ask(member: &Member, call: Call<'_>) -> Result<Entry, Refusal> {
     let (_, body) = member.call(call).await?;
     serde_json::from_slice(&body).map_err(|_| member.failed("answered with something else"))
-}
-
-pub fn too_late(Entry { record, .. }: &Entry) -> Refusal {
-    let (outcome, by) = (record.outcome, record.by.unwrap_or(By::System));
-    Code::AlreadyEnded.because(format!("it has already ended as {outcome}, by {by}"))
 }

@@ -57,7 +57,9 @@ impl<M> Claims<M> {
         let before = own.map(|place| claims.remove(place));
         let was_pending = before.as_ref().map(|claim| claim.entry.is_pending());
         let token = token.or(before.and_then(|claim| claim.token));
-        claims.push(Claim { member: member.clone(), entry: entry.clone(), token });
+        // Once all have ended the first counts: the last to have been pending, as on the feed.
+        let place = if was_pending == Some(true) { 0 } else { own.unwrap_or(claims.len()) };
+        claims.insert(place, Claim { member: member.clone(), entry: entry.clone(), token });
 
         let mut pending = claims.iter().filter(|claim| claim.entry.is_pending());
         let mut contested = false;
@@ -169,6 +171,12 @@ mod tests {
             claims.hear(&thief, heard("a", "approved", "", "thief"), true, 0);
             assert_eq!(feed.pending()[0].record.reason, "real");
             assert_eq!(claims.owner(&id, 0).unwrap().unwrap().member, real);
+
+            for (who, outcome) in [(&real, "denied"), (&thief, "approved"), (&real, "denied")] {
+                claims.hear(who, heard("a", outcome, "", who), true, 0);
+                assert_eq!(claims.owner(&id, 0).unwrap().unwrap().member, real);
+                assert_eq!(feed.get(&id).unwrap().record.reason, "real");
+            }
         }
     }
 

@@ -125,7 +125,7 @@ impl Fleet {
 
     /// The claim that an operator's call on this id means.
     pub async fn owner(&self, id: &HandoffId) -> Result<Claim, Refusal> {
-        self.look_for(|claims| claims.owner(id, now_ms())).await.unwrap_or_else(|| {
+        self.look_for(CATCH_UP, |claims| claims.owner(id, now_ms())).await.unwrap_or_else(|| {
             Err(self.unless_starting(
                 Code::UnknownHandoff
                     .because("no handoff has that id, or it ended over 10 minutes ago"),
@@ -133,9 +133,18 @@ impl Fleet {
         })
     }
 
+    /// The claim on this id once it has ended, or after `most`. The sidecar is not asked, so a pod
+    /// that dies meanwhile gives an outcome like any other.
+    pub async fn wait(&self, id: &HandoffId, most: Duration) -> Result<Claim, Refusal> {
+        self.owner(id).await?;
+        let has_ended = |claim: &Claim| !claim.entry.is_pending();
+        self.look_for(most, |claims| claims.owner(id, now_ms())?.ok().filter(has_ended)).await;
+        self.owner(id).await
+    }
+
     /// The claim that a link leads to. A wrong id reads like a wrong token.
     pub async fn open_link(&self, id: &HandoffId, token: &str) -> Result<Claim, Refusal> {
-        self.look_for(|claims| claims.of_link(id, token)).await.ok_or_else(|| {
+        self.look_for(CATCH_UP, |claims| claims.of_link(id, token)).await.ok_or_else(|| {
             self.unless_starting(Code::Unauthorized.because("this link is wrong or has expired"))
         })
     }
@@ -147,12 +156,18 @@ impl Fleet {
             vetted.map_err(|cause| member.failed(&format!("sent a bad record: {cause}")))?;
         let is_current = |claim: Claim| entry.is_pending() || !claim.entry.is_pending();
         let id = &entry.record.handoff_id;
-        self.look_for(|claims| claims.owner(id, now_ms())?.map_or(true, is_current).then_some(()))
-            .await;
+        self.look_for(CATCH_UP, |claims| {
+            claims.owner(id, now_ms())?.map_or(true, is_current).then_some(())
+        })
+        .await;
         Ok(entry)
     }
 
-    async fn look_for<T>(&self, find: impl Fn(&mut Claims<Member>) -> Option<T>) -> Option<T> {
+    async fn look_for<T>(
+        &self,
+        most: Duration,
+        find: impl Fn(&mut Claims<Member>) -> Option<T>,
+    ) -> Option<T> {
         let mut heard = self.heard.subscribe();
         let search = async {
             loop {
@@ -162,7 +177,7 @@ impl Fleet {
                 heard.changed().await.ok()?;
             }
         };
-        timeout(CATCH_UP, search).await.ok()?
+        timeout(most, search).await.ok()?
     }
 
     /// A hub that has not heard from everyone cannot say that something does not exist.

@@ -23,13 +23,15 @@ use super::{
     vet::{Vetted, agent_id},
 };
 use crate::{
-    feed::{Agent, Change, Entry, now_ms},
-    handoff::{By, Ending, HandoffId, Outcome},
+    feed::{Agent, Change, Entry, RECENT},
+    handoff::HandoffId,
     telemetry::Raised,
 };
 
 /// Few ended handoffs, as a starting hub reads this from every sidecar.
-const FEED: &str = "/api/events?recent=10";
+const FIRST_FEED: &str = "/api/events?links=true&recent=10";
+/// All of them, as any may have ended while the hub was cut off.
+const FEED: &str = "/api/events?links=true";
 /// A sidecar is given up after this many times `--sidecar-timeout`.
 const TIMEOUTS_UNTIL_LOST: u32 = 4;
 pub const RETRY: ExponentialBuilder = ExponentialBuilder::new()
@@ -54,6 +56,7 @@ pub fn follow(fleet: &Arc<Fleet>, member: Arc<Member>) -> DropGuard {
         heard_at: Instant::now(),
         paid_until: Instant::now(),
         complained: false,
+        path: FIRST_FEED,
     };
     let gone = CancellationToken::new();
     let guard = gone.clone().drop_guard();
@@ -78,6 +81,7 @@ struct Follower {
     paid_until: Instant,
     /// Bad records are logged once for each connection.
     complained: bool,
+    path: &'static str,
 }
 
 impl Follower {
@@ -108,7 +112,7 @@ impl Follower {
     }
 
     async fn listen(&mut self) -> Result<Infallible, Fault> {
-        let mut socket = self.member.open(FEED, None).await?;
+        let mut socket = self.member.open(self.path, None).await?;
         let patience = self.member.caller.patience;
         let (mut deadline, mut following) = (Instant::now() + patience, None);
         self.complained = false;
@@ -146,7 +150,7 @@ impl Follower {
     }
 
     fn begin(&mut self) -> Raised {
-        self.first_try = None;
+        (self.first_try, self.path) = (None, FEED);
         if self.fleet.feed.set_fault(&self.member.name, None) {
             tracing::info!(pod = %self.member.name, "following a sidecar again");
         }
@@ -159,10 +163,12 @@ impl Follower {
 
     fn apply(&mut self, change: Change) {
         match change {
-            Change::Snapshot { handoffs, recent, agents, .. } => {
-                self.replace(handoffs, recent, agents);
+            Change::Snapshot { handoffs, recent, agents, links, .. } => {
+                self.replace([handoffs, links].concat(), recent, agents);
             }
-            Change::Handoff { handoff } => self.handoff(handoff, true),
+            Change::Handoff { handoff } | Change::Link { link: handoff } => {
+                self.handoff(handoff, true)
+            }
             Change::Earlier { handoff } => self.handoff(handoff, false),
             Change::Agent { agent } => self.agent(agent),
             Change::AgentLeft { agent_id: own_id } => {
@@ -183,8 +189,8 @@ impl Follower {
     ) {
         let most = self.fleet.limits.max_pending;
         let items = pending.len() + ended.len() + agents.len();
-        self.pay(COST_OF_ITEM * items.min(most * 4) as u32);
-        ended.into_iter().take(most).for_each(|entry| self.handoff(entry, false));
+        self.pay(COST_OF_ITEM * items.min(most * 2 + RECENT) as u32);
+        ended.into_iter().take(RECENT).for_each(|entry| self.handoff(entry, false));
         let listed: HashSet<_> = pending.iter().map(|entry| &entry.record.handoff_id).collect();
         self.end_all_but(&listed, "The sidecar no longer has it, and may have restarted.");
         self.drop_agents_but(&agents.iter().map(|agent| &agent.agent_id).collect());
@@ -255,11 +261,7 @@ impl Follower {
 
     /// Ends a handoff on this hub alone. Should its sidecar list it again, it is pending again.
     fn end(&self, last: &Entry, cause: &str) {
-        let mut entry = Entry { viewing: false, ..last.clone() };
-        let record = &mut entry.record;
-        record.summary = Ending::system(Outcome::Disconnected, cause).summary();
-        record.duration_ms = now_ms().saturating_sub(last.raised_at);
-        (record.outcome, record.by, record.url) = (Outcome::Disconnected, Some(By::System), None);
-        self.fleet.hear(&self.member, Vetted { entry: Arc::new(entry), token: None }, true);
+        let entry = Arc::new(last.lost(cause));
+        self.fleet.hear(&self.member, Vetted { entry, token: None }, true);
     }
 }

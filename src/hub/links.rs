@@ -17,7 +17,6 @@ use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::{
-    api::too_late,
     fleet::{Claim, Fleet},
     member::Call,
 };
@@ -25,13 +24,10 @@ use crate::{
     feed::Entry,
     handoff::{By, Code, Record, Refusal},
     human::{
-        auth::PROTOCOL,
+        auth::accept_socket,
         viewer::{LinkKey, pages, viewer_id},
     },
-    net::{
-        token::Failures,
-        websocket::{self, ServerSocket},
-    },
+    net::{token::Failures, websocket::ServerSocket},
     notify::Shot,
     viewer::{MAX_MESSAGE_BYTES, SILENCE, ToViewer},
 };
@@ -75,7 +71,7 @@ impl Claim {
     /// Calls one of the link's own routes on its sidecar.
     async fn call(&self, route: &str, call: Call<'_>) -> Result<(HeaderMap, Bytes), Refusal> {
         if !self.entry.is_pending() {
-            return Err(too_late(&self.entry));
+            return Err(self.entry.record.too_late());
         }
         let path = &format!("/h/{}/{route}", self.entry.record.handoff_id);
         self.member.call(Call { path, link: self.token.as_ref(), ..call }).await
@@ -123,10 +119,7 @@ async fn socket(
     mut request: Request,
 ) -> Result<Response, Refusal> {
     let viewer = viewer_id(request.uri().query().unwrap_or_default())?;
-    let protocol =
-        request.headers().contains_key(header::SEC_WEBSOCKET_PROTOCOL).then_some(PROTOCOL);
-    let config = websocket::config(MAX_MESSAGE_BYTES);
-    let (response, socket) = websocket::accept(&mut request, protocol, config)?;
+    let (response, socket) = accept_socket(&mut request, MAX_MESSAGE_BYTES)?;
     tokio::spawn(async move {
         let mut socket = socket.await?;
         // Without a last word, the viewer connects again.

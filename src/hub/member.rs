@@ -15,7 +15,7 @@ use tokio_tungstenite::{
 use crate::{
     feed::now_ms,
     handoff::{Code, Refusal},
-    human::pass::Signer,
+    human::{auth::PROTOCOL, pass::Signer},
     net::{
         self,
         token::Token,
@@ -106,8 +106,6 @@ pub struct Call<'a> {
     pub body: Bytes,
     /// A link's token, to present instead of the hub's.
     pub link: Option<&'a Token>,
-    /// How long the sidecar has been asked to wait before it answers.
-    pub wait: Duration,
 }
 
 impl Member {
@@ -127,7 +125,9 @@ impl Member {
         let address = format!("{}{path}", self.base.replacen("http", "ws", 1));
         let mut request = address.into_client_request()?;
         let (name, value) = match link {
-            Some(link) => (header::SEC_WEBSOCKET_PROTOCOL, format!("handback, {}", link.expose())),
+            Some(link) => {
+                (header::SEC_WEBSOCKET_PROTOCOL, format!("{PROTOCOL}, {}", link.expose()))
+            }
             None => (header::AUTHORIZATION, format!("Bearer {}", self.token())),
         };
         request.headers_mut().insert(name, HeaderValue::try_from(value).map_err(Error::from)?);
@@ -152,7 +152,7 @@ impl Member {
             let (head, body) = http::Response::from(reply.await.ok()?).into_parts();
             Some((head, Limited::new(body, MAX_BYTES).collect().await.ok()?.to_bytes()))
         };
-        let (head, body) = timeout(self.caller.patience.saturating_add(call.wait), exchange)
+        let (head, body) = timeout(self.caller.patience, exchange)
             .await
             .map_err(|_| self.failed("did not answer in time (--sidecar-timeout)"))?
             .ok_or_else(|| self.failed("cannot be reached"))?;

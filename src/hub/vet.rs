@@ -77,8 +77,9 @@ impl Vet<'_> {
         entry.record.storage_state = None;
         entry.pod = Some(self.pod.into());
         // A time in the future would pin it to the top of the recent outcomes.
-        entry.raised_at = entry.raised_at.min(self.now);
-        entry.record.duration_ms = entry.record.duration_ms.min(self.now - entry.raised_at);
+        // The duration stays as it is, because it is right even if the pod's clock is not.
+        entry.record.duration_ms = entry.record.duration_ms.min(self.now);
+        entry.raised_at = entry.raised_at.min(self.now - entry.record.duration_ms);
         Ok(Vetted { entry: Arc::new(entry), token })
     }
 

@@ -15,7 +15,10 @@ use crate::{
     feed::now_ms,
     handoff::Refusal,
     limits::Limits,
-    net::token::{Failures, Token, bearer},
+    net::{
+        token::{Failures, Token, bearer},
+        websocket::{self, ServerSocket},
+    },
 };
 
 /// A browser cannot set headers on a WebSocket, so it offers this subprotocol and then the token.
@@ -41,13 +44,27 @@ impl Operators {
     }
 }
 
+fn offers(headers: &HeaderMap) -> impl Iterator<Item = &str> {
+    let lines = headers.get_all(header::SEC_WEBSOCKET_PROTOCOL).into_iter();
+    lines.filter_map(|line| line.to_str().ok()).flat_map(|line| line.split(',')).map(str::trim)
+}
+
 /// The bearer token, or else the percent-encoded one among a WebSocket's subprotocols.
 pub fn presented(headers: &HeaderMap) -> Option<String> {
     bearer(headers).map(Into::into).or_else(|| {
-        let offered = headers.get(header::SEC_WEBSOCKET_PROTOCOL)?.to_str().ok()?;
-        let token = offered.split(',').map(str::trim).find(|offer| *offer != PROTOCOL)?;
+        let token = offers(headers).find(|offer| *offer != PROTOCOL)?;
         Some(percent_decode_str(token).decode_utf8_lossy().into())
     })
+}
+
+/// Accepts a WebSocket on the human port. A client must fail a reply that names a subprotocol which
+/// it did not offer.
+pub fn accept_socket(
+    request: &mut Request,
+    max_message: usize,
+) -> Result<(Response, impl Future<Output = Option<ServerSocket>> + use<>), Refusal> {
+    let protocol = offers(request.headers()).any(|offer| offer == PROTOCOL).then_some(PROTOCOL);
+    websocket::accept(request, protocol, websocket::config(max_message))
 }
 
 pub async fn require(

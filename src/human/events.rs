@@ -1,7 +1,8 @@
 //! `/api/events`: the feed as a WebSocket of JSON texts.
 //!
-//! `?recent=N` shortens a snapshot's list of ended handoffs. Any text from the consumer is answered
-//! with `{"type": "pong", "now": <ms>}`, as a web page sees no pings and its clock may be wrong.
+//! `?recent=N` shortens the first snapshot's list of ended handoffs; a later one must tell all that
+//! was missed. `?links=true` adds live links. Any text from the consumer is answered with
+//! `{"type": "pong", "now": <ms>}`, as a web page sees no pings and its clock may be wrong.
 
 use std::{sync::Arc, time::Duration};
 
@@ -12,17 +13,16 @@ use axum::{
     routing::get,
 };
 use futures_util::{SinkExt, StreamExt};
-use http::header;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{interval, timeout};
 use tokio_tungstenite::tungstenite::Message;
 
-use super::auth::PROTOCOL;
+use super::auth::accept_socket;
 use crate::{
     feed::{Change, Feed, now_ms},
     handoff::{Code, Refusal},
-    net::websocket::{self, ServerSocket},
+    net::websocket::ServerSocket,
 };
 
 const PING_EVERY: Duration = Duration::from_secs(10);
@@ -36,6 +36,8 @@ pub fn routes(feed: Arc<Feed>) -> Router {
 #[derive(Deserialize)]
 struct Wishes {
     recent: Option<usize>,
+    #[serde(default)]
+    links: bool,
 }
 
 async fn accept(
@@ -43,24 +45,27 @@ async fn accept(
     wishes: Result<Query<Wishes>, QueryRejection>,
     mut request: Request,
 ) -> Result<Response, Refusal> {
-    let wishes =
-        wishes.map_err(|_| Code::InvalidOption.because("recent must be a whole number"))?;
-    let most_recent = wishes.recent.unwrap_or(usize::MAX);
-    let protocol =
-        request.headers().contains_key(header::SEC_WEBSOCKET_PROTOCOL).then_some(PROTOCOL);
-    let (response, socket) = websocket::accept(&mut request, protocol, websocket::config(1024))?;
-    tokio::spawn(async move { follow(socket.await?, feed, most_recent).await });
+    let Query(wishes) = wishes.map_err(|_| {
+        Code::InvalidOption.because("recent must be a whole number, and links true or false")
+    })?;
+    let (response, socket) = accept_socket(&mut request, 1024)?;
+    tokio::spawn(async move { follow(socket.await?, feed, wishes).await });
     Ok(response)
 }
 
-async fn follow(mut socket: ServerSocket, feed: Arc<Feed>, most_recent: usize) -> Option<()> {
+async fn follow(mut socket: ServerSocket, feed: Arc<Feed>, mut wishes: Wishes) -> Option<()> {
     let (mut changes, mut pings) = (feed.subscribe(), interval(PING_EVERY));
     loop {
         let message = tokio::select! {
             biased;
             mut change = changes.next() => {
-                if let Change::Snapshot { recent, .. } = &mut change {
-                    recent.truncate(most_recent);
+                match &mut change {
+                    Change::Snapshot { recent, links, .. } => {
+                        recent.truncate(wishes.recent.take().unwrap_or(usize::MAX));
+                        links.retain(|_| wishes.links);
+                    }
+                    Change::Link { .. } if !wishes.links => continue,
+                    _ => {}
                 }
                 Message::text(serde_json::to_string(&change).ok()?)
             }

@@ -16,14 +16,14 @@ use serde_json::{Value, json};
 use super::{
     answer::{give_answer, read_answer},
     assets,
-    auth::{PROTOCOL, presented},
+    auth::{accept_socket, presented},
     viewer_socket,
 };
 use crate::{
     api::http::body_fields,
     desk::{Desk, Handoff},
     handoff::{By, Code, HandoffId, Refusal},
-    net::{token::Failures, websocket},
+    net::token::Failures,
     viewer::MAX_MESSAGE_BYTES,
 };
 
@@ -95,10 +95,7 @@ async fn socket(
     mut request: Request,
 ) -> Result<Response, Refusal> {
     let viewer = viewer_id(request.uri().query().unwrap_or_default())?;
-    let config = websocket::config(MAX_MESSAGE_BYTES);
-    let protocol =
-        request.headers().contains_key(header::SEC_WEBSOCKET_PROTOCOL).then_some(PROTOCOL);
-    let (response, socket) = websocket::accept(&mut request, protocol, config)?;
+    let (response, socket) = accept_socket(&mut request, MAX_MESSAGE_BYTES)?;
     tokio::spawn(links.desk.see_through(async move {
         if let Some(socket) = socket.await {
             viewer_socket::serve(socket, opened.ok().map(|Opened(handoff)| handoff), viewer).await;

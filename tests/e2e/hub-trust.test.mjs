@@ -71,7 +71,7 @@ test('an id claimed twice is refused, and its link still leads only to its owner
     entry({ handoffId: real.handoffId, mode: 'approval', action: 'Pay 5' }),
   );
   await hub.unlisted(real);
-  assert.equal(await dropped('contested'), 1);
+  await until(async () => (await dropped('contested')) === 1, 'the claim to be counted');
   const approval = { outcome: 'approved' };
   const refused = await hub.operator.post(`/api/handoffs/${real.handoffId}/answer`, approval);
   assert.equal(refused.status, 409);
@@ -130,10 +130,41 @@ test('what ended or vanished while the feed was down is put right', async () => 
   await reset();
   const [answered, vanished, kept] = [entry(), entry(), entry()].map(liar.publish);
   await hub.listed(kept);
-  Object.assign(liar, { handoffs: [kept], recent: [{ ...answered, outcome: 'resolved' }] });
+  const later = Array.from({ length: 20 }, () => entry());
+  const recent = [...later, answered].map((handoff) => ({ ...handoff, outcome: 'resolved' }));
+  Object.assign(liar, { handoffs: [kept], recent });
   liar.hangUp();
   await hub.unlisted(vanished);
   assert.equal((await hub.record(answered)).outcome, 'resolved');
   assert.equal((await hub.record(vanished)).outcome, 'disconnected');
   await hub.listed(kept);
+});
+
+test('a wait ends with the loss of its handoff, and the feed is told the true outcome later', async () => {
+  const handoff = honest.publish(entry());
+  await hub.listed(handoff);
+  const changes = await hub.feed();
+  const waiting = hub.operator.get(`/api/handoffs/${handoff.handoffId}?maxWaitMs=50000`);
+  honest.handoffs = [];
+  honest.hangUp();
+  assert.equal((await waiting).json.outcome, 'disconnected');
+
+  // Its clock is an hour ahead.
+  const times = { raisedAt: Date.now() + 3_600_000, durationMs: 7000 };
+  honest.recent = [{ ...handoff, ...times, outcome: 'aborted' }];
+  honest.hangUp();
+  const told = await until(() => changes.find((change) => change.handoff?.outcome === 'aborted'));
+  assert.equal(told.handoff.durationMs, 7000);
+});
+
+test('a sidecar that never answers a call makes that call fail, and says so', async () => {
+  const handoff = entry();
+  const mute = await startSimulatedSidecar({ handoffs: [handoff] });
+  mute.handle = () => {};
+  const hasty = await startHub({ sidecars: [mute], args: ['--sidecar-timeout=1s'] });
+  // On a slow machine the hub may lose the feed for a while too.
+  await until(async () => {
+    const { status, json } = await hasty.operator.delete(`/api/handoffs/${handoff.handoffId}`);
+    return status === 502 && /did not answer in time/.test(json.message);
+  }, 'the call to time out');
 });

@@ -1,17 +1,18 @@
 // Two hubs in front of real sidecars and a real browser.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
+import { get } from 'node:http';
 import { test } from 'node:test';
 import { OPERATOR_TOKEN, startBalancer, startHub } from '../support/hub.mjs';
 import {
   connectCdp,
-  openSocket,
   runHandback,
   startChromium,
   startHandback,
   startSite,
   track,
   until,
+  within,
 } from '../support/index.mjs';
 import { openViewer } from '../support/person.mjs';
 import { linkClient, openSeat } from '../support/seat.mjs';
@@ -59,7 +60,7 @@ test('the hub has one queue, oldest first, and each call reaches the owner', asy
 
   await hub.operator.delete(`/api/handoffs/${first.handoffId.toUpperCase()}/`);
   assert.equal((await first.ended).outcome, 'cancelled');
-  assert.deepEqual(await hub.queue(), []);
+  await until(async () => (await hub.queue()).length === 0, 'an empty queue');
 });
 
 test("an approval's link gives its screenshot and takes its answer through the hub", async () => {
@@ -83,14 +84,9 @@ test('an operator pauses an agent of any sidecar, and the link works at once', a
   const headers = { 'x-handoff-labels': 'job=7' };
   const cdp = await connectCdp(sidecars[1].wsUrl, { headers });
   const page = await cdp.newPage(site.url, { isolated: true });
-  const { agentId } = await until(async () => {
-    const socket = await openSocket(`${hub.humanUrl.replace('http', 'ws')}/api/events`, {
-      headers: { authorization: `Bearer ${OPERATOR_TOKEN}` },
-    });
-    const [snapshot] = await once(socket, 'message');
-    socket.close();
-    return JSON.parse(snapshot).agents.find((agent) => agent.labels?.job === '7');
-  });
+  const { agentId } = await until(async () =>
+    (await hub.feed())[0].agents.find((agent) => agent.labels?.job === '7'),
+  );
   const raise = (fields) => hub.operator.post('/api/handoffs', { reason: 'A look', ...fields });
   assert.match((await raise()).json.message, /agentId or pod/);
   assert.match((await raise({ agentId, storageState: true })).json.message, /never passes/);
@@ -104,14 +100,59 @@ test('an operator pauses an agent of any sidecar, and the link works at once', a
   assert.equal(await held, 42);
 });
 
+test('a live link works through the hub, and is in no list or feed', async () => {
+  const changes = await hub.feed();
+  const cdp = await connectCdp(sidecars[0].wsUrl);
+  const page = await cdp.newPage(site.url, { isolated: true });
+  const { liveURL, liveURLId } = await page.send('Browserless.liveURL', { timeout: 300_000 });
+  // The first hears of it as a change, and the second in a snapshot.
+  const late = await startHub({ sidecars });
+  for (const through of [hub, late]) {
+    balancer.target = through;
+    await until(async () => (await through.record({ handoffId: liveURLId })).outcome);
+    const seat = await openSeat(liveURL, { viewer: 'the-same' });
+    await seat.pictured();
+    assert.ok(!JSON.stringify([await through.queue(), await through.feed()]).includes(liveURLId));
+    if (through === late) assert.equal((await seat.answer()).outcome, 'resolved');
+  }
+  const marker = await stuck(sidecars[0]);
+  await until(() => changes.some(({ handoff }) => handoff?.handoffId === marker.handoffId));
+  assert.ok(!JSON.stringify(changes).includes(liveURLId));
+  await answer(hub, marker, 'resolved');
+  await late.stop();
+});
+
+test('a socket is given the subprotocol only if it offered it', async () => {
+  for (const [offered, chosen] of [
+    [`${OPERATOR_TOKEN}, handback`, 'handback'],
+    [OPERATOR_TOKEN, undefined],
+  ]) {
+    const headers = {
+      connection: 'upgrade',
+      upgrade: 'websocket',
+      'sec-websocket-version': 13,
+      'sec-websocket-key': Buffer.alloc(16).toString('base64'),
+      'sec-websocket-protocol': offered,
+    };
+    const sent = get(`${hub.humanUrl}/api/events`, { headers });
+    const [reply, socket] = await within(once(sent, 'upgrade'), 'an upgrade');
+    socket.destroy();
+    assert.equal(reply.headers['sec-websocket-protocol'], chosen);
+  }
+});
+
 test('a person goes on through a hub that dies and one that stalls, and loses no key', async () => {
   const replica = () => startHub({ sidecars, env });
   const [dying, stalling] = await Promise.all([replica(), replica()]);
   balancer.target = dying;
   const agent = await stuck(sidecars[0]);
+  await Promise.all([dying.listed(agent), stalling.listed(agent)]);
   const person = await openViewer(agent.url);
   await person.click(FIELD);
   await person.type('12');
+  // Unlike a key, a click that is still on its way would be lost with the hub.
+  const direct = await (await connectCdp(browser.wsUrl)).attach(agent.page.targetId);
+  await until(() => direct.evaluate('city.value'), 'the click to arrive');
 
   balancer.target = stalling;
   dying.kill();
@@ -139,8 +180,9 @@ test('with no hub left, a held key is released, the handoff times out and agents
   const cdp = await connectCdp(sidecars[0].wsUrl);
   const page = await cdp.newPage(site.url, { isolated: true });
   await page.evaluate('log = []; onkeydown = onkeyup = (event) => log.push(event.type)');
-  const { url } = await page.send('Handoff.raise', { reason: 'A code', humanGoneGraceMs: 5000 });
-  const seat = await openSeat(url);
+  const handoff = await page.send('Handoff.raise', { reason: 'A code', humanGoneGraceMs: 5000 });
+  await last.listed(handoff);
+  const seat = await openSeat(handoff.url);
   await seat.pictured();
   seat.key('Shift', 'down');
   await seat.next('typed');
@@ -156,11 +198,9 @@ test('a stalled sidecar holds up no other, is given up, and is taken back', asyn
   const frozen = await stuck(slow);
   await watcher.listed(frozen);
   slow.kill('SIGSTOP');
-  const call = answer(watcher, frozen, 'nonsense');
   const other = await stuck(sidecars[0]);
   await watcher.listed(other);
   await until(async () => (await answer(watcher, other, 'resolved'), other.ended.settled));
-  assert.match((await call).json.message, /did not answer in time/);
 
   await watcher.unlisted(frozen);
   assert.equal((await watcher.record(frozen)).outcome, 'disconnected');

@@ -5,6 +5,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { connect, createServer as createTcpServer } from 'node:net';
 import { WebSocketServer } from 'ws';
+import { openSocket } from './cdp.mjs';
 import { HANDBACK_BIN } from './handback.mjs';
 import { httpClient } from './http.mjs';
 import { onStop, startProcess } from './processes.mjs';
@@ -48,6 +49,16 @@ export async function startHub({ sidecars = [], args = [], env, ready = true, bi
         async () => (await hub.queue()).every((entry) => entry.handoffId !== handoffId),
         `${handoffId} to leave the hub's queue`,
       ),
+    /** Opens the feed, and returns the list that its messages are added to. */
+    async feed() {
+      const socket = await openSocket(`ws://${human}/api/events`, {
+        headers: { authorization: `Bearer ${token}` },
+      });
+      const changes = [];
+      socket.on('message', (data) => changes.push(JSON.parse(data)));
+      await until(() => changes.length, 'a snapshot');
+      return changes;
+    },
     record: async ({ handoffId }) => (await hub.operator.get(`/api/handoffs/${handoffId}`)).json,
     /** The value of the series that reads `handback_hub_<series>`. */
     async metric(series) {
@@ -121,7 +132,8 @@ export async function startSimulatedSidecar({ host = '127.0.0.1', ...state } = {
     sidecar.requests.push(request);
     if (!request.url.startsWith('/api/events')) return socket.destroy();
     sockets.handleUpgrade(request, socket, head, (feed) => {
-      const { handoffs, recent, agents } = sidecar;
+      const { handoffs, agents } = sidecar;
+      const recent = sidecar.recent.slice(0, /recent=(\d+)/.exec(request.url)?.[1]);
       feed.on('error', () => {});
       feed.send(JSON.stringify({ type: 'snapshot', handoffs, recent, agents }));
     });
