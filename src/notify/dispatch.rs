@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     feed::{Change, Entry, Feed, now_ms},
-    handoff::{By, Ending, HandoffId, Outcome},
+    handoff::{HandoffId, Outcome},
 };
 
 /// How long a stop waits for the last messages.
@@ -128,12 +128,7 @@ impl Dispatch<'_> {
     /// Closes the messages of a handoff that has left the feed without an ending.
     fn lose(&mut self, id: &HandoffId) {
         let Some(followed) = self.pending.get(id) else { return };
-        let mut entry = Entry::clone(&followed.entry.borrow());
-        let ending = Ending::system(Outcome::Disconnected, "handback lost track of the handoff.");
-        let record = &mut entry.record;
-        (record.outcome, record.by, record.url) = (ending.outcome, Some(By::System), None);
-        record.summary = ending.summary();
-        record.duration_ms = now_ms().saturating_sub(entry.raised_at);
+        let entry = followed.entry.borrow().lost("handback lost track of the handoff.");
         self.update(Arc::new(entry));
     }
 
