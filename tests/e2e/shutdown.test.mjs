@@ -2,7 +2,10 @@
 import assert from 'node:assert/strict';
 import test from 'node:test';
 import {
+  ANY_PORTS,
   connectCdp,
+  HANDBACK_BIN,
+  startProcess,
   startChromium,
   startFakeBrowser,
   startHandback,
@@ -37,6 +40,18 @@ test('an idle proxy exits at once, however long it may drain', async () => {
   const { proxy } = await startRig({ browser, args: ['--drain-timeout', '1h'] });
   proxy.kill('SIGTERM');
   assert.deepEqual(await exit(proxy), CLEAN);
+});
+
+test('a hang-up stops it, unless it runs under nohup', async () => {
+  const { proxy } = await startRig({ browser });
+  proxy.kill('SIGHUP');
+  assert.deepEqual(await exit(proxy), CLEAN);
+
+  const args = [HANDBACK_BIN, 'proxy', '--upstream', browser.url];
+  const kept = startProcess('nohup', args, { env: ANY_PORTS });
+  const [, address] = await kept.output(/listening agent=(\S+) /);
+  kept.kill('SIGHUP');
+  await (await connectCdp(`ws://${address}`)).send('Browser.getVersion');
 });
 
 test('while draining, traffic and pending handoffs go on and new ones are refused', async (t) => {
