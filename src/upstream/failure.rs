@@ -10,6 +10,9 @@ use crate::{
     telemetry::{METRICS, UpstreamFault},
 };
 
+const REDIRECTS: &str =
+    "the browser's address redirects; give --upstream the final one, which may begin https://";
+
 pub enum Failure {
     Unreachable(String),
     /// The upstream's own answer, which the agent gets as it was.
@@ -34,6 +37,7 @@ impl From<&Failure> for Refusal {
     fn from(failure: &Failure) -> Self {
         Code::BrowserUnusable.because(match failure {
             Failure::Unreachable(cause) => cause.clone(),
+            Failure::Refused(answer) if answer.status().is_redirection() => REDIRECTS.into(),
             Failure::Refused(answer) => {
                 format!("the browser refused the connection with {}", answer.status())
             }
@@ -52,6 +56,10 @@ impl IntoResponse for Failure {
 
 /// The upstream's answer, without the headers that were about its own connection.
 pub fn relay(answer: Response<Bytes>) -> axum::response::Response {
+    // An agent that followed it would go round the pause, and learn any token in the address.
+    if answer.status().is_redirection() {
+        return Code::BrowserUnusable.because(REDIRECTS).into_response();
+    }
     let (head, body) = answer.into_parts();
     (head.status, end_to_end(&head.headers), body).into_response()
 }

@@ -136,6 +136,20 @@ test("an upstream's refusal reaches the agent as it was", async () => {
   }
 });
 
+test("an upstream's redirect is not passed on, as it holds the token and leads round the pause", async () => {
+  const moved = ({ url }) => ({ status: 301, headers: { location: `https://moved.test${url}` } });
+  const fake = await startFakeBrowser({ refuse: moved });
+  for (const upstream of [`${fake.url}?token=hush`, `${fake.wsUrl}/chromium?token=hush`]) {
+    const through = await startHandback({ upstream });
+    const upgrade = await openSocket(through.wsUrl).catch((error) => error);
+    const listed = await through.agent.get('/json/list');
+    for (const { status, headers, body, text } of [upgrade, listed]) {
+      assert.deepEqual([status, headers.location], [502, undefined]);
+      assert.match(body ?? text, /redirects; give --upstream the final one/);
+    }
+  }
+});
+
 test('the browser may start later than handback, and may restart', async () => {
   const port = await freePort();
   const through = await startHandback({
