@@ -41,7 +41,11 @@ use crate::{
 const MAX_SENTINELS: usize = 1024;
 
 enum Finished {
-    Sentinel { reply: Reply, raises: bool },
+    /// `raise` is its number, if it is one.
+    Sentinel {
+        reply: Reply,
+        raise: Option<u64>,
+    },
     Located(TargetId, Place),
 }
 
@@ -56,7 +60,9 @@ pub struct Wire {
     browser_use: BrowserUse,
     pauses: HashMap<HandoffId, (Pause, Option<Done>)>,
     latest: Option<HandoffId>,
-    raising: bool,
+    raises: u64,
+    /// The raise that has neither paused nor failed yet. What follows it must not overtake it.
+    raising: Option<u64>,
     tasks: FuturesUnordered<BoxFuture<'static, Finished>>,
     held: Raised,
 }
@@ -80,7 +86,8 @@ impl Wire {
             sentinels: client.map(|client| client.sentinels),
             pauses: HashMap::new(),
             latest: None,
-            raising: false,
+            raises: 0,
+            raising: None,
             tasks: FuturesUnordered::new(),
             held: METRICS.held_commands.raise_by(0),
         }
@@ -88,7 +95,7 @@ impl Wire {
 
     /// Whether to read from the agent.
     pub(super) fn is_ready(&self) -> bool {
-        self.gate.is_ready() && !self.raising
+        self.gate.is_ready() && self.raising.is_none()
     }
 
     /// Whether the browser must be read even if the agent is slow, as our sessions share its socket.
@@ -150,8 +157,10 @@ impl Wire {
             METRICS.refused(refusal.code);
             self.to_agent.push(refusal.over_cdp(command.id, command.session()));
         } else {
-            self.raising |= raises;
-            self.tasks.push(reply.map(move |reply| Finished::Sentinel { reply, raises }).boxed());
+            self.raises += u64::from(raises);
+            let raise = raises.then_some(self.raises);
+            self.raising = raise.or(self.raising);
+            self.tasks.push(reply.map(move |reply| Finished::Sentinel { reply, raise }).boxed());
         }
         true
     }
@@ -196,7 +205,7 @@ impl Wire {
             Order::Pause { pause, role, settled } => {
                 let scope = pause.scope.clone();
                 if matches!(role, Role::Raiser | Role::HeaderRaiser) {
-                    (self.latest, self.raising) = (Some(scope.id.clone()), false);
+                    (self.latest, self.raising) = (Some(scope.id.clone()), None);
                 }
                 self.pauses.insert(scope.id.clone(), (pause, Some(settled)));
                 let whole = role == Role::HeaderRaiser;
@@ -231,10 +240,10 @@ impl Wire {
         }
         let Poll::Ready(Some(finished)) = self.tasks.poll_next_unpin(cx) else { return false };
         match finished {
-            Finished::Sentinel { reply: Reply { text, then }, raises } => {
-                self.raising &= !raises;
+            Finished::Sentinel { reply: Reply { text, then }, raise } => {
+                self.raising.take_if(|latest| Some(*latest) == raise);
                 self.to_agent.push(text);
-                let later = |reply| Finished::Sentinel { reply, raises: false };
+                let later = |reply| Finished::Sentinel { reply, raise: None };
                 self.tasks.extend(then.map(|then| then.map(later).boxed()));
             }
             Finished::Located(target, place) => self.gate.located(target, place, Instant::now()),
@@ -245,8 +254,7 @@ impl Wire {
 
     /// Sends the agent a message once it is ready.
     pub(super) fn send_later(&mut self, text: BoxFuture<'static, String>) {
-        let finished =
-            |text| Finished::Sentinel { reply: Reply { text, then: None }, raises: false };
+        let finished = |text| Finished::Sentinel { reply: Reply { text, then: None }, raise: None };
         self.tasks.push(text.map(finished).boxed());
     }
 

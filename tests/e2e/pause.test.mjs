@@ -176,6 +176,20 @@ test('what follows a raise in the same breath does not overtake it', async (t) =
   assert.equal(await marks(page), 0);
 });
 
+test('nor does what follows two raises in the same breath', async (t) => {
+  const agent = await rig.agent(t);
+  const pages = await Promise.all([1, 2].map(() => agent.newPage(site.url, { isolated: true })));
+  const options = { reason: 'Pay?', mode: 'approval', action: 'Pay' };
+  let raised;
+  const { answer } = await held(() => {
+    raised = pages.map((page) => page.send('Handoff.raise', options));
+    return pages[1].send('Runtime.evaluate', MARK);
+  });
+  for (const { handoffId } of await Promise.all(raised)) await proxy.answer(handoffId, 'denied');
+  await assert.rejects(answer, /denied/);
+  assert.equal(await marks(pages[1]), 0);
+});
+
 for (const kind of ['browser', 'page']) {
   test(`on a ${kind} socket the agent sees nothing of the person's session`, async (t) => {
     const browser = await startChromium();
