@@ -24,7 +24,7 @@ pub struct Limits {
     pub max_pending: usize,
 
     /// Longest timeout that a handoff may have or be extended to
-    #[arg(long, env = "HANDBACK_MAX_TIMEOUT", default_value = "1h", value_parser = duration, value_name = "DURATION")]
+    #[arg(long, env = "HANDBACK_MAX_TIMEOUT", default_value = "1h", value_parser = some_time, value_name = "DURATION")]
     pub max_timeout: Duration,
 
     /// Most characters in a reason, an action or a note
@@ -48,7 +48,7 @@ pub struct Limits {
     pub max_body_size: usize,
 
     /// Time allowed for sending an HTTP request's headers, and again for its body
-    #[arg(long, env = "HANDBACK_REQUEST_TIMEOUT", default_value = "10s", value_parser = duration, value_name = "DURATION")]
+    #[arg(long, env = "HANDBACK_REQUEST_TIMEOUT", default_value = "10s", value_parser = some_time, value_name = "DURATION")]
     pub request_timeout: Duration,
 
     /// Wrong tokens accepted from one address in a minute before its wrong ones get 429
@@ -56,7 +56,7 @@ pub struct Limits {
     pub max_failed_tokens: usize,
 
     /// Silence after which a browser that ignores pings counts as gone
-    #[arg(long, env = "HANDBACK_BROWSER_TIMEOUT", default_value = "30s", value_parser = duration, value_name = "DURATION")]
+    #[arg(long, env = "HANDBACK_BROWSER_TIMEOUT", default_value = "30s", value_parser = some_time, value_name = "DURATION")]
     pub browser_timeout: Duration,
 }
 
@@ -80,6 +80,11 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         Ok(_) => Err("longer than a year".into()),
         Err(cause) => Err(format!("{cause}; write a duration like 90s or 5m")),
     }
+}
+
+/// People write 0 for "no limit", and it would refuse everything.
+fn some_time(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?).filter(|time| !time.is_zero()).ok_or("must be more than zero".into())
 }
 
 /// Parses a flag such as `64MiB` or `50MB`.

@@ -237,13 +237,13 @@ impl Sidecar {
 
     /// Refuses new handoffs, and completes once no agent is connected and no handoff is open.
     pub async fn drain(&mut self) {
-        self.had_pending = !self.desk.pending().is_empty();
+        self.had_pending = !self.desk.pausing().is_empty();
         self.desk.drain().await;
     }
 
     /// Cancels what is pending, closes every connection and stops a local browser.
     pub async fn stop(mut self) {
-        let had_pending = self.had_pending || !self.desk.pending().is_empty();
+        let had_pending = self.had_pending || !self.desk.pausing().is_empty();
         self.desk.close().await;
         self.quiet.cancel();
         let last_words = tokio::time::sleep(if had_pending { LAST_WORDS } else { Duration::ZERO });

@@ -69,7 +69,9 @@ impl Headers {
         }
         let own: Labels = body.take("labels", "an object of strings")?.unwrap_or_default();
         body.0.insert("labels".into(), self.labels.into_iter().chain(own).collect());
-        body.0.entry("traceparent").or_insert(self.traceparent.into());
+        if body.0.get("traceparent").is_none_or(Value::is_null) {
+            body.0.insert("traceparent".into(), self.traceparent.into());
+        }
         Ok(())
     }
 }

@@ -22,7 +22,7 @@ use crate::{
         origin,
         pause::Scope,
     },
-    link::{Done, Order, Pause, Role},
+    link::{CdpError, Done, Order, Pause, Role},
     lock,
     net::token::Token,
 };
@@ -56,7 +56,7 @@ impl Desk {
             check_labels(&options.labels, &self.limits)?;
         }
         let id = HandoffId(super::new_id());
-        let (scope, browser) = scope(id.clone(), &tab, options.mode).await;
+        let (scope, browser) = scope(id.clone(), &tab, options.mode).await?;
         let (reports, reported) = mpsc::unbounded_channel();
         let (lend, borrowed) = mpsc::unbounded_channel();
         let brief = Brief {
@@ -198,11 +198,19 @@ impl Desk {
 }
 
 /// Also returns the browser's default context. Where it will not say, the pause covers more.
-async fn scope(id: HandoffId, tab: &Tab, mode: Mode) -> (Scope, Option<ContextId>) {
+async fn scope(
+    id: HandoffId,
+    tab: &Tab,
+    mode: Mode,
+) -> Result<(Scope, Option<ContextId>), CdpError> {
     let (browser, target) = (&tab.attachment.browser, &tab.attachment.tab);
     let contexts = browser.contexts();
     let window = browser.call::<Value>("Browser.getWindowForTarget", json!({"targetId": target}));
-    let (contexts, window) = (contexts.await, window.await.unwrap_or_default());
+    let (contexts, window) = tokio::join!(contexts, window);
+    let window = match window {
+        Err(gone @ (CdpError::Timeout | CdpError::Closed)) => return Err(gone),
+        window => window.unwrap_or_default(),
+    };
     let scope = Scope {
         id,
         is_default_context: !contexts.browser_context_ids.contains(&tab.context),
@@ -211,7 +219,7 @@ async fn scope(id: HandoffId, tab: &Tab, mode: Mode) -> (Scope, Option<ContextId
         window: window["windowId"].as_i64(),
         takeover: mode == Mode::Takeover,
     };
-    (scope, contexts.default_browser_context_id)
+    Ok((scope, contexts.default_browser_context_id))
 }
 
 fn session_warning(connection: &Connection, options: &Options) -> Option<String> {

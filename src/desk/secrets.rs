@@ -29,12 +29,15 @@ impl Keeper {
         self.change(|vault| vault.finish(id));
     }
 
+    /// Compiling the patterns takes milliseconds, so agents' traffic moves to another thread first.
     fn change(&self, change: impl FnOnce(&mut Vault) -> bool) {
-        if let Some(mut vault) = self.vault.as_ref().map(lock)
-            && change(&mut vault)
-        {
-            self.shields.send_replace(Arc::new(vault.shield().clone()));
-        }
+        let Some(vault) = &self.vault else { return };
+        tokio::task::block_in_place(|| {
+            let mut vault = lock(vault);
+            if change(&mut vault) {
+                self.shields.send_replace(Arc::new(vault.shield().clone()));
+            }
+        });
     }
 }
 

@@ -8,6 +8,7 @@ import {
   capped,
   connectCdp,
   openSocket,
+  runHandback,
   runProcess,
   startChromium,
   startFakeBrowser,
@@ -149,6 +150,14 @@ test('bad input ends its own connection at most', async (t) => {
   }
   assert.equal((await good.send('Handoff.list')).handoffs.length, 1);
   assert.doesNotMatch(proxy.stderr, /panicked/);
+});
+
+test('a time limit of zero is refused, since it does not mean no limit', async () => {
+  for (const flag of ['--browser-timeout', '--request-timeout', '--max-timeout']) {
+    const { code, stderr } = await runHandback(['proxy', flag, '0']);
+    assert.equal(code, 2);
+    assert.match(stderr, new RegExp(`${flag}.*more than zero`));
+  }
 });
 
 test('a large or slow request is refused', async () => {
