@@ -30,7 +30,7 @@ static FRAME_ANCESTORS: OnceLock<Vec<String>> = OnceLock::new();
 #[derive(Clone, Debug, Default, clap::Args)]
 #[group(id = "assets")]
 pub struct Args {
-    /// Sites that may show the viewer in a frame, such as https://app.example.com [default: none]
+    /// Sites that may show the viewer or the dashboard in a frame, such as https://app.example.com [default: none]
     #[arg(
         long,
         env = "HANDBACK_FRAME_ANCESTORS",

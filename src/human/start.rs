@@ -65,6 +65,9 @@ impl HumanArgs {
                  add --lan, --tunnel or --public-url"
             );
         }
+        if !reach.is_local() && given.as_ref().is_some_and(|token| token.expose().len() < 16) {
+            tracing::warn!("--operator-token is short enough to guess; use `openssl rand -hex 24`");
+        }
         self.assets.apply();
         Ok(Bound {
             reach,

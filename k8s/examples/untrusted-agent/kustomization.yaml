@@ -1,4 +1,4 @@
-# The browser and handback in a pod apart from the agent, which then has no way round a pause.
+# The browser and handback in a pod apart from the agent, which then cannot connect to the browser's own port.
 # It needs a network plugin that enforces NetworkPolicy, and a token of its own:
 #   kubectl create secret generic handback-agent --from-literal=token="$(openssl rand -hex 24)"
 apiVersion: kustomize.config.k8s.io/v1beta1
