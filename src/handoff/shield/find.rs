@@ -138,7 +138,8 @@ fn is_inside_number(text: &[u8], at: &Range<usize>) -> bool {
 
 fn stands_alone(text: &[u8], at: &Range<usize>) -> bool {
     let (before, after) = (text[..at.start].last(), text.get(at.end));
-    let quoted = matches!((before, after), (Some(b'"'), Some(b'"' | b'\\')));
+    let is_key = matches!(text[at.end..], [b'"', b':', ..] | [b'\\', b'"', b':', ..]);
+    let quoted = !is_key && matches!((before, after), (Some(b'"'), Some(b'"' | b'\\')));
     // In JSON, such as a client's own binding calls, a bare digit is a number that must stay one.
     let in_json = matches!(text.first(), Some(b'{' | b'['));
     quoted

@@ -2,10 +2,33 @@
 //!
 //! Encoders disagree on which characters to escape, so the choice is made for each character.
 
+use std::collections::BTreeSet;
+
+use encoding_rs::Encoding;
 use regex::bytes::{Regex, RegexBuilder};
 
 /// Digits that may be a card number, which pages regroup as it is typed.
 const GROUPED_DIGITS: usize = 7;
+
+/// A form is sent in its page's character set, which is windows-1252 for one that names none.
+const CHARSETS: [&Encoding; 13] = {
+    use encoding_rs::*;
+    [
+        UTF_8,
+        WINDOWS_1250,
+        WINDOWS_1251,
+        WINDOWS_1252,
+        WINDOWS_1253,
+        WINDOWS_1254,
+        WINDOWS_1255,
+        WINDOWS_1256,
+        ISO_8859_2,
+        SHIFT_JIS,
+        GBK,
+        BIG5,
+        EUC_KR,
+    ]
+};
 
 /// `None` for no secrets. The longest wins where one begins like another.
 pub fn any_of<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Option<Regex> {
@@ -36,7 +59,8 @@ fn character(c: char) -> String {
         return c.into();
     }
     let code = u32::from(c);
-    let percent: String = c.to_string().bytes().map(|byte| format!("%(?:25)?{byte:02x}")).collect();
+    let percent: BTreeSet<_> = CHARSETS.iter().map(|charset| url_encoded(c, charset)).collect();
+    let percent = Vec::from_iter(percent).join("|");
     let json: String =
         c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!(r"\\+u{unit:04x}")).collect();
     let named = match c {
@@ -57,4 +81,13 @@ fn character(c: char) -> String {
         _ => regex::escape(&c.to_string()),
     };
     format!("(?:(?i-u:{percent}|{json}|&#0*{code};|&#x0*{code:x};{named})|{plain})")
+}
+
+/// Once or twice. A character that the set lacks is sent as an HTML reference.
+fn url_encoded(c: char, charset: &'static Encoding) -> String {
+    let escape = |byte: &u8| match byte.is_ascii_alphanumeric() || (*byte == b'_' && c != '_') {
+        true => char::from(*byte).to_string(),
+        false => format!("%(?:25)?{byte:02x}"),
+    };
+    charset.encode(c.encode_utf8(&mut [0; 4])).0.iter().map(escape).collect()
 }

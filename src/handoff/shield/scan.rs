@@ -1,4 +1,4 @@
-//! Replaces secrets inside the strings of a JSON text, and leaves every other byte as it was.
+//! Replaces secrets in a JSON text's strings and a page's numbers, and leaves the rest as it was.
 //!
 //! A string's key says whether it can hold page text. Ids, protocol words and binary data cannot.
 
@@ -133,6 +133,15 @@ impl Scan<'_> {
                         key = &json[at + 1..token.end - 1];
                     }
                     at = token.end - 1;
+                }
+                b'-' | b'0'..=b'9' if free_from.is_some() || is_free_form(key) => {
+                    let is_numeral = |byte: &&u8| b"0123456789+-.eE".contains(byte);
+                    let end = at + bytes[at..].iter().take_while(is_numeral).count();
+                    if !find(&bytes[at..end], self.rules, false, false).is_empty() {
+                        clean.push_str(&format!("{}\"{REDACTED}\"", &json[copied..at]));
+                        copied = end;
+                    }
+                    at = end - 1;
                 }
                 _ => {}
             }

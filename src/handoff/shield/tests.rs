@@ -134,8 +134,10 @@ fn the_part_typed_so_far_is_hidden_only_during_the_takeover() {
 
 #[test]
 fn a_first_try_stays_secret_and_what_was_passed_through_does_not() {
-    let vault =
-        after(&[("f", &["hunter", "hunter2", "hunter22", "hunter2", "hunter", "", "swordfish"])]);
+    let vault = after(&[(
+        "f",
+        &["hunter", "hunter2", "hunter22", "hunter2", "hunter", "hunte", "swordfish"],
+    )]);
     assert_eq!(read_text(&vault, "hunter22 swordfish hunter2"), "[redacted] [redacted] hunter2");
 }
 
@@ -170,12 +172,59 @@ fn boxes_make_one_secret() {
 }
 
 #[test]
+fn a_code_is_found_whatever_boxes_were_filled_before_it() {
+    for (before, code) in [("1234", "482913"), ("777", "482913"), ("1234", "48291375")] {
+        let mut vault = Vault::default();
+        for (name, digit) in format!("{before}{code}").chars().enumerate() {
+            vault.field(&id(), Place::default(), &name.to_string(), &digit.to_string());
+        }
+        vault.finish(&id());
+        assert_eq!(read_text(&vault, &format!("code={code}")), "code=[redacted]");
+    }
+}
+
+#[test]
+fn a_form_in_an_older_character_set_is_covered() {
+    for (typed, sent) in [
+        ("pässwort€", "p%E4sswort%80"),
+        ("пароль1", "%EF%E0%F0%EE%EB%FC1"),
+        ("secretЖ", "secret%26%231046%3B"),
+        ("パスワード1", "%83p%83X%83%8F%81%5B%83h1"),
+    ] {
+        assert_eq!(read_text(&after(&[("f", &[typed])]), &format!("p={sent}")), "p=[redacted]");
+    }
+}
+
+#[test]
+fn a_code_that_the_page_holds_as_a_number_is_hidden() {
+    let vault = after(&[("f", &["482913"])]);
+    let sent = json!({"a": {"value": 482913}, "value": {"v": [482913, 1482913]}, "line": 482913});
+    let meant =
+        json!({"a": {"value": REDACTED}, "value": {"v": [REDACTED, 1482913]}, "line": 482913});
+    assert_eq!(read(&vault, &sent), meant);
+}
+
+#[test]
+fn the_first_letter_of_a_password_leaves_json_keys_alone() {
+    let vault = typing(&[("f", &["k"])]);
+    assert_eq!(read_text(&vault, r#"{"k":"k"}"#), r#"{"k":"[redacted]"}"#);
+}
+
+#[test]
+fn a_first_try_that_ended_with_backspace_stays_secret() {
+    for retry in ["s", "h"] {
+        let vault = after(&[("f", &["hunter22", "hunter2", retry])]);
+        assert_eq!(read_text(&vault, "hunter2"), REDACTED);
+    }
+}
+
+#[test]
 fn http_credentials_are_hidden_in_the_header() {
     let mut vault = Vault::default();
-    vault.credentials(&id(), Place::default(), "ada", "pw");
+    vault.credentials(&id(), Place::default(), "user", "pw");
     vault.finish(&id());
     let headers = |value| json!({"headers": {"Authorization": value}});
-    assert_eq!(read(&vault, &headers("Basic YWRhOnB3")), headers("Basic [redacted]"));
+    assert_eq!(read(&vault, &headers("Basic dXNlcjpwdw==")), headers("Basic [redacted]"));
 }
 
 #[test]

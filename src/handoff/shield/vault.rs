@@ -15,6 +15,7 @@ const MIN_WHOLE: usize = 6;
 const MIN_PARTIAL: usize = 4;
 /// The most characters in one box of a split code or card number.
 const MAX_BOX: usize = 4;
+const LONGEST_CODE: usize = 8;
 /// Longer secrets are matched in pieces, to keep the expressions small.
 const PIECE: usize = 128;
 const MAX_VALUE: usize = 8192;
@@ -142,9 +143,10 @@ impl Typing {
     }
 
     fn whole(&self) -> impl Iterator<Item = &str> {
-        // A page that draws new boxes for a second try makes one run of both codes.
-        let tries = self.runs.values().filter(|run| run.text.len() % MIN_WHOLE == 0);
-        let tries = tries.flat_map(|run| pieces(&run.text, MIN_WHOLE));
+        // Boxes for a PIN, or for an earlier try, make one run with those of the code.
+        let tries = self.runs.values().flat_map(|run| {
+            (MIN_WHOLE..=LONGEST_CODE).flat_map(|length| windows(&run.text, length))
+        });
         let values = self.fields.iter().map(|(_, value)| value).chain(self.runs.values());
         let values = values.map(|value| &value.text).chain(&self.replaced);
         let secrets = values.flat_map(|text| pieces(text, PIECE)).chain(tries);
@@ -174,7 +176,9 @@ impl Value {
         if self.text == text {
             return;
         }
-        if !self.shrinking && !text.starts_with(&self.text) {
+        let is_next_backspace = self.shrinking
+            && self.text.strip_prefix(text).is_some_and(|cut| cut.chars().count() == 1);
+        if !is_next_backspace && !text.starts_with(&self.text) {
             remember(replaced, &self.text, MAX_RECENT);
         }
         self.shrinking = self.text.starts_with(text);
@@ -189,6 +193,11 @@ fn remember<T: PartialEq>(list: &mut VecDeque<T>, entry: impl Into<T>, most: usi
     list.retain(|known| *known != entry);
     list.push_back(entry);
     (list.len() > most).then(|| list.pop_front()).flatten()
+}
+
+fn windows(text: &str, size: usize) -> impl Iterator<Item = &str> {
+    let bounds = || text.char_indices().map(|(at, _)| at).chain([text.len()]);
+    bounds().zip(bounds().skip(size)).map(|(start, end)| &text[start..end])
 }
 
 fn pieces(mut text: &str, size: usize) -> impl Iterator<Item = &str> {
