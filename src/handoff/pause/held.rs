@@ -33,13 +33,22 @@ pub struct Release {
 #[derive(Debug)]
 pub(super) struct Waiting {
     pub text: String,
-    /// The agent has had its reply already.
+    pub ticket: Ticket,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Ticket {
+    /// Its place among the agent's commands, which it keeps from one pause to another.
+    pub turn: u64,
+    /// It is a setting whose reply the agent has had already.
     pub answered: bool,
 }
 
 #[derive(Debug)]
 pub(super) struct Held {
     by: HandoffId,
+    /// The other pauses that cover it. It fails with any of them.
+    pub also: Vec<HandoffId>,
     command: Waiting,
     class: Class,
     target: Option<TargetId>,
@@ -56,7 +65,7 @@ impl Held {
         target: Option<TargetId>,
         since: Instant,
     ) -> Self {
-        Self { by, command, class, target, since, outdated: false }
+        Self { by, also: Vec::new(), command, class, target, since, outdated: false }
     }
 }
 
@@ -101,7 +110,9 @@ impl Queue {
             self.disables.insert((intent.session.to_string(), domain.into()), held.by.clone());
         }
         self.bytes += held.command.text.len();
-        self.commands.push(held);
+        let turn = |held: &Held| held.command.ticket.turn;
+        let place = self.commands.partition_point(|earlier| turn(earlier) < turn(&held));
+        self.commands.insert(place, held);
         Ok(())
     }
 
@@ -127,7 +138,11 @@ impl Queue {
         now: Instant,
         actions: &mut VecDeque<Action>,
     ) -> VecDeque<Waiting> {
-        let mine: Vec<Held> = self.commands.extract_if(.., |held| held.by == release.id).collect();
+        let is_mine = |held: &mut Held| {
+            let can_fail = !release.resume && !held.command.ticket.answered;
+            held.by == release.id || (can_fail && held.also.contains(&release.id))
+        };
+        let mine: Vec<Held> = self.commands.extract_if(.., is_mine).collect();
         self.bytes -= mine.iter().map(|held| held.command.text.len()).sum::<usize>();
         self.disables.retain(|_, by| *by != release.id);
         if self.commands.is_empty() {
@@ -136,7 +151,7 @@ impl Queue {
         let stale = staleness(&mine, release.touched, now);
         let mut resumed = VecDeque::new();
         for (held, stale) in mine.into_iter().zip(stale) {
-            if held.command.answered || (release.resume && !stale) {
+            if held.command.ticket.answered || (release.resume && !stale) {
                 resumed.push_back(held.command);
                 continue;
             }

@@ -23,7 +23,7 @@ pub use self::{
     scope::{Place, Scope},
 };
 use self::{
-    held::{Held, Queue, Waiting},
+    held::{Held, Queue, Ticket, Waiting},
     scope::{Intent, Unknown},
     session::SessionState,
 };
@@ -93,6 +93,8 @@ pub struct Gate {
     /// Answers to [`Action::Locate`].
     places: HashMap<TargetId, Place>,
     locating: bool,
+    /// Commands that the agent has sent.
+    turns: u64,
     /// Commands that wait for such an answer.
     backlog: VecDeque<Waiting>,
     actions: VecDeque<Action>,
@@ -111,6 +113,7 @@ impl Gate {
             held: Queue::new(limits),
             places: HashMap::new(),
             locating: false,
+            turns: 0,
             backlog: VecDeque::new(),
             actions: VecDeque::new(),
         }
@@ -182,55 +185,54 @@ impl Gate {
 
     /// `text` is the message that `command` was parsed from.
     pub fn agent_sent(&mut self, command: &Command, text: &str, now: Instant) -> Verdict {
+        self.turns += 1;
+        let ticket = Ticket { turn: self.turns, answered: false };
         if self.locating {
-            self.backlog.push_back(Waiting { text: text.into(), answered: false });
+            self.backlog.push_back(Waiting { text: text.into(), ticket });
             return Verdict::Taken;
         }
-        self.admit(command, text, false, now)
+        self.admit(command, text, ticket, now)
     }
 
-    /// `answered` is for a setting whose reply the agent has had already.
-    fn admit(&mut self, command: &Command, text: &str, answered: bool, now: Instant) -> Verdict {
+    fn admit(&mut self, command: &Command, text: &str, ticket: Ticket, now: Instant) -> Verdict {
         if !self.is_paused() {
             self.note_command(command, now);
             return Verdict::Pass;
         }
         let intent = Intent::of(command);
-        match self.covering(&intent) {
+        let pauses = match self.covering(&intent) {
+            Ok(pauses) => pauses,
             Err(Unknown(target)) => {
                 self.locate(target);
-                self.backlog.push_front(Waiting { text: text.into(), answered });
-                Verdict::Taken
+                self.backlog.push_front(Waiting { text: text.into(), ticket });
+                return Verdict::Taken;
             }
-            Ok(Some(pause)) if !self.may_pass(pause, &intent, now) => {
-                let answer_now = !answered && self.is_connecting(pause, &intent);
-                let waiting = Waiting { text: text.into(), answered: answered || answer_now };
-                let target = self.sessions.get(&intent.session).map(|node| node.target.clone());
-                let (by, id, session) = (pause.scope.id.clone(), command.id, command.session());
-                match self
-                    .held
-                    .push(Held::new(by.clone(), waiting, intent.class, target, now), &intent)
-                {
-                    Ok(()) => {
-                        let done = answer_now.then(|| envelope::result(id, session, "{}"));
-                        self.actions.extend(
-                            [Action::Held(by)].into_iter().chain(done.map(Action::ToAgent)),
-                        );
-                    }
-                    Err(_) if answered => {}
-                    Err(refusal) => self.actions.extend([
-                        Action::Refused(refusal.code),
-                        Action::ToAgent(refusal.over_cdp(id, session)),
-                    ]),
-                }
-                Verdict::Taken
+        };
+        let Some(pause) = pauses.first().filter(|pause| !self.may_pass(pause, &intent, now)) else {
+            self.note_command(command, now);
+            self.tick(now);
+            return Verdict::Pass;
+        };
+        let answer_now = !ticket.answered && self.is_connecting(pause, &intent);
+        let answered = ticket.answered || answer_now;
+        let waiting = Waiting { text: text.into(), ticket: Ticket { answered, ..ticket } };
+        let target = self.sessions.get(&intent.session).map(|node| node.target.clone());
+        let (by, id, session) = (pause.scope.id.clone(), command.id, command.session());
+        let mut held = Held::new(by.clone(), waiting, intent.class, target, now);
+        held.also = pauses.iter().skip(1).map(|other| other.scope.id.clone()).collect();
+        match self.held.push(held, &intent) {
+            Ok(()) => {
+                let done = answer_now.then(|| envelope::result(id, session, "{}"));
+                self.actions
+                    .extend([Action::Held(by)].into_iter().chain(done.map(Action::ToAgent)));
             }
-            Ok(_) => {
-                self.note_command(command, now);
-                self.tick(now);
-                Verdict::Pass
-            }
+            Err(_) if ticket.answered => {}
+            Err(refusal) => self.actions.extend([
+                Action::Refused(refusal.code),
+                Action::ToAgent(refusal.over_cdp(id, session)),
+            ]),
         }
+        Verdict::Taken
     }
 
     fn may_pass(&self, pause: &Pause, intent: &Intent, now: Instant) -> bool {
@@ -263,12 +265,12 @@ impl Gate {
 
     fn drain_backlog(&mut self, now: Instant) {
         while !self.locating
-            && let Some(Waiting { text, answered }) = self.backlog.pop_front()
+            && let Some(Waiting { text, ticket }) = self.backlog.pop_front()
         {
             let Ok(command) = Command::parse(&text) else { continue };
-            match self.admit(&command, &text, answered, now) {
+            match self.admit(&command, &text, ticket, now) {
                 Verdict::Taken => {}
-                Verdict::Pass if answered => self.actions.push_back(Action::Send {
+                Verdict::Pass if ticket.answered => self.actions.push_back(Action::Send {
                     session: command.session().into(),
                     method: command.method.to_string(),
                     params: command.params().into(),

@@ -1,4 +1,4 @@
-//! Which pause, if any, covers a command. What cannot be shown to be outside a pause is inside it.
+//! Which pauses cover a command. What cannot be shown to be outside a pause is inside it.
 
 use std::borrow::Cow;
 
@@ -129,16 +129,17 @@ struct Names {
 }
 
 impl Gate {
-    pub(super) fn covering(&self, intent: &Intent) -> Result<Option<&Pause>, Unknown> {
-        if intent.class == Class::Vital && !self.held.would_undo(intent) {
-            return Ok(None);
-        }
-        for pause in &self.pauses {
-            if pause.whole || self.covers(&pause.scope, intent)? {
-                return Ok(Some(pause));
+    /// Oldest first. A command for the whole browser can be under several.
+    pub(super) fn covering(&self, intent: &Intent) -> Result<Vec<&Pause>, Unknown> {
+        let mut covering = Vec::new();
+        if intent.class != Class::Vital || self.held.would_undo(intent) {
+            for pause in &self.pauses {
+                if pause.whole || self.covers(&pause.scope, intent)? {
+                    covering.push(pause);
+                }
             }
         }
-        Ok(None)
+        Ok(covering)
     }
 
     fn covers(&self, scope: &Scope, intent: &Intent) -> Result<bool, Unknown> {

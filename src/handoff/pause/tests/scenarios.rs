@@ -236,3 +236,24 @@ fn past_the_limit_new_commands_fail_and_held_ones_stay() {
     assert_eq!(bench.story(), ["settled", "agent held_limit"]);
     assert_eq!(bench.release(&release("A", Outcome::Resolved, false)), ["One.a", "Two.a"]);
 }
+
+#[test]
+fn a_command_under_two_pauses_keeps_its_place_and_fails_with_either() {
+    let two_pauses = || {
+        let mut bench = Bench::new();
+        ["A", "B"].iter().for_each(|tab| bench.pause(tab));
+        assert!(!bench.send("", "Browser.close", json!({})));
+        assert!(!bench.send("sB", "DOM.getDocument", json!({})));
+        bench
+    };
+    let resolved = |tab| release(tab, Outcome::Resolved, false);
+
+    let mut bench = two_pauses();
+    assert!(bench.release(&resolved("A")).is_empty());
+    assert_eq!(bench.release(&resolved("B")), ["Browser.close", "DOM.getDocument"]);
+
+    let mut bench = two_pauses();
+    let denied = bench.release(&release("B", Outcome::Denied, false));
+    assert_eq!(denied, ["agent handoff_interrupted"; 2]);
+    assert!(bench.release(&resolved("A")).is_empty());
+}
