@@ -128,9 +128,11 @@ impl Auto {
             Ok(handoff) => handoff,
             Err(refusal) if refusal.code == Code::AlreadyRaised => return,
             Err(refusal) => {
-                // Nobody was shown the wall, so it may be asked about again.
-                lock(&self.restraint).is_clear(&site, trigger);
-                return tracing::warn!("no automatic handoff: {refusal}");
+                let is_full = refusal.code == Code::ConcurrencyLimit;
+                if lock(&self.restraint).was_refused(&site, trigger, is_full, Instant::now()) {
+                    tracing::warn!("no automatic handoff: {refusal}");
+                }
+                return;
             }
         };
         resume::start(&self.desk, &handoff, Some(obstacle)).await;

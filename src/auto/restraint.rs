@@ -33,12 +33,13 @@ pub struct Restraint {
     /// The walls that a person has been shown and that still stand, and when each was last seen.
     standing: HashMap<Site, (Trigger, Instant)>,
     warned: Option<Instant>,
+    full_since: Option<Instant>,
 }
 
 impl Restraint {
     pub fn new(most: usize) -> Self {
         let (declined, standing) = Default::default();
-        Self { most, asked: VecDeque::new(), declined, standing, warned: None }
+        Self { most, asked: VecDeque::new(), declined, standing, warned: None, full_since: None }
     }
 
     /// Counts the request if it is allowed.
@@ -72,6 +73,21 @@ impl Restraint {
         }
     }
 
+    /// Nobody was shown the wall, so it may be asked about again, and for free if there was only no
+    /// room. Returns whether this is news.
+    pub fn was_refused(&mut self, site: &Site, by: Trigger, is_full: bool, now: Instant) -> bool {
+        self.is_clear(site, by);
+        if !is_full {
+            return true;
+        }
+        if let Some(place) = self.asked.iter().rposition(|(_, asked)| asked == site) {
+            self.asked.remove(place);
+        }
+        let is_news = self.full_since.is_none();
+        self.full_since.get_or_insert(now);
+        is_news
+    }
+
     pub fn was_declined(&mut self, site: &Site, now: Instant) {
         self.declined.insert(site.clone(), now);
     }
@@ -89,6 +105,7 @@ impl Restraint {
         self.declined.retain(|_, at| is_recent(at));
         self.standing.retain(|_, (_, at)| is_recent(at));
         self.warned = self.warned.filter(is_recent);
+        self.full_since = self.full_since.filter(is_recent);
     }
 }
 
@@ -98,6 +115,15 @@ mod tests {
 
     fn site(origin: impl ToString) -> Site {
         Site { context: ContextId::new("context"), origin: origin.to_string() }
+    }
+
+    #[test]
+    fn waiting_for_room_uses_up_nothing_and_is_said_once() {
+        let (mut restraint, now) = (Restraint::new(2), Instant::now());
+        for attempt in 0..20 {
+            assert!(restraint.may_ask(&site("a"), Wall, now));
+            assert_eq!(restraint.was_refused(&site("a"), Wall, true, now), attempt == 0);
+        }
     }
 
     /// The minutes at which a person is asked, when `then` follows each sighting.
