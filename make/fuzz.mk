@@ -2,7 +2,7 @@
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= envelope viewer headers shield
 
-# The crate forbids unsafe code, so no sanitizer is needed and stable Rust will do.
+# The parsers have no unsafe code, so no sanitizer is needed and stable Rust will do.
 fuzz: ## Fuzz each parser for FUZZ_SECONDS (600)
 	@test -x .tools/cargo-fuzz/bin/cargo-fuzz || { echo 'Installing cargo-fuzz'; cargo install --locked --root .tools/cargo-fuzz cargo-fuzz; }
 	cp Cargo.lock fuzz/
