@@ -81,7 +81,7 @@ pub struct Ending {
     pub by: By,
     /// From the person, for the agent.
     pub note: Option<String>,
-    /// Who answered, for the audit record: `telegram:alice`.
+    /// Who answered, for the audit record: `telegram:<username>`.
     pub who: Option<String>,
     /// A sentence for the summary on why handback ended it.
     pub cause: Option<String>,

@@ -70,7 +70,7 @@ pub struct Press {
     /// The name of the channel that it came from.
     pub channel: &'static str,
     pub button: Button,
-    /// For the audit record: `telegram:alice`.
+    /// For the audit record: `telegram:<username>`.
     pub who: String,
     /// It came from the configured chat, and from a named user if there are any.
     pub is_allowed: bool,

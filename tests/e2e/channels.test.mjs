@@ -60,11 +60,11 @@ test('a webhook gets signed records, and can be a channel with nothing but the l
 
   const link = linkClient(raised.url);
   const shot = Number((await link.get('/screenshot')).headers['x-handoff-shot']);
-  await link.post('/answer', { outcome: 'approved', who: 'pager:carol', shot });
+  await link.post('/answer', { outcome: 'approved', who: 'pager:on-call', shot });
   assert.equal((await wait()).outcome, 'approved');
   const last = await hook.request(isEnd);
   const { outcome, who, ...rest } = verified(last);
-  assert.deepEqual([outcome, who], ['approved', 'pager:carol']);
+  assert.deepEqual([outcome, who], ['approved', 'pager:on-call']);
   for (const field of ['url', 'receipts']) assert.ok(!(field in rest), field);
   assert.notEqual(last.headers['webhook-id'], first.headers['webhook-id']);
   await proxy.stop();

@@ -33,8 +33,8 @@ const BOTS = [
   {
     name: 'telegram',
     startChat: startTelegram,
-    who: 'telegram:Alice',
-    named: ['--telegram-users', ' @alice, 42'],
+    who: 'telegram:Approver',
+    named: ['--telegram-users', ' @approver, 42'],
     stranger: { id: 99, username: 'alice_' },
     elsewhere: -100123,
     isSend: ({ path }) => path.endsWith('sendPhoto'),
@@ -43,9 +43,9 @@ const BOTS = [
   {
     name: 'slack',
     startChat: startSlack,
-    who: 'slack:bob',
+    who: 'slack:approver',
     named: ['--slack-users', 'U0CAROL, u0bob'],
-    stranger: { id: 'U0MALLORY', username: 'U0BOB' },
+    stranger: { id: 'U0MALLORY', username: 'U0APPROVER' },
     elsewhere: 'C0OTHER',
     isSend: ({ path }) => path.includes('getUploadURL'),
     noPictures: new Refused(200, { ok: false, error: 'missing_scope' }),

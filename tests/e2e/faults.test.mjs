@@ -114,7 +114,9 @@ for (const phase of PHASES) {
       const { agent, endsAs } = await midHandoff(t, phase, { browser });
       browser.timeOut();
       await endsAs('disconnected', /\?timeout=/);
-      assert.match((await agent.closed).reason, /\?timeout=/);
+      const { code, reason } = await agent.closed;
+      assert.equal(code, 1011);
+      assert.match(reason, /\?timeout=/);
     });
 
     for (const method of ['Page.close', 'Page.crash']) {
@@ -163,21 +165,25 @@ describe('slow faults', { concurrency: true }, () => {
     });
   }
 
-  test('the tab hangs, and the handoff can still be ended', async (t) => {
-    const { proxy, watcher, handoffId, endsAs } = await midHandoff(t, 'viewing');
-    const hanging = new Promise(
-      (resolve) => (site.routes['/never'] = (_, response) => resolve(response)),
-    );
-    const hang = watcher.evaluate(
-      `const r = new XMLHttpRequest(); r.open('GET', '/never', false); r.send()`,
-    );
-    const hung = await hanging;
-    await proxy.answer(handoffId, 'aborted');
-    await endsAs('aborted', /could not complete/);
-    hung.end();
-    await hang;
-    await until(() => watcher.evaluate('down === 0'), 'the key to be released');
-  });
+  for (const phase of PHASES) {
+    test(`the tab hangs while ${phase}, and the handoff can still be ended`, async (t) => {
+      const { proxy, watcher, handoffId, endsAs } = await midHandoff(t, phase);
+      const hanging = new Promise(
+        (resolve) => (site.routes[`/never/${phase}`] = (_, response) => resolve(response)),
+      );
+      const hang = watcher.evaluate(
+        `const r = new XMLHttpRequest(); r.open('GET', '/never/${phase}', false); r.send()`,
+      );
+      const hung = await hanging;
+      const [outcome, summary] =
+        phase === 'approving' ? ['denied', /denied/] : ['aborted', /could not complete/];
+      await proxy.answer(handoffId, outcome);
+      await endsAs(outcome, summary);
+      hung.end();
+      await hang;
+      await until(() => watcher.evaluate('down === 0'), 'the key to be released');
+    });
+  }
 
   test('the browser goes silent before a raise has its link', async (t) => {
     const browser = await startFaultyRelay(shared.port);

@@ -17,6 +17,7 @@ import {
   within,
 } from '../support/index.mjs';
 import { startRig } from '../support/pausing.mjs';
+import { linkClient } from '../support/seat.mjs';
 
 const MIB = 2 ** 20;
 const browser = await startChromium();
@@ -58,10 +59,20 @@ test('past 10,000 held commands or 64 MiB each further one fails, and what is he
   );
 });
 
+test('past 1,024 unanswered sentinels each further one fails, and the rest are answered', async (t) => {
+  const { proxy, pause, ...rig } = await startRig({ browser, ...capped(64) });
+  const agent = await rig.agent(t);
+  const { handoffId } = await pause(t, await agent.newPage('', { isolated: true }));
+  const waits = Array.from({ length: 1024 }, () => agent.send('Handoff.wait', { handoffId }));
+  await assert.rejects(agent.send('Handoff.list'), /concurrency_limit: 1024 /);
+  await proxy.answer(handoffId);
+  assert.ok((await Promise.all(waits)).every(({ outcome }) => outcome === 'resolved'));
+});
+
 test('a handoff stays readable after many later ones have ended', async (t) => {
   const { proxy, ...rig } = await startRig({ browser, ...capped(64) });
   const page = await (await rig.agent(t)).newPage('', { isolated: true });
-  const { handoffId } = await page.send('Handoff.raise', { reason: 'The first' });
+  const { handoffId, url } = await page.send('Handoff.raise', { reason: 'The first' });
   await proxy.answer(handoffId, 'resolved', 'A note');
   const record = await page.send('Handoff.wait');
   for (let later = 0; later < 130; later++) {
@@ -71,6 +82,7 @@ test('a handoff stays readable after many later ones have ended', async (t) => {
   assert.deepEqual(await page.send('Handoff.wait', { handoffId }), record);
   assert.deepEqual(await page.send('Handoff.cancel', { handoffId }), record);
   await assert.rejects(proxy.answer(handoffId), /409.*already ended as resolved/);
+  assert.equal((await linkClient(url).get('/screenshot')).status, 401);
 });
 
 test('memory returns after a 100 MB message in each direction', async () => {
@@ -96,7 +108,7 @@ test('memory does not build up over many messages of 5 to 30 MB', async () => {
     socket.send(`{"id":1,"result":{"a":"${'x'.repeat(size * 1e6)}"}}`);
     await within(once(agent, 'message'), 'the reply');
   }
-  await until(async () => (await residentMib(proxy)) < idle + 80, 'the memory to return');
+  await until(async () => (await residentMib(proxy)) < idle + 48, 'the memory to return');
 });
 
 test('more agents connect than the soft limit on descriptors allows', async () => {
@@ -142,6 +154,7 @@ test('bad input ends its own connection at most', async (t) => {
     () => bad.messages.filter(({ error }) => error).length === messages.length,
     'an error each',
   );
+  assert.match(bad.messages.find(({ id }) => id === 3).error.message, /^too_large: /);
   bad.socket.send(Buffer.from([0xff]), { binary: false });
   assert.equal((await bad.closed).code, 1002);
   for (const url of [proxy.agentUrl, proxy.humanUrl, proxy.adminUrl]) {

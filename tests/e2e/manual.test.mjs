@@ -70,6 +70,21 @@ test('every handback command has the flags that it is given', async () => {
   assert.ok(helps.proxy && helps.raise && helps.hub);
 });
 
+// These two name no tab, so they come before the tests whose tabs may still be closing.
+test('docs/protocol.md raises by header', async (t) => {
+  const [, code] = examples('docs/protocol.md', 'js', addresses);
+  const browser = await runJs(`${code} return browser;`, { chromium });
+  t.after(() => browser.close());
+  const { handoffId, via } = await proxy.pending();
+  assert.equal(via, 'header');
+  await proxy.answer(handoffId);
+});
+
+test('docs/protocol.md raises, waits and cancels over HTTP', async () => {
+  const [script] = examples('docs/protocol.md', 'sh', addresses);
+  assert.match(await runShell(script), /"outcome":"pending".*"outcome":"cancelled"/);
+});
+
 for (const page of ['README.md', 'docs/protocol.md']) {
   test(`${page} raises by sentinel and waits for the person`, async (t) => {
     const [code] = examples(page, 'js', addresses);
@@ -84,20 +99,6 @@ for (const page of ['README.md', 'docs/protocol.md']) {
 function pick({ chromium, context, page }) {
   return { chromium, context, page };
 }
-
-test('docs/protocol.md raises by header', async (t) => {
-  const [, code] = examples('docs/protocol.md', 'js', addresses);
-  const browser = await runJs(`${code} return browser;`, { chromium });
-  t.after(() => browser.close());
-  const { handoffId, via } = await proxy.pending();
-  assert.equal(via, 'header');
-  await proxy.answer(handoffId);
-});
-
-test('docs/protocol.md raises, waits and cancels over HTTP', async () => {
-  const [script] = examples('docs/protocol.md', 'sh', addresses);
-  assert.match(await runShell(script), /"outcome":"pending".*"outcome":"cancelled"/);
-});
 
 test('docs/approvals.md pays once curl has approved', async (t) => {
   const [[code], [script]] = ['js', 'sh'].map((kind) => examples('docs/approvals.md', kind));

@@ -22,7 +22,7 @@ async function show(t, html) {
 test('four codes of 80 CSS pixels are read at once, and none is fetched', async (t) => {
   const codes = [
     { text: `${site.url}/pair?session=0123456789abcdef0123456789abcdef`, kind: 'url' },
-    { text: 'otpauth://totp/Example:ada?secret=JBSWY3DPEHPK3PXP&issuer=Example', kind: 'otp' },
+    { text: 'otpauth://totp/Example:user?secret=JBSWY3DPEHPK3PXP&issuer=Example', kind: 'otp' },
     { text: 'tel:+15550100', kind: 'phone' },
     { text: 'https://example.com/\u202egpj.exe', kind: 'hidden' },
   ];

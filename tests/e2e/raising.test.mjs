@@ -254,6 +254,13 @@ test('a bad raise gets the same code over CDP and over HTTP, and raises nothing'
     [{ timeout: 5000 }, 400, 'invalid_option', 'timeout'],
     [{ timeoutMs: 3_600_001 }, 400, 'invalid_option', 'timeoutMs'],
     [{ humanGoneGraceMs: 4999 }, 400, 'invalid_option', 'humanGoneGraceMs'],
+    [
+      { labels: Object.fromEntries([...Array(33).keys()].map((n) => [`k${n}`, 'v'])) },
+      400,
+      'invalid_option',
+      'max-labels',
+    ],
+    [{ labels: { ['k'.repeat(64)]: 'v' } }, 400, 'invalid_option', 'label'],
     [{ mode: 'watch' }, 400, 'invalid_mode', 'takeover'],
     [{ mode: 'approval', action: ' ' }, 400, 'empty_action', 'action'],
     [{ targetId: 'F00D' }, 404, 'no_such_tab', ''],

@@ -237,10 +237,10 @@ test('HTTP sign-in credentials stay out of later requests that the agent sees', 
   const person = await openViewer((await pause(t, nosy.page)).url);
   await person.click(FIELD);
   const inputs = person.page.getByRole('dialog').locator('input:visible');
-  await inputs.first().fill('ada');
+  await inputs.first().fill('user');
   await inputs.last().fill('Hb4sic-marker');
   await person.use('OK');
-  const basic = btoa('ada:Hb4sic-marker');
+  const basic = btoa('user:Hb4sic-marker');
   await until(() =>
     site.requests.some(({ headers }) => headers.authorization === `Basic ${basic}`),
   );

@@ -23,7 +23,7 @@ function reachFrame(seat, x, y) {
 const site = await startSite({
   '/echo': ({ query }) => rows(query.get('html')),
   '/staff': ({ headers }, response) => {
-    if (headers.authorization === `Basic ${btoa('ada:lovelace1')}`) return '<title>Staff</title>';
+    if (headers.authorization === `Basic ${btoa('user:st4ff-pass')}`) return '<title>Staff</title>';
     response.writeHead(401, { 'www-authenticate': 'Basic realm="Staff"' }).end();
   },
 });
@@ -188,6 +188,8 @@ test('files reach an input that is not in the page, within the limit', async (t)
   const prompt = await seat.next('prompt');
   seat.upload(prompt, [['big.bin', Buffer.alloc(1_000_001)]]);
   assert.match((await seat.next('refused')).message, /1\.0 MB at most/);
+  seat.upload(prompt, Array(33).fill(['empty', Buffer.alloc(0)]));
+  assert.match((await seat.next('refused')).message, /32 at most/);
   const files = [
     ['paß port.jpg', randomBytes(300_000)],
     ['empty', Buffer.alloc(0)],
@@ -213,11 +215,11 @@ test('a dialog from before the raise is answered, then the next, and the last is
   for (const message of ['Old?', 'Name?']) {
     const prompt = await seat.next('prompt');
     assert.deepEqual([prompt.message, prompt.origin], [message, site.url]);
-    seat.send('reply', { id: prompt.id, accept: true, text: 'Ada' });
+    seat.send('reply', { id: prompt.id, accept: true, text: 'Reply' });
   }
   await seat.next('prompt');
   await seat.answer();
-  assert.deepEqual(await page.evaluate('log'), [true, 'Ada', false]);
+  assert.deepEqual(await page.evaluate('log'), [true, 'Reply', false]);
 });
 
 test('HTTP sign-in works while the agent intercepts, and asks again after a wrong password', async (t) => {
@@ -231,14 +233,14 @@ test('HTTP sign-in works while the agent intercepts, and asks again after a wron
     });
   });
   clickRow(seat, 0);
-  for (const password of ['wrong-one', 'lovelace1']) {
+  for (const password of ['wrong-one', 'st4ff-pass']) {
     const { id, kind, realm } = await seat.next('prompt');
     assert.deepEqual([kind, realm], ['auth', 'Staff']);
-    seat.send('reply', { id, accept: true, username: 'ada', password });
+    seat.send('reply', { id, accept: true, username: 'user', password });
   }
   await seat.next('page', ({ title }) => title === 'Staff');
   await seat.answer();
-  assert.ok(!agent.raw.join().includes(btoa('ada:lovelace1')));
+  assert.ok(!agent.raw.join().includes(btoa('user:st4ff-pass')));
 });
 
 test('HTTP sign-in that the agent failed before the raise is asked of the person', async (t) => {
@@ -248,7 +250,7 @@ test('HTTP sign-in that the agent failed before the raise is asked of the person
   });
   const { id, origin } = await seat.next('prompt');
   assert.deepEqual([origin, seat.all('page').at(-1).origin], [site.url, site.url]);
-  seat.send('reply', { id, accept: true, username: 'ada', password: 'lovelace1' });
+  seat.send('reply', { id, accept: true, username: 'user', password: 'st4ff-pass' });
   await seat.next('page', ({ title }) => title === 'Staff');
 });
 

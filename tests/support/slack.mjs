@@ -8,7 +8,7 @@ export const SLACK_BOT_TOKEN = 'xoxb-slack-bot-secret';
 export const SLACK_APP_TOKEN = 'xapp-slack-app-secret';
 const CHANNEL = 'C0123456789';
 const HOOK = '/services/T0/B0/slack-hook-secret';
-const BOB = { id: 'U0BOB', username: 'bob' };
+const APPROVER = { id: 'U0APPROVER', username: 'approver' };
 
 const refusal = (error) => new Refused(200, { ok: false, error });
 const parsed = (field) => (typeof field === 'string' ? JSON.parse(field) : field);
@@ -136,7 +136,7 @@ export async function startSlack(socketOptions) {
      * Presses a button of `message`. Returns what the app tells whoever pressed: a message to them
      * alone, or else the edited message once it names them.
      */
-    async press(message, label, { user = BOB, chat = CHANNEL } = {}) {
+    async press(message, label, { user = APPROVER, chat = CHANNEL } = {}) {
       const [id, before] = [`envelope-${++envelopes}`, whispers.length];
       const now = messages.find((one) => one.id === message.id);
       const credit = () => now.text.includes(`slack:${user.username}`) && now.text;

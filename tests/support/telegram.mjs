@@ -5,7 +5,7 @@ import { until } from './until.mjs';
 export const TELEGRAM_TOKEN = '123456:AAE-telegram_secret-0123456789abcdef';
 /** Over 32 bits, as real ones are. */
 const CHAT = 5_000_000_001;
-const ALICE = { id: 7_000_000_001, username: 'Alice' };
+const APPROVER = { id: 7_000_000_001, username: 'Approver' };
 
 const refusal = (code, description, parameters) =>
   new Refused(code, { ok: false, error_code: code, description, parameters });
@@ -119,7 +119,7 @@ export async function startTelegram() {
       ...['--telegram-chat', String(CHAT)],
     ],
     /** Presses a button of `message`, and returns what the bot tells whoever pressed. */
-    press(message, label, { user = ALICE, chat = CHAT } = {}) {
+    press(message, label, { user = APPROVER, chat = CHAT } = {}) {
       const id = String(++lastUpdate);
       const query = { id, from: user, data: message.buttons[label] };
       query.message = { message_id: message.id, chat: { id: chat } };
