@@ -68,9 +68,9 @@ format: rust node python ## Format all code
 	$(PYTHON_BIN)/ruff format .
 
 setup: setup-test setup-lint setup-rigs ## Install all that the other targets need
-setup-test: chromium node curl jq openssl procps
+setup-test: chromium node openssl procps
 setup-lint: node python cargo-deny actionlint
-setup-rigs: setup-test python
+setup-rigs: setup-test python curl jq
 
 rust chromium node python:
 	@$(INSTALL) $@
