@@ -89,6 +89,11 @@ impl Mux {
         Some(text)
     }
 
+    /// The target of one of our sessions.
+    pub fn target_of(&self, session: &str) -> Option<&TargetId> {
+        self.hidden.get(session)?.target.as_ref()
+    }
+
     /// The tops of the trees that nobody owns, as when a raise is dropped in the middle of its attach.
     pub fn orphans(&self) -> Vec<String> {
         let is_orphan = |(id, hidden): &(&String, &Hidden)| {

@@ -227,7 +227,13 @@ impl Wire {
     }
 
     fn call(&mut self, call: Call) {
-        if self.link.loss().is_none() {
+        // We intercept only to hear of sign-ins, and the gate lends us those that the agent hears of.
+        // Chromium 150 would ask us alone, also for a proxy's password, which only the agent has.
+        let would_shadow = call.method == "Fetch.enable"
+            && self.mux.target_of(&call.session).is_some_and(|tab| self.gate.hears_sign_ins(tab));
+        if would_shadow {
+            call.reply.send(Ok("{}".into())).ok();
+        } else if self.link.loss().is_none() {
             self.gate.we_sent(&call.session, &call.method, &call.params);
             self.mux.call(call).into_iter().for_each(|text| self.to_browser.push(text));
         }

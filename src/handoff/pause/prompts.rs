@@ -10,8 +10,8 @@ use serde_json::Value;
 use super::{Action, Gate, Pause, Verdict};
 use crate::{
     cdp::{
-        self, ContextId,
-        envelope::{self, Message},
+        self, ContextId, TargetId,
+        envelope::{self, Command, Message},
     },
     handoff::HandoffId,
 };
@@ -25,6 +25,8 @@ const MAX_SIGN_INS: usize = 64;
 #[derive(Debug, Default)]
 pub(super) struct Prompts {
     dialog: Option<Dialog>,
+    /// The session is asked about the sign-in of any document.
+    hears_sign_ins: bool,
     /// The parameters of each hidden challenge, by request id.
     sign_ins: BTreeMap<String, String>,
 }
@@ -33,6 +35,21 @@ pub(super) struct Prompts {
 struct Dialog {
     params: String,
     hidden: bool,
+}
+
+impl Prompts {
+    pub fn note_command(&mut self, command: &Command) {
+        if matches!(&*command.method, "Fetch.enable" | "Fetch.disable") {
+            let params: Value = cdp::decode(command.params()).unwrap_or_default();
+            let takes_all = |pattern: &Value| {
+                pattern["urlPattern"].as_str().is_none_or(|url| url == "*")
+                    && pattern["resourceType"].as_str().is_none_or(|kind| kind == "Document")
+                    && pattern["requestStage"] != "Response"
+            };
+            self.hears_sign_ins = params["handleAuthRequests"] == true
+                && params["patterns"].as_array().is_none_or(|all| all.iter().any(takes_all));
+        }
+    }
 }
 
 fn takeover_of(pauses: &[Pause], context: Option<&ContextId>) -> Option<HandoffId> {
@@ -85,6 +102,12 @@ impl Gate {
             self.actions.push_back(Action::Lend { to, session, target, method, params });
         }
         if hidden { Verdict::Taken } else { Verdict::Pass }
+    }
+
+    pub fn hears_sign_ins(&self, tab: &TargetId) -> bool {
+        self.sessions
+            .iter()
+            .any(|(_, node)| node.target == *tab && node.state.prompts.hears_sign_ins)
     }
 
     /// Notes a command of our own on the agent's session.

@@ -95,6 +95,7 @@ impl Gate {
         let (state, method) = (&mut node.state, &*command.method);
         match class::class(method) {
             Class::Vital => {
+                state.prompts.note_command(command);
                 if method == "Runtime.runIfWaitingForDebugger"
                     && matches!(state.start, Start::Waiting)
                 {

@@ -257,3 +257,27 @@ fn a_command_under_two_pauses_keeps_its_place_and_fails_with_either() {
     assert_eq!(denied, ["agent handoff_interrupted"; 2]);
     assert!(bench.release(&resolved("A")).is_empty());
 }
+
+#[test]
+fn an_agent_hears_of_sign_ins_only_while_it_intercepts_every_document() {
+    let mut bench = Bench::new();
+    for (method, params, hears) in [
+        ("Fetch.enable", json!({"handleAuthRequests": true}), true),
+        ("Fetch.disable", json!({}), false),
+        (
+            "Fetch.enable",
+            json!({"handleAuthRequests": true, "patterns": [{"urlPattern": "*"}]}),
+            true,
+        ),
+        (
+            "Fetch.enable",
+            json!({"handleAuthRequests": true, "patterns": [{"resourceType": "XHR"}]}),
+            false,
+        ),
+        ("Fetch.enable", json!({}), false),
+    ] {
+        bench.send("sA", method, params.clone());
+        let tabs = ["A", "B"].map(|tab| bench.gate.hears_sign_ins(&TargetId::new(tab)));
+        assert_eq!(tabs, [hears, false], "{params}");
+    }
+}
