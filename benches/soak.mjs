@@ -65,6 +65,7 @@ const FAULTS = [
     5,
     async ({ targetId }) => {
       const { json } = await proxy.operator.post('/api/handoffs', { reason: 'Mine', targetId });
+      assert.ok(json.handoffId, json.message);
       await proxy.answer(json.handoffId);
       return 'cancelled';
     },

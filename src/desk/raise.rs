@@ -2,9 +2,10 @@
 
 use std::{
     sync::{Arc, Mutex},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
+use backon::{ConstantBuilder, Retryable};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 
@@ -47,7 +48,8 @@ impl Desk {
     pub async fn raise(self: &Arc<Self>, raise: Raise) -> Result<Arc<Handoff>, Refusal> {
         let (Raise { mut options, via, rights, from, arriving }, asked) = (raise, Instant::now());
         self.refuse_if_draining()?;
-        let mut tab = self.open_tab(&from, &options.tab).await?;
+        let id = HandoffId(super::new_id());
+        let (mut tab, scope, browser) = self.survey(&id, &from, &options).await?;
         tab.url = arriving.unwrap_or(tab.url);
         let connection = tab.carrier.connection.clone();
         if let Some(agent) = &connection.agent {
@@ -55,8 +57,6 @@ impl Desk {
             options.traceparent = options.traceparent.or_else(|| agent.traceparent.clone());
             check_labels(&options.labels, &self.limits)?;
         }
-        let id = HandoffId(super::new_id());
-        let (scope, browser) = scope(id.clone(), &tab, options.mode).await?;
         let (reports, reported) = mpsc::unbounded_channel();
         let (lend, borrowed) = mpsc::unbounded_channel();
         let brief = Brief {
@@ -109,6 +109,26 @@ impl Desk {
         self.tasks.spawn(driver.run(stage, tab, unsettled, replaced));
         handoff.phase.subscribe().wait_for(|phase| !matches!(phase, Phase::Pausing)).await.ok();
         Ok(handoff)
+    }
+
+    /// Finds the tab, what its pause covers, and the browser's default context. A caller without a
+    /// connection borrows an agent's, and must not fail just because that agent leaves.
+    async fn survey(
+        self: &Arc<Self>,
+        id: &HandoffId,
+        from: &Whereabouts,
+        options: &Options,
+    ) -> Result<(Tab, Scope, Option<ContextId>), Refusal> {
+        let attempt = || async {
+            let tab = self.open_tab(from, &options.tab).await?;
+            let (scope, browser) = scope(id.clone(), &tab, options.mode).await?;
+            Ok((tab, scope, browser))
+        };
+        let is_lost = |refusal: &Refusal| {
+            from.connection.is_none() && *refusal == Refusal::from(CdpError::Closed)
+        };
+        let at_once = ConstantBuilder::new().with_delay(Duration::ZERO).with_max_times(3);
+        attempt.retry(at_once).when(is_lost).await
     }
 
     /// Treats a connection as the one that raised this handoff by header. Returns whether its pause

@@ -63,7 +63,10 @@ impl Desk {
                 Err(CdpError::Browser(_)) => return Err(no_target()),
                 described => (only.clone(), described?),
             },
-            (Some(target), None) => self.agent_near(target).await.ok_or_else(no_target)?,
+            (Some(target), None) => match self.agent_near(target).await {
+                None if self.agents().is_empty() => return Err(CdpError::Closed.into()),
+                near => near.ok_or_else(no_target)?,
+            },
             (None, _) => {
                 let connections = only.map_or_else(|| self.agents(), |only| vec![only.clone()]);
                 self.search(connections, choice.page_url.as_deref()).await?

@@ -1,9 +1,19 @@
 // The rows of the table in docs/operations.md: each fault, in each phase, has one right outcome.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
+import { createServer as createHttpServer } from 'node:http';
 import { connect, createServer } from 'node:net';
 import test, { describe } from 'node:test';
-import { onStop, startChromium, startSite, until } from '../support/index.mjs';
+import { WebSocketServer } from 'ws';
+import {
+  connectCdp,
+  listen,
+  onStop,
+  openSocket,
+  startChromium,
+  startSite,
+  until,
+} from '../support/index.mjs';
 import { startRig } from '../support/pausing.mjs';
 import { openSeat } from '../support/seat.mjs';
 
@@ -137,6 +147,28 @@ for (const phase of PHASES) {
     });
   });
 }
+
+test("an operator's raise survives the agent whose connection it had borrowed", async () => {
+  let leaving;
+  const server = createHttpServer();
+  new WebSocketServer({ server }).on('connection', (near) => {
+    const opening = openSocket(shared.wsUrl);
+    opening.then((far) => far.on('message', (data) => near.send(String(data))));
+    near.on('message', async (data) => {
+      if (!leaving || !data.includes('getWindowForTarget'))
+        return (await opening).send(String(data));
+      leaving.socket.terminate();
+      leaving = undefined;
+    });
+  });
+  const url = `ws://127.0.0.1:${(await listen(server)).port}${new URL(shared.wsUrl).pathname}`;
+  const { proxy, direct } = await startRig({ browser: { url, wsUrl: shared.wsUrl } });
+  const { targetId } = await direct.newPage(site.url, { isolated: true });
+  leaving = await connectCdp(proxy.wsUrl);
+  const { status, json } = await proxy.operator.post('/api/handoffs', { reason: 'r', targetId });
+  assert.deepEqual([status, leaving], [201, undefined]);
+  assert.equal((await proxy.answer(json.handoffId)).outcome, 'resolved');
+});
 
 describe('slow faults', { concurrency: true }, () => {
   for (const phase of PHASES) {
