@@ -26,8 +26,7 @@ const count = { raised: 0, ran: 0, refused: 0, outcomes: {} };
 let finished = false;
 
 /** The page returns the number that it ran before, which must be the last that was not refused. */
-async function busyAgent(name, { targetId }) {
-  const agent = await connectCdp(proxy.wsUrl);
+async function busyAgent(agent, name, { targetId }) {
   const page = await agent.attach(targetId);
   const step = (n) => page.evaluate(`[window.${name} ?? 0, window.${name} = ${n}][0]`);
   for (let [sent, ran] = [0, 0]; !finished; await delay(400 * random())) {
@@ -124,7 +123,10 @@ try {
   const tabs = [];
   while (tabs.length < CONTEXTS) tabs.push(await direct.newPage('', { isolated: true }));
   await sample('idle');
-  const agents = Array.from({ length: AGENTS }, (_, n) => busyAgent(`a${n}`, tabs[n % CONTEXTS]));
+  // One by one: Chromium's port has a short queue, and drops a crowd for half a minute.
+  const connected = [];
+  while (connected.length < AGENTS) connected.push(await connectCdp(proxy.wsUrl));
+  const agents = connected.map((agent, n) => busyAgent(agent, `a${n}`, tabs[n % CONTEXTS]));
   const start = Date.now();
   await Promise.all([...agents, Promise.all(tabs.map(raiser)).finally(() => (finished = true))]);
   await until(async () => (await proxy.metric('agent_connections')) === 0);
