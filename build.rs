@@ -1,7 +1,7 @@
 //! Turns each HTML page under `web/` into one self-contained, compressed reply.
 //!
 //! On a phone link every further request costs a round trip, so a page's style sheets and
-//! modules are inlined where their tags stand. `src/human/assets.rs` serves the result.
+//! modules are inlined where their tags stand. `src/human_port/assets.rs` serves the result.
 
 #[path = "build/modules.rs"]
 mod modules;
@@ -43,7 +43,10 @@ fn embed() -> Result<()> {
         brotli::BrotliCompress(&mut html.as_bytes(), &mut brotli, &params)?;
 
         let name = path.strip_prefix("web")?.to_string_lossy().replace('\\', "/");
-        write!(table, "Page {{ name: {name:?}, scripts: &{scripts:?}, styles: &{styles:?},")?;
+        write!(
+            table,
+            "EmbeddedPage {{ name: {name:?}, scripts: &{scripts:?}, styles: &{styles:?},"
+        )?;
         for (field, bytes) in
             [("plain", html.into_bytes()), ("gzip", gzip.finish()?), ("brotli", brotli)]
         {

@@ -92,7 +92,7 @@ pub struct Agent {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub enum Change {
+pub enum FeedMessage {
     /// Replaces all that came before. `handoffs` are pending, oldest first; `recent` have ended.
     Snapshot {
         handoffs: Vec<Arc<Entry>>,
@@ -137,7 +137,7 @@ pub enum Change {
 }
 
 #[derive(Default)]
-struct State {
+struct FeedState {
     pending: BTreeMap<HandoffId, Arc<Entry>>,
     recent: VecDeque<Arc<Entry>>,
     links: BTreeMap<HandoffId, Arc<Entry>>,
@@ -145,7 +145,7 @@ struct State {
     faults: BTreeMap<String, String>,
 }
 
-impl State {
+impl FeedState {
     /// Puts an ended handoff in its place, newest first. Returns whether it is recent, and its
     /// outcome new: a hub learns the true one of a handoff that it had given up for lost.
     fn remember(&mut self, entry: &Arc<Entry>) -> bool {
@@ -174,8 +174,8 @@ impl State {
 }
 
 pub struct Feed {
-    state: Mutex<State>,
-    changes: broadcast::Sender<Change>,
+    state: Mutex<FeedState>,
+    changes: broadcast::Sender<FeedMessage>,
 }
 
 impl Default for Feed {
@@ -193,7 +193,7 @@ impl Feed {
             if handoff.is_pending() {
                 state.links.insert(handoff.record.handoff_id.clone(), handoff.clone());
             }
-            self.changes.send(Change::Link { link: handoff }).ok();
+            self.changes.send(FeedMessage::Link { link: handoff }).ok();
             return;
         }
         if let Some(old) = state.pending.get(&handoff.record.handoff_id)
@@ -211,7 +211,7 @@ impl Feed {
             state.pending.remove(id);
             state.remember(&handoff);
         }
-        self.changes.send(Change::Handoff { handoff }).ok();
+        self.changes.send(FeedMessage::Handoff { handoff }).ok();
     }
 
     /// A handoff that is pending or has ended recently.
@@ -229,8 +229,8 @@ impl Feed {
         };
         let handoff = entry.clone();
         let change = match handoff.is_pending() {
-            true => Change::Handoff { handoff },
-            false => Change::Earlier { handoff },
+            true => FeedMessage::Handoff { handoff },
+            false => FeedMessage::Earlier { handoff },
         };
         self.changes.send(change).ok();
     }
@@ -238,7 +238,7 @@ impl Feed {
     pub fn add_earlier(&self, handoff: Arc<Entry>) {
         let mut state = lock(&self.state);
         if handoff.via.pauses() && state.remember(&handoff) {
-            self.changes.send(Change::Earlier { handoff }).ok();
+            self.changes.send(FeedMessage::Earlier { handoff }).ok();
         }
     }
 
@@ -246,9 +246,9 @@ impl Feed {
         self.take_off(&mut lock(&self.state), id);
     }
 
-    fn take_off(&self, state: &mut State, id: &HandoffId) {
+    fn take_off(&self, state: &mut FeedState, id: &HandoffId) {
         if state.pending.remove(id).is_some() {
-            self.changes.send(Change::Withdrawn { handoff_id: id.clone() }).ok();
+            self.changes.send(FeedMessage::Withdrawn { handoff_id: id.clone() }).ok();
         }
     }
 
@@ -261,7 +261,7 @@ impl Feed {
         };
         let changed = before != cause;
         if changed {
-            self.changes.send(Change::Fault { name: name.into(), cause }).ok();
+            self.changes.send(FeedMessage::Fault { name: name.into(), cause }).ok();
         }
         changed
     }
@@ -274,13 +274,13 @@ impl Feed {
     pub fn agent_joined(&self, agent: Agent) {
         let (mut state, agent) = (lock(&self.state), Arc::new(agent));
         state.agents.insert(agent.agent_id.clone(), agent.clone());
-        self.changes.send(Change::Agent { agent }).ok();
+        self.changes.send(FeedMessage::Agent { agent }).ok();
     }
 
     pub fn agent_left(&self, agent_id: &str) {
         let mut state = lock(&self.state);
         if state.agents.remove(agent_id).is_some() {
-            self.changes.send(Change::AgentLeft { agent_id: agent_id.into() }).ok();
+            self.changes.send(FeedMessage::AgentLeft { agent_id: agent_id.into() }).ok();
         }
     }
 
@@ -291,12 +291,12 @@ impl Feed {
 
 pub struct Subscription {
     feed: Arc<Feed>,
-    changes: Option<broadcast::Receiver<Change>>,
+    changes: Option<broadcast::Receiver<FeedMessage>>,
 }
 
 impl Subscription {
     /// A snapshot first, and again whenever the caller has fallen behind. Safe to cancel.
-    pub async fn next(&mut self) -> Change {
+    pub async fn next(&mut self) -> FeedMessage {
         if let Some(changes) = &mut self.changes
             && let Ok(change) = changes.recv().await
         {
@@ -304,7 +304,7 @@ impl Subscription {
         }
         let state = lock(&self.feed.state);
         self.changes = Some(self.feed.changes.subscribe());
-        Change::Snapshot {
+        FeedMessage::Snapshot {
             handoffs: state.queue(),
             recent: state.recent.iter().cloned().collect(),
             agents: state.agents.values().cloned().collect(),

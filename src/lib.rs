@@ -1,25 +1,26 @@
 //! handback pauses a browser agent, hands the live browser to a person, and resumes.
 //! `ARCHITECTURE.md` is the map. The crate's interface is the binary: these modules may change.
 
+pub mod agent_port;
 pub mod api;
 pub mod auto;
-pub mod browser;
 pub mod cdp;
 pub mod cli;
 pub mod client;
 pub mod demo;
-pub mod desk;
 pub mod feed;
 pub mod handoff;
 pub mod hub;
-pub mod human;
+pub mod human_port;
 pub mod limits;
-pub mod link;
 pub mod mcp;
 pub mod net;
 pub mod notify;
-pub mod proxy;
-pub mod reach;
+pub mod page;
+pub mod person;
+pub mod public_url;
+pub mod registry;
+pub mod relay;
 pub mod sidecar;
 pub mod stream;
 pub mod telemetry;

@@ -15,12 +15,13 @@ use tokio::task::JoinSet;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
-    desk::{Desk, Settings},
-    human::{self, Bound, HumanArgs, auth::Operators},
+    agent_port,
+    human_port::{self, Bound, HumanArgs, auth::Operators},
     limits,
     net::{server, token::Token},
     notify::Sender,
-    proxy, telemetry,
+    registry::{Registry, RegistrySettings},
+    telemetry,
     upstream::{
         Address, Source, Upstream,
         local::{LocalArgs, LocalBrowser},
@@ -67,10 +68,10 @@ pub struct PortArgs {
     admin: telemetry::AdminArgs,
 
     #[command(flatten)]
-    pub agents: proxy::AgentArgs,
+    pub agents: agent_port::AgentArgs,
 
     #[command(flatten)]
-    pub hub: human::pass::Args,
+    pub hub: human_port::pass::Args,
 }
 
 /// All the flags of a sidecar that agents connect to.
@@ -115,7 +116,7 @@ impl BrowserArgs {
 }
 
 pub struct Sidecar {
-    pub desk: Arc<Desk>,
+    pub registry: Arc<Registry>,
     /// `None` when it was started without [`PortArgs`].
     pub agent_address: Option<SocketAddr>,
     pub agent_token: Option<Token>,
@@ -168,13 +169,13 @@ impl Sidecar {
         }
         let shield = !human.no_shield;
         let bound = human.bind(Sender::Sidecar).await?;
-        let settings = Settings {
+        let settings = RegistrySettings {
             limits: bound.limits.clone(),
             public_url: bound.reach.public_url.clone(),
             shield,
             pod: telemetry::pod(),
         };
-        let desk = Desk::new(browser.upstream().await?, settings);
+        let registry = Registry::new(browser.upstream().await?, settings);
         // Without ports it is an agent's own command, and the terminal may be the agent's too.
         let has_terminal = ports.is_some() && std::io::stderr().is_terminal();
         if has_terminal {
@@ -191,11 +192,12 @@ impl Sidecar {
             (true, true) => Audience::Nobody,
         };
         let (mut tasks, quiet) = (JoinSet::new(), CancellationToken::new());
-        let (feed, handoffs, stop) = (desk.feed.clone(), desk.clone(), quiet.clone());
+        let (feed, handoffs, stop) = (registry.feed.clone(), registry.clone(), quiet.clone());
         let telling = async move { channels.run(feed, handoffs, stop).await };
         let telling = AbortOnDropHandle::new(tokio::spawn(telling));
         let operators = Operators::new(operator_token, hub, &limits);
-        let routes = answered_before_exit(&desk, human::routes(desk.clone(), operators));
+        let routes =
+            answered_before_exit(&registry, human_port::routes(registry.clone(), operators));
         tasks.spawn(reach.serve(routes, limits.clone()));
         let mut serve = |listener, routes: Router| {
             drop(tasks.spawn(server::serve(listener, routes, limits.clone(), None)))
@@ -203,14 +205,14 @@ impl Sidecar {
         let mut agent_address = None;
         if let Some(((agent, admin), ports)) = listeners.zip(ports) {
             let (address, admin_address) = (agent.local_addr()?, admin.local_addr()?);
-            let routes = proxy::routes(desk.clone(), agent_token.clone(), ports.agents);
-            serve(agent, answered_before_exit(&desk, routes));
-            serve(admin, telemetry::admin_routes(desk.draining.clone(), telemetry::gather));
+            let routes = agent_port::routes(registry.clone(), agent_token.clone(), ports.agents);
+            serve(agent, answered_before_exit(&registry, routes));
+            serve(admin, telemetry::admin_routes(registry.draining.clone(), telemetry::gather));
             tracing::info!(agent = %address, human = %human_address, admin = %admin_address, "listening");
             agent_address = Some(address);
         }
         Ok(Self {
-            desk,
+            registry,
             agent_address,
             agent_token,
             audience,
@@ -237,14 +239,14 @@ impl Sidecar {
 
     /// Refuses new handoffs, and completes once no agent is connected and no handoff is open.
     pub async fn drain(&mut self) {
-        self.had_pending = !self.desk.pausing().is_empty();
-        self.desk.drain().await;
+        self.had_pending = !self.registry.pausing().is_empty();
+        self.registry.drain().await;
     }
 
     /// Cancels what is pending, closes every connection and stops a local browser.
     pub async fn stop(mut self) {
-        let had_pending = self.had_pending || !self.desk.pausing().is_empty();
-        self.desk.close().await;
+        let had_pending = self.had_pending || !self.registry.pausing().is_empty();
+        self.registry.close().await;
         self.quiet.cancel();
         let last_words = tokio::time::sleep(if had_pending { LAST_WORDS } else { Duration::ZERO });
         drop(tokio::join!(last_words, self.telling));
@@ -253,9 +255,9 @@ impl Sidecar {
 }
 
 /// The ending of the last handoff lets a draining sidecar exit, just as its waiters are answered.
-fn answered_before_exit(desk: &Arc<Desk>, routes: Router) -> Router {
-    let desk = desk.clone();
+fn answered_before_exit(registry: &Arc<Registry>, routes: Router) -> Router {
+    let registry = registry.clone();
     routes.layer(middleware::from_fn(move |request: Request, next: Next| {
-        desk.see_through(next.run(request))
+        registry.finish_before_exit(next.run(request))
     }))
 }

@@ -1,10 +1,10 @@
 // An approval: one screenshot, Deny, and Hold to approve. Only a picture that is on screen can be
 // approved, and a new one abandons a hold that was begun on the old.
 import { answer } from './answer.js';
-import { canvas, reset, stage } from './camera.js';
+import { canvas, reset, stage } from './zoom.js';
 import { on } from './connection.js';
 import { byId } from './dom.js';
-import { holdToConfirm } from './hold.js';
+import { holdToConfirm } from './hold-button.js';
 import { notice } from './notice.js';
 
 /** @import { Incoming } from './messages.js' */

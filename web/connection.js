@@ -1,7 +1,7 @@
 // The one socket to handback: keeps it alive, replaces it when it dies, and passes its messages to
 // listeners. Typing is kept until handback has taken it, and is sent again on the next socket.
 // Nothing else is ever kept for later.
-import { dial, firstDial } from './dial.js';
+import { dial, firstDial } from './open-socket.js';
 
 /** @import { Events, Outgoing } from './messages.js' */
 

@@ -4,8 +4,8 @@ import { requestCopy } from './clipboard.js';
 import { sendTyping } from './connection.js';
 import { isTouch } from './device.js';
 import { byId, prevent } from './dom.js';
-import { follow } from './framing.js';
-import { modifiersOf } from './remote.js';
+import { follow } from './auto-zoom.js';
+import { modifiersOf } from './pointer.js';
 import { box, empty, focusMayMove, pressKey } from './typing.js';
 
 /** Keys whose meaning only the `input` event that follows will tell. */

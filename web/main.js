@@ -1,12 +1,12 @@
 // The viewer. Each module listens to the connection and to its own controls, in the order of these
 // imports; this one adds what is common to both modes, and starts the connection.
-import { stage, toggleZoom } from './camera.js';
+import { stage, toggleZoom } from './zoom.js';
 import { on, start } from './connection.js';
 import { byId, prevent } from './dom.js';
-import { letGo } from './framing.js';
+import { letGo } from './auto-zoom.js';
 import { notice } from './notice.js';
 import './layout.js';
-import './screens.js';
+import './end-screens.js';
 import './status.js';
 import './approval.js';
 import './takeover.js';

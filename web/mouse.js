@@ -1,7 +1,7 @@
 // A mouse or trackpad on the stage: relayed as it is, but for Ctrl+wheel, which zooms the picture.
-import { pan, pixelScale, stage, toCanvas, toggleZoom, zoomBy } from './camera.js';
+import { pan, pixelScale, stage, toCanvas, toggleZoom, zoomBy } from './zoom.js';
 import { prevent } from './dom.js';
-import { isOnPage, modifiersOf, mouse, remote, wheel } from './remote.js';
+import { isOnPage, modifiersOf, mouse, remote, wheel } from './pointer.js';
 import { fieldAt, targetAt } from './targets.js';
 import { pointedAt } from './typing.js';
 

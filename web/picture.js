@@ -1,6 +1,6 @@
 // Draws the remote page into the canvas and acknowledges each update, which paces the next.
 // Updates build on each other, so they are drawn whole and in order. The wire format is
-// defined in src/stream/wire.rs.
+// defined in src/stream/format.rs.
 
 const HEADER_BYTES = 16;
 const COPY = 1;

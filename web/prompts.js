@@ -1,7 +1,7 @@
 // What the remote browser would draw outside the page: dialogs, drop-downs, pickers, HTTP sign-in and
 // the file chooser. Each is headed by the origin that asks. What the person has entered or answered
 // outlives the socket, and is used when the same prompt comes back on the next one.
-import { choiceList } from './choices.js';
+import { choiceList } from './select-list.js';
 import { on, send } from './connection.js';
 import { make } from './dom.js';
 import { showOrigin } from './origin.js';

@@ -1,15 +1,15 @@
 // A takeover: the live picture, the tabs, back and reload, and the two ways to end it.
 import { answer } from './answer.js';
-import { canvas, stage } from './camera.js';
+import { canvas, stage } from './zoom.js';
 import { on, send } from './connection.js';
 import { isTouch } from './device.js';
 import { button, byId, make } from './dom.js';
-import { arrive } from './framing.js';
-import { holdToConfirm } from './hold.js';
+import { arrive } from './auto-zoom.js';
+import { holdToConfirm } from './hold-button.js';
 import { notice } from './notice.js';
 import { showOrigin } from './origin.js';
 import { Picture } from './picture.js';
-import { remote } from './remote.js';
+import { remote } from './pointer.js';
 import { box, flush, focusMayMove } from './typing.js';
 
 /** @import { Tab } from './messages.js' */

@@ -7,10 +7,10 @@
 //   swipe up or down on a pane   scroll the pane
 //   any other swipe              pan the picture, and scroll the page once the picture is at its edge
 //   two fingers                  zoom and pan
-import { canPanSideways, pan, pixelScale, place, stage, toCanvas, toggleZoom } from './camera.js';
+import { canPanSideways, pan, pixelScale, place, stage, toCanvas, toggleZoom } from './zoom.js';
 import { byId, prevent } from './dom.js';
-import { letGo } from './framing.js';
-import { canPoint, isOnPage, mouse, remote, wheel } from './remote.js';
+import { letGo } from './auto-zoom.js';
+import { canPoint, isOnPage, mouse, remote, wheel } from './pointer.js';
 import { fieldAt, targetAt } from './targets.js';
 import { pointedAt } from './typing.js';
 

@@ -4,11 +4,11 @@
 import { on, sendTyping } from './connection.js';
 import { isTouch } from './device.js';
 import { byId } from './dom.js';
-import { follow, followNext } from './framing.js';
+import { follow, followNext } from './auto-zoom.js';
 import { notice } from './notice.js';
 import { showOrigin } from './origin.js';
 import { fieldAt } from './targets.js';
-import { edits } from './text.js';
+import { edits } from './text-edits.js';
 
 /** @import { Field, Point } from './messages.js' */
 

@@ -1,14 +1,14 @@
-//! Each line is a message for a paused gate: from the agent if it is a command, and also from the
+//! Each line is a message for a paused pause filter: from the agent if it is a command, and also from the
 //! browser. The quick look at a message must agree with a real parse of it.
 #![no_main]
 
 use std::{sync::LazyLock, time::Instant};
 
 use handback::{
-    cdp::envelope::{self, Command, Kind, Message},
+    cdp::envelope::{self, Command, Message, MessageKind},
     handoff::{
         HandoffId, Outcome,
-        pause::{Action, Gate, Place, Release, Scope, Verdict},
+        pause::{Action, PauseFilter, Release, Scope, TargetLocation, Verdict},
     },
     limits::Limits,
 };
@@ -17,7 +17,8 @@ use serde_json::Value;
 static LIMITS: LazyLock<Limits> = LazyLock::new(Limits::default);
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let (mut gate, now, id) = (Gate::new(None, &LIMITS), Instant::now(), HandoffId("h".into()));
+    let (mut filter, now, id) =
+        (PauseFilter::new(None, &LIMITS), Instant::now(), HandoffId("h".into()));
     let (context, tab) = ("C".to_owned().into(), "T".to_owned().into());
     let scope = Scope {
         id: id.clone(),
@@ -27,29 +28,29 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         window: None,
         takeover: true,
     };
-    gate.pause(scope, false, false, now);
+    filter.pause(scope, false, false, now);
     let mut unanswered = 0;
     for line in text.lines() {
-        let _ = gate.browser_sent(&Message::peek(line), || now);
+        let _ = filter.browser_sent(&Message::peek(line), || now);
         if let Ok(command) = Command::parse(line) {
-            unanswered += usize::from(gate.agent_sent(&command, line, now) == Verdict::Taken);
+            unanswered += usize::from(filter.agent_sent(&command, line, now) == Verdict::Taken);
             survives_rewriting(&command);
         }
-        unanswered -= answers(&mut gate, now);
+        unanswered -= answers(&mut filter, now);
     }
     let outcome = Outcome::Resolved;
-    gate.release(
+    filter.release(
         &Release { id, outcome, resume: true, touched: true, restore_emulation: true },
         now,
     );
-    assert_eq!(answers(&mut gate, now), unanswered);
+    assert_eq!(answers(&mut filter, now), unanswered);
 });
 
-fn answers(gate: &mut Gate, now: Instant) -> usize {
+fn answers(filter: &mut PauseFilter, now: Instant) -> usize {
     let mut answers = 0;
-    while let Some(action) = gate.next_action() {
+    while let Some(action) = filter.next_action() {
         match action {
-            Action::Locate(target) => gate.located(target, Place::Anywhere, now),
+            Action::Locate(target) => filter.located(target, TargetLocation::Anywhere, now),
             Action::ToBrowser(_) => answers += 1,
             Action::ToAgent(text) => answers += usize::from(text.starts_with(r#"{"id""#)),
             _ => {}
@@ -73,7 +74,7 @@ fn survives_rewriting(command: &Command) {
         let reply = envelope::result(id, session, params);
         assert_eq!(
             Message::peek(&reply),
-            Message { kind: Kind::Result(id), session, body: params }
+            Message { kind: MessageKind::Result(id), session, body: params }
         );
     }
 }

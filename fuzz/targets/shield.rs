@@ -6,10 +6,10 @@
 use std::sync::LazyLock;
 
 use handback::{
-    cdp::envelope::{Command, Kind, Message},
+    cdp::envelope::{Command, Message, MessageKind},
     handoff::{
         HandoffId,
-        shield::{Intercepted, Place, Shield, Vault},
+        shield::{Intercepted, SecretScope, Shield, Vault},
     },
 };
 use serde_json::{Value, json};
@@ -42,7 +42,7 @@ fn shields<'a>(fields: impl IntoIterator<Item = &'a str>) -> [Shield; 2] {
     let (mut vault, id) = (Vault::default(), HandoffId("h".into()));
     for line in fields {
         let (field, value) = line.split_once('=').unwrap_or(("", line));
-        vault.field(&id, Place::default(), field, value);
+        vault.field(&id, SecretScope::default(), field, value);
     }
     let during = vault.shield().clone();
     vault.finish(&id);
@@ -51,7 +51,7 @@ fn shields<'a>(fields: impl IntoIterator<Item = &'a str>) -> [Shield; 2] {
 
 fn check(shield: &Shield, text: &str, answer: &str) {
     let message = Message::peek(text);
-    let Some((clean, removed)) = shield.scrub(text, &message, Place::default()) else {
+    let Some((clean, removed)) = shield.scrub(text, &message, SecretScope::default()) else {
         return;
     };
     if let Ok(before) = serde_json::from_str::<Value>(text) {
@@ -63,7 +63,7 @@ fn check(shield: &Shield, text: &str, answer: &str) {
             );
         }
     }
-    if let (Kind::Event(_), Ok(command)) = (message.kind, Command::parse(answer)) {
+    if let (MessageKind::Event(_), Ok(command)) = (message.kind, Command::parse(answer)) {
         let mut intercepted = Intercepted::default();
         intercepted.remember(message.body, removed);
         if let Some(restored) = intercepted.restore(&command) {

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::handoff::{Code, Refusal, options::Fields};
 
-type Answer = Result<Json<Value>, Refusal>;
+type JsonResult = Result<Json<Value>, Refusal>;
 
 pub fn routes(api: Api) -> Router {
     let list = async |State(api): State<Api>, Query(fields)| api.list(fields).map(Json);
@@ -73,7 +73,11 @@ async fn raise(
     Ok((StatusCode::CREATED, Json(api.show(&handoff))))
 }
 
-async fn wait(State(api): State<Api>, Path(id): Path<String>, Query(mut fields): Query) -> Answer {
+async fn wait(
+    State(api): State<Api>,
+    Path(id): Path<String>,
+    Query(mut fields): Query,
+) -> JsonResult {
     fields.0.insert("handoffId".into(), id.into());
     fields.0.entry("maxWaitMs").or_insert(0.into());
     api.wait(fields).await.map(Json)
@@ -83,7 +87,7 @@ async fn cancel(
     State(api): State<Api>,
     Path(id): Path<String>,
     Query(mut fields): Query,
-) -> Answer {
+) -> JsonResult {
     fields.0.insert("handoffId".into(), id.into());
     api.cancel(fields).await.map(Json)
 }

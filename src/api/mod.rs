@@ -8,29 +8,29 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::{
-    desk::{Caller, Desk, Handoff, Raise, Whereabouts},
     handoff::{
         Code, HandoffId, Options, Refusal, Via,
         options::{Fields, TabChoice},
     },
-    link::{Attachment, CdpError},
+    registry::{Caller, Handoff, Raise, Registry, TabHint},
+    relay::{Attachment, CdpError},
 };
 
-/// One caller's view of the desk.
+/// One caller's view of the registry.
 #[derive(Clone)]
 pub struct Api {
-    pub desk: Arc<Desk>,
+    pub registry: Arc<Registry>,
     pub caller: Caller,
-    pub from: Whereabouts,
+    pub from: TabHint,
     /// What a call without a `handoffId` means.
     pub latest: Option<HandoffId>,
 }
 
 impl Api {
-    pub fn new(desk: Arc<Desk>, caller: Caller) -> Self {
+    pub fn new(registry: Arc<Registry>, caller: Caller) -> Self {
         let connection =
             if let Caller::Cdp(connection) = &caller { Some(connection.clone()) } else { None };
-        Self { desk, caller, from: Whereabouts { connection, page: None }, latest: None }
+        Self { registry, caller, from: TabHint { connection, page: None }, latest: None }
     }
 
     pub async fn raise(&self, mut fields: Fields) -> Result<Arc<Handoff>, Refusal> {
@@ -43,69 +43,71 @@ impl Api {
         if via == Via::Operator
             && let Some(id) = fields.take::<String>("agentId", "a string")?
         {
-            let agent = self.desk.agents().into_iter().find(|agent| agent.id == id.trim());
+            let agent = self.registry.agents().into_iter().find(|agent| agent.id == id.trim());
             from.connection = Some(agent.ok_or_else(|| {
                 Code::NoSuchTab.because("no agent with that agentId is connected")
             })?);
         }
-        let options = Options::parse(fields, &self.desk.limits)?;
-        let handoff = self.desk.raise(Raise::new(options, via, from)).await?;
-        crate::auto::resume(&self.desk, &handoff).await;
+        let options = Options::parse(fields, &self.registry.limits)?;
+        let handoff = self.registry.raise(Raise::new(options, via, from)).await?;
+        crate::auto::resume(&self.registry, &handoff).await;
         Ok(handoff)
     }
 
     pub async fn wait(&self, mut fields: Fields) -> Result<Value, Refusal> {
         let most = fields.millis("maxWaitMs")?;
         let id = self.named(fields)?;
-        if let Ok(handoff) = self.desk.get(&id) {
+        if let Ok(handoff) = self.registry.get(&id) {
             handoff.wait(most).await;
         }
-        Ok(self.desk.show(self.desk.file(&id)?, &self.caller))
+        Ok(self.registry.show(self.registry.snapshot(&id)?, &self.caller))
     }
 
     pub async fn cancel(&self, fields: Fields) -> Result<Value, Refusal> {
         let id = self.named(fields)?;
-        match self.desk.get(&id) {
+        match self.registry.get(&id) {
             Ok(handoff) => handoff.cancel(&self.caller).await?,
-            Err(_) => _ = self.caller.cancels(self.desk.file(&id)?.entry.via)?,
+            Err(_) => _ = self.caller.cancels(self.registry.snapshot(&id)?.entry.via)?,
         }
-        Ok(self.desk.show(self.desk.file(&id)?, &self.caller))
+        Ok(self.registry.show(self.registry.snapshot(&id)?, &self.caller))
     }
 
     pub fn list(&self, fields: Fields) -> Result<Value, Refusal> {
         fields.finish()?;
-        let pending = self.desk.pending();
+        let pending = self.registry.pending();
         Ok(
             json!({"handoffs": pending.iter().map(|handoff| self.show(handoff)).collect::<Vec<_>>()}),
         )
     }
 
     pub async fn detect(&self, fields: Fields) -> Result<Value, Refusal> {
-        self.look(fields, crate::browser::walls::detect).await
+        self.inspect_tab(fields, crate::page::walls::detect).await
     }
 
     pub async fn scan_qr(&self, fields: Fields) -> Result<Value, Refusal> {
-        self.look(fields, async |tab| Ok(json!({"codes": crate::browser::scan_qr(tab).await?})))
-            .await
+        self.inspect_tab(fields, async |tab| {
+            Ok(json!({"codes": crate::person::scan_qr(tab).await?}))
+        })
+        .await
     }
 
     /// Reads something from a tab, unless a person has it before or after.
-    pub async fn look(
+    pub async fn inspect_tab(
         &self,
         mut fields: Fields,
         read: impl AsyncFnOnce(&mut Attachment) -> Result<Value, CdpError>,
     ) -> Result<Value, Refusal> {
         let choice = TabChoice::take(&mut fields)?;
         fields.finish()?;
-        let mut tab = self.desk.open_tab(&self.from, &choice).await?;
-        self.desk.refuse_if_paused(&tab.context)?;
+        let mut tab = self.registry.open_tab(&self.from, &choice).await?;
+        self.registry.refuse_if_paused(&tab.context)?;
         let seen = read(&mut tab.attachment).await?;
-        self.desk.refuse_if_paused(&tab.context)?;
-        Ok(self.desk.scrub_value(&seen))
+        self.registry.refuse_if_paused(&tab.context)?;
+        Ok(self.registry.scrub_value(&seen))
     }
 
     pub fn show(&self, handoff: &Handoff) -> Value {
-        self.desk.show(handoff.file(), &self.caller)
+        self.registry.show(handoff.snapshot(), &self.caller)
     }
 
     fn named(&self, mut fields: Fields) -> Result<HandoffId, Refusal> {

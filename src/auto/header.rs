@@ -7,23 +7,23 @@ use http::HeaderName;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Auto, Obstacle, Site, Trigger};
+use super::{AutoRaiser, Obstacle, Site, Trigger};
 use crate::{
-    cdp::{TargetId, targets::Described},
-    desk::Connection,
+    cdp::{TargetId, targets::TargetInfoReply},
     handoff::origin,
-    link::CdpError,
     lock,
+    registry::Connection,
+    relay::CdpError,
 };
 
 /// A response header that stands for a wall. Without a value, any will do.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Mark {
+pub struct HeaderRule {
     name: String,
     value: String,
 }
 
-impl Mark {
+impl HeaderRule {
     pub fn parse(text: &str) -> Result<Self, &'static str> {
         let (name, value) = text.split_once(':').unwrap_or((text, ""));
         let mark = Self { name: name.trim().to_lowercase(), value: value.trim().to_lowercase() };
@@ -48,11 +48,11 @@ impl Mark {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Paused {
+struct PausedResponse {
     request_id: String,
     /// A top frame's id is its tab's.
     frame_id: TargetId,
-    request: Request,
+    request: PausedRequest,
     #[serde(default)]
     response_status_code: u16,
     #[serde(default)]
@@ -60,7 +60,7 @@ struct Paused {
 }
 
 #[derive(Deserialize)]
-struct Request {
+struct PausedRequest {
     url: String,
 }
 
@@ -71,18 +71,18 @@ struct Header {
 }
 
 /// Completes once the browser reports every document's response, also in tabs yet to be opened.
-pub async fn watch(auto: Arc<Auto>, connection: Arc<Connection>) -> Result<(), CdpError> {
-    let link = &connection.link;
-    let Described { target_info: root } =
-        link.root().call("Target.getTargetInfo", json!({})).await?;
-    let mut attachment = link.attach(&root.target_id).await?;
+pub async fn watch(auto: Arc<AutoRaiser>, connection: Arc<Connection>) -> Result<(), CdpError> {
+    let relay = &connection.relay;
+    let TargetInfoReply { target_info: root } =
+        relay.root().call("Target.getTargetInfo", json!({})).await?;
+    let mut attachment = relay.attach(&root.target_id).await?;
     let documents = json!({"patterns": [{"resourceType": "Document", "requestStage": "Response"}]});
     attachment.browser.call::<Value>("Fetch.enable", documents).await?;
     tokio::spawn(async move {
         // The whole attachment must live here: dropping any of it detaches.
         let attachment = &mut attachment;
         while let Some(event) = attachment.events.recv().await {
-            let Some(paused) = event.parse::<Paused>() else { continue };
+            let Some(paused) = event.parse::<PausedResponse>() else { continue };
             let (auto, connection) = (auto.clone(), connection.clone());
             let session = attachment.browser.clone();
             tokio::spawn(async move {
@@ -95,36 +95,40 @@ pub async fn watch(auto: Arc<Auto>, connection: Arc<Connection>) -> Result<(), C
     Ok(())
 }
 
-async fn consider(auto: &Arc<Auto>, connection: &Arc<Connection>, paused: &Paused) -> Option<()> {
+async fn consider(
+    auto: &Arc<AutoRaiser>,
+    connection: &Arc<Connection>,
+    paused: &PausedResponse,
+) -> Option<()> {
     // A failure or a redirect puts no page in front of anyone.
     matches!(paused.response_status_code, 200..300 | 400..).then_some(())?;
     let tab = connection.describe(&paused.frame_id).await.ok().filter(|tab| tab.is_page())?;
     let site = Site { context: tab.browser_context_id?, origin: origin(&paused.request.url) };
     let headers = &paused.response_headers;
-    let is_sent = |mark: &&Mark| headers.iter().any(|one| mark.fits(&one.name, &one.value));
+    let is_sent = |mark: &&HeaderRule| headers.iter().any(|one| mark.fits(&one.name, &one.value));
     match auto.marks.iter().find(is_sent) {
-        Some(Mark { name, .. }) => {
+        Some(HeaderRule { name, .. }) => {
             let reason = format!("Get past the check on {} (it sent {name})", site.origin);
             let marked = Obstacle::Marked(auto.marks.clone());
             auto.raise(connection, (&tab.target_id, site), marked, &reason).await;
         }
-        None => lock(&auto.restraint).is_clear(&site, Trigger::Header),
+        None => lock(&auto.throttle).is_clear(&site, Trigger::Header),
     }
     Some(())
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Mark;
+    use super::HeaderRule;
 
     #[test]
     fn a_header_is_matched_in_any_letter_case_but_never_in_part() {
-        let mark = Mark::parse(" CF-Mitigated :Challenge\r").unwrap();
+        let mark = HeaderRule::parse(" CF-Mitigated :Challenge\r").unwrap();
         assert!(
             mark.fits("cf-mitigated", "challenge") && mark.fits("CF-MITIGATED", "a, CHALLENGE")
         );
         assert!(!mark.fits("cf-mitigated", "no-challenge") && !mark.fits("x", "challenge"));
-        assert!(Mark::parse("x-wall").unwrap().fits("X-Wall", "anything"));
-        assert!(Mark::parse("x-wall=1").is_err() && Mark::parse(": 1").is_err());
+        assert!(HeaderRule::parse("x-wall").unwrap().fits("X-Wall", "anything"));
+        assert!(HeaderRule::parse("x-wall=1").is_err() && HeaderRule::parse(": 1").is_err());
     }
 }

@@ -2,10 +2,10 @@
 //! `autoResume`. Each watcher has hidden sessions of its own. Unless asked for, none exists.
 
 mod header;
-mod restraint;
 mod resume;
-mod settling;
+mod throttle;
 mod wall;
+mod wall_gone;
 
 use std::{
     sync::{Arc, Mutex},
@@ -16,18 +16,18 @@ use serde_json::json;
 
 pub use self::resume::resume;
 use self::{
-    header::Mark,
-    restraint::{Restraint, Site, Trigger},
+    header::HeaderRule,
+    throttle::{Site, Throttle, Trigger},
 };
 use crate::{
-    browser::walls::Kind,
     cdp::TargetId,
-    desk::{Connection, Desk, Raise, Whereabouts},
     handoff::{
         Code, Options, Via,
         options::{Fields, keyword},
     },
     limits, lock,
+    page::walls::WallKind,
+    registry::{Connection, Raise, Registry, TabHint},
 };
 
 #[derive(Debug, Clone, clap::Args)]
@@ -40,8 +40,8 @@ pub struct Args {
 
     /// Ask for a person when a page comes with this response header; repeat it, or put one on each
     /// line of the variable
-    #[arg(long, env = "HANDBACK_RAISE_ON_HEADER", value_delimiter = '\n', value_parser = Mark::parse, value_name = "NAME: VALUE")]
-    raise_on_header: Vec<Mark>,
+    #[arg(long, env = "HANDBACK_RAISE_ON_HEADER", value_delimiter = '\n', value_parser = HeaderRule::parse, value_name = "NAME: VALUE")]
+    raise_on_header: Vec<HeaderRule>,
 
     /// Most automatic handoffs in ten minutes
     #[arg(long, env = "HANDBACK_MAX_AUTO_RAISES", default_value = "10", value_parser = limits::count, value_name = "N")]
@@ -49,13 +49,13 @@ pub struct Args {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-struct Kinds(Vec<Kind>);
+struct Kinds(Vec<WallKind>);
 
 fn kinds(text: &str) -> Result<Kinds, String> {
     if let Ok(on) = limits::switch(text) {
-        return Ok(Kinds(if on { Kind::ALL.into() } else { Vec::new() }));
+        return Ok(Kinds(if on { WallKind::ALL.into() } else { Vec::new() }));
     }
-    let known = || Kind::ALL.map(|kind| kind.to_string()).join(", ");
+    let known = || WallKind::ALL.map(|kind| kind.to_string()).join(", ");
     let kind = |name: &str| {
         keyword(&name.replace('-', "_").into())
             .ok_or_else(|| format!("{:?} is not one of {}", name.trim(), known()))
@@ -66,26 +66,26 @@ fn kinds(text: &str) -> Result<Kinds, String> {
 
 /// What a person is asked to get past.
 enum Obstacle {
-    Wall(Kind),
+    Wall(WallKind),
     /// A document, not yet shown, that came with one of these headers.
-    Marked(Arc<[Mark]>),
+    Marked(Arc<[HeaderRule]>),
 }
 
 /// Raises handoffs for agents that do not ask.
-pub struct Auto {
-    desk: Arc<Desk>,
-    kinds: Vec<Kind>,
-    marks: Arc<[Mark]>,
-    restraint: Mutex<Restraint>,
+pub struct AutoRaiser {
+    registry: Arc<Registry>,
+    kinds: Vec<WallKind>,
+    marks: Arc<[HeaderRule]>,
+    throttle: Mutex<Throttle>,
 }
 
-impl Auto {
-    pub fn new(desk: Arc<Desk>, args: Args) -> Arc<Self> {
+impl AutoRaiser {
+    pub fn new(registry: Arc<Registry>, args: Args) -> Arc<Self> {
         Arc::new(Self {
-            desk,
+            registry,
             kinds: args.raise_on_wall.map_or(Vec::new(), |kinds| kinds.0),
             marks: args.raise_on_header.into_iter().filter(|mark| !mark.is_blank()).collect(),
-            restraint: Mutex::new(Restraint::new(args.max_auto_raises)),
+            throttle: Mutex::new(Throttle::new(args.max_auto_raises)),
         })
     }
 
@@ -113,34 +113,34 @@ impl Auto {
             Obstacle::Wall(_) => (Trigger::Wall, None),
             Obstacle::Marked(_) => (Trigger::Header, Some(site.origin.clone())),
         };
-        let is_paused = self.desk.refuse_if_paused(&site.context).is_err();
-        if is_paused || !lock(&self.restraint).may_ask(&site, trigger, Instant::now()) {
+        let is_paused = self.registry.refuse_if_paused(&site.context).is_err();
+        if is_paused || !lock(&self.throttle).may_ask(&site, trigger, Instant::now()) {
             return;
         }
         let fields = json!({"reason": reason, "targetId": tab, "autoResume": true});
         let raised = async {
             let options =
-                Options::parse(Fields::from_json(&fields.to_string())?, &self.desk.limits);
-            let from = Whereabouts { connection: Some(connection.clone()), page: None };
-            self.desk.raise(Raise { arriving, ..Raise::new(options?, Via::Auto, from) }).await
+                Options::parse(Fields::from_json(&fields.to_string())?, &self.registry.limits);
+            let from = TabHint { connection: Some(connection.clone()), page: None };
+            self.registry.raise(Raise { arriving, ..Raise::new(options?, Via::Auto, from) }).await
         };
         let handoff = match raised.await {
             Ok(handoff) => handoff,
             Err(refusal) if refusal.code == Code::AlreadyRaised => return,
             Err(refusal) => {
                 let is_full = refusal.code == Code::ConcurrencyLimit;
-                if lock(&self.restraint).was_refused(&site, trigger, is_full, Instant::now()) {
+                if lock(&self.throttle).was_refused(&site, trigger, is_full, Instant::now()) {
                     tracing::warn!("no automatic handoff: {refusal}");
                 }
                 return;
             }
         };
-        resume::start(&self.desk, &handoff, Some(obstacle)).await;
+        resume::start(&self.registry, &handoff, Some(obstacle)).await;
         let auto = self.clone();
         tokio::spawn(async move {
             handoff.brief.ended().await;
             if !handoff.record().outcome.is_success() {
-                lock(&auto.restraint).was_declined(&site, Instant::now());
+                lock(&auto.throttle).was_declined(&site, Instant::now());
             }
         });
     }
@@ -154,9 +154,9 @@ mod tests {
     fn kinds_are_read_as_people_type_them() {
         assert_eq!(
             kinds(" reCAPTCHA, sign-in,\r\n"),
-            Ok(Kinds(vec![Kind::Recaptcha, Kind::SignIn]))
+            Ok(Kinds(vec![WallKind::Recaptcha, WallKind::SignIn]))
         );
-        assert_eq!(kinds("TRUE").unwrap().0.len(), Kind::ALL.len());
+        assert_eq!(kinds("TRUE").unwrap().0.len(), WallKind::ALL.len());
         assert_eq!(kinds("0"), Ok(Kinds(Vec::new())));
         assert!(kinds("captcha").unwrap_err().contains("one_time_code"));
     }

@@ -13,12 +13,12 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{Obstacle, header::Mark, settling::Settling};
+use super::{Obstacle, header::HeaderRule, wall_gone::WallGoneTimer};
 use crate::{
-    browser::walls::Finder,
-    desk::{Desk, Handoff, Whereabouts},
     handoff::{By, Ending, Outcome, options::TabChoice},
-    link::{Attachment, CdpError, Event},
+    page::walls::WallFinder,
+    registry::{Handoff, Registry, TabHint},
+    relay::{Attachment, CdpError, Event},
 };
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -26,27 +26,31 @@ const LOOK_EVERY: Duration = Duration::from_millis(250);
 const START_TIME: Duration = Duration::from_secs(5);
 
 /// Starts watching, if the handoff asks for it.
-pub async fn resume(desk: &Arc<Desk>, handoff: &Arc<Handoff>) {
+pub async fn resume(registry: &Arc<Registry>, handoff: &Arc<Handoff>) {
     if handoff.brief.options.auto_resume {
-        start(desk, handoff, None).await;
+        start(registry, handoff, None).await;
     }
 }
 
 /// Completes once the wall is known and the page's requests are followed. A wall that went before
 /// that would leave the agent paused until the timeout.
-pub(super) async fn start(desk: &Arc<Desk>, handoff: &Arc<Handoff>, known: Option<Obstacle>) {
-    let (desk, handoff) = (desk.clone(), handoff.clone());
+pub(super) async fn start(
+    registry: &Arc<Registry>,
+    handoff: &Arc<Handoff>,
+    known: Option<Obstacle>,
+) {
+    let (registry, handoff) = (registry.clone(), handoff.clone());
     let (starting, started) = oneshot::channel();
     let (settling, marks) = match known {
-        Some(Obstacle::Wall(kind)) => (Settling::after(kind), None),
-        Some(Obstacle::Marked(marks)) => (Settling::after_header(), Some(marks)),
-        None => (Settling::default(), None),
+        Some(Obstacle::Wall(kind)) => (WallGoneTimer::after(kind), None),
+        Some(Obstacle::Marked(marks)) => (WallGoneTimer::after_header(), Some(marks)),
+        None => (WallGoneTimer::default(), None),
     };
     let mut watcher = Watcher { settling, marks, starting: Some(starting) };
     tokio::spawn(async move {
         tokio::select! {
             () = handoff.brief.ended() => {}
-            () = watcher.until_passed(&desk, &handoff) => {
+            () = watcher.until_passed(&registry, &handoff) => {
                 handoff.end(Ending::new(Outcome::Resolved, By::Auto)).await;
             }
         }
@@ -55,18 +59,18 @@ pub(super) async fn start(desk: &Arc<Desk>, handoff: &Arc<Handoff>, known: Optio
 }
 
 struct Watcher {
-    settling: Settling,
-    marks: Option<Arc<[Mark]>>,
+    settling: WallGoneTimer,
+    marks: Option<Arc<[HeaderRule]>>,
     /// Dropped to let [`start`] complete.
     starting: Option<oneshot::Sender<()>>,
 }
 
 impl Watcher {
     /// Outlives the connection that it rides, as the handoff does.
-    async fn until_passed(&mut self, desk: &Arc<Desk>, handoff: &Handoff) {
+    async fn until_passed(&mut self, registry: &Arc<Registry>, handoff: &Handoff) {
         let tab = TabChoice { target_id: Some(handoff.brief.tab.clone()), page_url: None };
         loop {
-            if let Ok(mut tab) = desk.open_tab(&Whereabouts::default(), &tab).await
+            if let Ok(mut tab) = registry.open_tab(&TabHint::default(), &tab).await
                 && self.follow(&mut tab.attachment).await.is_ok()
             {
                 return;
@@ -83,7 +87,7 @@ impl Watcher {
         drop(attachment.page.call::<Value>("Network.enable", small));
         // A marked response is held until then, and nothing can be looked at while it is.
         self.starting.take_if(|_| self.settling.has_met_a_wall());
-        let mut finder = Finder::new(attachment);
+        let mut finder = WallFinder::new(attachment);
         loop {
             let began = Instant::now();
             let sighting = finder.look(true).await;
@@ -105,18 +109,20 @@ impl Watcher {
     fn note(&mut self, tab: &str, event: &Event) {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
-        struct Request {
+        struct RequestEvent {
             request_id: String,
             #[serde(rename = "type", default)]
             kind: String,
             frame_id: Option<String>,
-            response: Option<Response>,
+            response: Option<ResponseEvent>,
         }
         #[derive(Deserialize)]
-        struct Response {
+        struct ResponseEvent {
             headers: HashMap<String, String>,
         }
-        let Some(Request { request_id, kind, frame_id, response }) = event.parse() else { return };
+        let Some(RequestEvent { request_id, kind, frame_id, response }) = event.parse() else {
+            return;
+        };
         let is_top = kind == "Document" && frame_id.as_deref() == Some(tab);
         if is_top {
             self.settling.start_over();
@@ -130,7 +136,7 @@ impl Watcher {
             }
             "Network.responseReceived" if is_top => {
                 self.settling.request_ended(&request_id);
-                if let (Some(marks), Some(Response { headers })) = (&self.marks, response) {
+                if let (Some(marks), Some(ResponseEvent { headers })) = (&self.marks, response) {
                     let is_marked = |(name, value): (&String, &String)| {
                         marks.iter().any(|mark| mark.fits(name, value))
                     };

@@ -7,13 +7,13 @@ use std::{
 
 use tokio::{sync::oneshot, time::sleep};
 
-use super::{Auto, Obstacle, Site, Trigger};
+use super::{AutoRaiser, Obstacle, Site, Trigger};
 use crate::{
-    browser::walls::{Finder, Kind},
     cdp::{ContextId, TargetId},
-    desk::Connection,
-    link::{Attachment, Order},
     lock,
+    page::walls::{WallFinder, WallKind},
+    registry::Connection,
+    relay::{Attachment, Control},
 };
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
@@ -22,20 +22,21 @@ const REST_FACTOR: u32 = 20;
 const LONGEST_REST: Duration = Duration::from_secs(3);
 
 /// How long a wall must stand before a person is asked. Some pass a browser by themselves.
-fn patience(kind: Kind) -> Duration {
-    let clears_itself = matches!(kind, Kind::Cloudflare | Kind::Turnstile | Kind::Datadome);
+fn patience(kind: WallKind) -> Duration {
+    let clears_itself =
+        matches!(kind, WallKind::Cloudflare | WallKind::Turnstile | WallKind::Datadome);
     Duration::from_secs(if clears_itself { 5 } else { 1 })
 }
 
 struct Watched {
     attachment: Attachment,
     context: ContextId,
-    finder: Finder,
+    finder: WallFinder,
     /// The wall in view, and since when.
-    standing: Option<(Kind, Instant)>,
+    standing: Option<(WallKind, Instant)>,
 }
 
-pub async fn watch(auto: Arc<Auto>, connection: Arc<Connection>) {
+pub async fn watch(auto: Arc<AutoRaiser>, connection: Arc<Connection>) {
     let watching = async {
         let mut watched = None;
         loop {
@@ -45,14 +46,14 @@ pub async fn watch(auto: Arc<Auto>, connection: Arc<Connection>) {
         }
     };
     tokio::select! {
-        () = connection.link.closed() => {}
+        () = connection.relay.closed() => {}
         () = watching => {}
     }
 }
 
 /// Returns what to keep for the next look.
 async fn look(
-    auto: &Arc<Auto>,
+    auto: &Arc<AutoRaiser>,
     connection: &Arc<Connection>,
     watched: Option<Watched>,
 ) -> Option<Watched> {
@@ -61,8 +62,8 @@ async fn look(
         Some(same) if same.attachment.tab == tab && !same.attachment.events.is_closed() => same,
         _ => {
             let context = connection.describe(&tab).await.ok()?.browser_context_id?;
-            let attachment = connection.link.attach(&tab).await.ok()?;
-            Watched { finder: Finder::new(&attachment), attachment, context, standing: None }
+            let attachment = connection.relay.attach(&tab).await.ok()?;
+            Watched { finder: WallFinder::new(&attachment), attachment, context, standing: None }
         }
     };
     while watched.attachment.events.try_recv().is_ok() {}
@@ -74,9 +75,9 @@ async fn look(
     match wanted.min_by_key(|wall| (!wall.in_view, patience(wall.kind))) {
         // A wall that is being reloaded has not gone.
         None if sighting.loading => {}
-        None => lock(&auto.restraint).is_clear(&site, Trigger::Wall),
-        Some(_) if auto.desk.refuse_if_paused(&site.context).is_err() => {
-            lock(&auto.restraint).was_shown(&site, now);
+        None => lock(&auto.throttle).is_clear(&site, Trigger::Wall),
+        Some(_) if auto.registry.refuse_if_paused(&site.context).is_err() => {
+            lock(&auto.throttle).was_shown(&site, now);
         }
         Some(wall) if wall.in_view => {
             let same = standing.filter(|(kind, _)| *kind == wall.kind);
@@ -92,6 +93,6 @@ async fn look(
 
 async fn last_used(connection: &Connection) -> Option<TargetId> {
     let (reply, used) = oneshot::channel();
-    connection.link.order(Order::TabsUsed(reply));
+    connection.relay.control(Control::TabsUsed(reply));
     used.await.ok()?.into_iter().max_by_key(|(_, at)| *at).map(|(tab, _)| tab)
 }

@@ -39,7 +39,7 @@ impl<'a> Command<'a> {
 /// A reply or an event from the browser.
 #[derive(Debug, PartialEq, Eq, Clone, Copy)]
 pub struct Message<'a> {
-    pub kind: Kind<'a>,
+    pub kind: MessageKind<'a>,
     /// The flat session, or `""` for the root.
     pub session: &'a str,
     /// The raw `result`, `error` or `params`.
@@ -47,7 +47,7 @@ pub struct Message<'a> {
 }
 
 #[derive(Debug, PartialEq, Eq, Clone, Copy)]
-pub enum Kind<'a> {
+pub enum MessageKind<'a> {
     Result(i32),
     Error(i32),
     Event(&'a str),
@@ -59,7 +59,7 @@ impl<'a> Message<'a> {
     /// Takes constant time for Chromium's layout. Relays that rewrite messages get a full parse.
     pub fn peek(text: &'a str) -> Self {
         Self::in_chromium_layout(text).or_else(|| Self::in_any_layout(text)).unwrap_or(Self {
-            kind: Kind::Other,
+            kind: MessageKind::Other,
             session: "",
             body: text,
         })
@@ -67,21 +67,21 @@ impl<'a> Message<'a> {
 
     pub fn id(&self) -> Option<i32> {
         match self.kind {
-            Kind::Result(id) | Kind::Error(id) => Some(id),
-            Kind::Event(_) | Kind::Other => None,
+            MessageKind::Result(id) | MessageKind::Error(id) => Some(id),
+            MessageKind::Event(_) | MessageKind::Other => None,
         }
     }
 
     fn in_chromium_layout(text: &'a str) -> Option<Self> {
         let (kind, rest) = if let Some(rest) = text.strip_prefix(r#"{"method":""#) {
             let (method, rest) = rest.split_once('"')?;
-            (Kind::Event(method), rest.strip_prefix(r#","params":"#)?)
+            (MessageKind::Event(method), rest.strip_prefix(r#","params":"#)?)
         } else {
             let (id, rest) = text.strip_prefix(r#"{"id":"#)?.split_once(',')?;
             let id = id.parse().ok()?;
             match rest.strip_prefix(r#""result":"#) {
-                Some(rest) => (Kind::Result(id), rest),
-                None => (Kind::Error(id), rest.strip_prefix(r#""error":"#)?),
+                Some(rest) => (MessageKind::Result(id), rest),
+                None => (MessageKind::Error(id), rest.strip_prefix(r#""error":"#)?),
             }
         };
         let rest = rest.strip_suffix('}')?;
@@ -108,9 +108,9 @@ impl<'a> Message<'a> {
         }
         let any: Any = serde_json::from_str(text).ok()?;
         let (kind, body) = match (any.id, any.error) {
-            (Some(id), None) => (Kind::Result(id), any.result),
-            (Some(id), error) => (Kind::Error(id), error),
-            (None, _) => (Kind::Event(any.method?), any.params),
+            (Some(id), None) => (MessageKind::Result(id), any.result),
+            (Some(id), error) => (MessageKind::Error(id), error),
+            (None, _) => (MessageKind::Event(any.method?), any.params),
         };
         let session = any.session.unwrap_or_default();
         Some(Self { kind, session, body: body.map_or("{}", RawValue::get) })
@@ -149,7 +149,8 @@ mod tests {
 
     #[test]
     fn every_layout_reads_the_same() {
-        let expected = Message { kind: Kind::Event("A.b"), session: "S", body: r#"{"x":1}"# };
+        let expected =
+            Message { kind: MessageKind::Event("A.b"), session: "S", body: r#"{"x":1}"# };
         for text in [
             r#"{"method":"A.b","params":{"x":1},"sessionId":"S"}"#,
             r#"{"sessionId":"S","method":"A.b","params":{"x":1}}"#,
@@ -163,7 +164,7 @@ mod tests {
     #[test]
     fn a_session_id_inside_the_payload_is_not_the_envelopes() {
         let message = Message::peek(r#"{"id":-7,"result":{"a":1,"sessionId":"S"}}"#);
-        assert_eq!((message.kind, message.session), (Kind::Result(-7), ""));
+        assert_eq!((message.kind, message.session), (MessageKind::Result(-7), ""));
     }
 
     #[test]

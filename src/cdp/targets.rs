@@ -41,7 +41,7 @@ impl TargetInfo {
 /// The reply to `Target.getTargetInfo`, and the event `Target.targetInfoChanged`.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Described {
+pub struct TargetInfoReply {
     pub target_info: TargetInfo,
 }
 
@@ -58,7 +58,7 @@ pub struct Attached {
 /// The event `Target.detachedFromTarget`, and the reply to an attach.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Named {
+pub struct SessionRef {
     pub session_id: SessionId,
 }
 

@@ -4,7 +4,7 @@ use std::{process::ExitCode, time::Duration};
 
 use super::signals::{Signals, Stop};
 use crate::{
-    hub::{Hub, Settings},
+    hub::{Hub, HubSettings},
     limits,
 };
 
@@ -32,7 +32,7 @@ pub struct Args {
     drain_timeout: Duration,
 
     #[command(flatten)]
-    settings: Settings,
+    settings: HubSettings,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {

@@ -30,7 +30,7 @@ pub struct Detect {
     common: Common,
 
     #[command(flatten)]
-    tab: client::Tab,
+    tab: client::TabArgs,
 }
 
 #[derive(Debug, clap::Args)]

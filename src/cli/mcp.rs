@@ -6,7 +6,7 @@ use rmcp::{ServiceExt, service::ServerInitializeError};
 use tokio::io;
 
 use super::signals::Signals;
-use crate::mcp::{Server, Settings};
+use crate::mcp::{McpSettings, Server};
 
 #[derive(Debug, clap::Args)]
 #[command(mut_args = super::raise::for_a_caller, after_help = r#"Example, in an MCP host's settings, with `handback proxy` running:
@@ -17,7 +17,7 @@ The flags for people and channels apply with a plain browser; a running handback
 Give that handback's --operator-token, and an approval's link is shown to the host's user too."#)]
 pub struct Args {
     #[command(flatten)]
-    settings: Settings,
+    settings: McpSettings,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {

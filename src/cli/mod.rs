@@ -24,14 +24,14 @@ use crate::telemetry::{self, LogArgs};
 #[command(version, max_term_width = 100)]
 pub struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: CliCommand,
 
     #[command(flatten)]
     log: LogArgs,
 }
 
 #[derive(Debug, Subcommand)]
-enum Command {
+enum CliCommand {
     /// Run the sidecar between agents and their browser
     Proxy(Box<proxy::Args>),
     /// Rescue a built-in agent from a 2FA wall, to see how it all works
@@ -70,7 +70,7 @@ impl Cli {
     }
 }
 
-impl Command {
+impl CliCommand {
     /// Servers log what they do. Other commands speak for themselves.
     fn log_level(&self) -> LevelFilter {
         if matches!(self, Self::Proxy(_) | Self::Hub(_)) {

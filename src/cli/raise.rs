@@ -19,10 +19,10 @@ use crate::{
         By, Labels, Mode, Options, Outcome, Record,
         options::{Fields, keyword},
     },
-    human::HumanArgs,
+    human_port::HumanArgs,
     limits,
     notify::{one_line, terminal},
-    reach,
+    public_url,
     upstream::local::LocalArgs,
 };
 
@@ -108,7 +108,7 @@ pub struct Args {
     client: client::Args,
 
     #[command(flatten)]
-    tab: client::Tab,
+    tab: client::TabArgs,
 
     #[command(flatten)]
     local: LocalArgs,
@@ -147,7 +147,7 @@ fn page(text: &str) -> anyhow::Result<url::Url> {
     let parsed = match text.split_once("://").is_some_and(is_scheme) || text.starts_with("about:") {
         true => text.parse(),
         false => match format!("http://{text}").parse() {
-            Ok(url) if reach::is_local(&url) => Ok(url),
+            Ok(url) if public_url::is_local(&url) => Ok(url),
             _ => format!("https://{text}").parse(),
         },
     };
@@ -155,7 +155,7 @@ fn page(text: &str) -> anyhow::Result<url::Url> {
 }
 
 impl Args {
-    fn options(&self, reason: &str, tab: &client::Tab) -> anyhow::Result<Value> {
+    fn options(&self, reason: &str, tab: &client::TabArgs) -> anyhow::Result<Value> {
         let label = |text: &String| {
             let (name, value) =
                 text.split_once('=').context("write a --label like team=billing")?;
@@ -264,7 +264,7 @@ async fn prepare(
     if args.if_wall {
         let found = client.walls(&tab).await?;
         let Some(wall) = found.walls.into_iter().next() else { return Ok(None) };
-        tab = client::Tab { target_id: Some(found.target_id.into()), page_url: None };
+        tab = client::TabArgs { target_id: Some(found.target_id.into()), page_url: None };
         reason.get_or_insert(wall.reason);
     }
     if launch.is_none() && matches!(client, Client::Plain { .. }) {

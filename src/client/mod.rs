@@ -21,13 +21,13 @@ use tokio::sync::watch;
 use self::remote::Remote;
 use crate::{
     api::{self, Api},
-    browser::walls::Wall,
     cdp::TargetId,
-    desk::{Caller, Desk, Settings, Whereabouts},
     handoff::{HandoffId, Record, Refusal, options::TabChoice},
-    human::HumanArgs,
+    human_port::HumanArgs,
     lock,
     notify::{Channels, Sender},
+    page::walls::Wall,
+    registry::{Caller, Registry, RegistrySettings, TabHint},
     sidecar::{BrowserArgs, Sidecar},
     upstream::{Address, Source, Upstream, local::LocalArgs},
 };
@@ -65,7 +65,7 @@ pub struct Args {
 
 #[derive(Debug, Clone, Default, clap::Args, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Tab {
+pub struct TabArgs {
     /// The tab whose address contains this [default: the one that the agent used last]
     #[arg(
         long,
@@ -89,7 +89,7 @@ pub struct Walls {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Pending {
+pub struct PendingList {
     pub handoffs: Vec<Record>,
 }
 
@@ -97,7 +97,7 @@ pub enum Client {
     Handback(Remote),
     /// A plain browser. Without a sidecar it can be looked at, but has no viewer.
     Plain {
-        desk: Arc<Desk>,
+        registry: Arc<Registry>,
         routes: Router,
         sidecar: Mutex<Option<Box<Sidecar>>>,
     },
@@ -121,9 +121,9 @@ impl Args {
             return Client::serve(Some(self.cdp.clone()), LocalArgs::default(), human).await;
         }
         let (limits, public_url) = (Arc::default(), watch::channel(String::new()).1);
-        let settings = Settings { limits, public_url, shield: false, pod: None };
+        let settings = RegistrySettings { limits, public_url, shield: false, pod: None };
         let upstream = Upstream::new(Source::Remote(address), Duration::ZERO);
-        Ok(Client::plain(Desk::new(upstream, settings), None))
+        Ok(Client::plain(Registry::new(upstream, settings), None))
     }
 
     /// For what only a running handback knows.
@@ -138,9 +138,9 @@ impl Args {
 }
 
 impl Client {
-    fn plain(desk: Arc<Desk>, sidecar: Option<Box<Sidecar>>) -> Self {
-        let routes = api::http::routes(Api::new(desk.clone(), Caller::Http));
-        Self::Plain { desk, routes, sidecar: sidecar.into() }
+    fn plain(registry: Arc<Registry>, sidecar: Option<Box<Sidecar>>) -> Self {
+        let routes = api::http::routes(Api::new(registry.clone(), Caller::Http));
+        Self::Plain { registry, routes, sidecar: sidecar.into() }
     }
 
     /// Serves the viewer for a plain browser, or without `upstream` for one that it starts.
@@ -151,7 +151,7 @@ impl Client {
     ) -> anyhow::Result<Self> {
         let browser = BrowserArgs { upstream, upstream_wait: Duration::ZERO, local };
         let sidecar = Sidecar::start(browser, human, None).await?;
-        Ok(Self::plain(sidecar.desk.clone(), Some(sidecar.into())))
+        Ok(Self::plain(sidecar.registry.clone(), Some(sidecar.into())))
     }
 
     /// Whether this process serves the viewer, and has told some channel of each handoff.
@@ -190,11 +190,11 @@ impl Client {
         self.call(Method::DELETE, &path_of(id), String::new()).await
     }
 
-    pub async fn list(&self) -> anyhow::Result<Pending> {
+    pub async fn list(&self) -> anyhow::Result<PendingList> {
         self.call(Method::GET, "/handoffs", String::new()).await
     }
 
-    pub async fn walls(&self, tab: &Tab) -> anyhow::Result<Walls> {
+    pub async fn walls(&self, tab: &TabArgs) -> anyhow::Result<Walls> {
         let given = [("pageUrl", &tab.page_url), ("targetId", &tab.target_id)];
         let query = url::form_urlencoded::Serializer::new(String::new())
             .extend_pairs(given.iter().filter_map(|(name, value)| Some((name, value.as_ref()?))))
@@ -204,9 +204,9 @@ impl Client {
 
     /// `None` where the browser's provider has no `/json/list`.
     pub async fn address_of(&self, tab: &TargetId) -> Option<String> {
-        if let Self::Plain { desk, .. } = self {
+        if let Self::Plain { registry, .. } = self {
             let choice = TabChoice { target_id: Some(tab.clone()), page_url: None };
-            return Some(desk.open_tab(&Whereabouts::default(), &choice).await.ok()?.url);
+            return Some(registry.open_tab(&TabHint::default(), &choice).await.ok()?.url);
         }
         let listed: Vec<Value> = self.call(Method::GET, "/json/list", String::new()).await.ok()?;
         let listed = listed.into_iter().find(|listed| listed["id"] == *tab.as_ref())?;
@@ -215,10 +215,10 @@ impl Client {
 
     /// Opens a page in a plain browser's tab, and gives it a while to load.
     pub async fn open(&self, url: &url::Url) -> anyhow::Result<()> {
-        let Self::Plain { desk, .. } = self else {
+        let Self::Plain { registry, .. } = self else {
             bail!("the agent's browser is not ours to steer")
         };
-        let mut tab = desk.open_tab(&Whereabouts::default(), &TabChoice::default()).await?;
+        let mut tab = registry.open_tab(&TabHint::default(), &TabChoice::default()).await?;
         let attachment = &mut tab.attachment;
         attachment.page.call::<Value>("Page.enable", json!({})).await?;
         let opened: Value =
@@ -245,7 +245,7 @@ impl Client {
         human: &HumanArgs,
     ) -> anyhow::Result<Option<String>> {
         let record: Record = match self {
-            Self::Plain { desk, .. } => desk.get(id)?.record(),
+            Self::Plain { registry, .. } => registry.get(id)?.record(),
             Self::Handback(remote) => {
                 let Some(human_port) = remote.human_port(human)? else { return Ok(None) };
                 read(
@@ -260,11 +260,11 @@ impl Client {
 
     /// Ends what this process serves, and stops a browser that it started.
     pub async fn close(&self) {
-        let Self::Plain { desk, sidecar, .. } = self else { return };
+        let Self::Plain { registry, sidecar, .. } = self else { return };
         let sidecar = lock(sidecar).take();
         match sidecar {
             Some(sidecar) => sidecar.stop().await,
-            None => desk.close().await,
+            None => registry.close().await,
         }
     }
 

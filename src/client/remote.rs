@@ -7,10 +7,10 @@ use bytes::Bytes;
 use http::{HeaderValue, Method, StatusCode, header};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{LONGEST_WAIT, Pending, read};
+use super::{LONGEST_WAIT, PendingList, read};
 use crate::{
     handoff::{Code, Refusal},
-    human::HumanArgs,
+    human_port::HumanArgs,
     net::{self, token::Token},
     upstream::{self, Address},
 };
@@ -73,7 +73,7 @@ impl Remote {
                 "{fault}\nStart `handback proxy`, or name a running one or a browser with --cdp."
             )
         })?;
-        match read::<Pending>(answer).map_err(anyhow::Error::downcast::<Refusal>) {
+        match read::<PendingList>(answer).map_err(anyhow::Error::downcast::<Refusal>) {
             Ok(_) => Ok(true),
             Err(Ok(Refusal { code: Code::Unauthorized | Code::RateLimited, .. })) => {
                 Err(anyhow!("the handback at {} needs its token: give --agent-token", self.address))

@@ -6,14 +6,14 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::{site::EMAIL, tab::Tab};
+use super::{site::EMAIL, tab::DemoTab};
 use crate::handoff::{HandoffId, Outcome, Record};
 
 /// A person may hand back while the page that they sent off is still loading.
 const SETTLE_TIME: Duration = Duration::from_secs(5);
 
-pub struct Agent<F> {
-    tab: Tab,
+pub struct DemoAgent<F> {
+    tab: DemoTab,
     site: String,
     /// Tells the person what to do, for as long as the handoff is pending.
     prompt: F,
@@ -23,9 +23,9 @@ fn say(text: impl std::fmt::Display) {
     super::print(format_args!("agent: {text}"));
 }
 
-impl<F: AsyncFn(HandoffId)> Agent<F> {
+impl<F: AsyncFn(HandoffId)> DemoAgent<F> {
     pub async fn sign_in(cdp: &str, site: String, password: &str, prompt: F) -> Result<Self> {
-        let mut tab = Tab::open(cdp).await?;
+        let mut tab = DemoTab::open(cdp).await?;
         say(format_args!("Signing in to Example Bank as {EMAIL}."));
         tab.goto(&site).await?;
         tab.fill("#email", EMAIL).await?;

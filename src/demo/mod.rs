@@ -17,7 +17,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::{agent::Agent, site::Bank, totp::Totp};
+use self::{agent::DemoAgent, site::Bank, totp::Totp};
 use crate::{
     handoff::Mode,
     net::{server, token::Token},
@@ -31,16 +31,18 @@ pub async fn run(sidecar: &Sidecar, mode: Mode) -> Result<bool> {
     let bank = Bank::new(password.clone(), totp.clone());
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let site = format!("http://{}/", listener.local_addr()?);
-    let serving = server::serve(listener, bank.routes(), sidecar.desk.limits.clone(), None);
+    let serving = server::serve(listener, bank.routes(), sidecar.registry.limits.clone(), None);
     let _serving = AbortOnDropHandle::new(tokio::spawn(serving));
 
     // The link comes from the operator's side, as an agent never gets an approval's.
     let prompt = async |id| {
-        if let Some(link) = sidecar.desk.get(&id).ok().and_then(|handoff| handoff.record().url) {
+        if let Some(link) = sidecar.registry.get(&id).ok().and_then(|handoff| handoff.record().url)
+        {
             prompt(&link, totp.as_ref()).await;
         }
     };
-    let mut agent = Agent::sign_in(&cdp_address(sidecar)?, site, password.expose(), prompt).await?;
+    let mut agent =
+        DemoAgent::sign_in(&cdp_address(sidecar)?, site, password.expose(), prompt).await?;
     match mode {
         Mode::Takeover => agent.read_balance().await,
         Mode::Approval => agent.pay_invoice().await,

@@ -72,9 +72,9 @@ impl Bank {
     }
 }
 
-type Shared = State<Arc<Bank>>;
+type BankState = State<Arc<Bank>>;
 
-async fn sign_in(State(bank): Shared, form: Bytes) -> Response {
+async fn sign_in(State(bank): BankState, form: Bytes) -> Response {
     if field(&form, "email") != EMAIL || !bank.password.matches(&field(&form, "password")) {
         return sign_in_page("That email and password do not match.").into_response();
     }
@@ -82,7 +82,7 @@ async fn sign_in(State(bank): Shared, form: Bytes) -> Response {
     ([(header::SET_COOKIE, cookie)], Redirect::to("/account")).into_response()
 }
 
-async fn verify(State(bank): Shared, headers: HeaderMap, form: Bytes) -> Response {
+async fn verify(State(bank): BankState, headers: HeaderMap, form: Bytes) -> Response {
     let code = field(&form, "code");
     let right = bank.totp.as_ref().is_some_and(|totp| totp.accepts(&code, SystemTime::now()));
     if !(right && bank.knows(&headers)) {
@@ -92,7 +92,7 @@ async fn verify(State(bank): Shared, headers: HeaderMap, form: Bytes) -> Respons
     Redirect::to("/account").into_response()
 }
 
-async fn account(State(bank): Shared, headers: HeaderMap) -> Result<Html<String>, Redirect> {
+async fn account(State(bank): BankState, headers: HeaderMap) -> Result<Html<String>, Redirect> {
     bank.admit(&headers)?;
     let paid = bank.paid.load(Relaxed);
     let balance = dollars(bank.opening_cents.saturating_sub(u64::from(paid) * INVOICE_CENTS));
@@ -104,13 +104,13 @@ async fn account(State(bank): Shared, headers: HeaderMap) -> Result<Html<String>
     Ok(page("Your account", include_str!("pages/account.html"), &values))
 }
 
-async fn payment(State(bank): Shared, headers: HeaderMap) -> Result<Html<String>, Redirect> {
+async fn payment(State(bank): BankState, headers: HeaderMap) -> Result<Html<String>, Redirect> {
     bank.admit(&headers)?;
     let amount = dollars(INVOICE_CENTS);
     Ok(page("Confirm payment", include_str!("pages/pay.html"), &[("amount", &amount)]))
 }
 
-async fn pay(State(bank): Shared, headers: HeaderMap) -> Result<Redirect, Redirect> {
+async fn pay(State(bank): BankState, headers: HeaderMap) -> Result<Redirect, Redirect> {
     bank.admit(&headers)?;
     bank.paid.store(true, Relaxed);
     Ok(Redirect::to("/account"))

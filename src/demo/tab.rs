@@ -12,7 +12,7 @@ use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, tungstenite::Message};
 const POLL: Duration = Duration::from_millis(50);
 const PATIENCE: Duration = Duration::from_secs(60);
 
-pub struct Tab {
+pub struct DemoTab {
     socket: WebSocketStream<MaybeTlsStream<TcpStream>>,
     session: Option<String>,
     last_id: u64,
@@ -20,7 +20,7 @@ pub struct Tab {
     pub last_post: Option<String>,
 }
 
-impl Tab {
+impl DemoTab {
     pub async fn open(address: &str) -> Result<Self> {
         let (socket, _) = tokio_tungstenite::connect_async(address)
             .await

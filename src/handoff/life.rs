@@ -8,7 +8,7 @@ use super::{Ending, Mode, Options, Outcome, Via};
 pub const AGENT_GRACE: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Event {
+pub enum LifeEvent {
     ViewerJoined,
     ViewerLeft,
     /// The person's input is about to reach the page.
@@ -70,13 +70,13 @@ impl Life {
         self.ended.as_ref().map_or(now, |(at, _)| *at).saturating_duration_since(self.raised)
     }
 
-    /// When to send [`Event::Tick`] if nothing else happens.
+    /// When to send [`LifeEvent::Tick`] if nothing else happens.
     pub fn next_deadline(&self) -> Option<Instant> {
         self.ended.is_none().then(|| self.next_expiry().0)
     }
 
     /// Returns whether the event counted. Nothing counts once a deadline has passed or it has ended.
-    pub fn apply(&mut self, event: Event, now: Instant) -> bool {
+    pub fn apply(&mut self, event: LifeEvent, now: Instant) -> bool {
         if self.next_deadline().is_some_and(|deadline| deadline <= now) {
             self.ended = Some(self.next_expiry());
         }
@@ -84,25 +84,25 @@ impl Life {
             return false;
         }
         match event {
-            Event::ViewerJoined => {
+            LifeEvent::ViewerJoined => {
                 self.viewers += 1;
                 self.person_left = None;
                 self.first_viewer.get_or_insert(now);
             }
-            Event::ViewerLeft if self.viewers > 0 => {
+            LifeEvent::ViewerLeft if self.viewers > 0 => {
                 self.viewers -= 1;
                 self.person_left = (self.viewers == 0).then_some(now);
             }
-            Event::Touched => self.touched = true,
-            Event::Extend(more) => {
+            LifeEvent::Touched => self.touched = true,
+            LifeEvent::Extend(more) => {
                 self.deadline += more.min(self.limit.saturating_duration_since(self.deadline));
             }
-            Event::Agent { connected: true } => self.agent_left = None,
-            Event::Agent { connected: false } if self.needs_agent => {
+            LifeEvent::Agent { connected: true } => self.agent_left = None,
+            LifeEvent::Agent { connected: false } if self.needs_agent => {
                 self.agent_left.get_or_insert(now);
             }
-            Event::End(ending) => self.ended = Some((now, ending)),
-            Event::ViewerLeft | Event::Agent { .. } | Event::Tick => {}
+            LifeEvent::End(ending) => self.ended = Some((now, ending)),
+            LifeEvent::ViewerLeft | LifeEvent::Agent { .. } | LifeEvent::Tick => {}
         }
         true
     }
@@ -127,7 +127,7 @@ mod tests {
     use crate::handoff::By;
 
     /// Plays events at the given seconds, and returns when and how the handoff ends.
-    fn check(mode: Mode, via: Via, events: &[(u64, Event)]) -> (u64, Outcome, bool) {
+    fn check(mode: Mode, via: Via, events: &[(u64, LifeEvent)]) -> (u64, Outcome, bool) {
         let secs = Duration::from_secs;
         let options = Options { mode, timeout: secs(300), grace: secs(60), ..Options::default() };
         let start = Instant::now();
@@ -136,18 +136,18 @@ mod tests {
             life.apply(event.clone(), start + secs(*at));
         }
         if let Some(deadline) = life.next_deadline() {
-            life.apply(Event::Tick, deadline);
+            life.apply(LifeEvent::Tick, deadline);
         }
         let ending = life.ending().unwrap();
         (life.duration(start).as_secs(), ending.outcome, ending.early)
     }
 
-    fn takeover(events: &[(u64, Event)]) -> (u64, Outcome, bool) {
+    fn takeover(events: &[(u64, LifeEvent)]) -> (u64, Outcome, bool) {
         check(Mode::Takeover, Via::Sentinel, events)
     }
 
-    fn end(outcome: Outcome) -> Event {
-        Event::End(Ending::new(outcome, By::Human))
+    fn end(outcome: Outcome) -> LifeEvent {
+        LifeEvent::End(Ending::new(outcome, By::Human))
     }
 
     #[test]
@@ -159,7 +159,11 @@ mod tests {
 
     #[test]
     fn a_person_who_stays_away_ends_a_takeover_early() {
-        let left = [(10, Event::ViewerJoined), (20, Event::ViewerLeft), (79, Event::ViewerJoined)];
+        let left = [
+            (10, LifeEvent::ViewerJoined),
+            (20, LifeEvent::ViewerLeft),
+            (79, LifeEvent::ViewerJoined),
+        ];
         assert_eq!(takeover(&left[..2]), (80, Outcome::Timeout, true));
         assert_eq!(takeover(&left), (300, Outcome::Timeout, false));
         assert_eq!(check(Mode::Approval, Via::Http, &left[..2]), (300, Outcome::Timeout, false));
@@ -167,14 +171,15 @@ mod tests {
 
     #[test]
     fn more_time_stops_at_the_limit() {
-        let more = |at| (at, Event::Extend(Duration::from_secs(200)));
+        let more = |at| (at, LifeEvent::Extend(Duration::from_secs(200)));
         assert_eq!(takeover(&[more(10)]).0, 500);
-        assert_eq!(takeover(&[more(10), more(20), (30, Event::Extend(Duration::MAX))]).0, 600);
+        assert_eq!(takeover(&[more(10), more(20), (30, LifeEvent::Extend(Duration::MAX))]).0, 600);
     }
 
     #[test]
     fn only_a_handoff_raised_over_cdp_needs_its_agent() {
-        let agent = [(1, Event::Agent { connected: false }), (9, Event::Agent { connected: true })];
+        let agent =
+            [(1, LifeEvent::Agent { connected: false }), (9, LifeEvent::Agent { connected: true })];
         assert_eq!(takeover(&agent[..1]), (11, Outcome::Cancelled, false));
         assert_eq!(takeover(&agent).0, 300);
         assert_eq!(check(Mode::Takeover, Via::Http, &agent[..1]).0, 300);

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::{
     fleet::{CATCH_UP, Fleet},
-    member::{Call, Member},
+    member::{Member, MemberRequest},
 };
 use crate::{
     api::{
@@ -23,10 +23,10 @@ use crate::{
     },
     feed::Entry,
     handoff::{Code, HandoffId, Refusal},
-    human::events,
+    human_port::events,
 };
 
-type Answer = Result<Json<Arc<Entry>>, Refusal>;
+type EntryResult = Result<Json<Arc<Entry>>, Refusal>;
 
 pub fn routes(fleet: Arc<Fleet>) -> Router {
     let events = events::routes(fleet.feed.clone());
@@ -84,7 +84,12 @@ async fn raise(
     }
     let member = fleet.member(pod.as_deref())?;
     let body = Value::from(fields.0).to_string().into();
-    let call = Call { method: Method::POST, path: "/api/handoffs", body, ..Call::default() };
+    let call = MemberRequest {
+        method: Method::POST,
+        path: "/api/handoffs",
+        body,
+        ..MemberRequest::default()
+    };
     let entry = fleet.accept_reply(&member, ask(&member, call).await?).await?;
     Ok((StatusCode::CREATED, Json(entry)))
 }
@@ -93,7 +98,7 @@ async fn wait(
     State(fleet): State<Arc<Fleet>>,
     Path(id): Path<String>,
     Query(mut query): Query,
-) -> Answer {
+) -> EntryResult {
     let wait = query.millis("maxWaitMs")?.unwrap_or_default();
     query.finish()?;
     Ok(Json(Arc::new(fleet.wait(&named(&id), wait).await?.entry.as_of_now())))
@@ -103,13 +108,17 @@ async fn cancel(
     State(fleet): State<Arc<Fleet>>,
     Path(id): Path<String>,
     Query(query): Query,
-) -> Answer {
+) -> EntryResult {
     query.finish()?;
-    let call = Call { method: Method::DELETE, ..Call::default() };
+    let call = MemberRequest { method: Method::DELETE, ..MemberRequest::default() };
     ask_owner(&fleet, &named(&id), call).await.map(Json)
 }
 
-async fn answer(State(fleet): State<Arc<Fleet>>, Path(id): Path<String>, body: Bytes) -> Answer {
+async fn answer(
+    State(fleet): State<Arc<Fleet>>,
+    Path(id): Path<String>,
+    body: Bytes,
+) -> EntryResult {
     pass_answer(&fleet, &named(&id), body).await.map(Json)
 }
 
@@ -119,8 +128,12 @@ pub async fn pass_answer(
     id: &HandoffId,
     body: Bytes,
 ) -> Result<Arc<Entry>, Refusal> {
-    ask_owner(fleet, id, Call { method: Method::POST, path: "/answer", body, ..Call::default() })
-        .await
+    ask_owner(
+        fleet,
+        id,
+        MemberRequest { method: Method::POST, path: "/answer", body, ..MemberRequest::default() },
+    )
+    .await
 }
 
 fn named(id: &str) -> HandoffId {
@@ -129,7 +142,11 @@ fn named(id: &str) -> HandoffId {
 
 /// Makes a call whose path goes on from the handoff's own. For one that has ended the hub replies
 /// by itself, as its pod may be gone.
-async fn ask_owner(fleet: &Fleet, id: &HandoffId, call: Call<'_>) -> Result<Arc<Entry>, Refusal> {
+async fn ask_owner(
+    fleet: &Fleet,
+    id: &HandoffId,
+    call: MemberRequest<'_>,
+) -> Result<Arc<Entry>, Refusal> {
     let claim = fleet.owner(id).await?;
     match (claim.entry.is_pending(), call.method == Method::POST) {
         (false, false) => return Ok(claim.entry),
@@ -137,14 +154,14 @@ async fn ask_owner(fleet: &Fleet, id: &HandoffId, call: Call<'_>) -> Result<Arc<
         (true, _) => {}
     }
     let path = &format!("/api/handoffs/{id}{}", call.path);
-    let entry = ask(&claim.member, Call { path, ..call }).await?;
+    let entry = ask(&claim.member, MemberRequest { path, ..call }).await?;
     if entry.record.handoff_id != *id {
         return Err(claim.member.failed("answered for another handoff"));
     }
     fleet.accept_reply(&claim.member, entry).await
 }
 
-async fn ask(member: &Member, call: Call<'_>) -> Result<Entry, Refusal> {
+async fn ask(member: &Member, call: MemberRequest<'_>) -> Result<Entry, Refusal> {
     let (_, body) = member.call(call).await?;
     serde_json::from_slice(&body).map_err(|_| member.failed("answered with something else"))
 }

@@ -7,10 +7,10 @@ use http::Method;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::{api::pass_answer, fleet::Fleet, lease::Election, member::Call};
+use super::{api::pass_answer, fleet::Fleet, lease::Election, member::MemberRequest};
 use crate::{
     handoff::{By, HandoffId, Refusal},
-    notify::{Answer, Channels, Delivery, Handoffs, Shot},
+    notify::{ChannelPicture, Channels, ChatAnswer, Delivery, Handoffs},
 };
 
 /// Completes soon after `stop`, with the Lease given up.
@@ -35,14 +35,17 @@ pub async fn run(
 }
 
 impl Handoffs for Fleet {
-    fn screenshot<'a>(&'a self, id: &'a HandoffId) -> BoxFuture<'a, Result<Shot, Refusal>> {
+    fn screenshot<'a>(
+        &'a self,
+        id: &'a HandoffId,
+    ) -> BoxFuture<'a, Result<ChannelPicture, Refusal>> {
         async { self.owner(id).await?.screenshot().await }.boxed()
     }
 
     fn answer<'a>(
         &'a self,
         id: &'a HandoffId,
-        answer: Answer,
+        answer: ChatAnswer,
     ) -> BoxFuture<'a, Result<(), Refusal>> {
         let mut body = json!(answer);
         body["by"] = json!(By::Channel);
@@ -56,7 +59,12 @@ impl Handoffs for Fleet {
             delivery.receipt = delivery.receipt.map(|receipt| self.seal.close(subject, &receipt));
             let (path, body) =
                 (&format!("/api/handoffs/{id}/delivery"), json!(delivery).to_string());
-            let call = Call { method: Method::POST, path, body: body.into(), ..Call::default() };
+            let call = MemberRequest {
+                method: Method::POST,
+                path,
+                body: body.into(),
+                ..MemberRequest::default()
+            };
             // Without its receipt the worst is that the next leader tells of it again.
             claim.member.call(call).await.ok();
         }

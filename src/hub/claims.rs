@@ -11,7 +11,7 @@ use std::{
     sync::Arc,
 };
 
-use super::vet::Vetted;
+use super::sanitize::Sanitized;
 use crate::{
     feed::{Entry, Feed},
     handoff::{Code, HandoffId, Refusal},
@@ -49,8 +49,8 @@ impl<M> Claims<M> {
 
     /// Takes a member's word on a handoff, and tells the feed. `is_news` is false for the ended
     /// ones of a snapshot. Returns whether this has made its id contested.
-    pub fn hear(&mut self, member: &Arc<M>, heard: Vetted, is_news: bool, now: u64) -> bool {
-        let Vetted { entry, token } = heard;
+    pub fn hear(&mut self, member: &Arc<M>, heard: Sanitized, is_news: bool, now: u64) -> bool {
+        let Sanitized { entry, token } = heard;
         let id = &entry.record.handoff_id;
         let claims = self.by_id.entry(id.clone()).or_default();
         let own = claims.iter().position(|claim| Arc::ptr_eq(&claim.member, member));
@@ -133,25 +133,25 @@ mod tests {
 
     use super::*;
     use crate::{
-        hub::{seal::Seal, vet::Vet},
+        hub::{receipts::ReceiptKey, sanitize::Sanitizer},
         limits::Limits,
     };
 
-    fn heard(id: &str, outcome: &str, token: &str, reason: &str) -> Vetted {
+    fn heard(id: &str, outcome: &str, token: &str, reason: &str) -> Sanitized {
         let entry = json!({
             "handoffId": id, "mode": "takeover", "reason": reason, "targetId": "T", "summary": "",
             "outcome": outcome, "durationMs": 0, "humanSeen": false, "endedEarly": false,
             "url": format!("http://x/h/{id}#{token}"), "via": "http", "origin": "about:",
             "raisedAt": 0, "expiresAt": 1, "viewing": false,
         });
-        let vet = Vet {
+        let sanitizer = Sanitizer {
             pod: "pod",
             public_url: "http://hub",
             limits: &Limits::default(),
-            seal: &Seal::new(b""),
+            seal: &ReceiptKey::new(b""),
             now: 0,
         };
-        vet.handoff(serde_json::from_value(entry).unwrap()).unwrap()
+        sanitizer.handoff(serde_json::from_value(entry).unwrap()).unwrap()
     }
 
     #[test]

@@ -12,9 +12,9 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use super::{
     claims::{self, Claims},
     member::Member,
-    metrics::{Dropped, Metrics},
-    seal::Seal,
-    vet::{Vet, Vetted},
+    metrics::{Dropped, HubMetrics},
+    receipts::ReceiptKey,
+    sanitize::{Sanitized, Sanitizer},
 };
 use crate::{
     feed::{Entry, Feed, now_ms},
@@ -31,8 +31,8 @@ pub type Claim = claims::Claim<Member>;
 pub struct Fleet {
     pub feed: Arc<Feed>,
     pub limits: Arc<Limits>,
-    pub metrics: Metrics,
-    pub seal: Seal,
+    pub metrics: HubMetrics,
+    pub seal: ReceiptKey,
     /// Each first list of pods, and each first try of a sidecar, holds a token of this.
     pub starting: TaskTracker,
     public_url: watch::Receiver<String>,
@@ -46,14 +46,14 @@ impl Fleet {
     pub fn new(
         limits: Arc<Limits>,
         public_url: watch::Receiver<String>,
-        seal: Seal,
+        seal: ReceiptKey,
     ) -> anyhow::Result<Self> {
         let feed = Arc::new(Feed::default());
         Ok(Self {
             claims: Mutex::new(Claims::new(feed.clone())),
             feed,
             limits,
-            metrics: Metrics::new()?,
+            metrics: HubMetrics::new()?,
             starting: TaskTracker::new(),
             public_url,
             seal,
@@ -102,9 +102,9 @@ impl Fleet {
         found.cloned().map_err(|message| Code::NoSuchTab.because(message))
     }
 
-    pub fn with_vet<T>(&self, member: &Member, check: impl FnOnce(Vet) -> T) -> T {
+    pub fn with_sanitizer<T>(&self, member: &Member, check: impl FnOnce(Sanitizer) -> T) -> T {
         let public_url = &self.public_url.borrow();
-        check(Vet {
+        check(Sanitizer {
             pod: &member.name,
             public_url,
             limits: &self.limits,
@@ -113,7 +113,7 @@ impl Fleet {
         })
     }
 
-    pub fn hear(&self, member: &Arc<Member>, heard: Vetted, is_news: bool) {
+    pub fn hear(&self, member: &Arc<Member>, heard: Sanitized, is_news: bool) {
         let entry = heard.entry.clone();
         if lock(&self.claims).hear(member, heard, is_news, now_ms()) {
             self.metrics.dropped(Dropped::Contested);
@@ -151,8 +151,8 @@ impl Fleet {
 
     /// Vets the record in a member's reply, and gives the feed a moment to show the same.
     pub async fn accept_reply(&self, member: &Member, entry: Entry) -> Result<Arc<Entry>, Refusal> {
-        let vetted = self.with_vet(member, |vet| vet.handoff(entry));
-        let Vetted { entry, .. } =
+        let vetted = self.with_sanitizer(member, |sanitizer| sanitizer.handoff(entry));
+        let Sanitized { entry, .. } =
             vetted.map_err(|cause| member.failed(&format!("sent a bad record: {cause}")))?;
         let is_current = |claim: Claim| entry.is_pending() || !claim.entry.is_pending();
         let id = &entry.record.handoff_id;

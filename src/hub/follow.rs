@@ -18,12 +18,12 @@ use tokio_util::{
 
 use super::{
     fleet::Fleet,
-    member::{Fault, Member},
+    member::{Member, MemberFault},
     metrics::Dropped,
-    vet::{Vetted, agent_id},
+    sanitize::{Sanitized, agent_id},
 };
 use crate::{
-    feed::{Agent, Change, Entry, RECENT},
+    feed::{Agent, Entry, FeedMessage, RECENT},
     handoff::HandoffId,
     telemetry::Raised,
 };
@@ -92,7 +92,7 @@ impl Follower {
             let Err(fault) = self.listen().await;
             self.first_try = None;
             let silence = self.heard_at.elapsed();
-            if matches!(fault, Fault::Gone) || silence >= patience * TIMEOUTS_UNTIL_LOST {
+            if matches!(fault, MemberFault::Gone) || silence >= patience * TIMEOUTS_UNTIL_LOST {
                 self.lose("The hub has lost its sidecar.");
             }
             // A pod that is starting or stopping has an address and no sidecar for a while.
@@ -111,7 +111,7 @@ impl Follower {
         }
     }
 
-    async fn listen(&mut self) -> Result<Infallible, Fault> {
+    async fn listen(&mut self) -> Result<Infallible, MemberFault> {
         let mut socket = self.member.open(self.path, None).await?;
         let patience = self.member.caller.patience;
         let (mut deadline, mut following) = (Instant::now() + patience, None);
@@ -120,19 +120,20 @@ impl Follower {
             let quiet = deadline.min(Instant::now() + patience / 3);
             let Ok(message) = timeout_at(quiet, socket.next()).await else {
                 if quiet == deadline {
-                    return Err(Fault::Silent);
+                    return Err(MemberFault::Silent);
                 }
                 let ping = socket.send(Message::Ping(Default::default()));
-                timeout_at(deadline, ping).await.map_err(|_| Fault::Silent)??;
+                timeout_at(deadline, ping).await.map_err(|_| MemberFault::Silent)??;
                 continue;
             };
-            let message = message.ok_or_else(|| Fault::Other("it closed the feed".into()))??;
+            let message =
+                message.ok_or_else(|| MemberFault::Other("it closed the feed".into()))??;
             self.pay(COST_OF_ITEM + COST_OF_BYTE * message.len() as u32);
             if let Message::Text(text) = message {
                 match serde_json::from_str(&text) {
                     Ok(change) => self.apply(change),
                     // The parser's own words would quote the text, which holds links.
-                    Err(_) => return Err(Fault::Other("its feed cannot be read".into())),
+                    Err(_) => return Err(MemberFault::Other("its feed cannot be read".into())),
                 }
                 following.get_or_insert_with(|| self.begin());
             }
@@ -144,7 +145,7 @@ impl Follower {
                 self.heard_at = Instant::now();
                 deadline = self.heard_at + patience;
             } else if Instant::now() > deadline {
-                return Err(Fault::Silent);
+                return Err(MemberFault::Silent);
             }
         }
     }
@@ -161,22 +162,22 @@ impl Follower {
         self.paid_until = self.paid_until.max(Instant::now()) + cost;
     }
 
-    fn apply(&mut self, change: Change) {
+    fn apply(&mut self, change: FeedMessage) {
         match change {
-            Change::Snapshot { handoffs, recent, agents, links, .. } => {
+            FeedMessage::Snapshot { handoffs, recent, agents, links, .. } => {
                 self.replace([handoffs, links].concat(), recent, agents);
             }
-            Change::Handoff { handoff } | Change::Link { link: handoff } => {
+            FeedMessage::Handoff { handoff } | FeedMessage::Link { link: handoff } => {
                 self.handoff(handoff, true)
             }
-            Change::Earlier { handoff } => self.handoff(handoff, false),
-            Change::Agent { agent } => self.agent(agent),
-            Change::AgentLeft { agent_id: own_id } => {
+            FeedMessage::Earlier { handoff } => self.handoff(handoff, false),
+            FeedMessage::Agent { agent } => self.agent(agent),
+            FeedMessage::AgentLeft { agent_id: own_id } => {
                 if self.agents.remove(&own_id) {
                     self.fleet.feed.agent_left(&agent_id(&self.member.name, &own_id));
                 }
             }
-            Change::Withdrawn { .. } | Change::Fault { .. } => {}
+            FeedMessage::Withdrawn { .. } | FeedMessage::Fault { .. } => {}
         }
     }
 
@@ -205,7 +206,9 @@ impl Follower {
             return self.complain(Dropped::OverLimit, "it has too many (--max-pending)");
         }
         let has_ended = !entry.is_pending();
-        match self.fleet.with_vet(&self.member, |vet| vet.handoff(Arc::unwrap_or_clone(entry))) {
+        match self.fleet.with_sanitizer(&self.member, |sanitizer| {
+            sanitizer.handoff(Arc::unwrap_or_clone(entry))
+        }) {
             Ok(heard) => {
                 match has_ended {
                     true => self.pending.remove(&id),
@@ -227,7 +230,10 @@ impl Follower {
         if self.agents.len() >= self.fleet.limits.max_pending && !self.agents.contains(&own_id) {
             return self.complain(Dropped::OverLimit, "it has too many agents (--max-pending)");
         }
-        match self.fleet.with_vet(&self.member, |vet| vet.agent(Arc::unwrap_or_clone(agent))) {
+        match self
+            .fleet
+            .with_sanitizer(&self.member, |sanitizer| sanitizer.agent(Arc::unwrap_or_clone(agent)))
+        {
             Ok(agent) => {
                 self.agents.insert(own_id);
                 self.fleet.feed.agent_joined(agent);
@@ -262,6 +268,6 @@ impl Follower {
     /// Ends a handoff on this hub alone. Should its sidecar list it again, it is pending again.
     fn end(&self, last: &Entry, cause: &str) {
         let entry = Arc::new(last.lost(cause));
-        self.fleet.hear(&self.member, Vetted { entry, token: None }, true);
+        self.fleet.hear(&self.member, Sanitized { entry, token: None }, true);
     }
 }

@@ -18,17 +18,17 @@ use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::{
     fleet::{Claim, Fleet},
-    member::Call,
+    member::MemberRequest,
 };
 use crate::{
     feed::Entry,
     handoff::{By, Code, Record, Refusal},
-    human::{
+    human_port::{
         auth::accept_socket,
         viewer::{LinkKey, pages, viewer_id},
     },
     net::{token::Failures, websocket::ServerSocket},
-    notify::Shot,
+    notify::ChannelPicture,
     viewer::{MAX_MESSAGE_BYTES, SILENCE, ToViewer},
 };
 
@@ -39,7 +39,7 @@ const SEND_TIME: Duration = Duration::from_secs(60);
 const FAREWELL: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
-struct Links {
+struct HubLinks {
     fleet: Arc<Fleet>,
     failures: Arc<Failures>,
 }
@@ -50,17 +50,17 @@ pub fn routes(fleet: Arc<Fleet>) -> Router {
         .route("/h/{id}/ws", get(socket))
         .route("/h/{id}/screenshot", get(screenshot))
         .route("/h/{id}/answer", post(answer))
-        .with_state(Links { fleet, failures })
+        .with_state(HubLinks { fleet, failures })
         .merge(pages())
 }
 
 /// The claim whose token the request carries. It may have ended.
-struct Opened(Claim);
+struct OpenedClaim(Claim);
 
-impl FromRequestParts<Links> for Opened {
+impl FromRequestParts<HubLinks> for OpenedClaim {
     type Rejection = Refusal;
 
-    async fn from_request_parts(request: &mut Parts, links: &Links) -> Result<Self, Refusal> {
+    async fn from_request_parts(request: &mut Parts, links: &HubLinks) -> Result<Self, Refusal> {
         let key = LinkKey::of(request).await;
         let opened = links.fleet.open_link(&key.id, &key.token).await;
         opened.map(Self).map_err(|refusal| key.refuse(refusal, &links.failures))
@@ -69,27 +69,31 @@ impl FromRequestParts<Links> for Opened {
 
 impl Claim {
     /// Calls one of the link's own routes on its sidecar.
-    async fn call(&self, route: &str, call: Call<'_>) -> Result<(HeaderMap, Bytes), Refusal> {
+    async fn call(
+        &self,
+        route: &str,
+        call: MemberRequest<'_>,
+    ) -> Result<(HeaderMap, Bytes), Refusal> {
         if !self.entry.is_pending() {
             return Err(self.entry.record.too_late());
         }
         let path = &format!("/h/{}/{route}", self.entry.record.handoff_id);
-        self.member.call(Call { path, link: self.token.as_ref(), ..call }).await
+        self.member.call(MemberRequest { path, link: self.token.as_ref(), ..call }).await
     }
 
-    pub async fn screenshot(&self) -> Result<Shot, Refusal> {
-        let (headers, jpeg) = self.call("screenshot", Call::default()).await?;
+    pub async fn screenshot(&self) -> Result<ChannelPicture, Refusal> {
+        let (headers, jpeg) = self.call("screenshot", MemberRequest::default()).await?;
         let text = |name| headers.get(name)?.to_str().ok();
         let id = text(SHOT).and_then(|id| id.parse().ok());
         let id = id.filter(|_| jpeg.starts_with(b"\xff\xd8\xff"));
         let id = id.ok_or_else(|| self.member.failed("sent something that is no screenshot"))?;
         let origin = crate::handoff::origin(text(ORIGIN).unwrap_or_default());
-        Ok(Shot { id, origin, jpeg })
+        Ok(ChannelPicture { id, origin, jpeg })
     }
 }
 
-async fn screenshot(Opened(claim): Opened) -> Result<Response, Refusal> {
-    let Shot { id, origin, jpeg } = claim.screenshot().await?;
+async fn screenshot(OpenedClaim(claim): OpenedClaim) -> Result<Response, Refusal> {
+    let ChannelPicture { id, origin, jpeg } = claim.screenshot().await?;
     let fixed = [
         (header::CONTENT_TYPE, "image/jpeg"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
@@ -99,11 +103,11 @@ async fn screenshot(Opened(claim): Opened) -> Result<Response, Refusal> {
 }
 
 async fn answer(
-    State(Links { fleet, .. }): State<Links>,
-    Opened(claim): Opened,
+    State(HubLinks { fleet, .. }): State<HubLinks>,
+    OpenedClaim(claim): OpenedClaim,
     body: Bytes,
 ) -> Result<Json<Record>, Refusal> {
-    let call = Call { method: Method::POST, body, ..Call::default() };
+    let call = MemberRequest { method: Method::POST, body, ..MemberRequest::default() };
     let (_, reply) = claim.call("answer", call).await?;
     let record = serde_json::from_slice::<Record>(&reply).ok();
     let record = record.filter(|record| record.handoff_id == claim.entry.record.handoff_id);
@@ -114,8 +118,8 @@ async fn answer(
 }
 
 async fn socket(
-    State(Links { fleet, .. }): State<Links>,
-    opened: Result<Opened, Refusal>,
+    State(HubLinks { fleet, .. }): State<HubLinks>,
+    opened: Result<OpenedClaim, Refusal>,
     mut request: Request,
 ) -> Result<Response, Refusal> {
     let viewer = viewer_id(request.uri().query().unwrap_or_default())?;
@@ -124,12 +128,12 @@ async fn socket(
         let mut socket = socket.await?;
         // Without a last word, the viewer connects again.
         let last = match opened {
-            Ok(Opened(claim)) if claim.entry.is_pending() => {
+            Ok(OpenedClaim(claim)) if claim.entry.is_pending() => {
                 let _counted = fleet.metrics.viewers.raise();
                 relay(&mut socket, &claim, &viewer).await;
                 None
             }
-            Ok(Opened(Claim { entry, .. })) => Some(ToViewer::Ended {
+            Ok(OpenedClaim(Claim { entry, .. })) => Some(ToViewer::Ended {
                 outcome: entry.record.outcome,
                 by: entry.record.by.unwrap_or(By::System),
             }),

@@ -15,7 +15,7 @@ use tokio_tungstenite::{
 use crate::{
     feed::now_ms,
     handoff::{Code, Refusal},
-    human::{auth::PROTOCOL, pass::Signer},
+    human_port::{auth::PROTOCOL, pass::Signer},
     net::{
         self,
         token::Token,
@@ -38,13 +38,13 @@ pub enum Credential {
 
 /// What all members are called with.
 #[derive(Clone)]
-pub struct Caller {
+pub struct MemberClient {
     http: reqwest::Client,
     /// How long a sidecar may take to answer.
     pub patience: Duration,
 }
 
-impl Caller {
+impl MemberClient {
     /// Without `tls` the system's certificates are not read, so none need exist.
     pub fn new(patience: Duration, tls: bool) -> reqwest::Result<Self> {
         let http = reqwest::Client::builder()
@@ -64,14 +64,14 @@ pub struct Member {
     /// Its human port, without a trailing slash.
     pub base: String,
     pub credential: Credential,
-    pub caller: Caller,
+    pub caller: MemberClient,
     /// Cuts short the wait before it is dialled again.
     pub nudge: Notify,
 }
 
 /// Why a socket could not be opened, or has closed.
 #[derive(Debug, thiserror::Error)]
-pub enum Fault {
+pub enum MemberFault {
     /// Its process is gone, and with it every handoff that it had.
     #[error("nothing listens on its human port")]
     Gone,
@@ -81,7 +81,7 @@ pub enum Fault {
     Other(String),
 }
 
-impl From<Error> for Fault {
+impl From<Error> for MemberFault {
     fn from(error: Error) -> Self {
         match error {
             Error::Io(cause) if cause.kind() == io::ErrorKind::ConnectionRefused => Self::Gone,
@@ -99,7 +99,7 @@ impl From<Error> for Fault {
 
 /// A request to a member. The default is a GET.
 #[derive(Default)]
-pub struct Call<'a> {
+pub struct MemberRequest<'a> {
     pub method: Method,
     /// With its query.
     pub path: &'a str,
@@ -109,7 +109,12 @@ pub struct Call<'a> {
 }
 
 impl Member {
-    pub fn new(name: String, base: String, credential: Credential, caller: Caller) -> Arc<Self> {
+    pub fn new(
+        name: String,
+        base: String,
+        credential: Credential,
+        caller: MemberClient,
+    ) -> Arc<Self> {
         Arc::new(Self { name, base, credential, caller, nudge: Notify::new() })
     }
 
@@ -121,7 +126,11 @@ impl Member {
     }
 
     /// Opens a WebSocket as the hub, or with a link's token as a viewer.
-    pub async fn open(&self, path: &str, link: Option<&Token>) -> Result<ClientSocket, Fault> {
+    pub async fn open(
+        &self,
+        path: &str,
+        link: Option<&Token>,
+    ) -> Result<ClientSocket, MemberFault> {
         let address = format!("{}{path}", self.base.replacen("http", "ws", 1));
         let mut request = address.into_client_request()?;
         let (name, value) = match link {
@@ -133,18 +142,18 @@ impl Member {
         request.headers_mut().insert(name, HeaderValue::try_from(value).map_err(Error::from)?);
         let connector = match self.base.starts_with("https") {
             true => Connector::Rustls(
-                net::client_tls().map_err(|cause| Fault::Other(cause.to_string()))?,
+                net::client_tls().map_err(|cause| MemberFault::Other(cause.to_string()))?,
             ),
             false => Connector::Plain,
         };
         let config = Some(websocket::config(MAX_BYTES));
         let opening = connect_async_tls_with_config(request, config, true, Some(connector));
         let opened = timeout(CONNECT_TIME.min(self.caller.patience), opening).await;
-        Ok(opened.map_err(|_| Fault::Silent)??.0)
+        Ok(opened.map_err(|_| MemberFault::Silent)??.0)
     }
 
     /// The headers and the body of a successful reply.
-    pub async fn call(&self, call: Call<'_>) -> Result<(HeaderMap, Bytes), Refusal> {
+    pub async fn call(&self, call: MemberRequest<'_>) -> Result<(HeaderMap, Bytes), Refusal> {
         let token = call.link.map_or_else(|| self.token(), |link| link.expose().into());
         let request = self.caller.http.request(call.method, format!("{}{}", self.base, call.path));
         let exchange = async {

@@ -18,7 +18,7 @@ pub enum Dropped {
     OverLimit,
 }
 
-pub struct Metrics {
+pub struct HubMetrics {
     pub sidecars: Level,
     pub following: Level,
     pub viewers: Level,
@@ -29,7 +29,7 @@ pub struct Metrics {
     registry: Registry,
 }
 
-impl Metrics {
+impl HubMetrics {
     pub fn new() -> prometheus::Result<Self> {
         let registry = telemetry::registry("handback_hub")?;
         let level = |name: &str, help: &str| {

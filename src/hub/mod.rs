@@ -14,9 +14,9 @@ mod links;
 mod member;
 mod metrics;
 mod pods;
-mod seal;
+mod receipts;
+mod sanitize;
 mod sources;
-mod vet;
 
 use std::sync::Arc;
 
@@ -32,7 +32,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::{fleet::Fleet, sources::Sources};
 use crate::{
-    human::{self, Bound, HumanArgs, auth::Operators},
+    human_port::{self, Bound, HumanArgs, auth::Operators},
     net::server,
     notify::Sender,
     telemetry,
@@ -40,7 +40,7 @@ use crate::{
 
 #[derive(Debug, Clone, clap::Args)]
 #[group(id = "hub-settings")]
-pub struct Settings {
+pub struct HubSettings {
     #[command(flatten)]
     admin: telemetry::AdminArgs,
 
@@ -59,7 +59,7 @@ pub struct Hub {
 }
 
 impl Hub {
-    pub async fn start(settings: Settings) -> anyhow::Result<Self> {
+    pub async fn start(settings: HubSettings) -> anyhow::Result<Self> {
         let given = settings.human.given_token()?;
         let sources = Sources::check(settings.sources, given.as_ref()).await?;
         let admin = settings.admin.bind().await?;
@@ -74,7 +74,7 @@ impl Hub {
         let election = sources.start(&fleet, &mut tasks);
         let operators = Operators::new(token, None, &limits);
         let routes =
-            human::port(api::routes(fleet.clone()), links::routes(fleet.clone()), operators);
+            human_port::port(api::routes(fleet.clone()), links::routes(fleet.clone()), operators);
         tasks.spawn(reach.serve(routes, limits.clone()));
         tasks.spawn(server::serve(admin, admin_routes(&fleet, &draining), limits, None));
         telling.spawn(channels::run(fleet.clone(), channels, election, draining.clone()));
@@ -97,7 +97,11 @@ impl Hub {
 /// A replica is not ready before it has the queue. After that it stays so, even without the API
 /// server, as it still serves every pod that it knows.
 fn admin_routes(fleet: &Arc<Fleet>, draining: &CancellationToken) -> Router {
-    async fn gate(State(fleet): State<Arc<Fleet>>, request: Request, next: Next) -> Response {
+    async fn readiness_guard(
+        State(fleet): State<Arc<Fleet>>,
+        request: Request,
+        next: Next,
+    ) -> Response {
         match request.uri().path() == "/readyz" && !fleet.is_ready() {
             true => (StatusCode::SERVICE_UNAVAILABLE, "finding the sidecars\n").into_response(),
             false => next.run(request).await,
@@ -105,5 +109,5 @@ fn admin_routes(fleet: &Arc<Fleet>, draining: &CancellationToken) -> Router {
     }
     let measured = fleet.clone();
     telemetry::admin_routes(draining.clone(), move || measured.metrics.gather(&measured.feed))
-        .layer(middleware::from_fn_with_state(fleet.clone(), gate))
+        .layer(middleware::from_fn_with_state(fleet.clone(), readiness_guard))
 }

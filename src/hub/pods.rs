@@ -25,9 +25,9 @@ use tokio_util::{sync::DropGuard, task::task_tracker::TaskTrackerToken};
 use super::{
     fleet::Fleet,
     follow::{RETRY, follow},
-    member::{Caller, Credential, Member},
+    member::{Credential, Member, MemberClient},
 };
-use crate::human::pass::Signer;
+use crate::human_port::pass::Signer;
 
 /// The name of the container port to dial, and the port of a pod that has none of that name.
 const PORT_NAME: &str = "handback-human";
@@ -48,7 +48,7 @@ pub struct Search {
     /// Whether a pod's name needs its namespace to be unique.
     pub qualify: bool,
     pub signer: Arc<Signer>,
-    pub caller: Caller,
+    pub caller: MemberClient,
 }
 
 impl Search {
@@ -64,11 +64,12 @@ impl Search {
             None => (Api::all(self.client.clone()), "pods in all namespaces".into()),
         };
         let (first_list, found) = (Some(first_list), HashMap::new());
-        let mut watch = Watch { search: self, fleet, source, first_list, found, listed_at: None };
+        let mut watch =
+            PodWatch { search: self, fleet, source, first_list, found, listed_at: None };
         let mut delays = RETRY.build();
         loop {
             let error = watch.list_and_watch(pods.clone()).await;
-            let Watch { fleet, source, listed_at, .. } = &mut watch;
+            let PodWatch { fleet, source, listed_at, .. } = &mut watch;
             if listed_at.take().is_some_and(|at| at.elapsed() > STEADY) {
                 delays = RETRY.build();
             } else if fleet.feed.set_fault(source, Some(explain(error.as_ref()))) {
@@ -90,7 +91,7 @@ impl Search {
 }
 
 /// The pods of one namespace, or of all.
-struct Watch {
+struct PodWatch {
     search: Search,
     fleet: Arc<Fleet>,
     /// Its name among the feed's faults.
@@ -102,7 +103,7 @@ struct Watch {
     listed_at: Option<Instant>,
 }
 
-impl Watch {
+impl PodWatch {
     /// Runs until an error, or with `None` until the API server falls silent in a list.
     async fn list_and_watch(&mut self, pods: Api<Pod>) -> Option<watcher::Error> {
         let config = watcher::Config::default().labels(&self.search.selector);

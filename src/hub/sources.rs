@@ -12,12 +12,12 @@ use super::{
     fleet::Fleet,
     follow::follow,
     lease::Election,
-    member::{Caller, Credential, Member},
+    member::{Credential, Member, MemberClient},
     pods::Search,
-    seal::Seal,
+    receipts::ReceiptKey,
 };
 use crate::{
-    human::pass::Signer,
+    human_port::pass::Signer,
     limits,
     net::token::{Token, random},
 };
@@ -100,7 +100,7 @@ impl Sources {
             "say where the sidecars are, with --sidecar or --pod-selector"
         );
         let has_tls = addresses.iter().any(|url| url.scheme() == "https");
-        let caller = Caller::new(args.sidecar_timeout, has_tls)?;
+        let caller = MemberClient::new(args.sidecar_timeout, has_tls)?;
         let mut sources = Self { named: Vec::new(), pods: None, election: None };
         for url in addresses {
             let token =
@@ -144,10 +144,10 @@ impl Sources {
     }
 
     /// A seal that every replica has, and no pod that was found by its label.
-    pub fn seal(&self, operator: &Token) -> Seal {
+    pub fn seal(&self, operator: &Token) -> ReceiptKey {
         match &self.pods {
-            Some((search, _)) => Seal::new(&search.signer.derive_secret()),
-            None => Seal::new(operator.expose().as_bytes()),
+            Some((search, _)) => ReceiptKey::new(&search.signer.derive_secret()),
+            None => ReceiptKey::new(operator.expose().as_bytes()),
         }
     }
 

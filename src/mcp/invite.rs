@@ -21,7 +21,7 @@ use rmcp::{
 };
 use serde_json::json;
 
-use super::Settings;
+use super::McpSettings;
 use crate::{
     client::{Client, LONGEST_WAIT},
     handoff::{HandoffId, Mode, Outcome, Record},
@@ -57,7 +57,7 @@ impl Invitation {
 
     pub async fn extend(
         self: &Arc<Self>,
-        settings: &Settings,
+        settings: &McpSettings,
         record: &Record,
         call: &CallToolRequestParams,
         context: &RequestContext<RoleServer>,

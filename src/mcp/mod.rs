@@ -18,16 +18,16 @@ use rmcp::{
 use serde_json::json;
 use tokio::sync::Mutex;
 
-use self::need_human::Open;
+use self::need_human::OpenRequest;
 use crate::{
     client::{self, Client},
     handoff::options::{Fields, TabChoice},
-    human::HumanArgs,
+    human_port::HumanArgs,
     limits,
 };
 
 #[derive(Debug, clap::Args)]
-pub struct Settings {
+pub struct McpSettings {
     /// How long a handoff waits for the person [default: 5m]
     #[arg(long, env = "HANDBACK_TIMEOUT", value_parser = limits::duration, value_name = "DURATION")]
     timeout: Option<Duration>,
@@ -48,15 +48,15 @@ pub struct Settings {
 }
 
 pub struct Server {
-    settings: Settings,
+    settings: McpSettings,
     /// Made on first use, as hosts start their servers long before any browser.
     client: Mutex<Option<Arc<Client>>>,
     /// The handoff whose ending the model has yet to be told.
-    open: Mutex<Option<Open>>,
+    open: Mutex<Option<OpenRequest>>,
 }
 
 impl Server {
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(settings: McpSettings) -> Self {
         Self { settings, client: Mutex::default(), open: Mutex::default() }
     }
 
@@ -87,7 +87,7 @@ impl Server {
     async fn detect_wall(&self, mut fields: Fields) -> anyhow::Result<CallToolResponse> {
         let TabChoice { target_id, page_url } = TabChoice::take(&mut fields)?;
         fields.finish()?;
-        let tab = client::Tab { page_url, target_id: target_id.map(Into::into) };
+        let tab = client::TabArgs { page_url, target_id: target_id.map(Into::into) };
         let walls = self.client().await?.walls(&tab).await?.walls;
         Ok(CallToolResult::structured(json!({"walls": walls})).into())
     }

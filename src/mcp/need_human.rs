@@ -27,13 +27,13 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(2);
 const UNOPENED_WAIT: Duration = Duration::from_secs(20);
 
 #[derive(PartialEq)]
-struct Request {
+struct NeedHumanInput {
     mode: Mode,
     reason: Option<String>,
     action: Option<String>,
 }
 
-impl Request {
+impl NeedHumanInput {
     /// Takes no other option, so that a model cannot ask for cookies.
     fn parse(mut fields: Fields) -> anyhow::Result<Self> {
         let mut text = |name| {
@@ -55,14 +55,14 @@ impl Request {
     }
 }
 
-pub(super) struct Open {
+pub(super) struct OpenRequest {
     invitation: Arc<Invitation>,
-    request: Request,
+    request: NeedHumanInput,
     /// The latest call, while it lasts. Only its cancellation ends the handoff.
     call: Weak<CancellationToken>,
 }
 
-impl Open {
+impl OpenRequest {
     pub async fn cancel(&self) {
         self.invitation.client.cancel(&self.invitation.id).await.ok();
     }
@@ -73,7 +73,7 @@ impl Open {
 }
 
 /// Whichever call comes first does this, so one that follows a cancelled call never rejoins it.
-async fn drop_abandoned(open: &mut Option<Open>) {
+async fn drop_abandoned(open: &mut Option<OpenRequest>) {
     if let Some(abandoned) = open.take_if(|open| open.is_abandoned()) {
         abandoned.cancel().await;
     }
@@ -87,19 +87,20 @@ impl Server {
         context: &RequestContext<RoleServer>,
     ) -> anyhow::Result<CallToolResponse> {
         let (began, call) = (Instant::now(), Arc::new(context.ct.clone()));
-        let (record, invitation) = self.raise_or_rejoin(Request::parse(fields)?, &call).await?;
+        let (record, invitation) =
+            self.raise_or_rejoin(NeedHumanInput::parse(fields)?, &call).await?;
         tokio::select! {
             biased;
             () = call.cancelled() => {
                 drop_abandoned(&mut *self.open.lock().await).await;
                 bail!(CANCELLED)
             }
-            answer = self.see_through(record, &invitation, (params, context), began) => answer,
+            answer = self.wait_for_outcome(record, &invitation, (params, context), began) => answer,
         }
     }
 
     /// Gets the link to the user, and waits for as long as a call may last.
-    async fn see_through(
+    async fn wait_for_outcome(
         &self,
         mut record: Record,
         invitation: &Arc<Invitation>,
@@ -107,7 +108,7 @@ impl Server {
         began: Instant,
     ) -> anyhow::Result<CallToolResponse> {
         let Self { settings, open, .. } = self;
-        let is_ours = |open: &mut Open| Arc::ptr_eq(&open.invitation, invitation);
+        let is_ours = |open: &mut OpenRequest| Arc::ptr_eq(&open.invitation, invitation);
         let mut unopened = settings.max_wait;
         match invitation.extend(settings, &record, params, context).await {
             Invited::ByRetry(ask) => return Ok(ask.into()),
@@ -144,7 +145,7 @@ impl Server {
 
     async fn raise_or_rejoin(
         &self,
-        request: Request,
+        request: NeedHumanInput,
         call: &Arc<CancellationToken>,
     ) -> anyhow::Result<(Record, Arc<Invitation>)> {
         let client = self.client().await?;
@@ -165,13 +166,13 @@ impl Server {
                 return Err(Code::AlreadyRaised.because(message).into());
             }
         }
-        let Request { mode, reason, action } = &request;
+        let NeedHumanInput { mode, reason, action } = &request;
         let timeout = self.settings.timeout.map(|time| time.as_millis());
         let options =
             json!({"mode": mode, "reason": reason, "action": action, "timeoutMs": timeout});
         let record = client.raise(options).await?;
         let invitation = Invitation::new(client, record.handoff_id.clone());
-        *open = Some(Open { invitation: invitation.clone(), request, call });
+        *open = Some(OpenRequest { invitation: invitation.clone(), request, call });
         Ok((record, invitation))
     }
 }

@@ -8,10 +8,10 @@ use tokio::{
 };
 
 use super::{
-    Answer, Handoffs, Outlet,
+    ChatAnswer, Handoffs, Outlet,
     channel::Notice,
-    lane::{asked_wait, backoff},
-    words::{self, Words},
+    message::{self, MessageText},
+    rate_limit::{asked_wait, backoff},
 };
 use crate::{
     feed::Feed,
@@ -25,15 +25,15 @@ const SOUND: Duration = Duration::from_secs(60);
 
 /// All that an answer needs, so that any process can act on it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Button {
+pub struct ChatButton {
     pub outcome: Outcome,
     pub id: HandoffId,
     pub shot: Option<u32>,
 }
 
-impl Button {
+impl ChatButton {
     /// None for a takeover, and no Approve for an action that the message cannot show in full.
-    pub fn offered(notice: &Notice, words: &Words) -> Vec<Self> {
+    pub fn offered(notice: &Notice, words: &MessageText) -> Vec<Self> {
         let record = &notice.entry.record;
         let button = |outcome| Self { outcome, id: record.handoff_id.clone(), shot: notice.shot };
         match record.mode {
@@ -63,13 +63,13 @@ impl Button {
     }
 }
 
-/// Tells a courier which screenshot someone has tried to approve after the tab had left its page.
+/// Tells a delivery task which screenshot someone has tried to approve after the tab had left its page.
 pub type Stale = watch::Sender<Option<u32>>;
 
 pub struct Press {
     /// The name of the channel that it came from.
     pub channel: &'static str,
-    pub button: Button,
+    pub button: ChatButton,
     /// For the audit record: `telegram:<username>`.
     pub who: String,
     /// It came from the configured chat, and from a named user if there are any.
@@ -106,9 +106,9 @@ pub async fn handle(
     handoffs: Arc<dyn Handoffs>,
     stale: Option<Stale>,
 ) {
-    let (Button { outcome, id, shot }, channel) = (press.button.clone(), &outlet.key);
+    let (ChatButton { outcome, id, shot }, channel) = (press.button.clone(), &outlet.key);
     let answered = match press.is_allowed {
-        true => handoffs.answer(&id, Answer { outcome, who: press.who.clone(), shot }).await,
+        true => handoffs.answer(&id, ChatAnswer { outcome, who: press.who.clone(), shot }).await,
         false => Err(Code::Forbidden.because("")),
     };
     let text = match answered.as_ref().map_err(|refusal| refusal.code) {
@@ -123,7 +123,7 @@ pub async fn handle(
             }
             "Not approved: the page has changed. Answer the new screenshot.".into()
         }
-        Err(Code::AlreadyEnded) => words::too_late(feed.get(&id).as_deref()),
+        Err(Code::AlreadyEnded) => message::too_late(feed.get(&id).as_deref()),
         Err(Code::UnknownHandoff) => {
             "Your answer did not count: this request is over, or belongs to another handback."
                 .into()
@@ -144,12 +144,13 @@ mod tests {
     #[test]
     fn a_button_survives_the_chat_and_nothing_else_passes_for_one() {
         for shot in [None, Some(u32::MAX)] {
-            let button = Button { outcome: Outcome::Approved, id: HandoffId("f".repeat(20)), shot };
+            let button =
+                ChatButton { outcome: Outcome::Approved, id: HandoffId("f".repeat(20)), shot };
             assert!(button.data().len() <= 64);
-            assert_eq!(Button::parse(&button.data()), Some(button));
+            assert_eq!(ChatButton::parse(&button.data()), Some(button));
         }
         for data in ["", "approved", "resolved:1:ab", "approved:1:", "approved:1:../ab"] {
-            assert_eq!(Button::parse(data), None, "{data}");
+            assert_eq!(ChatButton::parse(data), None, "{data}");
         }
     }
 }

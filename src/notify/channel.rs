@@ -6,16 +6,16 @@ use bytes::Bytes;
 use futures_util::{FutureExt, future::BoxFuture};
 use tokio::sync::{OnceCell, mpsc};
 
-use super::{Shot, buttons::Press, lane::Pace};
+use super::{ChannelPicture, buttons::Press, rate_limit::Pace};
 use crate::{
     feed::{Entry, now_ms},
     handoff::{HandoffId, Mode, Outcome, Record, Via},
 };
 
-pub type Attempt<'a, T = ()> = BoxFuture<'a, Result<T, Fault>>;
+pub type Attempt<'a, T = ()> = BoxFuture<'a, Result<T, ChannelFault>>;
 
 pub trait Channel: Send + Sync {
-    fn about(&self) -> About;
+    fn about(&self) -> ChannelInfo;
 
     /// Tells of a pending handoff. Returns a receipt, which finds the message again.
     fn announce<'a>(&'a self, notice: &'a Notice) -> Attempt<'a, String>;
@@ -47,7 +47,7 @@ pub trait Bot: Send + Sync {
     fn reply<'a>(&'a self, press: &'a Press, text: &'a str, counted: bool) -> Attempt<'a>;
 }
 
-pub struct About {
+pub struct ChannelInfo {
     /// In logs and wide events.
     pub name: &'static str,
     /// The label of its metrics, if it has any.
@@ -57,7 +57,7 @@ pub struct About {
     pub hears_every_end: bool,
 }
 
-impl About {
+impl ChannelInfo {
     pub fn service(name: &'static str, pace: Pace) -> Self {
         Self { name, service: Some(name), pace, hears_every_end: false }
     }
@@ -81,7 +81,7 @@ pub fn is_test(entry: &Entry) -> bool {
 }
 
 impl Notice {
-    pub fn new(mut entry: Arc<Entry>, shot: Option<Shot>) -> Self {
+    pub fn new(mut entry: Arc<Entry>, shot: Option<ChannelPicture>) -> Self {
         if let Some(shot) = &shot {
             Arc::make_mut(&mut entry).origin.clone_from(&shot.origin);
         }
@@ -132,7 +132,7 @@ impl Notice {
 
 /// Why an attempt failed.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Fault {
+pub struct ChannelFault {
     /// Fit for logs: it holds no address, token or link.
     pub cause: String,
     pub retry: Retry,
@@ -146,7 +146,7 @@ pub enum Retry {
     After(Duration),
 }
 
-impl Fault {
+impl ChannelFault {
     pub fn lasting(cause: impl Into<String>) -> Self {
         Self { cause: cause.into(), retry: Retry::Never }
     }

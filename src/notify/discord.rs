@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::{
-    channel::{About, Attempt, Channel, Fault, Notice},
-    http::{Reply, Service},
-    lane::Pace,
-    words::Words,
+    channel::{Attempt, Channel, ChannelFault, ChannelInfo, Notice},
+    http::{Service, ServiceReply},
+    message::MessageText,
+    rate_limit::Pace,
 };
 use crate::feed::Entry;
 
@@ -40,8 +40,8 @@ impl Discord {
 }
 
 impl Channel for Discord {
-    fn about(&self) -> About {
-        About::service("discord", Pace::every(2, 5))
+    fn about(&self) -> ChannelInfo {
+        ChannelInfo::service("discord", Pace::every(2, 5))
     }
 
     fn announce<'a>(&'a self, notice: &'a Notice) -> Attempt<'a, String> {
@@ -51,7 +51,7 @@ impl Channel for Discord {
             let sent = call(request.json(&message(&notice.entry))).await?;
             let id = sent["id"].as_str().map(Into::into);
             id.ok_or_else(|| {
-                Fault::lasting("the reply is not Discord's; check --discord-webhook-url")
+                ChannelFault::lasting("the reply is not Discord's; check --discord-webhook-url")
             })
         }
         .boxed()
@@ -71,13 +71,16 @@ impl Channel for Discord {
     }
 }
 
-async fn call(request: RequestBuilder) -> Result<Value, Fault> {
-    Reply::to(request).await?.or_fault(Some("/message")).map_err(|fault| fault.advise(ADVICE))
+async fn call(request: RequestBuilder) -> Result<Value, ChannelFault> {
+    ServiceReply::to(request)
+        .await?
+        .or_fault(Some("/message"))
+        .map_err(|fault| fault.advise(ADVICE))
 }
 
 /// Nothing is formatted or linked in inline code, and only a backtick could end that.
 fn message(entry: &Entry) -> Value {
-    let words = Words::new(entry, ROOM, |text| text.replace('`', "\u{2cb}"));
+    let words = MessageText::new(entry, ROOM, |text| text.replace('`', "\u{2cb}"));
     let facts = words.facts.iter().map(|(label, text)| format!("{label}: ` {text} `\n"));
     let description: String = facts.chain([words.footer.clone()]).collect();
     // The angle brackets keep Discord from fetching a preview.

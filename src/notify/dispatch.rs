@@ -1,4 +1,4 @@
-//! Follows the feed, and gives each handoff a courier for each channel. It never waits on one.
+//! Follows the feed, and gives each handoff a delivery task for each channel. It never waits on one.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -13,10 +13,10 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Handoffs, Outlet,
     buttons::{self, Stale},
-    courier::Courier,
+    delivery::DeliveryTask,
 };
 use crate::{
-    feed::{Change, Entry, Feed, now_ms},
+    feed::{Entry, Feed, FeedMessage, now_ms},
     handoff::{HandoffId, Outcome},
 };
 
@@ -39,7 +39,7 @@ struct Dispatch<'a> {
     pending: HashMap<HandoffId, Followed>,
     /// The ends told here, each with the time until which its receipts might still turn up.
     told: HashMap<HandoffId, u64>,
-    couriers: JoinSet<()>,
+    deliveries: JoinSet<()>,
 }
 
 pub async fn run(
@@ -53,8 +53,8 @@ pub async fn run(
     for outlet in outlets {
         listeners.spawn(buttons::listen(outlet.clone(), pressed.clone()));
     }
-    let (pending, told, couriers) = Default::default();
-    let mut dispatch = Dispatch { outlets, handoffs, pending, told, couriers };
+    let (pending, told, deliveries) = Default::default();
+    let mut dispatch = Dispatch { outlets, handoffs, pending, told, deliveries };
     let mut changes = feed.subscribe();
     loop {
         tokio::select! {
@@ -66,7 +66,7 @@ pub async fn run(
                 replies.spawn(buttons::handle(press, outlet, feed, handoffs, stale));
             }
             Some(_) = replies.join_next() => {}
-            Some(_) = dispatch.couriers.join_next() => {}
+            Some(_) = dispatch.deliveries.join_next() => {}
         }
     }
     drop(listeners);
@@ -75,7 +75,7 @@ pub async fn run(
     }
     // What is still pending is left to the next leader.
     dispatch.pending.clear();
-    let flush = async { while dispatch.couriers.join_next().await.is_some() {} };
+    let flush = async { while dispatch.deliveries.join_next().await.is_some() {} };
     let answer = async { while replies.join_next().await.is_some() {} };
     if timeout(FLUSH_TIME, async { tokio::join!(flush, answer) }).await.is_err() {
         tracing::warn!("stopping before every channel has had its last message");
@@ -83,12 +83,12 @@ pub async fn run(
 }
 
 impl Dispatch<'_> {
-    fn apply(&mut self, change: Change) {
+    fn apply(&mut self, change: FeedMessage) {
         match change {
-            Change::Handoff { handoff } => self.update(handoff),
-            Change::Earlier { handoff } => self.catch_up(handoff),
-            Change::Withdrawn { handoff_id } => self.lose(&handoff_id),
-            Change::Snapshot { handoffs, recent, .. } => {
+            FeedMessage::Handoff { handoff } => self.update(handoff),
+            FeedMessage::Earlier { handoff } => self.catch_up(handoff),
+            FeedMessage::Withdrawn { handoff_id } => self.lose(&handoff_id),
+            FeedMessage::Snapshot { handoffs, recent, .. } => {
                 recent.into_iter().for_each(|entry| self.catch_up(entry));
                 let mut gone: std::collections::HashSet<_> = self.pending.keys().cloned().collect();
                 for entry in handoffs {
@@ -139,7 +139,7 @@ impl Dispatch<'_> {
         let entry = watch::Sender::new(first.clone());
         let stale: Vec<_> = self.outlets.iter().map(|_| Stale::default()).collect();
         for (outlet, stale) in self.outlets.iter().zip(&stale).filter(|(outlet, _)| wants(outlet)) {
-            let courier = Courier {
+            let delivery = DeliveryTask {
                 outlet: outlet.clone(),
                 handoffs: self.handoffs.clone(),
                 id: id.clone(),
@@ -149,7 +149,7 @@ impl Dispatch<'_> {
                 notes: Default::default(),
                 receipt: first.receipts.get(&outlet.key).filter(|_| !is_back).cloned(),
             };
-            self.couriers.spawn(courier.run(first.clone()));
+            self.deliveries.spawn(delivery.run(first.clone()));
         }
         self.pending.insert(id.clone(), Followed { entry, stale });
     }
@@ -166,7 +166,7 @@ impl Dispatch<'_> {
         self.told.insert(id.clone(), until.saturating_add(CATCH_UP_MS));
     }
 
-    /// The outlet that a press came from, and how to ask its courier for a new picture.
+    /// The outlet that a press came from, and how to ask its delivery task for a new picture.
     fn origin_of(&self, press: &buttons::Press) -> Option<(Arc<Outlet>, Option<Stale>)> {
         let place =
             self.outlets.iter().position(|one| one.channel.about().name == press.channel)?;

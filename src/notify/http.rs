@@ -10,10 +10,10 @@ use serde_json::Value;
 use url::Url;
 
 use super::{
-    channel::{Fault, Retry},
-    words::{clip, one_line},
+    channel::{ChannelFault, Retry},
+    message::{clip, one_line},
 };
-use crate::{net, reach};
+use crate::{net, public_url};
 
 /// The most that is read of a reply. A batch of Telegram's updates is the longest.
 const MAX_REPLY_BYTES: usize = 1 << 20;
@@ -29,7 +29,7 @@ pub struct Service {
     pub url: Url,
     pub timeout: Duration,
     /// Made on first use, so that an idle proxy has read no certificates.
-    client: OnceLock<Result<Client, Fault>>,
+    client: OnceLock<Result<Client, ChannelFault>>,
 }
 
 impl Service {
@@ -38,7 +38,7 @@ impl Service {
     }
 
     /// A request to `path` under the service's address, with its query kept.
-    pub fn at(&self, method: Method, path: &[&str]) -> Result<RequestBuilder, Fault> {
+    pub fn at(&self, method: Method, path: &[&str]) -> Result<RequestBuilder, ChannelFault> {
         let mut url = self.url.clone();
         if let (false, Ok(mut segments)) = (path.is_empty(), url.path_segments_mut()) {
             segments.pop_if_empty().extend(path);
@@ -46,48 +46,53 @@ impl Service {
         self.request(method, url)
     }
 
-    pub fn request(&self, method: Method, url: Url) -> Result<RequestBuilder, Fault> {
-        let client = self.client.get_or_init(|| self.client()).as_ref().map_err(Fault::clone)?;
+    pub fn request(&self, method: Method, url: Url) -> Result<RequestBuilder, ChannelFault> {
+        let client =
+            self.client.get_or_init(|| self.client()).as_ref().map_err(ChannelFault::clone)?;
         Ok(client.request(method, url).timeout(self.timeout))
     }
 
-    fn client(&self) -> Result<Client, Fault> {
+    fn client(&self) -> Result<Client, ChannelFault> {
         let mut client = Client::builder()
             .user_agent(concat!("handback/", env!("CARGO_PKG_VERSION")))
             // A redirect would hand the link to an address that the operator did not name.
             .redirect(reqwest::redirect::Policy::none())
             .http1_only();
-        if reach::is_local(&self.url) {
+        if public_url::is_local(&self.url) {
             client = client.no_proxy();
         }
         client = match self.url.scheme() {
             "https" => {
-                let tls = net::client_tls().map_err(|cause| Fault::lasting(cause.to_string()))?;
+                let tls =
+                    net::client_tls().map_err(|cause| ChannelFault::lasting(cause.to_string()))?;
                 client.tls_backend_preconfigured(rustls::ClientConfig::clone(&tls))
             }
             _ => client.tls_certs_only([]),
         };
-        client.build().map_err(|cause| Fault::lasting(net::explain(cause)))
+        client.build().map_err(|cause| ChannelFault::lasting(net::explain(cause)))
     }
 }
 
-pub fn unreachable(error: reqwest::Error) -> Fault {
+pub fn unreachable(error: reqwest::Error) -> ChannelFault {
     if error.is_timeout() {
-        return Fault::passing("no answer in time (--channel-timeout)");
+        return ChannelFault::passing("no answer in time (--channel-timeout)");
     }
     let error = anyhow::Error::new(error.without_url());
-    Fault::passing(format!("the connection failed: {}", quote(&error.root_cause().to_string())))
+    ChannelFault::passing(format!(
+        "the connection failed: {}",
+        quote(&error.root_cause().to_string())
+    ))
 }
 
-pub struct Reply {
+pub struct ServiceReply {
     pub status: StatusCode,
     /// A body that is not JSON is a string.
     pub body: Value,
     retry_after: Option<Duration>,
 }
 
-impl Reply {
-    pub async fn to(request: RequestBuilder) -> Result<Self, Fault> {
+impl ServiceReply {
+    pub async fn to(request: RequestBuilder) -> Result<Self, ChannelFault> {
         let response = request.send().await.map_err(unreachable)?;
         let (status, retry_after) = (response.status(), retry_after(&response));
         // The status alone says whether a message was taken, and a retry would send it twice.
@@ -98,7 +103,7 @@ impl Reply {
     }
 
     /// The body of a success. `explanation` is the JSON pointer to the service's words for a failure.
-    pub fn or_fault(self, explanation: Option<&str>) -> Result<Value, Fault> {
+    pub fn or_fault(self, explanation: Option<&str>) -> Result<Value, ChannelFault> {
         if self.status.is_success() {
             return Ok(self.body);
         }
@@ -117,7 +122,7 @@ impl Reply {
             _ => Retry::Never,
         };
         let advice = [("HTTP 3", "redirects are not followed, so give the final address")];
-        Err(Fault { cause, retry }.advise(&advice))
+        Err(ChannelFault { cause, retry }.advise(&advice))
     }
 }
 
@@ -162,16 +167,16 @@ mod tests {
 
     use super::*;
 
-    fn fault(status: u16, body: Value) -> Fault {
+    fn fault(status: u16, body: Value) -> ChannelFault {
         let status = StatusCode::from_u16(status).unwrap();
-        Reply { status, body, retry_after: None }.or_fault(Some("/description")).unwrap_err()
+        ServiceReply { status, body, retry_after: None }.or_fault(Some("/description")).unwrap_err()
     }
 
     #[test]
     fn a_refusal_that_repeats_the_link_is_quoted_without_it() {
         let description = "Bad Request: button URL 'https://a.example/h/1#token' is invalid";
         let fault = fault(400, json!({"description": description}));
-        assert_eq!(fault, Fault::lasting("HTTP 400: Bad Request: button URL … is invalid"));
+        assert_eq!(fault, ChannelFault::lasting("HTTP 400: Bad Request: button URL … is invalid"));
         assert_eq!(quote("bad xoxb-1234567890-abcdefghijklmnop"), "bad …");
     }
 

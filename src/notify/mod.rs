@@ -7,19 +7,19 @@
 mod args;
 mod buttons;
 mod channel;
-mod courier;
+mod delivery;
 mod discord;
 mod dispatch;
 mod http;
-mod lane;
+mod message;
 mod ntfy;
+mod rate_limit;
 mod slack;
 mod telegram;
 pub mod terminal;
 #[cfg(test)]
 mod tests;
 mod webhook;
-mod words;
 
 use std::sync::Arc;
 
@@ -28,8 +28,8 @@ use futures_util::future::{BoxFuture, join_all};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-pub use self::{args::Args, words::one_line};
-use self::{channel::Channel, lane::Lane};
+pub use self::{args::Args, message::one_line};
+use self::{channel::Channel, rate_limit::RateLimiter};
 use crate::{
     feed::Feed,
     handoff::{HandoffId, Outcome, Refusal},
@@ -38,12 +38,15 @@ use crate::{
 /// What channels need of the handoffs in their feed.
 pub trait Handoffs: Send + Sync {
     /// Waits for the picture of an approval's present page.
-    fn screenshot<'a>(&'a self, id: &'a HandoffId) -> BoxFuture<'a, Result<Shot, Refusal>>;
+    fn screenshot<'a>(
+        &'a self,
+        id: &'a HandoffId,
+    ) -> BoxFuture<'a, Result<ChannelPicture, Refusal>>;
 
     fn answer<'a>(
         &'a self,
         id: &'a HandoffId,
-        answer: Answer,
+        answer: ChatAnswer,
     ) -> BoxFuture<'a, Result<(), Refusal>>;
 
     /// Hands a delivery to the handoff's sidecar, for its wide event and its entry.
@@ -53,7 +56,7 @@ pub trait Handoffs: Send + Sync {
     fn count(&self, channel: &'static str, ok: bool);
 }
 
-pub struct Shot {
+pub struct ChannelPicture {
     pub id: u32,
     /// Of the page in the picture, which may be newer than the feed's entry.
     pub origin: String,
@@ -62,7 +65,7 @@ pub struct Shot {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Answer {
+pub struct ChatAnswer {
     pub outcome: Outcome,
     pub who: String,
     /// The screenshot that they saw.
@@ -95,7 +98,7 @@ struct Outlet {
     channel: Box<dyn Channel>,
     /// Its name in receipts and wide events.
     key: String,
-    lane: Lane,
+    limiter: RateLimiter,
 }
 
 impl Outlet {
@@ -104,7 +107,7 @@ impl Outlet {
         let about = channel.about();
         Arc::new(Self {
             key: format!("{prefix}{}", about.name),
-            lane: Lane::new(about.pace),
+            limiter: RateLimiter::new(about.pace),
             channel,
         })
     }

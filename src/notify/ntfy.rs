@@ -9,10 +9,10 @@ use serde_json::json;
 use url::Url;
 
 use super::{
-    channel::{About, Attempt, Channel, Fault, Notice},
-    http::{Reply, Service},
-    lane::Pace,
-    words::{Words, inert},
+    channel::{Attempt, Channel, ChannelFault, ChannelInfo, Notice},
+    http::{Service, ServiceReply},
+    message::{MessageText, inert},
+    rate_limit::Pace,
 };
 use crate::{feed::Entry, net::token::Token};
 
@@ -46,8 +46,8 @@ impl Ntfy {
         Ok(Self { root: Service::new(url, timeout), topic: topic.into(), token })
     }
 
-    async fn publish(&self, entry: &Entry) -> Result<(), Fault> {
-        let words = Words::new(entry, ROOM, inert);
+    async fn publish(&self, entry: &Entry) -> Result<(), ChannelFault> {
+        let words = MessageText::new(entry, ROOM, inert);
         let mut message = json!({
             "topic": self.topic,
             "sequence_id": entry.record.handoff_id,
@@ -63,18 +63,18 @@ impl Ntfy {
         if let Some(token) = &self.token {
             request = request.bearer_auth(token.expose());
         }
-        let reply = Reply::to(request).await?.or_fault(Some("/error"));
+        let reply = ServiceReply::to(request).await?.or_fault(Some("/error"));
         match reply.map_err(|fault| fault.advise(ADVICE))?["id"].is_string() {
             true => Ok(()),
-            false => Err(Fault::lasting("the reply is not ntfy's; check --ntfy-url")),
+            false => Err(ChannelFault::lasting("the reply is not ntfy's; check --ntfy-url")),
         }
     }
 }
 
 impl Channel for Ntfy {
-    fn about(&self) -> About {
+    fn about(&self) -> ChannelInfo {
         // Each server sets its own rate, and answers 429 past it.
-        About::service("ntfy", Pace::FREE)
+        ChannelInfo::service("ntfy", Pace::FREE)
     }
 
     fn announce<'a>(&'a self, notice: &'a Notice) -> Attempt<'a, String> {

@@ -9,13 +9,13 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::{
-    buttons::{Button, Press},
-    channel::{About, Attempt, Bot, Channel, Fault, Notice},
-    http::{Reply, Service},
-    lane::Pace,
-    words::{Words, units},
+    buttons::{ChatButton, Press},
+    channel::{Attempt, Bot, Channel, ChannelFault, ChannelInfo, Notice},
+    http::{Service, ServiceReply},
+    message::{MessageText, units},
+    rate_limit::Pace,
 };
-use crate::{feed::Entry, net::token::Token, reach};
+use crate::{feed::Entry, net::token::Token, public_url};
 
 const NAME: &str = "telegram";
 const CAPTION_ROOM: usize = 1024;
@@ -45,27 +45,27 @@ pub struct Telegram {
 }
 
 impl Telegram {
-    fn request(&self, method: &str) -> Result<RequestBuilder, Fault> {
+    fn request(&self, method: &str) -> Result<RequestBuilder, ChannelFault> {
         self.api.at(Method::POST, &[&format!("bot{}", self.token.expose()), method])
     }
 
-    async fn call(&self, method: &str, fields: Value) -> Result<Value, Fault> {
+    async fn call(&self, method: &str, fields: Value) -> Result<Value, ChannelFault> {
         result(self.request(method)?.json(&fields)).await
     }
 
-    async fn send(&self, notice: &Notice) -> Result<String, Fault> {
+    async fn send(&self, notice: &Notice) -> Result<String, ChannelFault> {
         let (link_button, link_text) = match notice.link(&self.users) {
             Some(url) if !fits_a_button(url) => (None, format!("\n{url}")),
             link => (link.map(|url| json!({"text": "Open", "url": url})), String::new()),
         };
         let room = if notice.jpeg.is_some() { CAPTION_ROOM } else { TEXT_ROOM };
         let words =
-            Words::new(&notice.entry, room.saturating_sub(units(&link_text)), str::to_owned);
+            MessageText::new(&notice.entry, room.saturating_sub(units(&link_text)), str::to_owned);
         let (text, entities) = compose(&words);
         let text = text + &link_text;
         let answer =
-            |button: Button| json!({"text": button.label(), "callback_data": button.data()});
-        let answers = Button::offered(notice, &words).into_iter().map(answer).collect();
+            |button: ChatButton| json!({"text": button.label(), "callback_data": button.data()});
+        let answers = ChatButton::offered(notice, &words).into_iter().map(answer).collect();
         let mut rows: Vec<Vec<Value>> = vec![answers, link_button.into_iter().collect()];
         rows.retain(|row| !row.is_empty());
         let keyboard = json!({"inline_keyboard": rows});
@@ -95,13 +95,13 @@ impl Telegram {
     }
 
     /// An edit that names no buttons removes them.
-    async fn edit(&self, entry: &Entry, receipt: &str) -> Result<(), Fault> {
+    async fn edit(&self, entry: &Entry, receipt: &str) -> Result<(), ChannelFault> {
         let (is_photo, mut fields) = self.find(receipt)?;
         let (method, room, text, entities) = match is_photo {
             true => ("editMessageCaption", CAPTION_ROOM, "caption", "caption_entities"),
             false => ("editMessageText", TEXT_ROOM, "text", "entities"),
         };
-        let (words, marks) = compose(&Words::new(entry, room, str::to_owned));
+        let (words, marks) = compose(&MessageText::new(entry, room, str::to_owned));
         (fields[text], fields[entities]) = (words.into(), marks);
         if !is_photo {
             fields["link_preview_options"] = json!({"is_disabled": true});
@@ -113,9 +113,10 @@ impl Telegram {
     }
 
     /// Whether a receipt's message is a photo, and the fields that name it.
-    fn find(&self, receipt: &str) -> Result<(bool, Value), Fault> {
+    fn find(&self, receipt: &str) -> Result<(bool, Value), ChannelFault> {
         let parts = receipt.split_once(':').and_then(|(kind, id)| Some((kind, id.parse().ok()?)));
-        let (kind, id): (_, i64) = parts.ok_or_else(|| Fault::lasting("the message has no id"))?;
+        let (kind, id): (_, i64) =
+            parts.ok_or_else(|| ChannelFault::lasting("the message has no id"))?;
         Ok((kind == "photo", json!({"chat_id": self.chat, "message_id": id})))
     }
 
@@ -130,7 +131,7 @@ impl Telegram {
         let name = user["username"].as_str().map_or_else(|| user["id"].to_string(), Into::into);
         Some(Press {
             channel: NAME,
-            button: Button::parse(query["data"].as_str()?)?,
+            button: ChatButton::parse(query["data"].as_str()?)?,
             who: format!("{NAME}:{name}"),
             is_allowed: is_named && is(chat, self.chat.trim_start_matches('@')),
             reply_to: query["id"].as_str()?.into(),
@@ -139,10 +140,10 @@ impl Telegram {
 }
 
 impl Channel for Telegram {
-    fn about(&self) -> About {
+    fn about(&self) -> ChannelInfo {
         // One message a second to a person, and twenty a minute to a group.
         let is_group = self.chat.starts_with(['-', '@']);
-        About::service(NAME, Pace::every(if is_group { 3 } else { 1 }, 3))
+        ChannelInfo::service(NAME, Pace::every(if is_group { 3 } else { 1 }, 3))
     }
 
     fn announce<'a>(&'a self, notice: &'a Notice) -> Attempt<'a, String> {
@@ -162,7 +163,9 @@ impl Channel for Telegram {
         async {
             match self.call("getWebhookInfo", json!({})).await?["url"].as_str() {
                 None | Some("") => Ok(()),
-                Some(_) => Err(Fault::lasting(format!("answers cannot arrive; {HAS_WEBHOOK}"))),
+                Some(_) => {
+                    Err(ChannelFault::lasting(format!("answers cannot arrive; {HAS_WEBHOOK}")))
+                }
             }
         }
         .boxed()
@@ -207,20 +210,20 @@ impl Bot for Telegram {
     }
 }
 
-async fn result(request: RequestBuilder) -> Result<Value, Fault> {
-    let reply = Reply::to(request).await?.or_fault(Some("/description"));
+async fn result(request: RequestBuilder) -> Result<Value, ChannelFault> {
+    let reply = ServiceReply::to(request).await?.or_fault(Some("/description"));
     let body = reply.map_err(|fault| fault.advise(ADVICE))?;
-    body.get("result").cloned().ok_or_else(|| Fault::passing("the reply is not Telegram's"))
+    body.get("result").cloned().ok_or_else(|| ChannelFault::passing("the reply is not Telegram's"))
 }
 
 /// A button whose host has no dot, such as `localhost`, makes Telegram refuse the whole message.
 fn fits_a_button(link: &str) -> bool {
-    let url = url::Url::parse(link).ok().filter(|url| !reach::is_local(url));
+    let url = url::Url::parse(link).ok().filter(|url| !public_url::is_local(url));
     url.is_some_and(|url| url.host_str().is_some_and(|host| host.contains('.')))
 }
 
 /// There is no markup to escape, and Telegram looks for no link or mention inside `code`.
-fn compose(words: &Words) -> (String, Value) {
+fn compose(words: &MessageText) -> (String, Value) {
     let mut text = words.headline.to_owned();
     let mut entities = vec![json!({"type": "bold", "offset": 0, "length": units(&text)})];
     for (label, fact) in &words.facts {

@@ -5,11 +5,11 @@ use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
 use tokio::io::AsyncWriteExt;
 
 use super::{
-    channel::{About, Attempt, Channel, Fault, Notice},
-    lane::Pace,
-    words::Words,
+    channel::{Attempt, Channel, ChannelFault, ChannelInfo, Notice},
+    message::MessageText,
+    rate_limit::Pace,
 };
-use crate::{feed::Entry, reach};
+use crate::{feed::Entry, public_url};
 
 const ROOM: usize = 4000;
 /// Black on white whatever the theme, as not every scanner reads an inverted code.
@@ -18,7 +18,7 @@ const RESET: &str = "\x1b[0m";
 
 /// The link, and under it a QR code or else how to get a link that a phone can open.
 pub fn invitation(link: &str) -> String {
-    let phone = match url::Url::parse(link).is_ok_and(|url| reach::is_local(&url)) {
+    let phone = match url::Url::parse(link).is_ok_and(|url| public_url::is_local(&url)) {
         true => {
             Some("It opens only on this machine. For a phone, add --lan or --tunnel auto.".into())
         }
@@ -37,27 +37,27 @@ pub fn qr(text: &str) -> Option<String> {
 pub(super) struct Terminal;
 
 impl Channel for Terminal {
-    fn about(&self) -> About {
-        About { service: None, ..About::service("terminal", Pace::FREE) }
+    fn about(&self) -> ChannelInfo {
+        ChannelInfo { service: None, ..ChannelInfo::service("terminal", Pace::FREE) }
     }
 
     fn announce<'a>(&'a self, notice: &'a Notice) -> Attempt<'a, String> {
-        let words = Words::new(&notice.entry, ROOM, str::to_owned);
+        let words = MessageText::new(&notice.entry, ROOM, str::to_owned);
         let link = notice.entry.record.url.as_deref().map(invitation).unwrap_or_default();
         let text = format!("\n{}\n{}\n{link}\n", words.headline, words.body());
         async { print(text).await.map(|()| String::new()) }.boxed()
     }
 
     fn conclude<'a>(&'a self, entry: &'a Entry, _: &'a str) -> Attempt<'a> {
-        let words = Words::new(entry, ROOM, str::to_owned);
+        let words = MessageText::new(entry, ROOM, str::to_owned);
         let what = words.facts.first().map_or("", |(_, text)| text);
         print(format!("{}: {what}\n", words.headline)).boxed()
     }
 }
 
 /// On another thread, as a terminal can be stopped.
-async fn print(text: String) -> Result<(), Fault> {
+async fn print(text: String) -> Result<(), ChannelFault> {
     let mut stderr = tokio::io::stderr();
     let written = stderr.write_all(text.as_bytes()).await.and(stderr.flush().await);
-    written.map_err(|cause| Fault::lasting(cause.to_string()))
+    written.map_err(|cause| ChannelFault::lasting(cause.to_string()))
 }

@@ -7,8 +7,8 @@ use tokio::task::yield_now;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    channel::{About, Attempt, Notice},
-    lane::Pace,
+    channel::{Attempt, ChannelInfo, Notice},
+    rate_limit::Pace,
     *,
 };
 use crate::{feed::Entry, handoff::Code, lock};
@@ -47,8 +47,8 @@ impl World {
 }
 
 impl Channel for World {
-    fn about(&self) -> About {
-        About::service("ntfy", Pace::FREE)
+    fn about(&self) -> ChannelInfo {
+        ChannelInfo::service("ntfy", Pace::FREE)
     }
 
     fn announce<'a>(&'a self, notice: &'a Notice) -> Attempt<'a, String> {
@@ -64,11 +64,14 @@ impl Channel for World {
 }
 
 impl Handoffs for World {
-    fn screenshot<'a>(&'a self, _: &'a HandoffId) -> BoxFuture<'a, Result<Shot, Refusal>> {
+    fn screenshot<'a>(
+        &'a self,
+        _: &'a HandoffId,
+    ) -> BoxFuture<'a, Result<ChannelPicture, Refusal>> {
         async { Err(Code::InvalidMode.because("")) }.boxed()
     }
 
-    fn answer<'a>(&'a self, _: &'a HandoffId, _: Answer) -> BoxFuture<'a, Result<(), Refusal>> {
+    fn answer<'a>(&'a self, _: &'a HandoffId, _: ChatAnswer) -> BoxFuture<'a, Result<(), Refusal>> {
         async { Err(Code::InvalidMode.because("")) }.boxed()
     }
 

@@ -12,9 +12,9 @@ use ring::{digest, hmac};
 use serde_json::json;
 
 use super::{
-    channel::{About, Attempt, Channel, Fault, Notice, is_test},
-    http::{Reply, Service},
-    lane::Pace,
+    channel::{Attempt, Channel, ChannelFault, ChannelInfo, Notice, is_test},
+    http::{Service, ServiceReply},
+    rate_limit::Pace,
 };
 use crate::feed::Entry;
 
@@ -37,7 +37,7 @@ pub fn key(secret: &str) -> anyhow::Result<hmac::Key> {
 }
 
 impl Webhook {
-    async fn post(&self, entry: &Entry) -> Result<(), Fault> {
+    async fn post(&self, entry: &Entry) -> Result<(), ChannelFault> {
         let (id, body, now) = (message_id(entry), body(entry), Timestamp::now().as_second());
         let mut request = self.service.at(Method::POST, &[])?;
         if let Some(key) = &self.key {
@@ -47,13 +47,13 @@ impl Webhook {
         }
         let request = request.header("webhook-id", id).header("webhook-timestamp", now);
         let request = request.header(header::CONTENT_TYPE, "application/json").body(body);
-        Reply::to(request).await?.or_fault(None).map(drop)
+        ServiceReply::to(request).await?.or_fault(None).map(drop)
     }
 }
 
 impl Channel for Webhook {
-    fn about(&self) -> About {
-        About { hears_every_end: true, ..About::service("webhook", Pace::FREE) }
+    fn about(&self) -> ChannelInfo {
+        ChannelInfo { hears_every_end: true, ..ChannelInfo::service("webhook", Pace::FREE) }
     }
 
     fn announce<'a>(&'a self, notice: &'a Notice) -> Attempt<'a, String> {

@@ -7,7 +7,7 @@ use super::frame::{Frame, SIDES, TILE};
 use super::motion::Shift;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub enum Change {
+pub enum TileChange {
     /// Identical, or a repaint that no eye would notice.
     None,
     /// Worth sending once the page rests, but not worth blurring the tile for.
@@ -28,9 +28,9 @@ const FAINT: Tolerance = Tolerance { mean: 2.0, mean_square: 60.0 };
 const FAINT_BETWEEN_SAMPLES: Tolerance = Tolerance { mean: 6.0, mean_square: 400.0 };
 
 /// How each tile of `new` differs from `old`, which has the same size.
-pub fn changes(old: &Frame, new: &Frame) -> Vec<Change> {
+pub fn changes(old: &Frame, new: &Frame) -> Vec<TileChange> {
     let columns = new.columns();
-    let mut changes = vec![Change::None; new.tiles()];
+    let mut changes = vec![TileChange::None; new.tiles()];
     for (row, band) in changes.chunks_mut(columns).enumerate() {
         let same = old.planes.iter().zip(&new.planes).zip(SIDES).all(|((old, new), side)| {
             let length = columns * side * side;
@@ -46,11 +46,11 @@ pub fn changes(old: &Frame, new: &Frame) -> Vec<Change> {
 }
 
 /// How a tile of `new` differs from `old` moved by `shift`.
-pub fn compare(old: &Frame, new: &Frame, tile: usize, shift: Shift) -> Change {
+pub fn compare(old: &Frame, new: &Frame, tile: usize, shift: Shift) -> TileChange {
     let to = new.corner(tile);
-    let Some(from) = shift.source(old, to) else { return Change::Clear };
+    let Some(from) = shift.source(old, to) else { return TileChange::Clear };
     let between_samples = (shift.dx | shift.dy) & 1 == 1;
-    let mut worst = Change::None;
+    let mut worst = TileChange::None;
     for (index, side) in SIDES.into_iter().enumerate() {
         let (sum, squares) = match index {
             0 => differences::<TILE>(old, new, index, from, to),
@@ -62,10 +62,10 @@ pub fn compare(old: &Frame, new: &Frame, tile: usize, shift: Shift) -> Change {
                 && squares as f32 <= limit.mean_square * samples
         };
         if !within(if between_samples && index > 0 { &FAINT_BETWEEN_SAMPLES } else { &FAINT }) {
-            return Change::Clear;
+            return TileChange::Clear;
         }
         if !within(&INVISIBLE) {
-            worst = Change::Faint;
+            worst = TileChange::Faint;
         }
     }
     worst

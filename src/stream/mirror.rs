@@ -6,17 +6,17 @@
 
 use std::time::{Duration, Instant};
 
-use super::change::{Change, changes, compare};
+use super::change::{TileChange, changes, compare};
 use super::encode::{Codec, Grade};
+use super::format::{Format, Steps};
 use super::frame::{Frame, Rect};
-use super::wire::{Format, Steps};
 use super::{Error, motion, regions};
 
 /// How long a tile stays unchanged before it is sharpened.
 const REST: Duration = Duration::from_millis(100);
 /// A scroll often stutters, and sharpening a whole screen in each gap would slow it further.
 const REST_AFTER_SCROLL: Duration = Duration::from_millis(250);
-/// Seconds of the link that one update may take: a new picture, a change, and a step of
+/// Seconds of the network that one update may take: a new picture, a change, and a step of
 /// sharpening, behind which the echo of a key may have to wait.
 const PICTURE_TIME: f64 = 0.1;
 const CHANGE_TIME: f64 = 0.07;
@@ -55,7 +55,7 @@ impl Mirror {
         self.rough.clear();
     }
 
-    /// Shows every clear change, as well as a link of `rate` bytes a second allows.
+    /// Shows every clear change, as well as a network of `rate` bytes a second allows.
     pub fn follow(&mut self, rate: f64, now: Instant) -> Result<Steps, Error> {
         let mut steps = Steps::default();
         if self.shown.whole() != self.page.whole() {
@@ -66,15 +66,15 @@ impl Mirror {
             return Ok(steps);
         }
         let changes = changes(&self.shown, &self.page);
-        let at_least = |least: Change| -> Vec<usize> {
+        let at_least = |least: TileChange| -> Vec<usize> {
             (0..changes.len()).filter(|&tile| changes[tile] >= least).collect()
         };
-        let mut changed = at_least(Change::Faint);
+        let mut changed = at_least(TileChange::Faint);
         if changed.len() > 4 * SMALL {
             for &tile in &changed {
                 self.rough[tile].get_or_insert(now + REST);
             }
-            changed = at_least(Change::Clear);
+            changed = at_least(TileChange::Clear);
             if changed.len() > 2 * SMALL && !self.own_frame_is_quicker(changed.len(), rate) {
                 self.copy(&mut steps, &mut changed, &changes, now);
             }
@@ -111,11 +111,18 @@ impl Mirror {
     }
 
     /// Moves the tiles that have scrolled, and takes them out of `changed`.
-    fn copy(&mut self, steps: &mut Steps, changed: &mut Vec<usize>, all: &[Change], now: Instant) {
+    fn copy(
+        &mut self,
+        steps: &mut Steps,
+        changed: &mut Vec<usize>,
+        all: &[TileChange],
+        now: Instant,
+    ) {
         let Some(shift) = motion::find(&self.shown, &self.page, changed) else { return };
-        let moved = |tile: &usize| compare(&self.shown, &self.page, *tile, shift) < Change::Clear;
+        let moved =
+            |tile: &usize| compare(&self.shown, &self.page, *tile, shift) < TileChange::Clear;
         let copied: Vec<_> =
-            (0..all.len()).filter(|&tile| all[tile] != Change::None).filter(moved).collect();
+            (0..all.len()).filter(|&tile| all[tile] != TileChange::None).filter(moved).collect();
         changed.retain(|tile| copied.binary_search(tile).is_err());
         let rects = regions::exactly(&self.page, &copied);
         steps.copy(shift, &rects);
@@ -154,7 +161,7 @@ impl Mirror {
         Ok(())
     }
 
-    /// On a fast link, sending the browser's whole JPEG takes less time than encoding a part.
+    /// On a fast network, sending the browser's whole JPEG takes less time than encoding a part.
     fn own_frame_is_quicker(&self, tiles: usize, rate: f64) -> bool {
         self.jpeg.len() as f64 / rate < tiles as f64 * SECONDS_TO_ENCODE_TILE
     }

@@ -1,11 +1,12 @@
 //! Turns the browser's frames into the smallest updates that keep one viewer current. No I/O.
 //!
-//! Frames are never queued: the newest replaces any that the link had no room for. Changes go
+//! Frames are never queued: the newest replaces any that the network had no room for. Changes go
 //! first, coarsely if they are large, and the picture is sharpened as it rests. Once frames stop
 //! and acknowledgements arrive, the viewer's picture converges on the last frame.
 
 mod change;
 mod encode;
+mod format;
 mod frame;
 mod mirror;
 mod motion;
@@ -13,7 +14,6 @@ mod pacer;
 mod regions;
 #[cfg(test)]
 mod tests;
-mod wire;
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
@@ -22,14 +22,14 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
 
+pub use format::Ack;
+use format::Steps;
 use mirror::Mirror;
 use pacer::Pacer;
-pub use wire::Ack;
-use wire::Steps;
 
 /// The browser shrinks a larger viewport to fit this many pixels each way.
 pub const MAX_SIDE: usize = 2560;
-/// How long sharpening leaves the link free for the frame that an input should cause.
+/// How long sharpening leaves the network free for the frame that an input should cause.
 const ECHO: Duration = Duration::from_millis(60);
 /// How long an animation may keep the rest of the picture from being sharpened.
 const STARVED: Duration = Duration::from_millis(250);
@@ -77,7 +77,7 @@ pub struct View {
     pub geometry: Geometry,
 }
 
-pub enum Next {
+pub enum NextUpdate {
     Send(Bytes),
     /// Poll again at this time, and after any other call.
     Wait(Option<Instant>),
@@ -116,7 +116,7 @@ impl Stream {
         self.pacer.acknowledge(ack, now)
     }
 
-    /// The least time between frames that is worth capturing. A slow link gets 30 a second, which
+    /// The least time between frames that is worth capturing. A slow network gets 30 a second, which
     /// halves both the browser's work and the phone's data for an animation.
     pub fn frame_gap(&self) -> Duration {
         if self.pacer.rate() >= mirror::FAST { Duration::ZERO } else { Duration::from_millis(33) }
@@ -129,15 +129,15 @@ impl Stream {
 
     /// Makes the next update if one is due. This runs the codecs, so `clock` is read again after.
     /// An error costs one frame, and the next is sent whole.
-    pub fn poll(&mut self, clock: impl Fn() -> Instant) -> Result<Next, Error> {
+    pub fn poll(&mut self, clock: impl Fn() -> Instant) -> Result<NextUpdate, Error> {
         if !std::mem::replace(&mut self.probed, true) {
             return Ok(self.send(Steps::default(), clock()));
         }
         loop {
             let now = clock();
-            let Some(ready) = self.pacer.ready_at(now) else { return Ok(Next::Wait(None)) };
+            let Some(ready) = self.pacer.ready_at(now) else { return Ok(NextUpdate::Wait(None)) };
             if ready > now {
-                return Ok(Next::Wait(Some(ready)));
+                return Ok(NextUpdate::Wait(Some(ready)));
             }
             let rested = self.mirror.sharpen_at();
             self.passed_over =
@@ -151,7 +151,7 @@ impl Stream {
                 self.passed_over = None;
                 self.mirror.sharpen(self.pacer.rate(), now)
             } else {
-                return Ok(Next::Wait(due));
+                return Ok(NextUpdate::Wait(due));
             };
             let steps = steps.inspect_err(|_| self.mirror.forget())?;
             if !steps.is_empty() || self.view != view {
@@ -176,10 +176,10 @@ impl Stream {
         self.mirror.follow(self.pacer.rate(), now)
     }
 
-    fn send(&mut self, steps: Steps, now: Instant) -> Next {
+    fn send(&mut self, steps: Steps, now: Instant) -> NextUpdate {
         let update =
             steps.into_update(self.pacer.next_sequence(), self.view.id, self.view.geometry);
         self.pacer.sent(update.len(), now);
-        Next::Send(update)
+        NextUpdate::Send(update)
     }
 }

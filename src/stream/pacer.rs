@@ -1,16 +1,16 @@
-//! Measures the viewer's link from its acknowledgements, and says when it has room.
+//! Measures the viewer's network from its acknowledgements, and says when it has room.
 //!
 //! Whatever waits in a network queue is out of date when it arrives and delays all behind it. So
-//! an update is made only when the narrowest part of the link is about to fall idle.
+//! an update is made only when the narrowest part of the network is about to fall idle.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use super::wire::Ack;
+use super::format::Ack;
 
 /// Bytes a second, until measured.
 const MOBILE_RATE: f64 = 200e3;
-/// Small updates cannot show how fast a local link is, so it is presumed to carry this many bytes
+/// Small updates cannot show how fast a local network is, so it is presumed to carry this many bytes
 /// in each round trip, except for `CAUTION` updates after one that was held up.
 const LOCAL_WINDOW: f64 = 15e3;
 const CAUTION: u32 = 300;
@@ -35,15 +35,15 @@ struct Sent {
 pub struct Pacer {
     sequence: u32,
     in_flight: VecDeque<Sent>,
-    /// Of an empty link.
+    /// Of an empty network.
     round_trip: Option<Duration>,
     /// When the newest acknowledged update arrived, plus the way back.
     arrived: Option<Instant>,
-    /// Fading sums of bytes delivered and of the seconds that the link spent on them.
+    /// Fading sums of bytes delivered and of the seconds that the network spent on them.
     delivered: f64,
     busy: f64,
-    /// The highest rate that a recent update proves, and when it was sent. On a fast link a busy
-    /// viewer's delays outweigh the link's, and would drag the sums far down.
+    /// The highest rate that a recent update proves, and when it was sent. On a fast network a busy
+    /// viewer's delays outweigh the network's, and would drag the sums far down.
     proven: Option<(f64, Instant)>,
     caution: u32,
 }
@@ -75,7 +75,7 @@ impl Pacer {
         let took = now.saturating_duration_since(at).saturating_sub(ack.held);
         let link_was_empty = |round_trip| self.arrived.is_none_or(|last| last <= at + round_trip);
         let round_trip = match self.round_trip {
-            // The route has become longer, which only a small update on an empty link can show.
+            // The route has become longer, which only a small update on an empty network can show.
             Some(known) if took > known && bytes < MIN_SAMPLE / 2 && link_was_empty(known) => {
                 known + (took - known) / 8
             }
@@ -105,7 +105,7 @@ impl Pacer {
     pub fn ready_at(&self, now: Instant) -> Option<Instant> {
         let rate = self.rate();
         let round_trip = self.round_trip.unwrap_or(Duration::from_millis(200));
-        // The rate is only an estimate. This bounds the queue when it is wrong, or the link dies.
+        // The rate is only an estimate. This bounds the queue when it is wrong, or the network dies.
         let window = rate * (round_trip.as_secs_f64() + 0.1);
         let bytes: usize = self.in_flight.iter().map(|sent| sent.bytes).sum();
         let max_updates = MAX_IN_FLIGHT.min(3 + round_trip.as_millis() as usize / 16);

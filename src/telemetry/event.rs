@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use crate::handoff::{Record, Via, life::Life, tally::Tally};
 
 /// What is known of a handoff at its raise, beside its record.
-pub struct Raise {
+pub struct RaiseFacts {
     pub via: Via,
     pub origin: String,
     pub at: Timestamp,
@@ -31,7 +31,7 @@ pub struct Counted {
 }
 
 pub fn describe(
-    raise: &Raise,
+    raise: &RaiseFacts,
     record: &Record,
     life: &Life,
     tally: &Tally,

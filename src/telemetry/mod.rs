@@ -26,7 +26,7 @@ pub use self::{
     admin::{AdminArgs, admin_routes},
     event::pod,
     metrics::{CHANNELS, Level, METRICS, Raised, Traffic, UpstreamFault, registry},
-    watch::{Watch, gather},
+    watch::{HandoffTelemetry, gather},
 };
 
 /// How long an exit waits for a collector or a reader that is slow.

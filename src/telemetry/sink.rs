@@ -15,16 +15,16 @@ const MAX_QUEUED_BYTES: usize = 8 << 20;
 #[derive(Clone)]
 pub struct Sink {
     lines: mpsc::Sender<Vec<u8>>,
-    queue: Arc<Queue>,
+    queue: Arc<Unwritten>,
 }
 
-struct Queue {
+struct Unwritten {
     bytes: Mutex<usize>,
     shrunk: Condvar,
     dropped: IntCounter,
 }
 
-impl Queue {
+impl Unwritten {
     fn bytes(&self) -> MutexGuard<'_, usize> {
         crate::lock(&self.bytes)
     }
@@ -33,7 +33,7 @@ impl Queue {
 impl Sink {
     pub fn new(mut stream: impl Write + Send + 'static, dropped: IntCounter) -> io::Result<Self> {
         let (lines, queued) = mpsc::channel::<Vec<u8>>();
-        let queue = Arc::new(Queue { bytes: Mutex::new(0), shrunk: Condvar::new(), dropped });
+        let queue = Arc::new(Unwritten { bytes: Mutex::new(0), shrunk: Condvar::new(), dropped });
         let sink = Self { lines, queue: queue.clone() };
         std::thread::Builder::new().name("output".into()).spawn(move || {
             for line in queued {

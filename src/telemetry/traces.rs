@@ -75,7 +75,10 @@ pub fn from_environment() -> (Option<SdkTracerProvider>, Option<&'static str>) {
     };
     let provider = SdkTracerProvider::builder().with_resource(resource());
     let means_grpc = protocol.is_none() && url.port() == Some(4317);
-    (Some(provider.with_batch_exporter(Counted(exporter)).build()), means_grpc.then_some(GRPC_PORT))
+    (
+        Some(provider.with_batch_exporter(CountingExporter(exporter)).build()),
+        means_grpc.then_some(GRPC_PORT),
+    )
 }
 
 fn resource() -> Resource {
@@ -128,9 +131,9 @@ pub fn finish(
     for (name, value) in fields.iter().filter(|(name, _)| !own.contains(&name.as_str())) {
         set_attribute(span, format!("{SERVICE}.{name}"), value);
     }
-    for (stage, at) in stages {
+    for (person, at) in stages {
         if let Some(at) = at {
-            span.add_event_with_timestamp(stage, *wall + at.duration_since(*began), Vec::new());
+            span.add_event_with_timestamp(person, *wall + at.duration_since(*began), Vec::new());
         }
     }
     // A person's "no" and a withdrawal are answers, not faults.
@@ -158,9 +161,9 @@ fn set_attribute(span: &Span, key: String, value: &Value) {
 
 /// Makes a dead collector visible, as the SDK's own logs are off.
 #[derive(Debug)]
-struct Counted(opentelemetry_otlp::SpanExporter);
+struct CountingExporter(opentelemetry_otlp::SpanExporter);
 
-impl SpanExporter for Counted {
+impl SpanExporter for CountingExporter {
     async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
         let spans = batch.len() as u64;
         self.0.export(batch).await.inspect_err(|cause| {

@@ -12,19 +12,19 @@ use tokio::sync::watch;
 
 use super::{
     EVENTS, METRICS,
-    event::{self, Counted, Raise},
+    event::{self, Counted, RaiseFacts},
     metrics::MODES,
     traces::{self, Trace},
 };
 use crate::handoff::{By, HandoffId, Mode, Options, Record, Via, life::Life, tally::Tally};
 
-static PENDING: Mutex<BTreeMap<HandoffId, Pending>> = Mutex::new(BTreeMap::new());
+static PENDING: Mutex<BTreeMap<HandoffId, PendingHandoff>> = Mutex::new(BTreeMap::new());
 
-fn pending() -> MutexGuard<'static, BTreeMap<HandoffId, Pending>> {
+fn pending() -> MutexGuard<'static, BTreeMap<HandoffId, PendingHandoff>> {
     crate::lock(&PENDING)
 }
 
-struct Pending {
+struct PendingHandoff {
     mode: Mode,
     life: watch::Receiver<Life>,
     tally: Arc<Tally>,
@@ -32,7 +32,7 @@ struct Pending {
     counted: Counted,
 }
 
-impl Pending {
+impl PendingHandoff {
     fn count(&mut self) {
         let Self { tally, counted, .. } = self;
         for (count, counter, counted) in [
@@ -50,7 +50,7 @@ impl Pending {
 /// The sidecar's metrics as they are now.
 pub fn gather() -> Vec<MetricFamily> {
     let mut pending = pending();
-    pending.values_mut().for_each(Pending::count);
+    pending.values_mut().for_each(PendingHandoff::count);
     for mode in MODES {
         let count = pending.values().filter(|handoff| handoff.mode == mode).count();
         METRICS.pending.with_label_values(&[mode.to_string()]).set(count as i64);
@@ -68,13 +68,13 @@ pub fn gather() -> Vec<MetricFamily> {
 }
 
 /// The telemetry of one pending handoff.
-pub struct Watch {
+pub struct HandoffTelemetry {
     id: HandoffId,
-    raise: Raise,
+    raise: RaiseFacts,
     trace: Trace,
 }
 
-impl Watch {
+impl HandoffTelemetry {
     /// Call once the link works. `asked` is when the request for the handoff arrived.
     pub fn begin(
         id: &HandoffId,
@@ -92,15 +92,15 @@ impl Watch {
         tracing::info!(%id, mode = %options.mode, %via, origin, "handoff raised");
         pending().insert(
             id.clone(),
-            Pending { mode: options.mode, life, tally, counted: Counted::default() },
+            PendingHandoff { mode: options.mode, life, tally, counted: Counted::default() },
         );
-        let raise = Raise { via, origin, at: jiff::Timestamp::now(), time_to_link, trace_id };
+        let raise = RaiseFacts { via, origin, at: jiff::Timestamp::now(), time_to_link, trace_id };
         Self { id: id.clone(), raise, trace }
     }
 
     /// Emits the wide event and ends the span.
     pub fn finish(self, record: &Record) {
-        let Some(Pending { life, tally, counted, .. }) = self.take() else { return };
+        let Some(PendingHandoff { life, tally, counted, .. }) = self.take() else { return };
         let life = life.borrow().clone();
         let first_frame = tally.first_frame.get().copied();
         observe(record, &life, first_frame);
@@ -118,14 +118,14 @@ impl Watch {
         }
     }
 
-    fn take(&self) -> Option<Pending> {
+    fn take(&self) -> Option<PendingHandoff> {
         let mut handoff = pending().remove(&self.id)?;
         handoff.count();
         Some(handoff)
     }
 }
 
-impl Drop for Watch {
+impl Drop for HandoffTelemetry {
     fn drop(&mut self) {
         self.take();
     }

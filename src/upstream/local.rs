@@ -97,16 +97,16 @@ impl LocalArgs {
 
 pub struct LocalBrowser {
     args: LocalArgs,
-    state: Mutex<State>,
+    state: Mutex<BrowserState>,
 }
 
-enum State {
-    Running(Box<Running>),
+enum BrowserState {
+    Running(Box<BrowserProcess>),
     Exited,
     Stopped,
 }
 
-struct Running {
+struct BrowserProcess {
     child: Child,
     group: Option<Pid>,
     address: Address,
@@ -117,42 +117,42 @@ struct Running {
 
 impl LocalBrowser {
     pub async fn start(args: LocalArgs) -> anyhow::Result<Self> {
-        let state = Mutex::new(State::Running(Running::start(&args).await?.into()));
+        let state = Mutex::new(BrowserState::Running(BrowserProcess::start(&args).await?.into()));
         Ok(Self { args, state })
     }
 
     pub async fn address(&self) -> anyhow::Result<Address> {
         let mut state = self.state.lock().await;
-        if let State::Running(running) = &mut *state
+        if let BrowserState::Running(running) = &mut *state
             && running.child.try_wait()?.is_none()
         {
             return Ok(running.address.clone());
         }
-        match std::mem::replace(&mut *state, State::Exited) {
-            State::Running(exited) => exited.stop().await,
-            State::Exited => {}
-            State::Stopped => {
-                *state = State::Stopped;
+        match std::mem::replace(&mut *state, BrowserState::Exited) {
+            BrowserState::Running(exited) => exited.stop().await,
+            BrowserState::Exited => {}
+            BrowserState::Stopped => {
+                *state = BrowserState::Stopped;
                 bail!("handback is shutting down");
             }
         }
         tracing::warn!("the browser has exited; starting another");
-        let running = Running::start(&self.args).await?;
+        let running = BrowserProcess::start(&self.args).await?;
         let address = running.address.clone();
-        *state = State::Running(running.into());
+        *state = BrowserState::Running(running.into());
         Ok(address)
     }
 
     pub async fn stop(&self) {
-        if let State::Running(running) =
-            std::mem::replace(&mut *self.state.lock().await, State::Stopped)
+        if let BrowserState::Running(running) =
+            std::mem::replace(&mut *self.state.lock().await, BrowserState::Stopped)
         {
             running.stop().await;
         }
     }
 }
 
-impl Running {
+impl BrowserProcess {
     async fn start(args: &LocalArgs) -> anyhow::Result<Self> {
         let program = find(args.browser_path.as_deref())?;
         let scratch = tempfile::Builder::new()

@@ -52,7 +52,7 @@ pub struct Upstream {
 
 /// What an agent asked for. The default is the upstream's own browser.
 #[derive(Debug, Clone, Default)]
-pub struct Wish {
+pub struct UpstreamRequest {
     pub path: Option<String>,
     pub query: Option<String>,
     /// End-to-end headers only.
@@ -88,33 +88,33 @@ impl Upstream {
     /// Opens a socket, and returns the address that it turned out to have.
     pub async fn dial(
         &self,
-        wish: &Wish,
+        wanted: &UpstreamRequest,
         config: WebSocketConfig,
     ) -> Result<(ClientSocket, Address), Failure> {
-        let dialled = self.patiently(|| self.dial_once(wish, config)).await;
+        let dialled = self.patiently(|| self.dial_once(wanted, config)).await;
         dialled.inspect_err(Failure::count)
     }
 
     async fn dial_once(
         &self,
-        wish: &Wish,
+        wanted: &UpstreamRequest,
         config: WebSocketConfig,
     ) -> Result<(ClientSocket, Address), Failure> {
         let address =
-            self.base().await?.with(wish.path.as_deref().unwrap_or("/"), wish.query.as_deref());
+            self.base().await?.with(wanted.path.as_deref().unwrap_or("/"), wanted.query.as_deref());
         let is_bare = address.path() == "/";
         if address.is_socket || !is_bare {
             // Chromium has no socket at `/`, and a new id after each restart.
-            let may_have_moved = wish.path.is_none()
+            let may_have_moved = wanted.path.is_none()
                 && (is_bare || address.path().starts_with("/devtools/browser/"));
-            match self.open(&address, &wish.headers, config).await {
+            match self.open(&address, &wanted.headers, config).await {
                 Err(Failure::Refused(answer))
                     if may_have_moved && answer.status() == StatusCode::NOT_FOUND => {}
                 opened => return opened.map(|socket| (socket, address)),
             }
         }
-        let address = self.discover(&address, &wish.headers).await?;
-        Ok((self.open(&address, &wish.headers, config).await?, address))
+        let address = self.discover(&address, &wanted.headers).await?;
+        Ok((self.open(&address, &wanted.headers, config).await?, address))
     }
 
     /// Takes only the path and query of the advertised socket: its host is often `0.0.0.0`.
@@ -172,11 +172,17 @@ impl Upstream {
     }
 
     /// One of the browser's `/json/*` requests. Any status is an answer.
-    pub async fn fetch(&self, method: Method, wish: &Wish) -> Result<Response<Bytes>, Failure> {
+    pub async fn fetch(
+        &self,
+        method: Method,
+        wanted: &UpstreamRequest,
+    ) -> Result<Response<Bytes>, Failure> {
         let fetch = || async {
-            let address =
-                self.base().await?.with(wish.path.as_deref().unwrap_or("/"), wish.query.as_deref());
-            self.fetch_once(method.clone(), &address, &wish.headers).await
+            let address = self
+                .base()
+                .await?
+                .with(wanted.path.as_deref().unwrap_or("/"), wanted.query.as_deref());
+            self.fetch_once(method.clone(), &address, &wanted.headers).await
         };
         self.patiently(fetch).await.inspect_err(Failure::count)
     }

@@ -64,7 +64,7 @@ pub enum Input {
     SelectTab {
         id: String,
     },
-    Reply(Reply),
+    Reply(PromptReply),
     /// Answers a `file` prompt. The files' bytes follow in order, as `chunk`s,
     /// and the prompt closes once the page has them. A reconnect forgets a
     /// half-sent upload and shows the prompt again.
@@ -104,7 +104,7 @@ pub struct Mouse {
     pub x: f64,
     pub y: f64,
     #[serde(default)]
-    pub button: Button,
+    pub button: MouseButton,
     /// 2 for the second click of a double click. 0 or absent means 1.
     #[serde(default)]
     pub clicks: u8,
@@ -122,7 +122,7 @@ pub enum MouseAction {
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]
 #[serde(rename_all = "camelCase")]
-pub enum Button {
+pub enum MouseButton {
     #[default]
     Left,
     Middle,
@@ -172,7 +172,7 @@ pub type Modifiers = u8;
 
 /// Answers the prompt with this `id`. `accept: false` is Cancel.
 #[derive(Deserialize)]
-pub struct Reply {
+pub struct PromptReply {
     pub id: u32,
     pub accept: bool,
     /// For `prompt`, and for `picker` in the format of its `<input>`.

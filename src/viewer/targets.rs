@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 const MAX_TARGETS: usize = 150;
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
-pub struct Rect {
+pub struct PageRect {
     pub x: f64,
     pub y: f64,
     pub width: f64,
     pub height: f64,
 }
 
-impl Rect {
+impl PageRect {
     pub fn scaled(self, by: f64) -> Self {
         Self { x: self.x * by, y: self.y * by, width: self.width * by, height: self.height * by }
     }
@@ -34,16 +34,16 @@ impl Rect {
 pub struct Targets {
     pub fields: Vec<Field>,
     /// Things to drag rather than scroll, such as sliders.
-    pub grabs: Vec<Rect>,
+    pub grabs: Vec<PageRect>,
     /// Things to click.
-    pub controls: Vec<Rect>,
+    pub controls: Vec<PageRect>,
     /// Parts of the page that scroll by themselves.
-    pub panes: Vec<Rect>,
+    pub panes: Vec<PageRect>,
 }
 
 impl Targets {
     /// Moves every rectangle, and drops those that `place` has no place for.
-    pub fn placed(self, place: impl Fn(Rect) -> Option<Rect>) -> Self {
+    pub fn placed(self, place: impl Fn(PageRect) -> Option<PageRect>) -> Self {
         let field = |field: Field| Some(Field { rect: place(field.rect)?, ..field });
         let fields = self.fields.into_iter().filter_map(field).collect();
         let [grabs, controls, panes] = [self.grabs, self.controls, self.panes]
@@ -68,7 +68,7 @@ impl Targets {
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Field {
-    pub rect: Rect,
+    pub rect: PageRect,
     /// `text`, `password`, `email`, `tel`, `url`, `number` or `search`.
     pub input_type: String,
     /// As the HTML attributes of these names, or empty. `autocomplete` is

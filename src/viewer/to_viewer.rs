@@ -39,7 +39,7 @@ pub enum ToViewer {
     Typed {
         seq: u64,
     },
-    Page(Page),
+    Page(PageInfo),
     /// The field that has the keyboard, whenever that or its place changes.
     Focus {
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -73,14 +73,14 @@ pub enum ToViewer {
     },
     /// A message was not carried out. `message` is a sentence for the person.
     Refused {
-        code: Refusal,
+        code: ViewerError,
         message: String,
     },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Refusal {
+pub enum ViewerError {
     /// Not a message of this set.
     Invalid,
     /// Not with this link.
@@ -96,17 +96,17 @@ pub enum Refusal {
 /// The tab in view. Origins here and elsewhere are ASCII (punycode).
 #[derive(Clone, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Page {
+pub struct PageInfo {
     pub origin: String,
     pub title: String,
     pub loading: bool,
     pub can_go_back: bool,
     /// The raised tab, then those that it opened.
-    pub tabs: Vec<Tab>,
+    pub tabs: Vec<TabInfo>,
 }
 
 #[derive(Clone, PartialEq, Serialize)]
-pub struct Tab {
+pub struct TabInfo {
     pub id: String,
     pub title: String,
     pub origin: String,

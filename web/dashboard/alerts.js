@@ -3,9 +3,9 @@
 import { byId } from '../dom.js';
 import { notice } from '../notice.js';
 import { matches } from './filter.js';
-import { subject } from './parts.js';
-import { load, save } from './saved.js';
-import { on } from './store.js';
+import { subject } from './widgets.js';
+import { load, save } from './preferences.js';
+import { on } from './state.js';
 
 /** @import { Entry } from './feed.js' */
 

@@ -2,8 +2,8 @@
 import { byId } from '../dom.js';
 import { notice } from '../notice.js';
 import { apiPath, request } from './api.js';
-import { subject } from './parts.js';
-import { on } from './store.js';
+import { subject } from './widgets.js';
+import { on } from './state.js';
 
 /** @import { Entry } from './feed.js' */
 

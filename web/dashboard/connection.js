@@ -1,7 +1,7 @@
 // The socket of the feed: replaces it when it dies or falls silent, and tells a wrong token from a
 // lost connection.
 import { address, operator, request } from './api.js';
-import { apply, changed, store } from './store.js';
+import { apply, changed, state } from './state.js';
 
 const PING_EVERY_MS = 5000;
 const SILENCE_MS = 10_000;
@@ -31,16 +31,16 @@ async function lost() {
   disconnect();
   // A script cannot read the status of a refused upgrade, so this asks again without one.
   const asking = request('GET', 'api/events');
-  if (store.loaded) goOffline();
+  if (state.loaded) goOffline();
   deadline = window.setTimeout(dial, Math.min(MAX_RETRY_MS, 200 * 2 ** failures++));
   const code = (await asking).refusal?.code;
-  if (token !== operator.token || store.state === 'live') return;
+  if (token !== operator.token || state.connection === 'live') return;
   if (code === 'unauthorized' || code === 'rate_limited') onRefused();
   else goOffline();
 }
 
 function goOffline() {
-  store.state = 'offline';
+  state.connection = 'offline';
   changed();
 }
 

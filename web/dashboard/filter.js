@@ -1,7 +1,7 @@
 // The label filter. It lives in the address, as `?label=team=billing`, so each team can keep its own.
 // Everything must match; a label without `=` matches any value.
 import { button, byId, make } from '../dom.js';
-import { changed, store } from './store.js';
+import { changed, state } from './state.js';
 
 /** @import { Labels } from './feed.js' */
 
@@ -68,7 +68,7 @@ field.addEventListener('input', (event) => {
   if (!inputType || inputType === 'insertReplacementText') submit();
 });
 field.addEventListener('focus', () => {
-  const items = [...store.pending.values(), ...store.agents.values()].filter(matches);
+  const items = [...state.pending.values(), ...state.agents.values()].filter(matches);
   const known = [...new Set(items.flatMap((item) => pairs(item.labels)))].sort();
   const options = known.slice(0, MAX_SUGGESTIONS).map((value) => make('option', { value }));
   byId('labels').replaceChildren(...options);

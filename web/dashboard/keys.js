@@ -1,6 +1,6 @@
 // Single-key shortcuts. They can be turned off, because speech input sets them off by accident.
 import { byId } from '../dom.js';
-import { load, save } from './saved.js';
+import { load, save } from './preferences.js';
 
 const toggle = byId('keys');
 

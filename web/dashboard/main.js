@@ -1,12 +1,12 @@
-// The dashboard, the same for one sidecar and for a hub. The store follows the feed; this draws it,
+// The dashboard, the same for one sidecar and for a hub. The state follows the feed; this draws it,
 // at most once a frame.
 import { byId, make } from '../dom.js';
 import { canNotify } from './alerts.js';
 import { matches } from './filter.js';
 import { renderQueue } from './queue.js';
 import { start } from './session.js';
-import { renderSide } from './side.js';
-import { on, store } from './store.js';
+import { renderSide } from './sidebar.js';
+import { on, state } from './state.js';
 import './keys.js';
 
 const STATES = { signedOut: '', connecting: 'Connecting…', live: 'Live', offline: 'Offline' };
@@ -16,8 +16,8 @@ let scheduled = false;
 let faultsShown = '';
 
 function renderFaults() {
-  const { size } = store.faults;
-  const listed = [...store.faults].slice(0, MAX_FAULTS);
+  const { size } = state.faults;
+  const listed = [...state.faults].slice(0, MAX_FAULTS);
   if (faultsShown === (faultsShown = JSON.stringify([size, listed]))) return;
   byId('faults').hidden = !size;
   byId('fault-count').textContent =
@@ -29,16 +29,16 @@ function renderFaults() {
 
 function render() {
   scheduled = false;
-  const signedOut = store.state === 'signedOut';
+  const signedOut = state.connection === 'signedOut';
   const justSignedOut = signedOut && byId('sign-in').hidden;
-  if (document.body.className !== store.state) {
-    document.body.className = store.state;
-    byId('light').textContent = STATES[store.state];
+  if (document.body.className !== state.connection) {
+    document.body.className = state.connection;
+    byId('light').textContent = STATES[state.connection];
   }
   byId('sign-in').hidden = !signedOut;
   byId('board').hidden = byId('sign-out').hidden = signedOut;
   byId('alerts').hidden = signedOut || !canNotify;
-  byId('offline').hidden = store.state !== 'offline';
+  byId('offline').hidden = state.connection !== 'offline';
   if (justSignedOut) byId('token').focus();
   renderFaults();
   renderQueue();
@@ -47,8 +47,8 @@ function render() {
 
 /** A hidden tab gets no frames, and its title is all that can be seen of it. */
 function renderTitle() {
-  const count = [...store.pending.values()].filter(matches).length;
-  const prefix = store.state === 'offline' ? 'Offline · ' : count ? `(${count}) ` : '';
+  const count = [...state.pending.values()].filter(matches).length;
+  const prefix = state.connection === 'offline' ? 'Offline · ' : count ? `(${count}) ` : '';
   document.title = `${prefix}handback`;
 }
 

@@ -4,9 +4,9 @@ import { viewerAddress } from './api.js';
 import { askToCancel } from './cancel.js';
 import { isFiltered, matches } from './filter.js';
 import { liveList } from './list.js';
-import { ICONS, chips, clock, icon, pod, site, subject } from './parts.js';
+import { ICONS, chips, clock, icon, pod, site, subject } from './widgets.js';
 import { review } from './review.js';
-import { store } from './store.js';
+import { state } from './state.js';
 import { takeOver } from './takeover.js';
 
 /** @import { Entry } from './feed.js' */
@@ -15,13 +15,13 @@ const next = /** @type {HTMLButtonElement} */ (byId('next'));
 
 /** The queue as the filter shows it. */
 export const waiting = () =>
-  [...store.pending.values()].filter(matches).sort((a, b) => a.raisedAt - b.raisedAt);
+  [...state.pending.values()].filter(matches).sort((a, b) => a.raisedAt - b.raisedAt);
 
 /** @param {Entry} entry */
 const open = (entry) => (entry.mode === 'approval' ? review(entry) : takeOver(entry));
 
 /** @param {Entry} entry */
-const isFree = (entry) => !entry.viewing && !store.faults.has(entry.pod ?? '');
+const isFree = (entry) => !entry.viewing && !state.faults.has(entry.pod ?? '');
 
 /** A real link, so that it can be copied or opened in another window. */
 function opener(/** @type {Entry} */ entry) {
@@ -85,12 +85,12 @@ const show = liveList('queue', 50, (/** @type {Entry} */ entry) => entry.handoff
 
 /** @returns {[icon: string, title: string, text: string]} */
 function emptiness() {
-  if (store.state === 'connecting') return [ICONS.clock, 'Connecting…', ''];
-  if (store.state === 'offline') {
+  if (state.connection === 'connecting') return [ICONS.clock, 'Connecting…', ''];
+  if (state.connection === 'offline') {
     return [ICONS.unplugged, 'The queue is unknown', 'It comes back with the connection.'];
   }
-  if (isFiltered() && store.pending.size) {
-    return [ICONS.funnel, 'Nothing matches', `${store.pending.size} waiting with other labels.`];
+  if (isFiltered() && state.pending.size) {
+    return [ICONS.funnel, 'Nothing matches', `${state.pending.size} waiting with other labels.`];
   }
   return [ICONS.check, 'Nobody is waiting', 'When an agent needs a person, it appears here.'];
 }
@@ -99,9 +99,9 @@ export function renderQueue() {
   const entries = waiting();
   show(entries);
   const count = entries.length.toLocaleString();
-  const total = isFiltered() ? ` of ${store.pending.size.toLocaleString()}` : '';
+  const total = isFiltered() ? ` of ${state.pending.size.toLocaleString()}` : '';
   const counter = byId('waiting-count');
-  const counted = store.loaded ? count + total : '';
+  const counted = state.loaded ? count + total : '';
   if (counter.textContent !== counted) counter.textContent = counted;
   next.disabled = !entries.some(isFree);
   byId('empty').hidden = entries.length > 0;

@@ -1,11 +1,11 @@
 // Approves or denies in place. It is a dialog, so that a moving queue cannot slide another request
 // under the pointer, and an approval names the screenshot that was on screen.
 import { byId } from '../dom.js';
-import { holdToConfirm } from '../hold.js';
+import { holdToConfirm } from '../hold-button.js';
 import { notice } from '../notice.js';
 import { apiPath, linkToken, request, viewerAddress, viewerPath } from './api.js';
-import { clock, pod, site } from './parts.js';
-import { on } from './store.js';
+import { clock, pod, site } from './widgets.js';
+import { on } from './state.js';
 
 /** @import { Entry } from './feed.js' */
 

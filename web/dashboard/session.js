@@ -2,8 +2,8 @@
 import { byId } from '../dom.js';
 import { operator } from './api.js';
 import { connect, disconnect } from './connection.js';
-import { load, save } from './saved.js';
-import { changed, clear, store } from './store.js';
+import { load, save } from './preferences.js';
+import { changed, clear, state } from './state.js';
 
 const field = /** @type {HTMLInputElement} */ (byId('token'));
 const stay = /** @type {HTMLInputElement} */ (byId('stay'));
@@ -15,7 +15,7 @@ function signIn(token) {
   operator.token = token;
   if (!/^[!-~]+$/.test(token)) return signOut(WRONG);
   save('sessionStorage', 'token', token);
-  store.state = 'connecting';
+  state.connection = 'connecting';
   changed();
   connect(() => signOut(WRONG));
 }
@@ -27,7 +27,7 @@ function signOut(fault = '') {
   save('sessionStorage', 'token');
   operator.token = field.value = '';
   clear();
-  store.state = 'signedOut';
+  state.connection = 'signedOut';
   byId('sign-in-fault').textContent = fault;
   field.ariaInvalid = String(!!fault);
   changed();

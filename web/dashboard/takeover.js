@@ -3,7 +3,7 @@
 import { byId } from '../dom.js';
 import { notice } from '../notice.js';
 import { request, viewerAddress } from './api.js';
-import { on } from './store.js';
+import { on } from './state.js';
 
 /** @import { Agent, Entry } from './feed.js' */
 

@@ -37,7 +37,7 @@ enum Interceptor {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Input {
+struct InputParams {
     #[serde(rename = "type")]
     kind: String,
     x: Option<f64>,
@@ -68,8 +68,8 @@ impl Gesture {
         self.latest = Some(now);
     }
 
-    fn note_input(&mut self, input: Input) {
-        let Input { kind, x, y, button, key, code, windows_virtual_key_code: number } = input;
+    fn note_input(&mut self, input: InputParams) {
+        let InputParams { kind, x, y, button, key, code, windows_virtual_key_code: number } = input;
         match kind.as_str() {
             "mousePressed" => {
                 self.button =

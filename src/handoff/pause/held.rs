@@ -33,11 +33,11 @@ pub struct Release {
 #[derive(Debug)]
 pub(super) struct Waiting {
     pub text: String,
-    pub ticket: Ticket,
+    pub ticket: Turn,
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Ticket {
+pub(super) struct Turn {
     /// Its place among the agent's commands, which it keeps from one pause to another.
     pub turn: u64,
     /// It is a setting whose reply the agent has had already.
@@ -70,7 +70,7 @@ impl Held {
 }
 
 #[derive(Debug)]
-pub(super) struct Queue {
+pub(super) struct HeldQueue {
     commands: Vec<Held>,
     bytes: usize,
     max_commands: usize,
@@ -81,7 +81,7 @@ pub(super) struct Queue {
     disables: HashMap<(String, String), HandoffId>,
 }
 
-impl Queue {
+impl HeldQueue {
     pub fn new(limits: &Limits) -> Self {
         Self {
             commands: Vec::new(),

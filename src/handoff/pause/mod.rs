@@ -20,10 +20,10 @@ use std::{
 
 pub use self::{
     held::Release,
-    scope::{Place, Scope},
+    scope::{Scope, TargetLocation},
 };
 use self::{
-    held::{Held, Queue, Ticket, Waiting},
+    held::{Held, HeldQueue, Turn, Waiting},
     scope::{Intent, Unknown},
     session::SessionState,
 };
@@ -49,12 +49,12 @@ pub enum Action {
         method: String,
         params: String,
     },
-    /// Ask the browser where this target is, and tell [`Gate::located`].
+    /// Ask the browser where this target is, and tell [`PauseFilter::located`].
     Locate(TargetId),
     /// No gesture of the agent's is under way any more: the person may have the page.
     Settled(HandoffId),
     /// An event on the agent's session that is for the person.
-    Lend {
+    ForwardPrompt {
         to: HandoffId,
         session: String,
         target: TargetId,
@@ -66,7 +66,7 @@ pub enum Action {
     Refused(Code),
 }
 
-/// Whether the caller forwards the message that it has just shown to the gate.
+/// Whether the caller forwards the message that it has just shown to the pause filter.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[must_use]
 pub enum Verdict {
@@ -75,7 +75,7 @@ pub enum Verdict {
 }
 
 #[derive(Debug)]
-struct Pause {
+struct ActivePause {
     scope: Scope,
     /// Covers all that this connection sends, in any context: it raised the handoff by header.
     whole: bool,
@@ -86,12 +86,12 @@ struct Pause {
 }
 
 #[derive(Debug)]
-pub struct Gate {
+pub struct PauseFilter {
     sessions: Sessions<SessionState>,
-    pauses: Vec<Pause>,
-    held: Queue,
+    pauses: Vec<ActivePause>,
+    held: HeldQueue,
     /// Answers to [`Action::Locate`].
-    places: HashMap<TargetId, Place>,
+    places: HashMap<TargetId, TargetLocation>,
     locating: bool,
     /// Commands that the agent has sent.
     turns: u64,
@@ -100,7 +100,7 @@ pub struct Gate {
     actions: VecDeque<Action>,
 }
 
-impl Gate {
+impl PauseFilter {
     /// `page` is the target of a `/devtools/page/` socket, whose root is that page's session.
     pub fn new(page: Option<TargetId>, limits: &Limits) -> Self {
         let mut sessions = Sessions::default();
@@ -110,7 +110,7 @@ impl Gate {
         Self {
             sessions,
             pauses: Vec::new(),
-            held: Queue::new(limits),
+            held: HeldQueue::new(limits),
             places: HashMap::new(),
             locating: false,
             turns: 0,
@@ -136,7 +136,7 @@ impl Gate {
         self.held.len()
     }
 
-    /// When to call [`Gate::tick`].
+    /// When to call [`PauseFilter::tick`].
     pub fn next_deadline(&self) -> Option<Instant> {
         self.pauses.iter().filter_map(|pause| pause.settling).min()
     }
@@ -146,7 +146,12 @@ impl Gate {
             self.locate(root.target.clone());
         }
         self.pauses.retain(|pause| pause.scope.id != scope.id);
-        self.pauses.push(Pause { scope, whole, joined, settling: Some(now + gesture::GRACE) });
+        self.pauses.push(ActivePause {
+            scope,
+            whole,
+            joined,
+            settling: Some(now + gesture::GRACE),
+        });
         self.tick(now);
     }
 
@@ -168,9 +173,9 @@ impl Gate {
         }
     }
 
-    pub fn located(&mut self, target: TargetId, place: Place, now: Instant) {
+    pub fn located(&mut self, target: TargetId, place: TargetLocation, now: Instant) {
         self.locating = false;
-        if let (Some(root), Place::In(context)) = (self.sessions.get_mut(""), &place)
+        if let (Some(root), TargetLocation::In(context)) = (self.sessions.get_mut(""), &place)
             && root.target == target
         {
             root.context = Some(context.clone());
@@ -186,7 +191,7 @@ impl Gate {
     /// `text` is the message that `command` was parsed from.
     pub fn agent_sent(&mut self, command: &Command, text: &str, now: Instant) -> Verdict {
         self.turns += 1;
-        let ticket = Ticket { turn: self.turns, answered: false };
+        let ticket = Turn { turn: self.turns, answered: false };
         if self.locating {
             self.backlog.push_back(Waiting { text: text.into(), ticket });
             return Verdict::Taken;
@@ -194,7 +199,7 @@ impl Gate {
         self.admit(command, text, ticket, now)
     }
 
-    fn admit(&mut self, command: &Command, text: &str, ticket: Ticket, now: Instant) -> Verdict {
+    fn admit(&mut self, command: &Command, text: &str, ticket: Turn, now: Instant) -> Verdict {
         if !self.is_paused() {
             self.note_command(command, now);
             return Verdict::Pass;
@@ -215,7 +220,7 @@ impl Gate {
         };
         let answer_now = !ticket.answered && self.is_connecting(pause, &intent);
         let answered = ticket.answered || answer_now;
-        let waiting = Waiting { text: text.into(), ticket: Ticket { answered, ..ticket } };
+        let waiting = Waiting { text: text.into(), ticket: Turn { answered, ..ticket } };
         let target = self.sessions.get(&intent.session).map(|node| node.target.clone());
         let (by, id, session) = (pause.scope.id.clone(), command.id, command.session());
         let mut held = Held::new(by.clone(), waiting, intent.class, target, now);
@@ -235,7 +240,7 @@ impl Gate {
         Verdict::Taken
     }
 
-    fn may_pass(&self, pause: &Pause, intent: &Intent, now: Instant) -> bool {
+    fn may_pass(&self, pause: &ActivePause, intent: &Intent, now: Instant) -> bool {
         let Some(session) = self.sessions.get(&intent.session) else { return false };
         match intent.class {
             // A target that has yet to run has no document that the person is using.
@@ -250,7 +255,7 @@ impl Gate {
     /// Whether this is a client setting up a session that it opened during the pause. It would
     /// wait for the reply before it finished connecting, yet the setting must not touch the page,
     /// so the reply comes now and the setting after the pause.
-    fn is_connecting(&self, pause: &Pause, intent: &Intent) -> bool {
+    fn is_connecting(&self, pause: &ActivePause, intent: &Intent) -> bool {
         let born = self.sessions.get(&intent.session).and_then(|node| node.state.born.as_ref());
         intent.class == Class::Setting
             && !intent.wrapped
@@ -283,7 +288,9 @@ impl Gate {
     /// Settles each pause whose gestures have finished or have run out of time.
     pub fn tick(&mut self, now: Instant) {
         for at in 0..self.pauses.len() {
-            let Pause { scope, settling: Some(deadline), .. } = &self.pauses[at] else { continue };
+            let ActivePause { scope, settling: Some(deadline), .. } = &self.pauses[at] else {
+                continue;
+            };
             let (id, context) = (scope.id.clone(), scope.context.clone());
             let unplaced = self.sessions.get("").is_some_and(|root| root.context.is_none());
             let mut inside = self.sessions.in_context(&context);
@@ -296,7 +303,7 @@ impl Gate {
             for (session, node) in self.sessions.in_context(&context) {
                 self.actions.extend(node.state.gesture.abandon(session));
             }
-            self.lend_open_dialogs(at);
+            self.forward_open_dialogs(at);
             self.actions.push_back(Action::Settled(id));
         }
     }

@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, time::Instant};
 
 use serde_json::Value;
 
-use super::{Action, Gate, Pause, Verdict};
+use super::{Action, ActivePause, PauseFilter, Verdict};
 use crate::{
     cdp::{
         self, ContextId, TargetId,
@@ -52,12 +52,12 @@ impl Prompts {
     }
 }
 
-fn takeover_of(pauses: &[Pause], context: Option<&ContextId>) -> Option<HandoffId> {
+fn takeover_of(pauses: &[ActivePause], context: Option<&ContextId>) -> Option<HandoffId> {
     let mut scopes = pauses.iter().rev().map(|pause| &pause.scope);
     scopes.find(|scope| scope.takeover && Some(&scope.context) == context).map(|s| s.id.clone())
 }
 
-impl Gate {
+impl PauseFilter {
     pub(super) fn prompted(
         &mut self,
         method: &str,
@@ -99,7 +99,7 @@ impl Gate {
         };
         if let Some(to) = takeover {
             let (session, target) = (message.session.into(), node.target.clone());
-            self.actions.push_back(Action::Lend { to, session, target, method, params });
+            self.actions.push_back(Action::ForwardPrompt { to, session, target, method, params });
         }
         if hidden { Verdict::Taken } else { Verdict::Pass }
     }
@@ -119,11 +119,11 @@ impl Gate {
     }
 
     /// A dialog older than the person's session can only be answered on the agent's.
-    pub(super) fn lend_open_dialogs(&mut self, pause: usize) {
+    pub(super) fn forward_open_dialogs(&mut self, pause: usize) {
         let scope = &self.pauses[pause].scope;
         for (session, node) in self.sessions.in_context(&scope.context) {
             if let (Some(dialog), true) = (&node.state.prompts.dialog, scope.takeover) {
-                self.actions.push_back(Action::Lend {
+                self.actions.push_back(Action::ForwardPrompt {
                     to: scope.id.clone(),
                     session: session.clone(),
                     target: node.target.clone(),

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 
-use super::{Gate, Pause};
+use super::{ActivePause, PauseFilter};
 use crate::{
     cdp::{
         self, ContextId, TargetId,
         class::{self, Aim, Class},
         envelope::Command,
-        targets::Named,
+        targets::SessionRef,
     },
     handoff::HandoffId,
 };
@@ -35,14 +35,14 @@ pub struct Scope {
 
 /// Where a target is, as one connection's browser tells it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Place {
+pub enum TargetLocation {
     In(ContextId),
     /// In no context, or the browser would not say.
     Anywhere,
     NotInThisBrowser,
 }
 
-/// The decision needs this target's [`Place`].
+/// The decision needs this target's [`TargetLocation`].
 pub(super) struct Unknown(pub TargetId);
 
 /// A command with any non-flat wrapping taken off.
@@ -111,7 +111,7 @@ impl<'a> Intent<'a> {
 }
 
 fn names_session(params: &str) -> bool {
-    cdp::decode::<Named>(params).is_ok_and(|named| !named.session_id.as_ref().is_empty())
+    cdp::decode::<SessionRef>(params).is_ok_and(|named| !named.session_id.as_ref().is_empty())
 }
 
 /// Empty, or only the one-line `sourceURL` comment that Puppeteer sends.
@@ -128,9 +128,9 @@ struct Names {
     window_id: Option<i64>,
 }
 
-impl Gate {
+impl PauseFilter {
     /// Oldest first. A command for the whole browser can be under several.
-    pub(super) fn covering(&self, intent: &Intent) -> Result<Vec<&Pause>, Unknown> {
+    pub(super) fn covering(&self, intent: &Intent) -> Result<Vec<&ActivePause>, Unknown> {
         let mut covering = Vec::new();
         if intent.class != Class::Vital || self.held.would_undo(intent) {
             for pause in &self.pauses {
@@ -177,7 +177,7 @@ impl Gate {
                 Some(context) => Ok(*context == scope.context),
                 None if node.kind == "browser" => self.shares_browser(scope),
                 None => match self.place(&node.target)? {
-                    Place::NotInThisBrowser => self.shares_browser(scope),
+                    TargetLocation::NotInThisBrowser => self.shares_browser(scope),
                     place => self.contains(scope, place),
                 },
             },
@@ -185,21 +185,21 @@ impl Gate {
         }
     }
 
-    fn contains(&self, scope: &Scope, place: Place) -> Result<bool, Unknown> {
+    fn contains(&self, scope: &Scope, place: TargetLocation) -> Result<bool, Unknown> {
         match place {
-            Place::In(context) => Ok(context == scope.context),
-            Place::Anywhere => self.shares_browser(scope),
-            Place::NotInThisBrowser => Ok(false),
+            TargetLocation::In(context) => Ok(context == scope.context),
+            TargetLocation::Anywhere => self.shares_browser(scope),
+            TargetLocation::NotInThisBrowser => Ok(false),
         }
     }
 
     fn shares_browser(&self, scope: &Scope) -> Result<bool, Unknown> {
-        Ok(self.place(&scope.tab)? != Place::NotInThisBrowser)
+        Ok(self.place(&scope.tab)? != TargetLocation::NotInThisBrowser)
     }
 
-    fn place(&self, target: &TargetId) -> Result<Place, Unknown> {
+    fn place(&self, target: &TargetId) -> Result<TargetLocation, Unknown> {
         let attached = self.sessions.on_target(target).and_then(|node| node.context.clone());
-        let place = attached.map(Place::In).or_else(|| self.places.get(target).cloned());
+        let place = attached.map(TargetLocation::In).or_else(|| self.places.get(target).cloned());
         place.ok_or_else(|| Unknown(target.clone()))
     }
 }

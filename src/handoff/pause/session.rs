@@ -1,4 +1,4 @@
-//! What the gate remembers of each of the agent's sessions, from the traffic that it lets through.
+//! What the pause filter remembers of each of the agent's sessions, from the traffic that it lets through.
 
 use std::{
     collections::BTreeMap,
@@ -7,13 +7,15 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Action, Gate, Verdict, gesture::Gesture, prompts::Prompts, worlds::Worlds};
+use super::{
+    Action, PauseFilter, Verdict, gesture::Gesture, prompts::Prompts, worlds::HiddenWorlds,
+};
 use crate::{
     cdp::{
         self, ContextId, TargetId,
         class::{self, Class},
-        envelope::{Command, Kind, Message},
-        targets::{Attached, Named},
+        envelope::{Command, Message, MessageKind},
+        targets::{Attached, SessionRef},
     },
     handoff::HandoffId,
 };
@@ -38,7 +40,7 @@ pub(super) struct SessionState {
     pub prompts: Prompts,
     /// The pauses that were in force when it was attached.
     pub born: Option<Vec<HandoffId>>,
-    worlds: Worlds,
+    worlds: HiddenWorlds,
     start: Start,
     used: Option<Instant>,
     emulation: BTreeMap<&'static str, String>,
@@ -63,7 +65,7 @@ impl SessionState {
     }
 }
 
-impl Gate {
+impl PauseFilter {
     /// The tab that a session belongs to.
     pub fn page_of(&self, session: &str) -> Option<&TargetId> {
         self.sessions.page_of(session)
@@ -120,15 +122,17 @@ impl Gate {
     /// `now` is a function because most messages need no clock.
     pub fn browser_sent(&mut self, message: &Message, now: impl Fn() -> Instant) -> Verdict {
         match message.kind {
-            Kind::Event("Target.attachedToTarget") => self.attached(message),
-            Kind::Event("Target.detachedFromTarget") => {
-                if let Ok(Named { session_id }) = cdp::decode(message.body) {
+            MessageKind::Event("Target.attachedToTarget") => self.attached(message),
+            MessageKind::Event("Target.detachedFromTarget") => {
+                if let Ok(SessionRef { session_id }) = cdp::decode(message.body) {
                     self.sessions.remove(session_id.as_ref());
                     self.tick(now());
                 }
             }
-            Kind::Event("Page.frameNavigated") if self.is_paused() => self.frame_navigated(message),
-            Kind::Event(method) => {
+            MessageKind::Event("Page.frameNavigated") if self.is_paused() => {
+                self.frame_navigated(message)
+            }
+            MessageKind::Event(method) => {
                 return match method.strip_prefix("Runtime.executionContext") {
                     Some(event) => self
                         .sessions
@@ -137,8 +141,8 @@ impl Gate {
                     None => self.prompted(method, message, now),
                 };
             }
-            Kind::Result(id) | Kind::Error(id) => self.replied(id, message, now),
-            Kind::Other => {}
+            MessageKind::Result(id) | MessageKind::Error(id) => self.replied(id, message, now),
+            MessageKind::Other => {}
         }
         Verdict::Pass
     }
@@ -170,7 +174,7 @@ impl Gate {
             return;
         }
         node.state.gesture.note_reply(message.body);
-        let has_settled = |pause: &super::Pause| {
+        let has_settled = |pause: &super::ActivePause| {
             pause.settling.is_none() && node.context.as_ref() == Some(&pause.scope.context)
         };
         if self.pauses.iter().any(has_settled) {

@@ -10,9 +10,9 @@ use crate::cdp::{self, WORLD_NAME};
 
 /// The unique ids of the worlds that one session has not been told of.
 #[derive(Debug, Default)]
-pub(super) struct Worlds(HashSet<String>);
+pub(super) struct HiddenWorlds(HashSet<String>);
 
-impl Worlds {
+impl HiddenWorlds {
     /// `event` is the method's name after `Runtime.executionContext`.
     pub fn judge(&mut self, event: &str, params: &str) -> Verdict {
         let read = || cdp::decode::<Value>(params).unwrap_or_default();

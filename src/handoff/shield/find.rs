@@ -21,14 +21,14 @@ pub struct Rules<'a> {
     pub tiny: Vec<&'a Regex>,
 }
 
-pub struct Found {
+pub struct SecretMatch {
     pub at: Range<usize>,
     /// A number in JSON, which clients parse, so what replaces it needs quotes.
     pub bare: bool,
 }
 
 /// In order and without overlaps. `typed` says that pages put typed text here.
-pub fn find(text: &[u8], rules: &Rules, typed: bool, is_request: bool) -> Vec<Found> {
+pub fn find(text: &[u8], rules: &Rules, typed: bool, is_request: bool) -> Vec<SecretMatch> {
     let mut found = matches(text, &rules.whole);
     if typed {
         found.extend(parts(text, rules, is_request));
@@ -48,7 +48,7 @@ pub fn find(text: &[u8], rules: &Rules, typed: bool, is_request: bool) -> Vec<Fo
         let is_number = text[at.clone()].iter().all(u8::is_ascii_digit);
         let bare = is_number && strings.as_ref().is_some_and(|strings| !is_within(strings, &at));
         let start = at.start - usize::from(bare && text[..at.start].ends_with(b"-"));
-        Found { at: start..at.end, bare }
+        SecretMatch { at: start..at.end, bare }
     };
     found.into_iter().map(place).collect()
 }

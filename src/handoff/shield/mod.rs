@@ -19,14 +19,14 @@ use regex::bytes::Regex;
 pub use self::{restore::Intercepted, scan::Removed, vault::Vault};
 use crate::cdp::{
     ContextId,
-    envelope::{Kind, Message},
+    envelope::{Message, MessageKind},
 };
 
 const REDACTED: &str = "[redacted]";
 
 /// Where a secret was typed, or where a message comes from, as far as that is known.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Place<'a> {
+pub struct SecretScope<'a> {
     pub context: Option<&'a ContextId>,
     /// Names a browser that a service started for one connection, by its default context. Its
     /// secrets are not applied to other such browsers, where a match could only be by chance.
@@ -39,7 +39,7 @@ fn may_be_same(one: Option<&ContextId>, other: Option<&ContextId>) -> bool {
 
 #[derive(Default, Clone)]
 pub struct Shield {
-    /// Whole secrets from takeovers that have ended, by [`Place::private_browser`].
+    /// Whole secrets from takeovers that have ended, by [`SecretScope::private_browser`].
     kept: HashMap<Option<ContextId>, Arc<Regex>>,
     live: Vec<Arc<Live>>,
 }
@@ -65,17 +65,18 @@ impl Shield {
         &self,
         text: &str,
         message: &Message,
-        from: Place,
+        from: SecretScope,
     ) -> Option<(String, Vec<Removed>)> {
-        scan::scrub(text, &self.rules(from, matches!(message.kind, Kind::Event(_))))
+        scan::scrub(text, &self.rules(from, matches!(message.kind, MessageKind::Event(_))))
     }
 
     /// For JSON that is not a CDP message, such as `/json/list`.
     pub fn scrub_json(&self, text: String) -> String {
-        scan::scrub(&text, &self.rules(Place::default(), false)).map_or(text, |(clean, _)| clean)
+        scan::scrub(&text, &self.rules(SecretScope::default(), false))
+            .map_or(text, |(clean, _)| clean)
     }
 
-    fn rules(&self, from: Place, is_event: bool) -> find::Rules<'_> {
+    fn rules(&self, from: SecretScope, is_event: bool) -> find::Rules<'_> {
         let applies =
             |browser: &Option<ContextId>| may_be_same(browser.as_ref(), from.private_browser);
         let kept = self.kept.iter().filter(|(browser, _)| applies(browser));

@@ -8,7 +8,7 @@ use regex::bytes::Regex;
 
 use super::{
     REDACTED,
-    find::{Found, Rules, find, is_base64, string_end},
+    find::{Rules, SecretMatch, find, is_base64, string_end},
 };
 use crate::cdp;
 
@@ -178,7 +178,7 @@ impl Scan<'_> {
 
     fn replace(&mut self, text: &[u8], key: &str, typed: bool) -> Option<Vec<u8>> {
         let (mut clean, mut copied) = (Vec::new(), 0);
-        for Found { at, bare } in find(text, self.rules, typed, self.is_request) {
+        for SecretMatch { at, bare } in find(text, self.rules, typed, self.is_request) {
             let quote = if bare { &b"\""[..] } else { b"" };
             clean.extend([&text[copied..at.start], quote].concat());
             if self.removed.len() < MAX_REMOVED {

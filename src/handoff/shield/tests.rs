@@ -12,8 +12,8 @@ fn id() -> HandoffId {
     HandoffId("h".into())
 }
 
-fn place(context: &ContextId) -> Place<'_> {
-    Place { context: Some(context), private_browser: None }
+fn place(context: &ContextId) -> SecretScope<'_> {
+    SecretScope { context: Some(context), private_browser: None }
 }
 
 /// A takeover in which each field passes through these values.
@@ -36,7 +36,7 @@ fn after(fields: &[(&str, &[&str])]) -> Vault {
 /// The parameters of an event, as the agent reads them.
 fn read(vault: &Vault, params: &Value) -> Value {
     let text = envelope::event("S", "Some.event", params);
-    let clean = vault.shield().scrub(&text, &Message::peek(&text), Place::default());
+    let clean = vault.shield().scrub(&text, &Message::peek(&text), SecretScope::default());
     serde_json::from_str::<Value>(&clean.map_or(text, |(clean, _)| clean)).unwrap()["params"].take()
 }
 
@@ -144,7 +144,7 @@ fn a_first_try_stays_secret_and_what_was_passed_through_does_not() {
 #[test]
 fn a_secret_of_one_private_browser_leaves_the_others_alone() {
     let [one, other] = ["one", "other"].map(ContextId::new);
-    let private = |browser| Place { context: None, private_browser: browser };
+    let private = |browser| SecretScope { context: None, private_browser: browser };
     let mut vault = Vault::default();
     vault.field(&id(), private(Some(&one)), "f", "123456");
     vault.finish(&id());
@@ -176,7 +176,7 @@ fn a_code_is_found_whatever_boxes_were_filled_before_it() {
     for (before, code) in [("1234", "482913"), ("777", "482913"), ("1234", "48291375")] {
         let mut vault = Vault::default();
         for (name, digit) in format!("{before}{code}").chars().enumerate() {
-            vault.field(&id(), Place::default(), &name.to_string(), &digit.to_string());
+            vault.field(&id(), SecretScope::default(), &name.to_string(), &digit.to_string());
         }
         vault.finish(&id());
         assert_eq!(read_text(&vault, &format!("code={code}")), "code=[redacted]");
@@ -221,7 +221,7 @@ fn a_first_try_that_ended_with_backspace_stays_secret() {
 #[test]
 fn http_credentials_are_hidden_in_the_header() {
     let mut vault = Vault::default();
-    vault.credentials(&id(), Place::default(), "user", "pw");
+    vault.credentials(&id(), SecretScope::default(), "user", "pw");
     vault.finish(&id());
     let headers = |value| json!({"headers": {"Authorization": value}});
     assert_eq!(read(&vault, &headers("Basic dXNlcjpwdw==")), headers("Basic [redacted]"));
@@ -241,7 +241,7 @@ fn a_continued_request_gets_its_real_values_back() {
     let (message, mut intercepted) = (Message::peek(&event), Intercepted::default());
     intercepted.remember(
         message.body,
-        vault.shield().scrub(&event, &message, Place::default()).unwrap().1,
+        vault.shield().scrub(&event, &message, SecretScope::default()).unwrap().1,
     );
     let continued = |url: &str, key: &str, data: &str| {
         let headers = json!([{"name": "x-key", "value": key}]);

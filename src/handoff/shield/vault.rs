@@ -7,7 +7,7 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-use super::{Live, Place, Shield, pattern};
+use super::{Live, SecretScope, Shield, pattern};
 use crate::{cdp::ContextId, handoff::HandoffId};
 
 /// A shorter secret would appear by chance too often to be replaced for good.
@@ -56,7 +56,7 @@ impl Vault {
     }
 
     /// Returns whether the shield changed.
-    pub fn field(&mut self, id: &HandoffId, place: Place, field: &str, value: &str) -> bool {
+    pub fn field(&mut self, id: &HandoffId, place: SecretScope, field: &str, value: &str) -> bool {
         let value = &value[..value.floor_char_boundary(MAX_VALUE)];
         let known = self.typing.get(id).and_then(|(typing, _)| typing.value(field));
         if known.unwrap_or_default() == value {
@@ -70,7 +70,7 @@ impl Vault {
         true
     }
 
-    pub fn credentials(&mut self, id: &HandoffId, place: Place, user: &str, password: &str) {
+    pub fn credentials(&mut self, id: &HandoffId, place: SecretScope, user: &str, password: &str) {
         self.field(id, place, "http password", password);
         self.field(id, place, "http basic", &BASE64_STANDARD.encode(format!("{user}:{password}")));
     }
@@ -153,7 +153,7 @@ impl Typing {
         secrets.filter(|secret| secret.chars().count() >= MIN_WHOLE && !secret.trim().is_empty())
     }
 
-    fn live(&self, place: Place) -> Live {
+    fn live(&self, place: SecretScope) -> Live {
         let recent = || self.recent.iter().map(String::as_str);
         let is_tiny = |text: &&str| text.chars().count() < MIN_PARTIAL;
         Live {

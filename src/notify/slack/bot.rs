@@ -10,16 +10,16 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use url::Url;
 
-use super::{Message, PACE, escape, plain, socket};
+use super::{PACE, SlackMessage, escape, plain, socket};
 use crate::{
     feed::Entry,
     handoff::Outcome,
     net::token::Token,
     notify::{
-        buttons::{Button, Press},
-        channel::{About, Attempt, Bot, Channel, Fault, Notice},
-        http::{Reply, Service, quote},
-        words::inert,
+        buttons::{ChatButton, Press},
+        channel::{Attempt, Bot, Channel, ChannelFault, ChannelInfo, Notice},
+        http::{Service, ServiceReply, quote},
+        message::inert,
     },
 };
 
@@ -55,48 +55,51 @@ pub struct SlackBot {
 }
 
 impl SlackBot {
-    async fn call(&self, method: &str, fields: Value) -> Result<Value, Fault> {
+    async fn call(&self, method: &str, fields: Value) -> Result<Value, ChannelFault> {
         let token = if method.starts_with("apps.") { &self.app_token } else { &self.bot_token };
         // Every method takes a form, and not every one takes JSON.
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
         let fields = fields.as_object().into_iter().flatten();
         let form: Vec<(_, String)> = fields.map(|(name, value)| (name, text(value))).collect();
         let request = self.api.at(Method::POST, &[method])?.bearer_auth(token.expose()).form(&form);
-        let body = Reply::to(request).await?.or_fault(Some("/error"))?;
+        let body = ServiceReply::to(request).await?.or_fault(Some("/error"))?;
         let Some(error) = body["error"].as_str() else {
             let is_ok = body["ok"] == true;
-            return is_ok.then_some(body).ok_or_else(|| Fault::passing("the reply is not Slack's"));
+            return is_ok
+                .then_some(body)
+                .ok_or_else(|| ChannelFault::passing("the reply is not Slack's"));
         };
         let cause = format!("{method}: {}", quote(error));
         Err(match PASSING.contains(&error) {
-            true => Fault::passing(cause),
-            false => Fault::lasting(cause).advise(ADVICE),
+            true => ChannelFault::passing(cause),
+            false => ChannelFault::lasting(cause).advise(ADVICE),
         })
     }
 
-    async fn begin_upload(&self, length: usize) -> Result<Value, Fault> {
+    async fn begin_upload(&self, length: usize) -> Result<Value, ChannelFault> {
         let file = json!({"filename": "page.jpg", "length": length});
         self.call("files.getUploadURLExternal", file).await
     }
 
     /// Returns the file's id. It stays private to the app until a message shows it.
-    async fn upload(&self, jpeg: &Bytes) -> Result<String, Fault> {
+    async fn upload(&self, jpeg: &Bytes) -> Result<String, ChannelFault> {
         let place = self.begin_upload(jpeg.len()).await?;
         let request = self.api.request(Method::POST, url_in(&place["upload_url"])?)?;
-        Reply::to(request.body(jpeg.clone())).await?.or_fault(None)?;
+        ServiceReply::to(request.body(jpeg.clone())).await?.or_fault(None)?;
         let id = place["file_id"].as_str().unwrap_or_default();
         self.call("files.completeUploadExternal", json!({"files": [{"id": id}]})).await?;
         Ok(id.into())
     }
 
-    async fn post(&self, notice: &Notice) -> Result<String, Fault> {
-        let mut message = Message::new(&notice.entry, notice.link(&self.users));
+    async fn post(&self, notice: &Notice) -> Result<String, ChannelFault> {
+        let mut message = SlackMessage::new(&notice.entry, notice.link(&self.users));
         let file = match &notice.jpeg {
             Some(jpeg) => notice.upload.get_or_try_init(|| self.upload(jpeg)).await?,
             None => "",
         };
         message.blocks.extend(image(file));
-        let buttons: Vec<_> = Button::offered(notice, &message.words).iter().map(button).collect();
+        let buttons: Vec<_> =
+            ChatButton::offered(notice, &message.words).iter().map(button).collect();
         message
             .blocks
             .extend((!buttons.is_empty()).then(|| json!({"type": "actions", "elements": buttons})));
@@ -109,7 +112,7 @@ impl SlackBot {
         Ok(format!("{} {file}", posted["ts"].as_str().unwrap_or_default()))
     }
 
-    async fn socket_url(&self) -> Result<Url, Fault> {
+    async fn socket_url(&self) -> Result<Url, ChannelFault> {
         url_in(&self.call("apps.connections.open", json!({})).await?["url"])
     }
 
@@ -118,7 +121,7 @@ impl SlackBot {
         let is_named = self.users.is_empty() || self.users.iter().any(|named| named == user);
         Some(Press {
             channel: NAME,
-            button: Button::parse(payload["actions"][0]["value"].as_str()?)?,
+            button: ChatButton::parse(payload["actions"][0]["value"].as_str()?)?,
             who: format!("{NAME}:{}", payload["user"]["username"].as_str().unwrap_or(user)),
             is_allowed: is_named && channel == self.channel,
             reply_to: format!("{channel} {user}"),
@@ -127,8 +130,8 @@ impl SlackBot {
 }
 
 impl Channel for SlackBot {
-    fn about(&self) -> About {
-        About::service(NAME, PACE)
+    fn about(&self) -> ChannelInfo {
+        ChannelInfo::service(NAME, PACE)
     }
 
     fn announce<'a>(&'a self, notice: &'a Notice) -> Attempt<'a, String> {
@@ -136,7 +139,7 @@ impl Channel for SlackBot {
     }
 
     fn conclude<'a>(&'a self, entry: &'a Entry, receipt: &'a str) -> Attempt<'a> {
-        let ((ts, file), mut message) = (pair(receipt), Message::new(entry, None));
+        let ((ts, file), mut message) = (pair(receipt), SlackMessage::new(entry, None));
         message.blocks.extend(image(file));
         let (text, blocks) = (message.words.headline, message.blocks);
         let fields = json!({"channel": self.channel, "ts": ts, "text": text, "blocks": blocks});
@@ -190,9 +193,9 @@ fn pair(text: &str) -> (&str, &str) {
     text.split_once(' ').unwrap_or((text, ""))
 }
 
-fn url_in(field: &Value) -> Result<Url, Fault> {
+fn url_in(field: &Value) -> Result<Url, ChannelFault> {
     let url = field.as_str().and_then(|url| Url::parse(url).ok());
-    url.ok_or_else(|| Fault::passing("Slack's reply names no address"))
+    url.ok_or_else(|| ChannelFault::passing("Slack's reply names no address"))
 }
 
 fn image(file: &str) -> Option<Value> {
@@ -202,7 +205,7 @@ fn image(file: &str) -> Option<Value> {
 }
 
 /// Approving takes a second tap, as it takes a hold in the viewer.
-fn button(button: &Button) -> Value {
+fn button(button: &ChatButton) -> Value {
     let label = button.label();
     let mut block =
         json!({"type": "button", "text": plain(label), "action_id": label, "value": button.data()});

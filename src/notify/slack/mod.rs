@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 
 pub use self::bot::SlackBot;
 use super::{
-    channel::{About, Attempt, Channel, Fault, Notice},
-    http::{Reply, Service},
-    lane::Pace,
-    words::{Words, clip, inert},
+    channel::{Attempt, Channel, ChannelFault, ChannelInfo, Notice},
+    http::{Service, ServiceReply},
+    message::{MessageText, clip, inert},
+    rate_limit::Pace,
 };
 use crate::feed::Entry;
 
@@ -24,9 +24,9 @@ const PACE: Pace = Pace::every(1, 3);
 pub struct SlackWebhook(pub Service);
 
 impl SlackWebhook {
-    async fn post(&self, entry: &Entry) -> Result<(), Fault> {
-        let body = Message::new(entry, entry.record.url.as_deref()).fields();
-        let reply = Reply::to(self.0.at(Method::POST, &[])?.json(&body)).await?;
+    async fn post(&self, entry: &Entry) -> Result<(), ChannelFault> {
+        let body = SlackMessage::new(entry, entry.record.url.as_deref()).fields();
+        let reply = ServiceReply::to(self.0.at(Method::POST, &[])?.json(&body)).await?;
         let advice = [("HTTP 4", "check --slack-webhook-url, and that its channel still exists")];
         // The body of a refusal is one word.
         match reply.or_fault(Some("")) {
@@ -38,8 +38,8 @@ impl SlackWebhook {
 }
 
 impl Channel for SlackWebhook {
-    fn about(&self) -> About {
-        About { name: "slack-webhook", ..About::service("slack", PACE) }
+    fn about(&self) -> ChannelInfo {
+        ChannelInfo { name: "slack-webhook", ..ChannelInfo::service("slack", PACE) }
     }
 
     fn announce<'a>(&'a self, notice: &'a Notice) -> Attempt<'a, String> {
@@ -51,14 +51,14 @@ impl Channel for SlackWebhook {
     }
 }
 
-struct Message {
-    words: Words,
+struct SlackMessage {
+    words: MessageText,
     blocks: Vec<Value>,
 }
 
-impl Message {
+impl SlackMessage {
     fn new(entry: &Entry, link: Option<&str>) -> Self {
-        let words = Words::new(entry, ROOM, inert);
+        let words = MessageText::new(entry, ROOM, inert);
         let mut blocks = vec![
             json!({"type": "header", "text": plain(words.headline)}),
             json!({"type": "section", "text": plain(&words.body())}),

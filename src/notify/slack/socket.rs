@@ -15,7 +15,7 @@ use url::Url;
 use crate::{
     net::websocket,
     notify::{
-        channel::Fault,
+        channel::ChannelFault,
         http::{Service, quote, unreachable},
     },
 };
@@ -33,7 +33,7 @@ pub struct Socket {
 
 impl Socket {
     /// It goes through the HTTP client, and so through the same proxy as the other requests.
-    pub async fn open(api: &Service, mut url: Url) -> Result<Self, Fault> {
+    pub async fn open(api: &Service, mut url: Url) -> Result<Self, ChannelFault> {
         url.set_scheme(if url.scheme() == "ws" { "http" } else { "https" }).ok();
         let request = api
             .request(Method::GET, url)?
@@ -43,7 +43,10 @@ impl Socket {
             .header(header::SEC_WEBSOCKET_KEY, generate_key());
         let response = request.send().await.map_err(unreachable)?;
         if response.status() != StatusCode::SWITCHING_PROTOCOLS {
-            return Err(Fault::passing(format!("the socket got HTTP {}", response.status())));
+            return Err(ChannelFault::passing(format!(
+                "the socket got HTTP {}",
+                response.status()
+            )));
         }
         let (stream, config) =
             (response.upgrade().await.map_err(unreachable)?, websocket::config(MAX_MESSAGE_BYTES));
@@ -52,7 +55,7 @@ impl Socket {
     }
 
     /// The next payload, which has been acknowledged. `None` when Slack asks for a new connection.
-    pub async fn next(&mut self) -> Result<Option<Value>, Fault> {
+    pub async fn next(&mut self) -> Result<Option<Value>, ChannelFault> {
         loop {
             let Message::Text(text) = self.receive().await? else { continue };
             let envelope: Value = serde_json::from_str(&text).unwrap_or_default();
@@ -62,7 +65,7 @@ impl Socket {
                     "warning" | "refresh_requested" => Ok(None),
                     reason => {
                         let cause = format!("Slack closed the socket: {}", quote(reason));
-                        Err(Fault::passing(cause).advise(ADVICE))
+                        Err(ChannelFault::passing(cause).advise(ADVICE))
                     }
                 };
             }
@@ -74,17 +77,17 @@ impl Socket {
     }
 
     /// A silent connection is pinged, and given up if it stays silent.
-    async fn receive(&mut self) -> Result<Message, Fault> {
+    async fn receive(&mut self) -> Result<Message, ChannelFault> {
         for _ in 0..2 {
             match timeout(self.patience, self.stream.next()).await {
                 Ok(message) => return message.and_then(Result::ok).ok_or_else(closed),
                 Err(_) => self.send(Message::Ping(Default::default())).await?,
             }
         }
-        Err(Fault::passing("the socket went silent"))
+        Err(ChannelFault::passing("the socket went silent"))
     }
 
-    async fn send(&mut self, message: Message) -> Result<(), Fault> {
+    async fn send(&mut self, message: Message) -> Result<(), ChannelFault> {
         timeout(self.patience, self.stream.send(message))
             .await
             .ok()
@@ -93,6 +96,6 @@ impl Socket {
     }
 }
 
-fn closed() -> Fault {
-    Fault::passing("the socket closed")
+fn closed() -> ChannelFault {
+    ChannelFault::passing("the socket closed")
 }

@@ -1,4 +1,4 @@
-//! A page, a link and a viewer around one stream, on a virtual clock and with the real codecs.
+//! A page, a network and a viewer around one stream, on a virtual clock and with the real codecs.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -8,7 +8,7 @@ use bytes::{Buf, Bytes};
 use jpeg_encoder::{ColorType, SamplingFactor};
 use zune_jpeg::zune_core::bytestream::ZCursor;
 
-use crate::stream::{Ack, Capture, Next, Stream};
+use crate::stream::{Ack, Capture, NextUpdate, Stream};
 
 #[derive(Clone, Default)]
 pub struct Image {
@@ -80,7 +80,7 @@ pub struct Rig {
     /// No acknowledgement gets through before this time.
     pub stalled_until: Instant,
     pub sent: usize,
-    /// The longest that an update has waited for the link.
+    /// The longest that an update has waited for the network.
     pub longest_wait: Duration,
     link_idle: Instant,
     in_flight: VecDeque<(Instant, Bytes)>,
@@ -148,14 +148,14 @@ impl Rig {
         }
         loop {
             match self.stream.poll(|| now).unwrap() {
-                Next::Send(update) => {
+                NextUpdate::Send(update) => {
                     self.sent += update.len();
                     self.longest_wait = self.longest_wait.max(self.link_idle - now);
                     let time = Duration::from_secs_f64(update.len() as f64 / self.rate);
                     self.link_idle = self.link_idle.max(now) + time;
                     self.in_flight.push_back((self.link_idle + self.round_trip, update));
                 }
-                Next::Wait(until) => {
+                NextUpdate::Wait(until) => {
                     let ack = self.in_flight.front().map(|(at, _)| self.stalled_until.max(*at));
                     return until.into_iter().chain(ack).min();
                 }

@@ -1,4 +1,4 @@
-//! The gate on a virtual clock. The browser here has the tab `A` in the default context `a`, and
+//! The pause filter on a virtual clock. The browser here has the tab `A` in the default context `a`, and
 //! the tab `B` in the context `b`; the agent's sessions on them are `sA` and `sB`.
 
 mod orders;
@@ -12,7 +12,7 @@ use super::*;
 use crate::{cdp::envelope::Message, handoff::Outcome};
 
 struct Bench {
-    gate: Gate,
+    filter: PauseFilter,
     now: Instant,
     last_id: i32,
     /// Actions that the test has yet to look at.
@@ -40,8 +40,8 @@ fn release(tab: &str, outcome: Outcome, touched: bool) -> Release {
 
 impl Bench {
     fn with(limits: &Limits, now: Instant) -> Self {
-        let gate = Gate::new(None, limits);
-        Self { gate, now, last_id: 0, seen: Vec::new(), prompt: true, locating: None }
+        let filter = PauseFilter::new(None, limits);
+        Self { filter, now, last_id: 0, seen: Vec::new(), prompt: true, locating: None }
     }
 
     fn new() -> Self {
@@ -64,7 +64,7 @@ impl Bench {
     }
 
     fn browser(&mut self, text: &str) -> bool {
-        let verdict = self.gate.browser_sent(&Message::peek(text), || self.now);
+        let verdict = self.filter.browser_sent(&Message::peek(text), || self.now);
         self.collect();
         verdict == Verdict::Pass
     }
@@ -73,7 +73,8 @@ impl Bench {
     fn send(&mut self, session: &str, method: &str, params: Value) -> bool {
         self.last_id += 1;
         let text = envelope::command(self.last_id, session, method, &params.to_string());
-        if self.gate.agent_sent(&Command::parse(&text).unwrap(), &text, self.now) == Verdict::Pass {
+        if self.filter.agent_sent(&Command::parse(&text).unwrap(), &text, self.now) == Verdict::Pass
+        {
             self.seen.push(Action::ToBrowser(text.clone()));
         }
         self.collect();
@@ -81,20 +82,20 @@ impl Bench {
     }
 
     fn pause(&mut self, tab: &str) {
-        self.gate.pause(scope(tab), false, false, self.now);
+        self.filter.pause(scope(tab), false, false, self.now);
         self.collect();
     }
 
     fn wait(&mut self, millis: u64) {
         self.now += Duration::from_millis(millis);
-        if self.gate.next_deadline().is_some_and(|deadline| deadline <= self.now) {
-            self.gate.tick(self.now);
+        if self.filter.next_deadline().is_some_and(|deadline| deadline <= self.now) {
+            self.filter.tick(self.now);
         }
         self.collect();
     }
 
     fn collect(&mut self) {
-        while let Some(action) = self.gate.next_action() {
+        while let Some(action) = self.filter.next_action() {
             match action {
                 Action::Locate(target) => self.locating = Some(target),
                 action => self.seen.push(action),
@@ -108,16 +109,16 @@ impl Bench {
     fn answer_locate(&mut self) {
         let Some(target) = self.locating.take() else { return };
         let place = match &target.as_ref()[..1] {
-            known @ ("A" | "B") => Place::In(known.to_lowercase().into()),
-            _ => Place::NotInThisBrowser,
+            known @ ("A" | "B") => TargetLocation::In(known.to_lowercase().into()),
+            _ => TargetLocation::NotInThisBrowser,
         };
-        self.gate.located(target, place, self.now);
+        self.filter.located(target, place, self.now);
     }
 
     /// Ends the pause, and returns what follows from that, in short.
     fn release(&mut self, release: &Release) -> Vec<String> {
         self.seen.clear();
-        self.gate.release(release, self.now);
+        self.filter.release(release, self.now);
         self.collect();
         self.story()
     }
@@ -133,7 +134,7 @@ impl Bench {
             }
             Action::Send { method, .. } => Some(format!("own {method}")),
             Action::Settled(_) => Some("settled".into()),
-            Action::Lend { method, .. } => Some(format!("lend {method}")),
+            Action::ForwardPrompt { method, .. } => Some(format!("lend {method}")),
             _ => None,
         };
         std::mem::take(&mut self.seen).into_iter().filter_map(tell).collect()

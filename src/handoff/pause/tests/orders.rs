@@ -7,7 +7,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use super::*;
 use crate::handoff::{
     By, Ending, Options, Via,
-    life::{Event, Life},
+    life::{Life, LifeEvent},
 };
 
 const TABS: [&str; 2] = ["A", "B"];
@@ -27,10 +27,10 @@ const METHODS: [(&str, bool); 10] = [
 
 #[derive(Debug, Clone)]
 enum Step {
-    Send { link: usize, tab: usize, method: usize },
-    Event { link: usize, tab: usize, event: usize },
-    Locate { link: usize },
-    Reconnect { link: usize },
+    Send { connection: usize, tab: usize, method: usize },
+    Event { connection: usize, tab: usize, event: usize },
+    Locate { connection: usize },
+    Reconnect { connection: usize },
     Raise { tab: usize },
     Touch { tab: usize },
     End { tab: usize, outcome: Outcome },
@@ -40,10 +40,10 @@ enum Step {
 fn steps() -> impl Strategy<Value = Vec<Step>> {
     let outcome = prop::sample::select(Outcome::endings(Default::default()).to_vec());
     let step = prop_oneof![
-        12 => (0..2usize, 0..2usize, 0..METHODS.len()).prop_map(|(link, tab, method)| Step::Send { link, tab, method }),
-        2 => (0..2usize, 0..2usize, 0..3usize).prop_map(|(link, tab, event)| Step::Event { link, tab, event }),
-        3 => (0..2usize).prop_map(|link| Step::Locate { link }),
-        1 => (0..2usize).prop_map(|link| Step::Reconnect { link }),
+        12 => (0..2usize, 0..2usize, 0..METHODS.len()).prop_map(|(connection, tab, method)| Step::Send { connection, tab, method }),
+        2 => (0..2usize, 0..2usize, 0..3usize).prop_map(|(connection, tab, event)| Step::Event { connection, tab, event }),
+        3 => (0..2usize).prop_map(|connection| Step::Locate { connection }),
+        1 => (0..2usize).prop_map(|connection| Step::Reconnect { connection }),
         2 => (0..2usize).prop_map(|tab| Step::Raise { tab }),
         2 => (0..2usize).prop_map(|tab| Step::Touch { tab }),
         2 => (0..2usize, outcome).prop_map(|(tab, outcome)| Step::End { tab, outcome }),
@@ -70,7 +70,7 @@ struct Link {
 }
 
 struct World {
-    links: Vec<Link>,
+    connections: Vec<Link>,
     lives: [Option<Life>; 2],
     /// The person has been given the tab.
     person: [bool; 2],
@@ -83,7 +83,7 @@ impl World {
             Bench::with(&Limits { max_held_commands: 12, ..Limits::default() }, self.now);
         bench.prompt = false;
         for (tab, _) in TABS.iter().zip(&self.lives).filter(|(_, life)| life.is_some()) {
-            bench.gate.pause(scope(tab), false, true, self.now);
+            bench.filter.pause(scope(tab), false, true, self.now);
         }
         TABS.iter().for_each(|tab| bench.attach(&format!("s{tab}"), tab, false));
         Link { bench, sent: BTreeMap::new(), settled: [false; 2], latest: [0; 2] }
@@ -91,39 +91,42 @@ impl World {
 
     fn take(&mut self, step: Step) {
         match step {
-            Step::Send { link, tab, method } => self.links[link].send(tab, method),
-            Step::Event { link, tab, event } => {
+            Step::Send { connection, tab, method } => {
+                self.connections[connection].send(tab, method)
+            }
+            Step::Event { connection, tab, event } => {
                 let name = [
                     "Page.frameNavigated",
                     "Page.javascriptDialogOpening",
                     "Page.javascriptDialogClosed",
                 ][event];
-                let bench = &mut self.links[link].bench;
+                let bench = &mut self.connections[connection].bench;
                 let frame = json!({"frame": {"loaderId": bench.last_id.to_string()}});
                 bench.event(&format!("s{}", TABS[tab]), name, frame);
             }
-            Step::Locate { link } => self.links[link].bench.answer_locate(),
-            Step::Reconnect { link } => self.links[link] = self.connect(),
+            Step::Locate { connection } => self.connections[connection].bench.answer_locate(),
+            Step::Reconnect { connection } => self.connections[connection] = self.connect(),
             Step::Raise { tab } if self.lives[tab].is_none() => {
                 let options = Options { timeout: Duration::from_secs(60), ..Options::default() };
                 self.lives[tab] = Some(Life::new(&options, Via::Http, options.timeout, self.now));
-                for link in &mut self.links {
-                    link.settled[tab] = false;
-                    link.bench.pause(TABS[tab]);
+                for connection in &mut self.connections {
+                    connection.settled[tab] = false;
+                    connection.bench.pause(TABS[tab]);
                 }
             }
-            Step::Touch { tab } if self.person[tab] && self.tell(tab, Event::Touched) => {
-                let held = self.links.iter_mut().flat_map(|link| link.sent.values_mut());
+            Step::Touch { tab } if self.person[tab] && self.tell(tab, LifeEvent::Touched) => {
+                let held =
+                    self.connections.iter_mut().flat_map(|connection| connection.sent.values_mut());
                 held.filter(|sent| sent.tab == tab && sent.held)
                     .for_each(|sent| sent.overtaken = true);
             }
             Step::End { tab, outcome } => {
-                self.tell(tab, Event::End(Ending::new(outcome, By::Human)));
+                self.tell(tab, LifeEvent::End(Ending::new(outcome, By::Human)));
             }
             Step::Wait { millis } => {
                 self.now += Duration::from_millis(millis);
-                self.links.iter_mut().for_each(|link| link.bench.wait(millis));
-                (0..2).for_each(|tab| _ = self.tell(tab, Event::Tick));
+                self.connections.iter_mut().for_each(|connection| connection.bench.wait(millis));
+                (0..2).for_each(|tab| _ = self.tell(tab, LifeEvent::Tick));
             }
             Step::Raise { .. } | Step::Touch { .. } => {}
         }
@@ -132,20 +135,22 @@ impl World {
             let Some(life) = self.lives[tab].take_if(|life| life.ended.is_some()) else { continue };
             self.person[tab] = false;
             let release = release(name, life.ending().unwrap().outcome, life.touched);
-            self.links.iter_mut().for_each(|link| link.bench.gate.release(&release, self.now));
+            self.connections
+                .iter_mut()
+                .for_each(|connection| connection.bench.filter.release(&release, self.now));
             self.observe();
         }
     }
 
-    fn tell(&mut self, tab: usize, event: Event) -> bool {
+    fn tell(&mut self, tab: usize, event: LifeEvent) -> bool {
         self.lives[tab].as_mut().is_some_and(|life| life.apply(event, self.now))
     }
 
     fn observe(&mut self) {
-        self.links.iter_mut().for_each(|link| link.observe(self.person));
+        self.connections.iter_mut().for_each(|connection| connection.observe(self.person));
         for tab in 0..2 {
-            self.person[tab] |=
-                self.lives[tab].is_some() && self.links.iter().all(|link| link.settled[tab]);
+            self.person[tab] |= self.lives[tab].is_some()
+                && self.connections.iter().all(|connection| connection.settled[tab]);
         }
     }
 }
@@ -153,7 +158,7 @@ impl World {
 impl Link {
     fn send(&mut self, tab: usize, method: usize) {
         let (name, session) = (METHODS[method].0, format!("s{}", TABS[tab]));
-        let before = self.bench.gate.held_commands();
+        let before = self.bench.filter.held_commands();
         match name {
             "mousePressed" | "mouseReleased" => {
                 self.bench.send(&session, "Input.dispatchMouseEvent", json!({"type": name}))
@@ -165,7 +170,7 @@ impl Link {
             ),
             _ => self.bench.send(&session, name, json!({})),
         };
-        let held = self.bench.gate.held_commands() > before;
+        let held = self.bench.filter.held_commands() > before;
         self.sent
             .insert(self.bench.last_id, Sent { tab, method, answers: 0, overtaken: false, held });
     }
@@ -220,16 +225,16 @@ proptest! {
 
     #[test]
     fn agent_and_person_never_share_control_and_each_command_is_answered_once(steps in steps()) {
-        let mut world = World { links: Vec::new(), lives: [None, None], person: [false; 2], now: Instant::now() };
-        world.links = vec![world.connect(), world.connect()];
+        let mut world = World { connections: Vec::new(), lives: [None, None], person: [false; 2], now: Instant::now() };
+        world.connections = vec![world.connect(), world.connect()];
         steps.into_iter().for_each(|step| world.take(step));
         world.take(Step::Wait { millis: 61_000 });
-        while let Some(link) = world.links.iter().position(|link| link.bench.locating.is_some()) {
-            world.take(Step::Locate { link });
+        while let Some(connection) = world.connections.iter().position(|connection| connection.bench.locating.is_some()) {
+            world.take(Step::Locate { connection });
         }
-        for link in &world.links {
-            prop_assert_eq!(link.bench.gate.held_commands(), 0);
-            for (id, sent) in &link.sent {
+        for connection in &world.connections {
+            prop_assert_eq!(connection.bench.filter.held_commands(), 0);
+            for (id, sent) in &connection.sent {
                 prop_assert_eq!(sent.answers, 1, "command {} ({})", id, METHODS[sent.method].0);
             }
         }

@@ -57,7 +57,7 @@ fn a_pause_covers_what_is_aimed_at_its_context_and_nothing_else() {
 #[test]
 fn a_pause_on_another_browser_holds_nothing() {
     let mut bench = Bench::new();
-    bench.gate.pause(Scope { is_default_context: true, ..scope("Z") }, false, false, bench.now);
+    bench.filter.pause(Scope { is_default_context: true, ..scope("Z") }, false, false, bench.now);
     assert!(bench.send("", "Browser.close", json!({})));
     assert!(bench.send("", "Target.createTarget", json!({})));
 }
@@ -96,10 +96,10 @@ fn a_connecting_clients_settings_are_answered_now_and_applied_later() {
 #[test]
 fn a_setting_that_was_answered_early_still_waits_for_every_pause() {
     let mut bench = Bench::new();
-    bench.gate.pause(scope("A"), false, true, bench.now);
+    bench.filter.pause(scope("A"), false, true, bench.now);
     bench.send("sA", "Emulation.setDeviceMetricsOverride", json!({}));
     let operators = HandoffId("second".into());
-    bench.gate.pause(Scope { id: operators.clone(), ..scope("A") }, false, false, bench.now);
+    bench.filter.pause(Scope { id: operators.clone(), ..scope("A") }, false, false, bench.now);
     bench.collect();
     assert_eq!(bench.release(&release("A", Outcome::Cancelled, false)), [""; 0]);
     let second = Release { id: operators, ..release("A", Outcome::Resolved, false) };
@@ -140,7 +140,7 @@ fn what_is_stale_depends_on_whether_the_person_touched_the_page() {
         }
         bench.event("sA", "Page.frameNavigated", json!({"frame": {"id": "A", "loaderId": "2"}}));
         bench.send("sA", "Runtime.callFunctionOn", json!({}));
-        bench.gate.navigated(&TargetId::new("A"), "2");
+        bench.filter.navigated(&TargetId::new("A"), "2");
         bench.send("sA", "Page.reload", json!({}));
         bench.release(&release("A", outcome, touched))
     };
@@ -209,7 +209,7 @@ fn prompts_are_the_persons_and_go_to_the_agent_if_left_open() {
     assert!(bench.event("sA", "Fetch.authRequired", challenge("Proxy", "1")));
     assert!(!bench.event("sA", "Fetch.authRequired", challenge("Server", "2")));
     assert!(!bench.event("sA", "Fetch.authRequired", challenge("Server", "3")));
-    bench.gate.we_sent("sA", "Fetch.continueWithAuth", r#"{"requestId":"2"}"#);
+    bench.filter.we_sent("sA", "Fetch.continueWithAuth", r#"{"requestId":"2"}"#);
     bench.event("sA", "Page.javascriptDialogOpening", json!({}));
     let after = bench.release(&release("A", Outcome::Timeout, false));
     assert_eq!(after, ["agent Page.javascriptDialogOpening", "agent Fetch.authRequired"]);
@@ -277,7 +277,7 @@ fn an_agent_hears_of_sign_ins_only_while_it_intercepts_every_document() {
         ("Fetch.enable", json!({}), false),
     ] {
         bench.send("sA", method, params.clone());
-        let tabs = ["A", "B"].map(|tab| bench.gate.hears_sign_ins(&TargetId::new(tab)));
+        let tabs = ["A", "B"].map(|tab| bench.filter.hears_sign_ins(&TargetId::new(tab)));
         assert_eq!(tabs, [hears, false], "{params}");
     }
 }

@@ -1,0 +1,58 @@
+//! The agent port: CDP sockets, the browser's `/json/*` routes, and the handoff routes.
+
+mod browserless;
+mod discovery;
+mod guard;
+mod sentinel;
+mod socket;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    extract::{Request, State},
+    middleware,
+    response::{IntoResponse, Response},
+};
+
+use self::guard::Guard;
+pub use self::socket::AgentArgs;
+use crate::{
+    api::{self, Api},
+    net::{token::Token, websocket},
+    registry::{Caller, Registry},
+    upstream::{self, UpstreamRequest},
+};
+
+pub fn routes(registry: Arc<Registry>, token: Option<Token>, args: AgentArgs) -> Router {
+    let guard = Arc::new(Guard::new(token, &registry.limits));
+    let browser = Router::new().fallback(to_browser).with_state(registry.clone());
+    let browser = browser.layer(axum::Extension(socket::Extras::new(&registry, args)));
+    api::http::routes(Api::new(registry, Caller::Http))
+        .fallback_service(browser)
+        .layer(middleware::from_fn_with_state(guard, guard::check))
+}
+
+async fn to_browser(State(registry): State<Arc<Registry>>, request: Request) -> Response {
+    if websocket::is_upgrade(&request) {
+        socket::connect(registry, request).await.into_response()
+    } else if request.uri().path().split('/').nth(1) == Some("json") {
+        discovery::answer(&registry, request).await.into_response()
+    } else {
+        api::http::not_found().await.into_response()
+    }
+}
+
+/// What the upstream is asked for. The guard has taken the agent token out already.
+fn wanted<B>(request: &http::Request<B>) -> UpstreamRequest {
+    let mut headers = upstream::end_to_end(request.headers());
+    let own =
+        request.headers().keys().filter(|name| name.as_str().starts_with(api::headers::PREFIX));
+    own.for_each(|name| drop(headers.remove(name)));
+    let (path, query) = (request.uri().path(), request.uri().query());
+    UpstreamRequest {
+        path: (path != "/").then(|| path.into()),
+        query: query.map(Into::into),
+        headers,
+    }
+}

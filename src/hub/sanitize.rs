@@ -1,0 +1,103 @@
+//! Makes what a sidecar says fit to show. No I/O.
+//!
+//! The hub builds every link itself, names the pod itself, and drops what is past its limits. It
+//! never shortens a text, as a person must not approve half of an action.
+
+use std::sync::Arc;
+
+use super::receipts::ReceiptKey;
+use crate::{
+    feed::{Agent, Entry},
+    handoff::options::check_labels,
+    limits::Limits,
+    net::token::Token,
+};
+
+/// Room in a summary for the sentences that handback adds around a caller's text.
+const SUMMARY_EXTRA: usize = 1024;
+const MAX_NAME_CHARS: usize = 512;
+
+/// A handoff with the hub's link in it.
+pub struct Sanitized {
+    pub entry: Arc<Entry>,
+    /// The token of that link, while it is pending.
+    pub token: Option<Token>,
+}
+
+pub struct Sanitizer<'a> {
+    pub pod: &'a str,
+    pub public_url: &'a str,
+    pub limits: &'a Limits,
+    pub seal: &'a ReceiptKey,
+    pub now: u64,
+}
+
+/// Safe in a path, a fragment, a header and a log line.
+fn is_word(text: &str) -> bool {
+    let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+    (1..=128).contains(&text.len()) && text.bytes().all(plain)
+}
+
+fn fits(text: Option<&str>, most: usize) -> bool {
+    text.is_none_or(|text| text.chars().nth(most).is_none())
+}
+
+impl Sanitizer<'_> {
+    pub fn handoff(&self, mut entry: Entry) -> Result<Sanitized, &'static str> {
+        let (record, most) = (&entry.record, self.limits.max_text_length);
+        if !is_word(&record.handoff_id.0) || !is_word(record.target_id.as_ref()) {
+            return Err("its id is malformed");
+        }
+        let texts = [&record.action, &record.note, &entry.who].map(Option::as_deref);
+        if !texts.into_iter().chain([Some(&*record.reason)]).all(|text| fits(text, most))
+            || !fits(Some(&record.summary), most + SUMMARY_EXTRA)
+        {
+            return Err("a text in it is too long (--max-text-length)");
+        }
+        if entry.origin.len() > MAX_NAME_CHARS
+            || !entry.origin.bytes().all(|b| b.is_ascii_graphic())
+        {
+            return Err("its origin is malformed");
+        }
+        check_labels(&record.labels, self.limits)
+            .map_err(|_| "its labels are too many or too long (--max-labels)")?;
+
+        let mut token = None;
+        if let (link, true) = (entry.record.url.take(), entry.is_pending()) {
+            let secret = link.as_deref().and_then(|link| Some(link.rsplit_once('#')?.1));
+            let secret = secret.filter(|secret| is_word(secret)).ok_or("its link is malformed")?;
+            token = Token::parse(&secret.into(), "a link's token").ok();
+            let id = &entry.record.handoff_id;
+            entry.record.url = Some(format!("{}/h/{id}#{secret}", self.public_url));
+        }
+        entry.receipts.retain(|channel, receipt| {
+            let opened = self.seal.open((self.pod, &entry.record.handoff_id, channel), receipt);
+            opened.map(|opened| *receipt = opened).is_some()
+        });
+        entry.record.storage_state = None;
+        entry.pod = Some(self.pod.into());
+        // A time in the future would pin it to the top of the recent outcomes.
+        // The duration stays as it is, because it is right even if the pod's clock is not.
+        entry.record.duration_ms = entry.record.duration_ms.min(self.now);
+        entry.raised_at = entry.raised_at.min(self.now - entry.record.duration_ms);
+        Ok(Sanitized { entry: Arc::new(entry), token })
+    }
+
+    pub fn agent(&self, agent: Agent) -> Result<Agent, &'static str> {
+        if !is_word(&agent.agent_id) || check_labels(&agent.labels, self.limits).is_err() {
+            return Err("its id or its labels are malformed");
+        }
+        Ok(Agent {
+            agent_id: agent_id(self.pod, &agent.agent_id),
+            connected_at: agent.connected_at.min(self.now),
+            labels: agent.labels,
+            client: agent.client.map(|client| format!("{client:.MAX_NAME_CHARS$}")),
+            pod: Some(self.pod.into()),
+        })
+    }
+}
+
+/// An agent's id on the hub begins with its pod, so no pod can speak for another's agent.
+pub fn agent_id(pod: &str, own_id: &str) -> String {
+    format!("{pod}/{own_id}")
+}

@@ -1,0 +1,47 @@
+//! The operator's routes, under `/api`: those of the agent port, answering, and the feed.
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    body::Bytes,
+    extract::{Path, State},
+    routing::post,
+};
+use serde_json::Value;
+
+use super::answer::{give_answer, read_answer};
+use crate::{
+    api::{self, Api, http::body_fields},
+    handoff::{By, Code, HandoffId, Refusal},
+    registry::{Caller, Registry},
+};
+
+pub fn routes(registry: Arc<Registry>) -> Router {
+    let events = super::events::routes(registry.feed.clone());
+    let deliveries = super::channels::routes(registry.clone());
+    let api = Api::new(registry, Caller::Operator);
+    let answer = Router::new().route("/handoffs/{id}/answer", post(answer)).with_state(api.clone());
+    api::http::routes(api).merge(answer).merge(events).merge(deliveries)
+}
+
+async fn answer(
+    State(api): State<Api>,
+    Path(id): Path<HandoffId>,
+    body: Bytes,
+) -> Result<Json<Value>, Refusal> {
+    let mut fields = body_fields(&body)?;
+    // The hub passes on the answers of its channels this way.
+    let by = match fields.take("by", "operator or channel")? {
+        Some(By::Channel) => By::Channel,
+        None | Some(By::Operator) => By::Operator,
+        Some(_) => return Err(Code::InvalidOption.because("by must be operator or channel")),
+    };
+    let (answer, shot) = read_answer(fields, by, &api.registry.limits)?;
+    let handoff = api.registry.get(&id)?;
+    match shot {
+        Some(_) => give_answer(&handoff, answer, shot).await?,
+        None => handoff.answer(answer).await?,
+    }
+    Ok(Json(api.show(&handoff)))
+}

@@ -1,0 +1,93 @@
+//! A sidecar's handoffs as channels see them: its own directly, and a hub's through `/api`.
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    body::Bytes,
+    extract::{Path, State},
+    routing::post,
+};
+use futures_util::{FutureExt, future::BoxFuture};
+use http::StatusCode;
+
+use super::answer::give_answer;
+use crate::{
+    handoff::{By, Code, Ending, HandoffId, Refusal},
+    lock,
+    notify::{ChannelPicture, ChatAnswer, Delivery, Handoffs},
+    registry::Registry,
+    telemetry::METRICS,
+};
+
+const MAX_DELIVERY_BYTES: usize = 2048;
+/// More than a sidecar and its hub can have between them.
+const MAX_CHANNELS: usize = 16;
+
+pub fn routes(registry: Arc<Registry>) -> Router {
+    Router::new().route("/handoffs/{id}/delivery", post(take_note)).with_state(registry)
+}
+
+async fn take_note(
+    State(registry): State<Arc<Registry>>,
+    Path(id): Path<HandoffId>,
+    body: Bytes,
+) -> Result<StatusCode, Refusal> {
+    if body.len() > MAX_DELIVERY_BYTES {
+        return Err(
+            Code::TooLarge.because(format!("a delivery is at most {MAX_DELIVERY_BYTES} bytes"))
+        );
+    }
+    let delivery = serde_json::from_slice(&body)
+        .map_err(|cause| Code::InvalidOption.because(format!("this is no delivery: {cause}")))?;
+    note(&registry, &id, delivery).map(|()| StatusCode::NO_CONTENT)
+}
+
+fn note(registry: &Registry, id: &HandoffId, delivery: Delivery) -> Result<(), Refusal> {
+    let Delivery { channel, result, receipt, closed } = delivery;
+    let handoff = registry.get(id)?;
+    let mut results = lock(&handoff.brief.tally.channels);
+    if results.len() >= MAX_CHANNELS && !results.contains_key(&channel) {
+        return Err(
+            Code::TooLarge.because(format!("a handoff has at most {MAX_CHANNELS} channels"))
+        );
+    }
+    if closed || receipt.is_some() {
+        registry.feed.set_receipt(id, &channel, receipt.filter(|_| !closed));
+    }
+    if !closed {
+        results.insert(channel, result);
+    }
+    Ok(())
+}
+
+impl Handoffs for Registry {
+    fn screenshot<'a>(
+        &'a self,
+        id: &'a HandoffId,
+    ) -> BoxFuture<'a, Result<ChannelPicture, Refusal>> {
+        async {
+            let shot = self.get(id)?.handle.shot().await;
+            let (id, image) = shot.ok_or_else(|| Code::AlreadyEnded.because("it has ended"))?;
+            Ok(ChannelPicture { id, origin: image.origin, jpeg: image.jpeg })
+        }
+        .boxed()
+    }
+
+    fn answer<'a>(
+        &'a self,
+        id: &'a HandoffId,
+        answer: ChatAnswer,
+    ) -> BoxFuture<'a, Result<(), Refusal>> {
+        let ending = Ending { who: Some(answer.who), ..Ending::new(answer.outcome, By::Channel) };
+        async move { give_answer(&*self.get(id)?, ending, answer.shot).await }.boxed()
+    }
+
+    fn note<'a>(&'a self, id: &'a HandoffId, delivery: Delivery) -> BoxFuture<'a, ()> {
+        async { drop(note(self, id, delivery)) }.boxed()
+    }
+
+    fn count(&self, channel: &'static str, ok: bool) {
+        METRICS.delivered(channel, ok);
+    }
+}

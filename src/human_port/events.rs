@@ -1,0 +1,80 @@
+//! `/api/events`: the feed as a WebSocket of JSON texts.
+//!
+//! `?recent=N` shortens the first snapshot's list of ended handoffs; a later one must tell all that
+//! was missed. `?links=true` adds live links. Any text from the consumer is answered with
+//! `{"type": "pong", "now": <ms>}`, as a web page sees no pings and its clock may be wrong.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    Router,
+    extract::{Query, Request, State, rejection::QueryRejection},
+    response::Response,
+    routing::get,
+};
+use futures_util::{SinkExt, StreamExt};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::time::{interval, timeout};
+use tokio_tungstenite::tungstenite::Message;
+
+use super::auth::accept_socket;
+use crate::{
+    feed::{Feed, FeedMessage, now_ms},
+    handoff::{Code, Refusal},
+    net::websocket::ServerSocket,
+};
+
+const PING_EVERY: Duration = Duration::from_secs(10);
+/// A consumer that takes nothing for this long is dropped.
+const SEND_TIME: Duration = Duration::from_secs(30);
+
+pub fn routes(feed: Arc<Feed>) -> Router {
+    Router::new().route("/events", get(accept)).with_state(feed)
+}
+
+#[derive(Deserialize)]
+struct FeedQuery {
+    recent: Option<usize>,
+    #[serde(default)]
+    links: bool,
+}
+
+async fn accept(
+    State(feed): State<Arc<Feed>>,
+    wishes: Result<Query<FeedQuery>, QueryRejection>,
+    mut request: Request,
+) -> Result<Response, Refusal> {
+    let Query(wishes) = wishes.map_err(|_| {
+        Code::InvalidOption.because("recent must be a whole number, and links true or false")
+    })?;
+    let (response, socket) = accept_socket(&mut request, 1024)?;
+    tokio::spawn(async move { follow(socket.await?, feed, wishes).await });
+    Ok(response)
+}
+
+async fn follow(mut socket: ServerSocket, feed: Arc<Feed>, mut wishes: FeedQuery) -> Option<()> {
+    let (mut changes, mut pings) = (feed.subscribe(), interval(PING_EVERY));
+    loop {
+        let message = tokio::select! {
+            biased;
+            mut change = changes.next() => {
+                match &mut change {
+                    FeedMessage::Snapshot { recent, links, .. } => {
+                        recent.truncate(wishes.recent.take().unwrap_or(usize::MAX));
+                        links.retain(|_| wishes.links);
+                    }
+                    FeedMessage::Link { .. } if !wishes.links => continue,
+                    _ => {}
+                }
+                Message::text(serde_json::to_string(&change).ok()?)
+            }
+            _ = pings.tick() => Message::Ping(Default::default()),
+            heard = socket.next() => match heard?.ok()? {
+                Message::Text(_) => Message::text(json!({"type": "pong", "now": now_ms()}).to_string()),
+                _ => continue,
+            },
+        };
+        timeout(SEND_TIME, socket.send(message)).await.ok()?.ok()?;
+    }
+}

@@ -1,0 +1,140 @@
+//! A link's routes: the viewer's page and socket, and the two that let a channel show an approval
+//! and answer it. The page is the same for every link, so fetching it needs and changes nothing.
+
+use std::{net::SocketAddr, sync::Arc};
+
+use axum::{
+    Json, Router,
+    body::Bytes,
+    extract::{ConnectInfo, FromRequestParts, Path, Request, State},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use http::{HeaderMap, header, request::Parts};
+use serde_json::{Value, json};
+
+use super::{
+    answer::{give_answer, read_answer},
+    assets,
+    auth::{accept_socket, presented},
+    viewer_socket,
+};
+use crate::{
+    api::http::body_fields,
+    handoff::{By, Code, HandoffId, Refusal},
+    net::token::Failures,
+    registry::{Handoff, Registry},
+    viewer::MAX_MESSAGE_BYTES,
+};
+
+#[derive(Clone)]
+struct Links {
+    registry: Arc<Registry>,
+    failures: Arc<Failures>,
+}
+
+pub fn routes(registry: Arc<Registry>) -> Router {
+    let failures = Arc::new(Failures::new(registry.limits.max_failed_tokens));
+    Router::new()
+        .route("/h/{id}/ws", get(socket))
+        .route("/h/{id}/screenshot", get(screenshot))
+        .route("/h/{id}/answer", post(answer))
+        .with_state(Links { registry, failures })
+        .merge(pages())
+}
+
+pub fn pages() -> Router {
+    let page = get(async |headers: HeaderMap| assets::serve("index.html", &headers));
+    Router::new().route("/h/{id}", page.clone()).route("/h/{id}/", page)
+}
+
+/// What a request to a link's route offers, on a sidecar or on the hub.
+pub struct LinkKey {
+    pub id: HandoffId,
+    pub token: String,
+    peer: Option<SocketAddr>,
+}
+
+impl LinkKey {
+    pub async fn of(request: &mut Parts) -> Self {
+        let id = Path::<String>::from_request_parts(request, &()).await;
+        Self {
+            id: HandoffId(id.map(|Path(id)| id.to_lowercase()).unwrap_or_default()),
+            token: presented(&request.headers).unwrap_or_default(),
+            peer: request.extensions.get().map(|ConnectInfo(peer)| *peer),
+        }
+    }
+
+    /// Counts a wrong token against its sender. Any other refusal stays as it is.
+    pub fn refuse(&self, refusal: Refusal, failures: &Failures) -> Refusal {
+        match self.peer {
+            Some(peer) if refusal.code == Code::Unauthorized => {
+                failures.refuse(peer.ip(), &refusal.message)
+            }
+            _ => refusal,
+        }
+    }
+}
+
+/// The handoff whose token the request carries. It may have ended.
+struct OpenedLink(Arc<Handoff>);
+
+impl FromRequestParts<Links> for OpenedLink {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(request: &mut Parts, links: &Links) -> Result<Self, Refusal> {
+        let key = LinkKey::of(request).await;
+        let opened = links.registry.open_link(&key.id, &key.token);
+        opened.map(Self).map_err(|refusal| key.refuse(refusal, &links.failures))
+    }
+}
+
+async fn socket(
+    State(links): State<Links>,
+    opened: Result<OpenedLink, Refusal>,
+    mut request: Request,
+) -> Result<Response, Refusal> {
+    let viewer = viewer_id(request.uri().query().unwrap_or_default())?;
+    let (response, socket) = accept_socket(&mut request, MAX_MESSAGE_BYTES)?;
+    tokio::spawn(links.registry.finish_before_exit(async move {
+        if let Some(socket) = socket.await {
+            viewer_socket::serve(socket, opened.ok().map(|OpenedLink(handoff)| handoff), viewer)
+                .await;
+        }
+    }));
+    Ok(response)
+}
+
+pub fn viewer_id(query: &str) -> Result<String, Refusal> {
+    let mut pairs = url::form_urlencoded::parse(query.as_bytes());
+    let id = pairs.find(|(name, _)| name == "viewer").map(|(_, id)| id.into_owned());
+    id.filter(|id| (1..=64).contains(&id.len())).ok_or_else(|| {
+        Code::InvalidOption.because("add ?viewer= with a random id of at most 64 characters")
+    })
+}
+
+async fn screenshot(OpenedLink(handoff): OpenedLink) -> Result<Response, Refusal> {
+    if handoff.brief.rights.view {
+        return Err(Code::InvalidMode.because("only an approval has a screenshot"));
+    }
+    let shot = handoff.handle.shot().await;
+    let (id, image) = shot.ok_or_else(|| Code::AlreadyEnded.because("it has already ended"))?;
+    if image.jpeg.is_empty() {
+        return Err(
+            Code::BrowserUnusable.because("the page cannot be captured; it may have a dialog open")
+        );
+    }
+    let fixed = [(header::CONTENT_TYPE, "image/jpeg"), (header::CACHE_CONTROL, "no-store")];
+    let about = [("x-handoff-shot", id.to_string()), ("x-handoff-origin", image.origin)];
+    Ok((fixed, about, image.jpeg).into_response())
+}
+
+async fn answer(
+    State(links): State<Links>,
+    OpenedLink(handoff): OpenedLink,
+    body: Bytes,
+) -> Result<Json<Value>, Refusal> {
+    let (answer, shot) = read_answer(body_fields(&body)?, By::Channel, &links.registry.limits)?;
+    give_answer(&handoff, answer, shot).await?;
+    Ok(Json(json!(handoff.record())))
+}

@@ -1,0 +1,315 @@
+//! One viewer's socket. `crate::viewer` defines what it carries.
+//!
+//! Reading and writing never wait for each other, so a slow picture cannot hold up a key.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use futures_util::{
+    SinkExt, StreamExt,
+    stream::{SplitSink, SplitStream},
+};
+use serde_json::json;
+use tokio::{
+    sync::mpsc,
+    time::{interval_at, sleep_until, timeout},
+};
+use tokio_tungstenite::tungstenite::Message;
+
+use super::answer::{give_answer, read_answer};
+use crate::{
+    handoff::{
+        By, Code, Mode,
+        life::{Life, LifeEvent},
+        options::Fields,
+    },
+    net::websocket::ServerSocket,
+    person::{ApprovalPicture, SeatedViewer, ViewerState},
+    registry::Handoff,
+    viewer::{
+        FromViewer, Input, MAX_MESSAGES_PER_SECOND, MAX_TEXT_CHARS, SILENCE, ToViewer, ViewerError,
+        seat::Standing,
+    },
+};
+
+/// A browser answers these even while it has slowed a hidden tab's timers.
+const PING_EVERY: Duration = Duration::from_secs(5);
+const MORE_TIME: Duration = Duration::from_secs(300);
+/// How long a last message may take to go out.
+const FAREWELL: Duration = Duration::from_secs(5);
+/// Replies that wait to be written. Past this the socket is no longer read.
+const REPLIES: usize = 64;
+
+/// `handoff` is `None` for a wrong link.
+pub async fn serve(socket: ServerSocket, handoff: Option<Arc<Handoff>>, viewer: String) {
+    let (sink, stream) = socket.split();
+    let mut out = Writer { sink, handoff: handoff.clone() };
+    let mut reader = Reader { stream, second: Instant::now(), count: 0 };
+    let last = match &handoff {
+        None => Some(ToViewer::Dead),
+        Some(handoff) => tokio::select! {
+            biased;
+            () = handoff.brief.ended() => {
+                handoff.finished().await;
+                let record = handoff.record();
+                Some(ToViewer::Ended { outcome: record.outcome, by: record.by.unwrap_or(By::System) })
+            }
+            last = attend(handoff, &viewer, &mut reader, &mut out) => last,
+        },
+    };
+    let farewell = async {
+        if let Some(last) = last {
+            out.say(&last).await?;
+        }
+        out.sink.close().await.ok()?;
+        // Closing with bytes unread resets the connection, which can take the last message with it.
+        while reader.next().await.is_some() {}
+        Some(())
+    };
+    timeout(FAREWELL, farewell).await.ok();
+}
+
+/// Returns the last thing to tell the viewer, if anything.
+async fn attend(
+    handoff: &Handoff,
+    viewer: &str,
+    reader: &mut Reader,
+    out: &mut Writer,
+) -> Option<ToViewer> {
+    let mut seat = handoff.handle.take_seat(viewer, false);
+    if seat.is_none() {
+        out.say(&ToViewer::Busy).await?;
+    }
+    let (seated, pictures) = loop {
+        if let Some(seat) = seat {
+            break seat;
+        }
+        let take_over = wait_for_seat(handoff, reader, out).await?;
+        seat = handoff.handle.take_seat(viewer, take_over);
+    };
+    let (replies, reply_queue) = mpsc::channel(REPLIES);
+    let listener = Listener { handoff, seated: &seated, replies };
+    tokio::select! {
+        biased;
+        standing = seated.lost() => (standing == Standing::Replaced).then_some(ToViewer::Replaced),
+        _ = listener.listen(reader) => None,
+        _ = out.speak(handoff, seated.typed, pictures, reply_queue) => None,
+    }
+}
+
+/// Returns whether the viewer asked to take over, rather than the seat falling free.
+async fn wait_for_seat(handoff: &Handoff, reader: &mut Reader, out: &mut Writer) -> Option<bool> {
+    loop {
+        let message = tokio::select! {
+            message = reader.next() => message?,
+            () = handoff.handle.vacant() => return Some(false),
+        };
+        match message.to_text().ok().and_then(|text| serde_json::from_str(text).ok()) {
+            Some(FromViewer::TakeOver) => return Some(true),
+            Some(FromViewer::Ping) => out.say(&ToViewer::Pong).await?,
+            _ => {}
+        }
+    }
+}
+
+struct Reader {
+    stream: SplitStream<ServerSocket>,
+    /// Frames read since `second` began.
+    count: u32,
+    second: Instant,
+}
+
+impl Reader {
+    /// `None` once the socket has closed, broken a limit or fallen silent.
+    async fn next(&mut self) -> Option<Message> {
+        let next_second = self.second + Duration::from_secs(1);
+        if self.count >= MAX_MESSAGES_PER_SECOND {
+            sleep_until(next_second.into()).await;
+        }
+        if Instant::now() >= next_second {
+            (self.second, self.count) = (Instant::now(), 0);
+        }
+        self.count += 1;
+        timeout(SILENCE, self.stream.next()).await.ok()??.ok().filter(|message| !message.is_close())
+    }
+}
+
+struct Listener<'a> {
+    handoff: &'a Handoff,
+    seated: &'a SeatedViewer,
+    replies: mpsc::Sender<ToViewer>,
+}
+
+impl Listener<'_> {
+    async fn listen(&self, reader: &mut Reader) -> Option<()> {
+        let mut chunk_follows = false;
+        loop {
+            let reply = match reader.next().await? {
+                Message::Binary(bytes) if std::mem::take(&mut chunk_follows) => {
+                    self.seated.chunk(bytes).await;
+                    None
+                }
+                Message::Binary(bytes) => {
+                    self.seated.acknowledge(&bytes);
+                    None
+                }
+                Message::Text(text) => match crate::cdp::decode(&text) {
+                    Ok(FromViewer::Input(Input::Chunk)) if self.handoff.brief.rights.drive => {
+                        chunk_follows = true;
+                        None
+                    }
+                    Ok(message) => self.take(message).await,
+                    Err(_) => {
+                        refused(ViewerError::Invalid, "That is not one of the viewer's messages.")
+                    }
+                },
+                _ => None,
+            };
+            if let Some(reply) = reply {
+                self.replies.send(reply).await.ok()?;
+            }
+        }
+    }
+
+    async fn take(&self, message: FromViewer) -> Option<ToViewer> {
+        let brief = &self.handoff.brief;
+        let (rights, is_takeover) = (brief.rights, brief.options.mode == Mode::Takeover);
+        match message {
+            FromViewer::Ping => return Some(ToViewer::Pong),
+            FromViewer::TakeOver => {}
+            FromViewer::Visible { visible } => self.seated.set_visible(visible),
+            FromViewer::Answer(answer) if rights.answer => return self.answer(json!(answer)).await,
+            FromViewer::Extend if rights.answer && is_takeover => {
+                brief.tell(LifeEvent::Extend(MORE_TIME));
+                return Some(time(&brief.life.borrow(), self.handoff));
+            }
+            FromViewer::ScanQr if rights.view => self.seated.scan_qr().await,
+            FromViewer::Input(input) if rights.drive => return self.input(input).await,
+            _ => return refused(ViewerError::Forbidden, "This link cannot do that."),
+        }
+        None
+    }
+
+    async fn input(&self, input: Input) -> Option<ToViewer> {
+        let typed = input.seq().map(|seq| ToViewer::Typed { seq });
+        if input.longest_text() > MAX_TEXT_CHARS {
+            let message = format!("That is over {MAX_TEXT_CHARS} characters, and was not entered.");
+            self.replies.send(refused(ViewerError::TooLarge, message)?).await.ok()?;
+        } else {
+            self.seated.input(input).await;
+        }
+        typed
+    }
+
+    async fn answer(&self, answer: serde_json::Value) -> Option<ToViewer> {
+        let given = async {
+            let fields = Fields(serde_json::from_value(answer).unwrap_or_default());
+            let (answer, shot) = read_answer(fields, By::Human, &self.handoff.brief.limits)?;
+            self.seated.settle().await;
+            give_answer(self.handoff, answer, shot).await
+        };
+        match given.await.err()? {
+            refusal if refusal.code == Code::PageChanged => refused(
+                ViewerError::Stale,
+                "The page has changed. Look at it again before you approve.",
+            ),
+            refusal => refused(ViewerError::Invalid, format!("Not sent: {}.", refusal.message)),
+        }
+    }
+}
+
+fn refused(code: ViewerError, message: impl Into<String>) -> Option<ToViewer> {
+    Some(ToViewer::Refused { code, message: message.into() })
+}
+
+fn time(life: &Life, handoff: &Handoff) -> ToViewer {
+    let remaining_ms = life.deadline.saturating_duration_since(Instant::now()).as_millis() as u64;
+    let may_extend = handoff.brief.rights.answer && handoff.brief.options.mode == Mode::Takeover;
+    ToViewer::Time { remaining_ms, can_extend: may_extend && life.deadline < life.limit }
+}
+
+struct Writer {
+    sink: SplitSink<ServerSocket, Message>,
+    handoff: Option<Arc<Handoff>>,
+}
+
+impl Writer {
+    /// Greets a seated viewer and keeps it up to date, until the socket fails.
+    async fn speak(
+        &mut self,
+        handoff: &Handoff,
+        typed: u64,
+        pictures: Option<mpsc::Receiver<Bytes>>,
+        mut replies: mpsc::Receiver<ToViewer>,
+    ) -> Option<()> {
+        let Handoff { brief, handle, .. } = handoff;
+        let (mut shown, mut news) = handle.watch();
+        let (mut shots, mut life) = (handle.watch_shots(), brief.life.subscribe());
+        let mut pictures = pictures.unwrap_or_else(|| mpsc::channel(1).1);
+        let mut pings = interval_at((Instant::now() + PING_EVERY).into(), PING_EVERY);
+        let (mut sent, mut deadline) = (ViewerState::default(), None);
+        life.mark_changed();
+        shown.mark_changed();
+        shots.mark_changed();
+        self.say(&ToViewer::Hello {
+            mode: brief.options.mode,
+            reason: Some(brief.options.reason.clone()).filter(|reason| !reason.is_empty()),
+            action: brief.options.action.clone(),
+            can_answer: brief.rights.answer,
+            can_drive: brief.rights.drive,
+            typed,
+        })
+        .await?;
+        loop {
+            tokio::select! {
+                biased;
+                Ok(()) = life.changed() => {
+                    let life = life.borrow_and_update().clone();
+                    if deadline.replace(life.deadline) != Some(life.deadline) {
+                        self.say(&time(&life, handoff)).await?;
+                    }
+                }
+                Some(reply) = replies.recv() => self.say(&reply).await?,
+                Ok(news) = news.recv() => self.say(&news).await?,
+                Ok(()) = shown.changed() => {
+                    let now = shown.borrow_and_update().clone();
+                    for message in now.since(&sent) {
+                        self.say(&message).await?;
+                    }
+                    sent = now;
+                }
+                Ok(()) = shots.changed() => {
+                    let ApprovalPicture { id, image } = shots.borrow_and_update().clone();
+                    if let Some(image) = image {
+                        let (origin, width, height) = (image.origin, image.width, image.height);
+                        self.say(&ToViewer::Shot { id, origin, width, height }).await?;
+                        self.picture(image.webp).await?;
+                    }
+                }
+                _ = pings.tick() => self.write(Message::Ping(Bytes::new())).await?,
+                Some(update) = pictures.recv() => self.picture(update).await?,
+            }
+        }
+    }
+
+    async fn picture(&mut self, bytes: Bytes) -> Option<()> {
+        if let Some(handoff) = &self.handoff {
+            handoff.brief.tally.first_frame.get_or_init(Instant::now);
+            handoff.brief.tally.frames.add(1);
+        }
+        self.write(Message::Binary(bytes)).await
+    }
+
+    async fn say(&mut self, message: &ToViewer) -> Option<()> {
+        self.write(Message::text(serde_json::to_string(message).ok()?)).await
+    }
+
+    async fn write(&mut self, message: Message) -> Option<()> {
+        self.handoff.iter().for_each(|handoff| handoff.brief.tally.bytes.add(message.len() as u64));
+        // A phone may take a while over a picture, but not for ever.
+        timeout(4 * SILENCE, self.sink.send(message)).await.ok()?.ok()
+    }
+}

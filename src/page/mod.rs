@@ -1,0 +1,4 @@
+//! Scripts that look at a page from an isolated world, where the page cannot see or fool them.
+
+pub mod probe;
+pub mod walls;

@@ -1,0 +1,238 @@
+//! Finds what only a person can pass, in every visible frame of a tab. The rules are in `walls.js`.
+
+use std::{collections::HashMap, time::Duration};
+
+use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use super::probe::Worlds;
+use crate::{
+    cdp::targets::SessionRef,
+    handoff::{origin, record::display_as_serialized},
+    relay::{Attachment, CdpError, Session},
+};
+
+const MOST_FRAMES: usize = 24;
+/// One stuck advertisement must not hold up the answer for long.
+const FRAME_TIME: Duration = Duration::from_secs(5);
+/// A look fails when its document is replaced under it, as in a chain of redirects.
+const ATTEMPTS: usize = 4;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WallKind {
+    Cloudflare,
+    Turnstile,
+    Recaptcha,
+    Hcaptcha,
+    Datadome,
+    Arkose,
+    PressAndHold,
+    OneTimeCode,
+    SignIn,
+}
+
+display_as_serialized!(WallKind);
+
+impl WallKind {
+    pub const ALL: [Self; 9] = [
+        Self::Cloudflare,
+        Self::Turnstile,
+        Self::Recaptcha,
+        Self::Hcaptcha,
+        Self::Datadome,
+        Self::Arkose,
+        Self::PressAndHold,
+        Self::OneTimeCode,
+        Self::SignIn,
+    ];
+
+    /// Whether it is a step of a sign-in, which another may follow.
+    pub fn is_form(self) -> bool {
+        matches!(self, Self::OneTimeCode | Self::SignIn)
+    }
+
+    fn request(self) -> &'static str {
+        match self {
+            Self::Cloudflare => "Pass the Cloudflare check",
+            Self::Turnstile => "Pass the Turnstile check",
+            Self::Recaptcha => "Solve the reCAPTCHA",
+            Self::Hcaptcha => "Solve the hCaptcha",
+            Self::Datadome => "Pass the DataDome check",
+            Self::Arkose => "Solve the Arkose puzzle",
+            Self::PressAndHold => "Press and hold the button",
+            Self::OneTimeCode => "Enter the one-time code",
+            Self::SignIn => "Sign in",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Wall {
+    pub kind: WallKind,
+    /// What to ask a person. It holds no text of the page's.
+    #[serde(default)]
+    pub reason: String,
+    /// It can be seen without scrolling.
+    pub in_view: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct WallReport {
+    /// The top frame's.
+    pub origin: String,
+    /// One of each kind, those in view first.
+    pub walls: Vec<Wall>,
+    /// The top document has yet to load, so a wall may still come.
+    pub loading: bool,
+    /// The page is loading, failed or is between two steps, or a frame did not answer.
+    pub unfinished: bool,
+}
+
+#[derive(Deserialize)]
+struct FrameFindings {
+    address: String,
+    walls: Vec<Wall>,
+    /// The kinds whose own frame this is, and says that it has been passed.
+    #[serde(default)]
+    passed: Vec<WallKind>,
+    #[serde(default)]
+    frames: Vec<VisibleChild>,
+    #[serde(default)]
+    loading: bool,
+    #[serde(default)]
+    unfinished: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct VisibleChild {
+    id: String,
+    in_view: bool,
+}
+
+/// What is kept of a frame from one look to the next.
+#[derive(Default)]
+struct WatchedFrame {
+    worlds: Worlds,
+    /// A cross-site frame has a session of its own. Others share their parent's.
+    own: Option<Session>,
+}
+
+impl WatchedFrame {
+    async fn ask(
+        &mut self,
+        (browser, parent): (&Session, &Session),
+        id: &str,
+        args: &Value,
+    ) -> Result<(Session, FrameFindings), CdpError> {
+        let mut session = self.own.clone().unwrap_or_else(|| parent.clone());
+        let mut found = self.worlds.ask((&session, id), "walls", args.clone()).await;
+        if matches!(found, Err(CdpError::Browser(_))) && self.own.take().is_none() {
+            // A frame becomes a target only once someone has listed it.
+            drop(
+                browser.call::<Value>("Target.getTargets", json!({"filter": [{"type": "iframe"}]})),
+            );
+            let attach = json!({"targetId": id, "flatten": true});
+            let SessionRef { session_id } = browser.call("Target.attachToTarget", attach).await?;
+            session = self.own.insert(browser.child(&session_id)).clone();
+            found = self.worlds.ask((&session, id), "walls", args.clone()).await;
+        }
+        Ok((session, found?.1))
+    }
+}
+
+/// Looks at one tab, again and again if need be.
+pub struct WallFinder {
+    top: String,
+    page: Session,
+    browser: Session,
+    worlds: Worlds,
+    frames: HashMap<String, WatchedFrame>,
+}
+
+impl WallFinder {
+    /// It works for as long as the attachment lives.
+    pub fn new(attachment: &Attachment) -> Self {
+        Self {
+            top: attachment.tab.as_ref().into(),
+            page: attachment.page.clone(),
+            browser: attachment.browser.clone(),
+            worlds: Worlds::default(),
+            frames: HashMap::new(),
+        }
+    }
+
+    /// Only a `thorough` look tells whether the page is unfinished.
+    pub async fn look(&mut self, thorough: bool) -> Result<WallReport, CdpError> {
+        let top = self.look_at_top(thorough).await?;
+        let FrameFindings { address, mut walls, mut passed, frames, loading, mut unfinished } = top;
+        let mut level: Vec<_> = frames.into_iter().map(|one| (self.page.clone(), one)).collect();
+        let (mut room, args) = (MOST_FRAMES, json!([new_look(), false]));
+        while !level.is_empty() {
+            level.truncate(room);
+            room -= level.len();
+            let (frames, browser, args) = (&mut self.frames, &self.browser, &args);
+            let asked = std::mem::take(&mut level).into_iter().map(|(parent, child)| {
+                let mut frame = frames.remove(&child.id).unwrap_or_default();
+                async move {
+                    let asked = frame.ask((browser, &parent), &child.id, args);
+                    (timeout(FRAME_TIME, asked).await, child, frame)
+                }
+            });
+            for (answer, child, frame) in join_all(asked).await {
+                self.frames.insert(child.id, frame);
+                let Ok(Ok((session, mut found))) = answer else {
+                    unfinished = true;
+                    continue;
+                };
+                found.walls.iter_mut().for_each(|wall| wall.in_view &= child.in_view);
+                found.frames.iter_mut().for_each(|frame| frame.in_view &= child.in_view);
+                walls.append(&mut found.walls);
+                passed.append(&mut found.passed);
+                level.extend(found.frames.into_iter().map(|child| (session.clone(), child)));
+            }
+        }
+        if self.frames.len() > 4 * MOST_FRAMES {
+            self.frames.clear();
+        }
+        walls.retain(|wall| !passed.contains(&wall.kind));
+        let origin = origin(&address);
+        Ok(WallReport { walls: one_of_each(walls, &origin), origin, loading, unfinished })
+    }
+
+    async fn look_at_top(&mut self, thorough: bool) -> Result<FrameFindings, CdpError> {
+        let mut attempts = 1;
+        loop {
+            let args = json!([new_look(), thorough]);
+            match self.worlds.ask((&self.page, &self.top), "walls", args).await {
+                Err(CdpError::Browser(_)) if attempts < ATTEMPTS => attempts += 1,
+                found => return Ok(found?.1),
+            }
+        }
+    }
+}
+
+/// Names a look, for which a document keeps what it has listed. Chromium gives every session the same
+/// isolated world, so a counter would be handed what another finder or process saw earlier.
+fn new_look() -> u32 {
+    u32::from_le_bytes(crate::net::token::random())
+}
+
+fn one_of_each(mut walls: Vec<Wall>, origin: &str) -> Vec<Wall> {
+    walls.sort_by_key(|wall| (wall.kind as u8, !wall.in_view));
+    walls.dedup_by_key(|wall| wall.kind);
+    walls.sort_by_key(|wall| !wall.in_view);
+    let site = origin.split_once("://").map_or("this page", |(_, host)| host);
+    walls.iter_mut().for_each(|wall| wall.reason = format!("{} on {site}", wall.kind.request()));
+    walls
+}
+
+/// The answer to `Handoff.detect` and `GET /walls`.
+pub async fn detect(attachment: &mut Attachment) -> Result<Value, CdpError> {
+    let WallReport { walls, .. } = WallFinder::new(attachment).look(false).await?;
+    Ok(json!({"targetId": attachment.tab, "walls": walls}))
+}

@@ -1,0 +1,239 @@
+//! Drop-down lists, date pickers and file choosers, which the browser draws outside the page.
+//!
+//! The viewer draws them instead. The choice goes in by real keys or through the browser, so that
+//! the page gets one `change` event and can trust it.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::json;
+
+use super::InputLoop;
+use crate::{
+    page::probe::{ElementKey, World},
+    person::focus::{Focus, FrameTree},
+    relay::{CdpError, Session},
+    viewer::{Ask, FileInfo, MAX_FILES, Prompt, PromptReply, ViewerError, keys::Stroke},
+};
+
+/// Stands in for the upload in `DOM.setFileInputFiles`. It must name nothing on the browser's disk.
+const NO_FILE: &str = "/dev/null/handback-upload";
+
+/// The most parts in a date and time.
+const DATE_PARTS: usize = 7;
+
+/// The event `Page.fileChooserOpened`.
+pub(in crate::person) struct FileChooser {
+    pub session: Session,
+    pub frame: String,
+    /// `None` for `showOpenFilePicker()`, which has no element.
+    pub node: Option<i64>,
+    pub multiple: bool,
+}
+
+pub(super) struct Chooser {
+    prompt: Prompt,
+    world: World,
+    key: ElementKey,
+    /// A file input's backend node.
+    node: Option<i64>,
+    upload: Option<Upload>,
+}
+
+struct Upload {
+    files: Vec<FileInfo>,
+    size: usize,
+    received: usize,
+}
+
+impl InputLoop {
+    /// Shows the picker that the browser has opened, or that the last click asked for.
+    pub(super) fn offer_picker(&mut self, focus: Focus) {
+        let Some(picker) = focus.picker.filter(|_| self.chooser.is_none()) else { return };
+        if picker.open || self.clicked.is_some_and(|at| picker.rect.contains(at)) {
+            let prompt = self.handle.prompt(focus.origin, picker.ask);
+            self.offer(Chooser {
+                prompt,
+                world: focus.world,
+                key: picker.key,
+                node: None,
+                upload: None,
+            });
+        }
+    }
+
+    pub(super) async fn offer_files(&mut self, opened: FileChooser, frame_tree: &FrameTree) {
+        #[derive(Deserialize)]
+        struct FileInputInfo {
+            address: String,
+            accept: String,
+        }
+        let described = async {
+            let node = opened.node.ok_or(CdpError::Unreadable)?;
+            let world = self.worlds.open(&opened.session, &opened.frame).await?;
+            let key = world.key_of(node).await?;
+            let input: FileInputInfo = world.ask("chooser", json!([key])).await?;
+            Ok::<_, CdpError>((world, key, input))
+        };
+        let Ok((world, key, FileInputInfo { address, accept })) = described.await else {
+            return self.handle.refuse(
+                ViewerError::Failed,
+                "This page asks for a file in a way that cannot be relayed.",
+            );
+        };
+        let max_bytes = self.handle.brief.limits.max_upload_size;
+        let ask = Ask::File { accept, multiple: opened.multiple, max_bytes };
+        let prompt = self.handle.prompt(frame_tree.origin_of(&address), ask);
+        self.offer(Chooser { prompt, world, key, node: opened.node, upload: None });
+    }
+
+    /// Cancels whatever is open, as input elsewhere on the page would.
+    pub(super) async fn dismiss_chooser(&mut self) {
+        let Some(chooser) = self.take_chooser() else { return };
+        match chooser.node {
+            Some(_) => chooser.world.tell("cancelFiles", json!([chooser.key])).await.unwrap_or(()),
+            None => self.close_popup(&chooser).await,
+        }
+    }
+
+    pub(super) async fn choose(&mut self, reply: PromptReply) -> Option<()> {
+        let ask = &self.chooser.as_ref().filter(|open| open.prompt.id == reply.id)?.prompt.ask;
+        let possible = match (ask, reply.choice) {
+            (Ask::Select { options, .. }, Some(n)) => options.get(n).is_some_and(|o| !o.disabled),
+            (ask, _) => matches!(ask, Ask::Picker { .. }),
+        };
+        if !reply.accept {
+            self.dismiss_chooser().await;
+        } else if possible {
+            self.touch_page()?;
+            let chooser = self.take_chooser()?;
+            let made = match (&chooser.prompt.ask, reply.choice) {
+                (Ask::Select { .. }, Some(choice)) => self.select(&chooser, choice).await,
+                _ => self.pick(&chooser, &reply.text).await,
+            };
+            // The page may act on the choice by navigating, which fails the check that follows it.
+            made.inspect_err(|error| tracing::debug!(%error, "a choice was not confirmed")).ok();
+        } else {
+            self.handle.refuse(ViewerError::Invalid, "That is not one of the choices.");
+        }
+        Some(())
+    }
+
+    async fn select(
+        &mut self,
+        Chooser { world, key, .. }: &Chooser,
+        choice: usize,
+    ) -> Result<(), CdpError> {
+        if world.ask("isOpen", json!([key])).await? {
+            let distance: i32 = world.ask("distance", json!([key, choice])).await?;
+            let arrow = Stroke::named(if distance < 0 { "ArrowUp" } else { "ArrowDown" });
+            let mut presses: Vec<_> =
+                (0..distance.abs()).map(|_| self.devices.press(&arrow)).collect();
+            presses.push(self.devices.press(&Stroke::named("Enter")));
+            // Each has its own time, or the check would overtake the keys of a long list.
+            for handled in presses {
+                handled.await;
+            }
+        }
+        world.tell("ensure", json!([key, choice, false])).await
+    }
+
+    /// Typing a date would need the browser's own order of day and month. So the value is set
+    /// unheard, and one part of it is stepped down unheard and up again.
+    async fn pick(&mut self, chooser: &Chooser, value: &str) -> Result<(), CdpError> {
+        let Chooser { world, key, prompt, .. } = chooser;
+        self.close_popup(chooser).await;
+        let Ask::Picker { input_type, value: before, .. } = &prompt.ask else { return Ok(()) };
+        if value == before {
+            return Ok(());
+        }
+        let preset: Option<String> = match input_type.as_str() {
+            "color" => None,
+            _ => world.ask("preset", json!([key, value])).await?,
+        };
+        let Some(preset) = preset else {
+            return world.tell("ensure", json!([key, value, true])).await;
+        };
+        for _ in 0..DATE_PARTS {
+            self.devices.press(&Stroke::named("ArrowDown")).await;
+            if world.ask::<String>("value", json!([key])).await? != preset {
+                world.tell("unmute", json!([])).await?;
+                self.devices.press(&Stroke::named("ArrowUp")).await;
+                return world.tell("ensure", json!([key, preset, false])).await;
+            }
+            // `min` and `max` leave this part only one value.
+            self.devices.press(&Stroke::named("ArrowRight")).await;
+        }
+        world.tell("ensure", json!([key, preset, true])).await
+    }
+
+    async fn close_popup(&mut self, chooser: &Chooser) {
+        if chooser.world.ask("isOpen", json!([chooser.key])).await.unwrap_or(false) {
+            self.devices.press(&Stroke::named("Escape")).await;
+        }
+    }
+
+    pub(super) async fn begin_upload(&mut self, id: u32, files: Vec<FileInfo>) -> Option<()> {
+        let chooser = self.chooser.as_mut().filter(|open| open.prompt.id == id)?;
+        let Ask::File { multiple, max_bytes, .. } = chooser.prompt.ask else { return None };
+        let size = files.iter().fold(0, |sum: usize, file| sum.saturating_add(file.size));
+        let most = if multiple { MAX_FILES } else { 1 };
+        chooser.upload = None;
+        if size > max_bytes {
+            let limit = bytesize::ByteSize::b(max_bytes as u64).display().si();
+            self.handle.refuse(ViewerError::TooLarge, format!("An upload can be {limit} at most."));
+        } else if files.is_empty() || files.len() > most {
+            self.handle.refuse(
+                ViewerError::Invalid,
+                format!("Choose at least one file, and {most} at most."),
+            );
+        } else {
+            chooser.upload = Some(Upload { files, size, received: 0 });
+            self.receive_chunk(&[]).await;
+        }
+        Some(())
+    }
+
+    /// Bytes go straight to the page's memory, so handback holds no more than its queue.
+    pub(super) async fn receive_chunk(&mut self, bytes: &[u8]) {
+        let Some(chooser) = &mut self.chooser else { return };
+        let Some(mut upload) = chooser.upload.take() else { return };
+        let first = upload.received == 0;
+        upload.received += bytes.len();
+        if upload.received > upload.size {
+            return self
+                .handle
+                .refuse(ViewerError::Invalid, "The upload is larger than was announced.");
+        }
+        let chunk = json!([BASE64_STANDARD.encode(bytes), first]);
+        let sent = match chooser.world.tell("receive", chunk).await {
+            Ok(()) if upload.received < upload.size => return chooser.upload = Some(upload),
+            Ok(()) => self.deliver(&upload.files).await,
+            failed => failed,
+        };
+        if sent.is_err() {
+            self.take_chooser();
+            self.handle.refuse(ViewerError::Failed, "The page did not take the upload. Try again.");
+        }
+    }
+
+    async fn deliver(&mut self, files: &[FileInfo]) -> Result<(), CdpError> {
+        self.touch_page().ok_or(CdpError::Closed)?;
+        let Chooser { world, key, node, .. } = self.take_chooser().ok_or(CdpError::Closed)?;
+        let files: Vec<_> = files.iter().map(|file| (&file.name, &file.mime, file.size)).collect();
+        world.tell("expectFiles", json!([key, files])).await?;
+        let stand_in = json!({"backendNodeId": node, "files": [NO_FILE]});
+        world.session.call::<IgnoredAny>("DOM.setFileInputFiles", stand_in).await.map(drop)
+    }
+
+    fn offer(&mut self, chooser: Chooser) {
+        self.handle.show(|shown| shown.chooser = Some(chooser.prompt.clone()));
+        self.chooser = Some(chooser);
+    }
+
+    fn take_chooser(&mut self) -> Option<Chooser> {
+        let chooser = self.chooser.take()?;
+        self.clicked = None;
+        self.handle.show(|shown| shown.chooser = None);
+        Some(chooser)
+    }
+}

@@ -1,0 +1,161 @@
+//! The person's CDP session: the picture, input, prompts and walls.
+//!
+//! A [`PersonSession`] serves one handoff, and the human port reaches it through its [`ViewerHandle`]. In a takeover
+//! two things run side by side: `takeover` follows the browser's events and never waits for a page,
+//! and `driver` carries out input in order, waiting as long as that takes.
+
+mod approval;
+mod backlog;
+mod brief;
+mod dialogs;
+mod focus;
+mod foreground;
+mod input;
+mod input_loop;
+mod qr;
+mod screencast;
+mod shrink;
+mod storage;
+mod tabs;
+mod takeover;
+mod viewer_handle;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use bytes::Bytes;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Value, json};
+use tokio::sync::{Semaphore, mpsc};
+
+use self::{approval::Approval, takeover::Takeover};
+pub use self::{
+    approval::{ApprovalPicture, Image},
+    brief::{Brief, CLEAN_UP_TIME, Exit, Report, Secrets},
+    qr::scan_qr,
+    viewer_handle::{SeatedViewer, ViewerHandle, ViewerState},
+};
+use crate::{
+    cdp::targets::{SessionRef, TargetInfo},
+    relay::{AgentPrompt, Attachment, CdpError, Event, Session},
+};
+
+/// The browser's side of one handoff. It outlives the connections that carry it.
+pub struct PersonSession {
+    handle: ViewerHandle,
+    kind: SessionKind,
+}
+
+enum SessionKind {
+    Takeover(Box<Takeover>),
+    Approval(Approval),
+}
+
+impl PersonSession {
+    pub fn new(
+        brief: Brief,
+        agent_prompts: mpsc::UnboundedReceiver<AgentPrompt>,
+    ) -> (Self, ViewerHandle) {
+        let (handle, jobs, orders) = ViewerHandle::new(brief);
+        let kind = match handle.brief.rights.view {
+            true => SessionKind::Takeover(Box::new(Takeover::new(
+                handle.clone(),
+                jobs,
+                orders,
+                agent_prompts,
+            ))),
+            false => SessionKind::Approval(Approval::new(handle.clone())),
+        };
+        (Self { handle: handle.clone(), kind }, handle)
+    }
+
+    /// Serves the person until the handoff ends, the tab goes or the connection closes.
+    pub async fn run(&mut self, attachment: Attachment) -> Exit {
+        match &mut self.kind {
+            SessionKind::Takeover(takeover) => takeover.run(attachment).await,
+            SessionKind::Approval(approval) => approval.run(attachment).await,
+        }
+    }
+}
+
+impl Drop for PersonSession {
+    fn drop(&mut self) {
+        self.handle.clear();
+    }
+}
+
+/// Sends a command whose answer changes nothing.
+fn send_and_forget(session: &Session, method: &str, params: Value) {
+    drop(session.call::<IgnoredAny>(method, params));
+}
+
+/// Empty if the connection has closed, which its events will tell.
+async fn targets(browser: &Session) -> Vec<TargetInfo> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct TargetList {
+        target_infos: Vec<TargetInfo>,
+    }
+    let listed = browser.call::<TargetList>("Target.getTargets", json!({})).await;
+    listed.map(|listed| listed.target_infos).unwrap_or_default()
+}
+
+/// The part of the viewport that is showing. It is never clipped or scaled: for that Chromium
+/// changes the tab's emulation, and does not put the agent's back.
+async fn screenshot(page: &Session, format: &str, quality: u8) -> Result<Bytes, CdpError> {
+    #[derive(Deserialize)]
+    struct ScreenshotReply {
+        data: String,
+    }
+    let params = json!({"format": format, "quality": quality});
+    let captured: ScreenshotReply = page.call("Page.captureScreenshot", params).await?;
+    BASE64_STANDARD.decode(captured.data).map(Bytes::from).map_err(|_| CdpError::Unreadable)
+}
+
+/// Works on a picture off the async threads. That takes a core and tens of megabytes, so all
+/// handoffs take turns.
+async fn process_image<T: Send + 'static>(
+    work: impl FnOnce() -> Option<T> + Send + 'static,
+) -> Option<T> {
+    static TURN: Semaphore = Semaphore::const_new(1);
+    let turn = TURN.acquire().await;
+    let working = tokio::task::spawn_blocking(move || {
+        let _turn = turn;
+        work()
+    });
+    working.await.ok().flatten()
+}
+
+/// The session that `event` says has closed or crashed.
+fn ended_session(event: &Event) -> Option<String> {
+    match event.method.as_str() {
+        "Inspector.targetCrashed" => Some(event.session.as_ref().into()),
+        "Target.detachedFromTarget" => {
+            event.parse::<SessionRef>().map(|named| named.session_id.into())
+        }
+        _ => None,
+    }
+}
+
+/// A frame, as in `Page.frameNavigated` and `Page.getFrameTree`.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PageFrame {
+    parent_id: Option<String>,
+    loader_id: String,
+    url: String,
+    /// What the browser's error page stands for.
+    unreachable_url: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct FrameReply {
+    frame: PageFrame,
+}
+
+impl PageFrame {
+    /// The new top frame, if `event` is a `Page.frameNavigated` for one.
+    fn new_top(event: &Event) -> Option<Self> {
+        let FrameReply { mut frame } = event.parse()?;
+        frame.url = frame.unreachable_url.take().unwrap_or(frame.url);
+        frame.parent_id.is_none().then_some(frame)
+    }
+}

@@ -1,0 +1,118 @@
+//! Keeps one tab's screencast running, and makes sure that its last frame arrives.
+//!
+//! Every start yields one frame, even of a still page, so restarting is the cure for any doubt.
+//! Commands go out unawaited: an open dialog can stall them.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use futures_util::FutureExt;
+use serde::de::IgnoredAny;
+use serde_json::json;
+use tokio::{runtime::Handle, task::JoinHandle};
+
+use super::schedule::{BURST, Schedule};
+use crate::cdp::SessionId;
+use crate::person::send_and_forget;
+use crate::relay::Session;
+use crate::stream::MAX_SIDE;
+
+/// High enough that encoding the picture again loses little, and that scrolled text matches.
+const QUALITY: u8 = 90;
+/// How often the answer to a start is looked for.
+const LISTEN: Duration = Duration::from_millis(10);
+
+pub struct Recorder {
+    session: Session,
+    /// Awaits the browser's answers, as the picture's thread cannot.
+    runtime: Handle,
+    /// Whether the browser accepted the latest start.
+    answer: Option<JoinHandle<bool>>,
+    schedule: Schedule,
+    /// The frames not yet acknowledged, by the number of the start that they came from.
+    owed: VecDeque<i64>,
+    last_ack: Instant,
+}
+
+impl Recorder {
+    pub fn start(session: Session, now: Instant) -> Self {
+        let mut recorder = Self {
+            session,
+            runtime: Handle::current(),
+            answer: None,
+            schedule: Schedule::default(),
+            owed: VecDeque::new(),
+            last_ack: now,
+        };
+        // A background tab draws nothing.
+        send_and_forget(&recorder.session, "Page.bringToFront", json!({}));
+        recorder.restart(now);
+        recorder
+    }
+
+    pub fn is_of(&self, session: &SessionId) -> bool {
+        self.session.id() == session.as_ref()
+    }
+
+    pub fn restart(&mut self, now: Instant) {
+        send_and_forget(&self.session, "Page.stopScreencast", json!({}));
+        let options = json!({
+            "format": "jpeg",
+            "quality": QUALITY,
+            "maxWidth": MAX_SIDE,
+            "maxHeight": MAX_SIDE,
+            "sendLastFrame": true,
+        });
+        let answer = self.session.call::<IgnoredAny>("Page.startScreencast", options);
+        self.answer = Some(self.runtime.spawn(answer.map(|answer| answer.is_ok())));
+        self.schedule.started(now);
+        self.owed.clear();
+    }
+
+    /// Notes a frame, which [`Self::poll`] acknowledges, and returns whether to show it.
+    pub fn captured(&mut self, start: i64, drawn: Option<f64>, now: Instant) -> bool {
+        self.owed.push_back(start);
+        if self.owed.len() > BURST as usize {
+            self.acknowledge(now);
+        }
+        self.schedule.captured(drawn, now)
+    }
+
+    /// Lets the browser capture again at once, so that an animation cannot delay an input's effect.
+    pub fn hurry(&mut self, now: Instant) {
+        while !self.owed.is_empty() {
+            self.acknowledge(now);
+        }
+    }
+
+    /// Does what is due, and returns when to poll again. Acknowledgements go out `gap` apart, which
+    /// is what limits the browser's frame rate.
+    pub fn poll(&mut self, gap: Duration, now: Instant) -> Option<Instant> {
+        while !self.owed.is_empty() && self.last_ack + gap <= now {
+            self.acknowledge(now);
+        }
+        if let Some(accepted) = self.answer.as_mut().and_then(FutureExt::now_or_never) {
+            self.answer = None;
+            self.schedule.answered(accepted.unwrap_or(false), now);
+        }
+        if self.schedule.restart_at().is_some_and(|at| at <= now) {
+            self.restart(now);
+        }
+        let ack_at = self.owed.front().map(|_| self.last_ack + gap);
+        let listen_at = self.answer.as_ref().map(|_| now + LISTEN);
+        [ack_at, listen_at, self.schedule.restart_at()].into_iter().flatten().min()
+    }
+
+    fn acknowledge(&mut self, now: Instant) {
+        self.last_ack = now;
+        if let Some(start) = self.owed.pop_front() {
+            send_and_forget(&self.session, "Page.screencastFrameAck", json!({"sessionId": start}));
+        }
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        send_and_forget(&self.session, "Page.stopScreencast", json!({}));
+    }
+}

@@ -1,0 +1,335 @@
+//! How the human port reaches the browser's side of a handoff. It outlives sockets on both sides.
+//!
+//! What the viewer shows is state, not a stream: a socket sends whatever differs from what it sent
+//! last, so a slow or returning viewer gets the present and nothing queues.
+
+use std::sync::{
+    Arc, Mutex, MutexGuard,
+    atomic::{AtomicU32, Ordering},
+};
+
+use bytes::Bytes;
+use tokio::{
+    sync::{Notify, broadcast, mpsc, oneshot, watch},
+    time::timeout,
+};
+
+use super::{Brief, approval::ApprovalPicture, screencast::Screencast};
+use crate::{
+    handoff::life::LifeEvent,
+    relay::Session,
+    viewer::{
+        Ask, Input, Prompt, PromptReply, ToViewer, ViewerError,
+        seat::{Seat, Standing, Ticket},
+    },
+};
+
+/// Input waiting for the browser. Past this the viewer's socket is no longer read.
+pub(super) const JOBS: usize = 64;
+const ORDERS: usize = 16;
+
+/// Work for the person's hands, done strictly in order.
+pub(super) enum InputJob {
+    Input(Input),
+    Chunk(Bytes),
+    /// Answered once all before it has reached the page.
+    Settle(oneshot::Sender<()>),
+}
+
+/// What must work while the page is stuck, and so does not queue behind input.
+pub(super) enum UrgentInput {
+    Back,
+    Reload,
+    SelectTab(String),
+    Reply(PromptReply),
+    ScanQr,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct ViewerState {
+    pub(super) page: Option<ToViewer>,
+    pub(super) focus: Option<ToViewer>,
+    pub(super) targets: Option<ToViewer>,
+    /// A dialog or a sign-in, which blocks the page.
+    pub(super) dialog: Option<Prompt>,
+    /// A picker or a file chooser.
+    pub(super) chooser: Option<Prompt>,
+}
+
+impl ViewerState {
+    /// The messages that bring a viewer from `old` to this.
+    pub fn since(&self, old: &Self) -> Vec<ToViewer> {
+        let pairs =
+            [(&self.page, &old.page), (&self.focus, &old.focus), (&self.targets, &old.targets)];
+        let changed = pairs.into_iter().filter(|(new, old)| new != old);
+        let mut messages: Vec<_> = changed.filter_map(|(new, _)| new.clone()).collect();
+        if self.prompt() != old.prompt() {
+            messages.extend(old.prompt().map(|old| ToViewer::PromptClosed { id: old.id }));
+            messages.extend(self.prompt().cloned().map(ToViewer::Prompt));
+        }
+        messages
+    }
+
+    fn prompt(&self) -> Option<&Prompt> {
+        self.dialog.as_ref().or(self.chooser.as_ref())
+    }
+}
+
+#[derive(Default)]
+struct Picture {
+    cast: Option<Arc<Screencast>>,
+    hidden: bool,
+    tab: Option<Session>,
+    /// Some tab has been brought to the front.
+    fronted: bool,
+}
+
+impl Picture {
+    fn refresh(&mut self) {
+        match (&self.cast, &self.tab) {
+            (Some(cast), Some(tab)) if !self.hidden => {
+                cast.show(tab.clone());
+                self.fronted = true;
+            }
+            (Some(cast), _) => cast.hide(),
+            (None, _) => {}
+        }
+    }
+}
+
+pub struct ViewerShared {
+    pub(super) brief: Brief,
+    pub(super) shown: watch::Sender<ViewerState>,
+    pub(super) shot: watch::Sender<ApprovalPicture>,
+    /// The seat has changed hands or emptied, or its viewer was hidden or shown.
+    pub(super) reseated: Notify,
+    /// The page has handled some input.
+    pub(super) progress: watch::Sender<()>,
+    seat: watch::Sender<Seat>,
+    picture: Mutex<Picture>,
+    news: broadcast::Sender<ToViewer>,
+    jobs: mpsc::Sender<InputJob>,
+    orders: mpsc::Sender<UrgentInput>,
+    prompts: AtomicU32,
+}
+
+#[derive(Clone)]
+pub struct ViewerHandle(Arc<ViewerShared>);
+
+impl std::ops::Deref for ViewerHandle {
+    type Target = ViewerShared;
+
+    fn deref(&self) -> &ViewerShared {
+        &self.0
+    }
+}
+
+impl ViewerHandle {
+    pub(super) fn new(
+        brief: Brief,
+    ) -> (Self, mpsc::Receiver<InputJob>, mpsc::Receiver<UrgentInput>) {
+        let ((jobs, job_queue), (orders, order_queue)) =
+            (mpsc::channel(JOBS), mpsc::channel(ORDERS));
+        let shared = ViewerShared {
+            brief,
+            shown: watch::Sender::default(),
+            shot: watch::Sender::default(),
+            reseated: Notify::new(),
+            progress: watch::Sender::default(),
+            seat: watch::Sender::default(),
+            picture: Mutex::default(),
+            news: broadcast::Sender::new(ORDERS),
+            jobs,
+            orders,
+            prompts: AtomicU32::new(1),
+        };
+        (Self(Arc::new(shared)), job_queue, order_queue)
+    }
+
+    /// Seats a viewer, unless another has the seat. The receiver has a takeover's picture.
+    pub fn take_seat(
+        &self,
+        viewer: &str,
+        take_over: bool,
+    ) -> Option<(SeatedViewer, Option<mpsc::Receiver<Bytes>>)> {
+        // Held throughout, so that the seat and the picture never belong to different sockets.
+        let mut picture = self.picture();
+        let (mut claimed, mut returning) = (None, false);
+        self.seat.send_if_modified(|seat| {
+            returning = seat.knows(viewer);
+            claimed = seat.claim(viewer, take_over);
+            claimed.is_some()
+        });
+        let (ticket, typed) = claimed?;
+        self.brief.tally.reconnects.add(returning.into());
+        self.brief.tell(LifeEvent::ViewerJoined);
+        let (cast, updates) = self.brief.rights.view.then(Screencast::new).unzip();
+        let cast = cast.map(Arc::new);
+        picture.cast.iter().for_each(|old| old.hide());
+        (picture.cast, picture.hidden) = (cast.clone(), false);
+        picture.refresh();
+        self.reseated.notify_one();
+        Some((
+            SeatedViewer { handle: self.clone(), viewer: viewer.into(), ticket, typed, cast },
+            updates,
+        ))
+    }
+
+    /// Completes when nobody has the seat.
+    pub async fn vacant(&self) {
+        self.seat.subscribe().wait_for(|seat| !seat.is_taken()).await.ok();
+    }
+
+    pub fn watch(&self) -> (watch::Receiver<ViewerState>, broadcast::Receiver<ToViewer>) {
+        (self.shown.subscribe(), self.news.subscribe())
+    }
+
+    /// Lets go of all that was seen of the page, as a viewer handle is kept for a while after the ending.
+    pub(super) fn clear(&self) {
+        self.set_picture_tab(None);
+        self.shown.send_replace(ViewerState::default());
+        self.shot.send_modify(|shot| shot.image = None);
+    }
+
+    /// Sets the tab that the picture shows.
+    pub(super) fn set_picture_tab(&self, tab: Option<Session>) {
+        let mut picture = self.picture();
+        picture.tab = tab;
+        picture.refresh();
+    }
+
+    /// The picture, while someone is looking at it.
+    pub(super) fn screencast(&self) -> Option<Arc<Screencast>> {
+        let picture = self.picture();
+        picture.cast.clone().filter(|_| !picture.hidden)
+    }
+
+    pub(super) fn has_fronted(&self) -> bool {
+        self.picture().fronted
+    }
+
+    pub(super) fn show(&self, change: impl FnOnce(&mut ViewerState)) {
+        self.shown.send_if_modified(|shown| {
+            let before = shown.clone();
+            change(shown);
+            *shown != before
+        });
+    }
+
+    pub(super) fn prompt(&self, origin: String, ask: Ask) -> Prompt {
+        Prompt { id: self.prompts.fetch_add(1, Ordering::Relaxed), origin, ask }
+    }
+
+    /// Sends the seated viewer, if any, something that is not state.
+    pub(super) fn say(&self, message: ToViewer) {
+        self.news.send(message).ok();
+    }
+
+    pub(super) fn refuse(&self, code: ViewerError, message: impl Into<String>) {
+        self.say(ToViewer::Refused { code, message: message.into() });
+    }
+
+    fn picture(&self) -> MutexGuard<'_, Picture> {
+        crate::lock(&self.picture)
+    }
+}
+
+/// One socket's hold on the seat. Dropping it leaves the seat and stops the picture.
+pub struct SeatedViewer {
+    handle: ViewerHandle,
+    viewer: String,
+    ticket: Ticket,
+    /// The last `seq` that had been taken from this viewer when it sat down.
+    pub typed: u64,
+    cast: Option<Arc<Screencast>>,
+}
+
+impl SeatedViewer {
+    /// Completes when another socket has taken the seat.
+    pub async fn lost(&self) -> Standing {
+        self.handle.seat.subscribe().wait_for(|seat| !seat.holds(self.ticket)).await.ok();
+        self.handle.seat.borrow().standing(self.ticket, &self.viewer)
+    }
+
+    /// Passes input on, waiting for room. Typing that was taken before is dropped.
+    pub async fn input(&self, input: Input) {
+        let is_dialog = |id| self.handle.shown.borrow().dialog.as_ref().is_some_and(|d| d.id == id);
+        let order = match input {
+            Input::Reply(reply) if is_dialog(reply.id) => {
+                return self.order(UrgentInput::Reply(reply)).await;
+            }
+            Input::Back => UrgentInput::Back,
+            Input::Reload => UrgentInput::Reload,
+            Input::SelectTab { id } => UrgentInput::SelectTab(id),
+            input => return self.queue(input.seq(), InputJob::Input(input)).await,
+        };
+        // What was typed for this page must not land on the next.
+        self.settle().await;
+        self.order(order).await;
+    }
+
+    /// More of an upload.
+    pub async fn chunk(&self, bytes: Bytes) {
+        self.queue(None, InputJob::Chunk(bytes)).await;
+    }
+
+    pub async fn scan_qr(&self) {
+        self.order(UrgentInput::ScanQr).await;
+    }
+
+    /// Waits until earlier input has reached the page, for as long as the page keeps taking it.
+    pub async fn settle(&self) {
+        const PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);
+        let (done, settled) = oneshot::channel();
+        let wait = async {
+            self.queue(None, InputJob::Settle(done)).await;
+            settled.await
+        };
+        let mut progress = self.handle.progress.subscribe();
+        let stuck = async { while let Ok(Ok(())) = timeout(PATIENCE, progress.changed()).await {} };
+        if self.handle.brief.rights.drive {
+            tokio::select! { _ = wait => {}, () = stuck => {} }
+        }
+    }
+
+    pub fn acknowledge(&self, message: &[u8]) {
+        self.cast.iter().for_each(|cast| cast.acknowledge(message));
+    }
+
+    pub fn set_visible(&self, visible: bool) {
+        let mut picture = self.handle.picture();
+        if self.handle.seat.borrow().holds(self.ticket) && picture.hidden == visible {
+            picture.hidden = !visible;
+            picture.refresh();
+            self.handle.reseated.notify_one();
+        }
+    }
+
+    async fn queue(&self, seq: Option<u64>, job: InputJob) {
+        // Room first: a `seq` is counted only together with its input, whenever the socket dies.
+        let Ok(room) = self.handle.jobs.reserve().await else { return };
+        self.handle.seat.send_if_modified(|seat| {
+            if seat.admit(self.ticket, seq) {
+                room.send(job);
+            }
+            false
+        });
+    }
+
+    async fn order(&self, order: UrgentInput) {
+        if self.handle.seat.borrow().holds(self.ticket) {
+            self.handle.orders.send(order).await.ok();
+        }
+    }
+}
+
+impl Drop for SeatedViewer {
+    fn drop(&mut self) {
+        let mut picture = self.handle.picture();
+        if self.handle.seat.send_if_modified(|seat| seat.leave(self.ticket)) {
+            picture.cast.take().iter().for_each(|cast| cast.hide());
+            self.handle.reseated.notify_one();
+        }
+        self.handle.brief.tell(LifeEvent::ViewerLeft);
+    }
+}

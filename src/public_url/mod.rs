@@ -1,0 +1,188 @@
+//! How a person's device gets to the human port: what links begin with, where the port listens,
+//! its TLS and its tunnel. No other port is ever exposed from here.
+
+mod lan;
+mod programs;
+mod tls;
+mod tunnel;
+
+use std::{
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use anyhow::{bail, ensure};
+use axum::Router;
+use futures_util::future::{OptionFuture, join_all};
+use tokio::{net::TcpListener, sync::watch};
+use url::{Host, Url};
+
+use self::{programs::TunnelChoice, tls::Tls, tunnel::Tunnel};
+use crate::{
+    limits::{self, Limits},
+    net::server,
+};
+
+#[derive(Debug, Clone, clap::Args)]
+#[group(id = "reach")]
+#[command(next_help_heading = "Reaching the link")]
+pub struct Args {
+    /// What links begin with, a path included [default: the human port's own address]
+    #[arg(long, env = "HANDBACK_PUBLIC_URL", value_parser = parse_public_url, value_name = "URL")]
+    pub public_url: Option<Url>,
+
+    /// Let a phone on this machine's private network open links
+    #[arg(long, env = "HANDBACK_LAN", value_parser = limits::switch)]
+    lan: bool,
+
+    /// Serve the human port over TLS with this PEM certificate chain
+    #[arg(long, env = "HANDBACK_TLS_CERT", value_name = "FILE")]
+    tls_cert: Option<PathBuf>,
+
+    /// That certificate's PEM key
+    #[arg(
+        long,
+        env = "HANDBACK_TLS_KEY",
+        hide_env_values = true,
+        value_name = "FILE",
+        allow_hyphen_values = true
+    )]
+    tls_key: Option<PathBuf>,
+
+    /// Make the human port public through this program from PATH
+    #[arg(long, env = "HANDBACK_TUNNEL", ignore_case = true, value_name = "PROGRAM")]
+    tunnel: Option<TunnelChoice>,
+}
+
+pub fn parse_public_url(text: &str) -> Result<Url, String> {
+    const EXAMPLE: &str = "like https://example.com or https://example.com/handback";
+    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = url.ok_or(format!("write a whole address, {EXAMPLE}"))?;
+    let has_user = !url.username().is_empty() || url.password().is_some();
+    if has_user || url.query().is_some() || url.fragment().is_some() {
+        return Err(format!("write it without a user, a query or a fragment, {EXAMPLE}"));
+    }
+    match ip(&url).is_some_and(|ip| ip.is_unspecified()) {
+        true => Err("that is an address to listen on, and no browser can open it".into()),
+        false => Ok(url),
+    }
+}
+
+fn ip(url: &Url) -> Option<IpAddr> {
+    match url.host()? {
+        Host::Ipv4(ip) => Some(ip.into()),
+        Host::Ipv6(ip) => Some(ip.into()),
+        Host::Domain(_) => None,
+    }
+}
+
+/// Whether only this machine can open the address.
+pub fn is_local(url: &Url) -> bool {
+    let is_localhost = |name: &str| name.rsplit('.').next() == Some("localhost");
+    ip(url).is_some_and(|ip| ip.is_loopback()) || url.domain().is_some_and(is_localhost)
+}
+
+/// The human port, bound and reachable.
+pub struct PublicUrl {
+    pub address: SocketAddr,
+    /// Without a trailing slash. A restarted tunnel changes it.
+    pub public_url: watch::Receiver<String>,
+    listeners: Vec<TcpListener>,
+    tls: Option<Tls>,
+    tunnel: Option<Tunnel>,
+}
+
+impl PublicUrl {
+    /// Completes when links would work. `flag` names `listen` in errors.
+    pub async fn open(args: Args, listen: SocketAddr, flag: &str) -> anyhow::Result<Self> {
+        let tls = match (args.tls_cert, args.tls_key) {
+            (Some(cert), Some(key)) => Some(Tls::open(cert, key).await?),
+            (None, None) => None,
+            _ => bail!("--tls-cert and --tls-key go together"),
+        };
+        ensure!(
+            args.tunnel.is_none() || (args.public_url.is_none() && !args.lan && tls.is_none()),
+            "--tunnel brings its own address and TLS, so leave out --public-url, --lan and --tls-cert"
+        );
+        let mut listeners = vec![server::bind(listen, flag).await?];
+        let address = listeners[0].local_addr()?;
+        let mut host = SocketAddr::new(dialable(address.ip()), address.port());
+        if args.lan && host.ip().is_loopback() {
+            host.set_ip(lan::address()?.into());
+            // One more listener and not 0.0.0.0, as the machine may have a public address too.
+            if address.ip().is_loopback() {
+                listeners.push(server::bind(host, "--lan").await?);
+            }
+        }
+        let tunnel = OptionFuture::from(args.tunnel.map(|choice| Tunnel::start(choice, host)));
+        let tunnel = tunnel.await.transpose()?;
+        let public_url = match (&tunnel, args.public_url) {
+            (Some(tunnel), _) => tunnel.url(),
+            (None, Some(url)) => watch::channel(url.as_str().trim_end_matches('/').into()).1,
+            (None, None) if tls.is_some() => watch::channel(format!("https://{host}")).1,
+            (None, None) => watch::channel(format!("http://{host}")).1,
+        };
+        let reach = Self { address, public_url, listeners, tls, tunnel };
+        let url = reach.public_url.borrow().clone();
+        if !reach.is_local() {
+            tracing::info!("links begin with {url}");
+            if url.starts_with("http:") {
+                tracing::warn!(
+                    "links are unencrypted: anyone on the network can read what a person types; \
+                     add --tls-cert and --tls-key, or use an https address"
+                );
+            }
+        }
+        Ok(reach)
+    }
+
+    /// Whether links open only on this machine.
+    pub fn is_local(&self) -> bool {
+        Url::parse(&self.public_url.borrow()).is_ok_and(|url| is_local(&url))
+    }
+
+    /// Serves the port and keeps its certificate fresh and its tunnel up, until it is dropped.
+    pub async fn serve(self, routes: Router, limits: Arc<Limits>) {
+        let tls = self.tls.as_ref().map(|tls| tls.acceptor.clone());
+        let serve = |listener| server::serve(listener, routes.clone(), limits.clone(), tls.clone());
+        let servers = join_all(self.listeners.into_iter().map(serve));
+        let renewals = OptionFuture::from(self.tls.map(Tls::follow_files));
+        tokio::join!(servers, renewals, OptionFuture::from(self.tunnel.map(Tunnel::keep_up)));
+    }
+}
+
+/// Where this machine reaches a listener on `ip`.
+fn dialable(ip: IpAddr) -> IpAddr {
+    match ip {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+        ip => ip,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_public_url_is_one_that_a_link_can_begin_with() {
+        for (typed, read) in [
+            (" HTTPS://Example.com/Team/ \n", "https://example.com/Team/"),
+            ("https://bücher.example:443/a b", "https://xn--bcher-kva.example/a%20b"),
+        ] {
+            assert_eq!(parse_public_url(typed).unwrap().as_str(), read);
+        }
+        let bad = ["", "example.com", "example.com:9224", "ws://a.example", "http://0.0.0.0:9224"];
+        for typed in bad.into_iter().chain(["https://a/?b", "https://a/#b", "https://b:c@a"]) {
+            assert!(parse_public_url(typed).is_err(), "{typed}");
+        }
+    }
+
+    #[test]
+    fn only_loopback_names_and_addresses_are_local() {
+        let is = |host| is_local(&format!("http://{host}/").parse().unwrap());
+        assert!(["127.0.0.2:1", "[::1]", "LOCALHOST", "a.localhost"].into_iter().all(is));
+        assert!(!["192.168.1.2", "localhost.example", "notlocalhost"].into_iter().any(is));
+    }
+}

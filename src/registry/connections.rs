@@ -1,0 +1,185 @@
+//! The open connections to browsers: agents', and those that handback dials when there is none.
+
+use std::{sync::Arc, time::Instant};
+
+use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use http::HeaderMap;
+use serde_json::json;
+use tokio::sync::{mpsc, oneshot};
+
+use super::Registry;
+use crate::{
+    cdp::{
+        TargetId,
+        targets::{TargetInfo, TargetInfoReply},
+    },
+    feed,
+    handoff::{Labels, Refusal},
+    lock,
+    net::websocket::ClientSocket,
+    relay::{
+        CdpError, Control, RelayHandle, Role,
+        agent_hooks::AgentHooks,
+        pump::{self, Arrival},
+        router::Router,
+    },
+    telemetry::METRICS,
+    upstream::{Address, UpstreamRequest},
+};
+
+pub struct Connection {
+    pub id: String,
+    pub relay: RelayHandle,
+    pub address: Address,
+    /// What it was dialled with, which dialling it again needs too.
+    pub headers: HeaderMap,
+    pub opened: Instant,
+    /// `None` for one of handback's own.
+    pub agent: Option<AgentInfo>,
+}
+
+/// What an agent said of itself when it connected.
+#[derive(Debug, Clone, Default)]
+pub struct AgentInfo {
+    pub labels: Labels,
+    pub user_agent: Option<String>,
+    pub traceparent: Option<String>,
+}
+
+/// A connection that our sessions may ride. One that we dialled closes when this is dropped.
+pub struct ConnectionLease {
+    pub connection: Arc<Connection>,
+    _dialled: Option<oneshot::Sender<()>>,
+}
+
+impl From<Arc<Connection>> for ConnectionLease {
+    fn from(connection: Arc<Connection>) -> Self {
+        Self { connection, _dialled: None }
+    }
+}
+
+impl Connection {
+    pub async fn describe(&self, target: &TargetId) -> Result<TargetInfo, CdpError> {
+        let described = self.relay.root().call("Target.getTargetInfo", json!({"targetId": target}));
+        described.await.map(|TargetInfoReply { target_info }| target_info)
+    }
+}
+
+impl Registry {
+    /// Starts relaying. `client` makes the agent's side, and `arrival` gives its socket.
+    pub fn connect(
+        self: &Arc<Self>,
+        (socket, address): (ClientSocket, Address),
+        headers: HeaderMap,
+        agent: Option<AgentInfo>,
+        client: impl FnOnce(&Arc<Connection>) -> Option<AgentHooks>,
+        arrival: BoxFuture<'static, Option<Arrival>>,
+    ) -> Arc<Connection> {
+        let ((relay, controls), id, opened) = (RelayHandle::new(), super::new_id(), Instant::now());
+        let connection = Arc::new(Connection { id, relay, address, headers, opened, agent });
+        let (relay, shields) = (connection.relay.clone(), self.secrets.shields.subscribe());
+        let router =
+            Router::new(relay, &connection.address, client(&connection), shields, &self.limits);
+        let registration = self.register(connection.clone());
+        let limits = self.limits.clone();
+        self.tasks.spawn(async move {
+            let closing = pump::run(router, controls, socket, arrival, &limits).await;
+            drop(registration);
+            closing.await;
+        });
+        connection
+    }
+
+    fn register(self: &Arc<Self>, connection: Arc<Connection>) -> impl Send + use<> {
+        let mut state = lock(&self.state);
+        if state.is_closed {
+            connection.relay.control(Control::Close(super::SHUTTING_DOWN));
+        }
+        if let Some(agent) = &connection.agent {
+            for pause in state.pauses.iter().cloned() {
+                let settled = mpsc::channel(1).0;
+                connection.relay.control(Control::Pause { pause, role: Role::Joiner, settled });
+            }
+            self.feed.agent_joined(feed::Agent {
+                agent_id: connection.id.clone(),
+                connected_at: feed::now_ms(),
+                labels: agent.labels.clone(),
+                client: agent.user_agent.clone(),
+                pod: self.pod.clone(),
+            });
+        }
+        state.connections.insert(connection.id.clone(), connection.clone());
+        drop(state);
+        self.changed.send_replace(());
+        let counted = connection.agent.is_some().then(|| METRICS.agent_connections.raise());
+        (counted, Registration { registry: self.clone(), id: connection.id.clone() })
+    }
+
+    /// The agents' connections that still reach a browser.
+    pub fn agents(&self) -> Vec<Arc<Connection>> {
+        let state = lock(&self.state);
+        let is_live = |one: &&Arc<Connection>| one.agent.is_some() && one.relay.is_open();
+        state.connections.values().filter(is_live).cloned().collect()
+    }
+
+    /// Any agent's connection that can see the target.
+    pub(super) async fn agent_near(
+        &self,
+        target: &TargetId,
+    ) -> Option<(Arc<Connection>, TargetInfo)> {
+        let ask = |one: Arc<Connection>| async {
+            one.describe(target).await.ok().map(|info| (one, info))
+        };
+        // A page socket cannot follow popups, so it is the last choice.
+        let (pages, browsers): (Vec<_>, _) =
+            self.agents().into_iter().partition(|one| one.address.page().is_some());
+        for group in [browsers, pages] {
+            let mut answers: FuturesUnordered<_> = group.into_iter().map(ask).collect();
+            while let Some(answer) = answers.next().await {
+                if answer.is_some() {
+                    return answer;
+                }
+            }
+        }
+        None
+    }
+
+    /// Dials the upstream's own browser.
+    pub async fn dial(self: &Arc<Self>) -> Result<ConnectionLease, Refusal> {
+        let dialled =
+            self.upstream.dial(&UpstreamRequest::default(), pump::config(&self.limits)).await;
+        Ok(self.own(dialled.map_err(|failure| Refusal::from(&failure))?, HeaderMap::new()))
+    }
+
+    /// Dials the browser of a closed connection, if its address is sure to reach the same one.
+    pub(super) async fn dial_again(self: &Arc<Self>, lost: &Connection) -> Option<ConnectionLease> {
+        let Connection { address, headers, .. } = lost;
+        address.joins_running_browser().then_some(())?;
+        let socket = self.upstream.open(address, headers, pump::config(&self.limits)).await.ok()?;
+        Some(self.own((socket, address.clone()), headers.clone()))
+    }
+
+    fn own(
+        self: &Arc<Self>,
+        dialled: (ClientSocket, Address),
+        headers: HeaderMap,
+    ) -> ConnectionLease {
+        let (keep, dropped) = oneshot::channel();
+        let connection =
+            self.connect(dialled, headers, None, |_| None, dropped.map(|_| None).boxed());
+        ConnectionLease { connection, _dialled: Some(keep) }
+    }
+}
+
+struct Registration {
+    registry: Arc<Registry>,
+    id: String,
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        lock(&self.registry.state).connections.remove(&self.id);
+        self.registry.feed.agent_left(&self.id);
+        self.registry.changed.send_replace(());
+    }
+}

@@ -1,0 +1,45 @@
+//! What a connection asks of the port that accepted its agent: answering handback's own commands.
+
+use futures_util::future::BoxFuture;
+
+use crate::{
+    cdp::{TargetId, envelope::Command},
+    handoff::{HandoffId, pause::PauseFilter},
+};
+
+/// Answers the commands that are handback's own.
+pub trait SentinelHandler: Send {
+    /// `None` for a command that is the browser's.
+    fn handle(&mut self, command: &Command, sender: &CommandContext) -> Option<PendingReply>;
+}
+
+/// What the connection knows about a sentinel's sender.
+pub struct CommandContext<'a> {
+    pub(super) filter: &'a PauseFilter,
+    /// The handoff that this connection raised last.
+    pub latest: Option<&'a HandoffId>,
+}
+
+impl CommandContext<'_> {
+    pub fn page_of(&self, session: &str) -> Option<TargetId> {
+        self.filter.page_of(session).cloned()
+    }
+}
+
+pub struct PendingReply {
+    pub reply: BoxFuture<'static, AgentReply>,
+    /// What the agent sends behind a raise must not overtake the pause.
+    pub raises: bool,
+}
+
+/// A message for the agent, and perhaps a later one.
+pub struct AgentReply {
+    pub text: String,
+    pub then: Option<BoxFuture<'static, AgentReply>>,
+}
+
+/// The agent's side of a connection.
+pub struct AgentHooks {
+    pub sentinels: Box<dyn SentinelHandler>,
+    pub user_agent: Option<String>,
+}

@@ -1,0 +1,121 @@
+//! One connection to a browser: the relay that carries an agent's traffic, and the handle through
+//! which handback sends its own commands on it and pauses it.
+//!
+//! The connection's task owns all of its state. Everything else reaches it by sending an [`Control`],
+//! so relaying takes no lock and crosses no channel.
+
+pub mod agent_hooks;
+mod browser_use;
+mod mux;
+mod outbox;
+mod peer;
+pub mod pump;
+mod redactor;
+pub mod router;
+mod session;
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::Instant,
+};
+
+use tokio::sync::{mpsc, oneshot};
+
+pub use self::session::{Attachment, Call, CdpError, Event, Session};
+use crate::{
+    cdp::TargetId,
+    handoff::{
+        pause::{Release, Scope},
+        tally::Tally,
+    },
+};
+
+#[derive(Debug)]
+pub enum Control {
+    Call(Call),
+    Pause {
+        pause: Pause,
+        role: Role,
+        settled: Done,
+    },
+    Release(Release, Done),
+    Navigated {
+        target: TargetId,
+        loader: String,
+    },
+    TabsUsed(oneshot::Sender<Vec<(TargetId, Instant)>>),
+    /// Closes both sides, telling the agent this reason.
+    Close(&'static str),
+}
+
+/// Dropped when the order has been carried out, or the connection is gone. The receiver of a
+/// broadcast order learns that all are done when its channel closes.
+pub type Done = mpsc::Sender<()>;
+
+#[derive(Debug, Clone)]
+pub struct Pause {
+    pub scope: Scope,
+    pub tally: Arc<Tally>,
+    pub prompts: mpsc::UnboundedSender<AgentPrompt>,
+}
+
+/// How a connection stands to a pause.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Bystander,
+    /// It was opened during the pause.
+    Joiner,
+    Raiser,
+    /// It raised by header, so its first real command waits, in whichever context.
+    HeaderRaiser,
+}
+
+/// An event that the browser sent on the agent's session and that the person must answer there:
+/// `Page.javascriptDialogOpening` (also one older than the handoff), `Page.javascriptDialogClosed`
+/// or a server's `Fetch.authRequired`. What is unanswered at the end goes to the agent.
+#[derive(Debug)]
+pub struct AgentPrompt {
+    /// The agent's session. Commands sent on it stay hidden from the agent.
+    pub session: Session,
+    pub target: TargetId,
+    pub event: Event,
+}
+
+#[derive(Debug, Clone)]
+pub struct RelayHandle {
+    controls: mpsc::UnboundedSender<Control>,
+    loss: Arc<OnceLock<String>>,
+}
+
+impl RelayHandle {
+    pub fn new() -> (Self, mpsc::UnboundedReceiver<Control>) {
+        let (controls, inbox) = mpsc::unbounded_channel();
+        (Self { controls, loss: Arc::default() }, inbox)
+    }
+
+    pub fn root(&self) -> Session {
+        Session::new(self.clone(), String::new())
+    }
+
+    pub async fn attach(&self, tab: &TargetId) -> Result<Attachment, CdpError> {
+        Attachment::open(self, tab).await
+    }
+
+    /// An order to a closed connection is dropped, which closes any reply channel in it.
+    pub fn control(&self, control: Control) {
+        self.controls.send(control).ok();
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.loss().is_none() && !self.controls.is_closed()
+    }
+
+    /// A sentence on what happened, if it was the browser's side that failed.
+    pub fn loss(&self) -> Option<&str> {
+        self.loss.get().map(String::as_str)
+    }
+
+    pub async fn closed(&self) {
+        self.controls.closed().await;
+    }
+}

@@ -1,0 +1,301 @@
+//! Moves the bytes of one connection: both sockets, its orders and its timers, in one task.
+//!
+//! Each pass reads all that is ready and then flushes once, so a burst costs one write. A side is
+//! read only while the other's outbox has room, which passes backpressure on.
+
+use std::{
+    future::poll_fn,
+    pin::Pin,
+    task::{Context, Poll},
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, OptionFuture, join},
+};
+use tokio::{
+    sync::mpsc,
+    time::{Sleep, sleep_until, timeout},
+};
+use tokio_tungstenite::tungstenite::{
+    Message,
+    protocol::{CloseFrame, frame::coding::CloseCode},
+};
+
+pub use super::peer::{agent_config, config};
+use super::{
+    Control,
+    outbox::Outbox,
+    peer::{End, Peer},
+    router::Router,
+};
+use crate::{
+    limits::Limits,
+    net::websocket::{ClientSocket, ClientStream, ServerSocket, ServerStream},
+    telemetry::{METRICS, UpstreamFault},
+};
+
+/// Some relays cut a link that has been idle for 15 seconds.
+const PING_EVERY: Duration = Duration::from_secs(5);
+/// How long the agent is kept after the browser has gone, for the answers that it is still owed.
+const LINGER: Duration = Duration::from_secs(3);
+/// Bytes that may wait for one side before the other is no longer read.
+const WINDOW: usize = 128 << 10;
+
+/// The agent's socket, and a message for it that is not ready yet.
+pub struct Arrival {
+    pub socket: ServerSocket,
+    pub later: Option<BoxFuture<'static, String>>,
+}
+
+fn closing(code: CloseCode, reason: &str) -> Option<CloseFrame> {
+    Some(CloseFrame { code, reason: reason.into() })
+}
+
+/// Runs the connection to its end. `arrival` gives the agent's socket once its upgrade is through;
+/// `None` from it closes the connection, which is how one without an agent ends.
+///
+/// Returns what is left to do: telling both peers, which may take a moment.
+pub async fn run(
+    router: Router,
+    controls: mpsc::UnboundedReceiver<Control>,
+    browser: ClientSocket,
+    arrival: BoxFuture<'static, Option<Arrival>>,
+    limits: &Limits,
+) -> impl Future + use<> {
+    let now = Instant::now();
+    let mut pump = Pump {
+        router,
+        controls,
+        browser: Some(Peer::new(browser, &METRICS.from_browser)),
+        agent: None,
+        arrival: Some(arrival),
+        timer: Box::pin(sleep_until(now.into())),
+        next_ping: now + PING_EVERY,
+        browser_heard: now,
+        farewell: None,
+        spare: limits.max_held_size,
+        patience: limits.browser_timeout,
+    };
+    let (for_agent, for_browser) = poll_fn(|cx| pump.poll(cx)).await;
+    let Pump { mut router, controls, browser, agent, arrival, .. } = pump;
+    let (to_agent, to_browser) =
+        (std::mem::take(&mut router.to_agent), std::mem::take(&mut router.to_browser));
+    drop((router, controls));
+    let agent = async {
+        // An agent whose upgrade is still under way may already have been told that it is connected.
+        let late = async { timeout(LINGER, arrival?).await.ok()? };
+        let agent = agent.or(late.await.map(|late| Peer::new(late.socket, &METRICS.from_agent)));
+        OptionFuture::from(agent.map(|peer| peer.close(to_agent, for_agent))).await
+    };
+    join(agent, OptionFuture::from(browser.map(|peer| peer.close(to_browser, for_browser))))
+}
+
+struct Pump {
+    router: Router,
+    controls: mpsc::UnboundedReceiver<Control>,
+    browser: Option<Peer<ClientStream>>,
+    agent: Option<Peer<ServerStream>>,
+    arrival: Option<BoxFuture<'static, Option<Arrival>>>,
+    timer: Pin<Box<Sleep>>,
+    next_ping: Instant,
+    browser_heard: Instant,
+    /// Once the browser has gone: the agent's close frame, and when it is sent at the latest.
+    farewell: Option<(Option<CloseFrame>, Instant)>,
+    /// Bytes that may wait for a slow agent while our sessions share its socket.
+    spare: usize,
+    patience: Duration,
+}
+
+/// The close frames for the agent and for the browser.
+type Closing = (Option<CloseFrame>, Option<CloseFrame>);
+
+impl Pump {
+    fn poll(&mut self, cx: &mut Context) -> Poll<Closing> {
+        loop {
+            match self.pass(cx) {
+                Ok(true) => {}
+                Ok(false) => return Poll::Pending,
+                Err(closing) => return Poll::Ready(closing),
+            }
+        }
+    }
+
+    /// Returns whether another pass could do more without being woken.
+    fn pass(&mut self, cx: &mut Context) -> Result<bool, Closing> {
+        let mut again = self.poll_timer(cx);
+        while let Poll::Ready(Some(control)) = self.controls.poll_recv(cx) {
+            if let Some(reason) = self.router.handle_control(control) {
+                while self.router.poll_tasks(cx) {}
+                return Err((closing(CloseCode::Away, reason), None));
+            }
+        }
+        if let Some(Poll::Ready(arrival)) =
+            self.arrival.as_mut().map(|arrival| arrival.poll_unpin(cx))
+        {
+            self.arrival = None;
+            let Arrival { socket, later } = arrival.ok_or((None, None))?;
+            later.into_iter().for_each(|later| self.router.send_later(later));
+            self.agent = Some(Peer::new(socket, &METRICS.from_agent));
+        }
+        again |= self.router.poll_tasks(cx);
+        let agent_waits = self.read_agent(cx, &mut again).map_err(agent_ended)?;
+        let browser_waits = self.serve_browser(cx).unwrap_or_else(|end| {
+            self.browser_ended(end);
+            again = true;
+            false
+        });
+        if let Some(agent) = &mut self.agent {
+            agent.write(cx, &mut self.router.to_agent).map_err(agent_ended)?;
+        }
+        if let Some((frame, latest)) = &self.farewell
+            && (!self.router.owes_answers() || *latest <= Instant::now())
+        {
+            return Err((frame.clone(), None));
+        }
+        Ok(again
+            || (agent_waits && self.may_read_agent())
+            || (browser_waits && self.may_read_browser())
+            || self.next_deadline() < self.timer.deadline().into_std())
+    }
+
+    fn may_read_agent(&self) -> bool {
+        let Router { to_agent, to_browser, .. } = &self.router;
+        self.router.is_ready()
+            && to_browser.bytes() < WINDOW
+            && to_agent.bytes() < self.spare.max(WINDOW)
+    }
+
+    fn may_read_browser(&self) -> bool {
+        let room = if self.router.carries_ours() { self.spare.max(WINDOW) } else { WINDOW };
+        self.router.to_agent.bytes() < room
+    }
+
+    /// Returns whether reading stopped for want of room, and so has not registered for a wake-up.
+    fn read_agent(&mut self, cx: &mut Context, again: &mut bool) -> Result<bool, End> {
+        while self.may_read_agent() {
+            let Some(agent) = &mut self.agent else { return Ok(false) };
+            let Poll::Ready(message) = agent.poll_read(cx) else {
+                return Ok(false);
+            };
+            self.router.agent_sent(message?);
+            *again |= self.router.owes_answers();
+        }
+        *again |= self.router.poll_tasks(cx);
+        Ok(true)
+    }
+
+    /// Writes to the browser and reads from it. Returns the same as [`Pump::read_agent`].
+    fn serve_browser(&mut self, cx: &mut Context) -> Result<bool, End> {
+        let Some(mut browser) = self.browser.take() else {
+            self.router.to_browser = Outbox::default();
+            return Ok(false);
+        };
+        let mut serve = || {
+            browser.write(cx, &mut self.router.to_browser)?;
+            let mut waits = true;
+            while waits && self.may_read_browser() {
+                match browser.poll_read(cx) {
+                    Poll::Ready(message) => self.router.browser_sent(message?),
+                    Poll::Pending => waits = false,
+                }
+            }
+            browser.heard |= waits;
+            browser.write(cx, &mut self.router.to_browser)?;
+            Ok(waits)
+        };
+        let served = serve();
+        self.browser = Some(browser);
+        served
+    }
+
+    fn next_deadline(&self) -> Instant {
+        let farewell = self.farewell.as_ref().map(|(_, latest)| *latest);
+        [self.router.next_deadline(), farewell]
+            .into_iter()
+            .flatten()
+            .fold(self.next_ping, Instant::min)
+    }
+
+    /// Returns whether it fired.
+    fn poll_timer(&mut self, cx: &mut Context) -> bool {
+        let deadline = self.next_deadline().into();
+        if self.timer.deadline() != deadline {
+            self.timer.as_mut().reset(deadline);
+        }
+        if self.timer.poll_unpin(cx).is_pending() {
+            return false;
+        }
+        let now = Instant::now();
+        self.router.tick(now);
+        if now >= self.next_ping {
+            self.next_ping =
+                now + PING_EVERY.min(self.patience / 3).max(Duration::from_millis(100));
+            self.keep_alive(now);
+        }
+        true
+    }
+
+    /// The agent is never timed out: a synchronous client answers no pings while it works.
+    fn keep_alive(&mut self, now: Instant) {
+        if let Some(agent) = self.agent.as_mut().filter(|_| self.router.to_agent.is_empty()) {
+            // Pings would pile up for it, and Node's `ws` hangs up when it owes 60. A pong keeps
+            // relays awake just as well, and needs no answer.
+            let beat = if std::mem::take(&mut agent.heard) { Message::Ping } else { Message::Pong };
+            self.router.to_agent.push(beat(Bytes::new()));
+        }
+        let Some(browser) = &mut self.browser else { return };
+        if std::mem::take(&mut browser.heard) {
+            self.browser_heard = now;
+        }
+        if now - self.browser_heard >= self.patience {
+            self.browser_ended(End::Silent);
+        } else if self.router.to_browser.is_empty() {
+            self.router.to_browser.push(Message::Ping(Bytes::new()));
+        }
+    }
+
+    fn browser_ended(&mut self, end: End) {
+        let (code, cause) = match &end {
+            End::Closed(_) => (CloseCode::Away, "The browser closed the connection."),
+            End::Lost => (CloseCode::Away, "The connection to the browser was lost."),
+            End::Silent => (CloseCode::Error, "The browser stopped answering (--browser-timeout)."),
+            End::TooLarge => {
+                (CloseCode::Size, "The browser sent a message over --max-message-size.")
+            }
+            End::Garbled => (
+                CloseCode::Error,
+                "The stream broke, as at Browserless's session timeout: raise its ?timeout= or TIMEOUT setting.",
+            ),
+        };
+        if !matches!(end, End::Closed(_)) {
+            METRICS.upstream_failed(UpstreamFault::Lost);
+            tracing::warn!("{cause}");
+        }
+        self.router.lose_browser(cause.into());
+        let frame = match end {
+            End::Closed(Some(frame)) => Some(frame),
+            _ => closing(code, cause),
+        };
+        if let Some(browser) = self.browser.take() {
+            tokio::spawn(browser.close(Outbox::default(), None));
+        }
+        self.farewell = Some((frame, Instant::now() + LINGER));
+    }
+}
+
+fn agent_ended(end: End) -> Closing {
+    match end {
+        End::Closed(frame) => (None, frame),
+        End::TooLarge => {
+            METRICS.refused(crate::handoff::Code::TooLarge);
+            (closing(CloseCode::Size, "The message is over --max-message-size."), None)
+        }
+        End::Garbled => {
+            (closing(CloseCode::Protocol, "That is not a valid WebSocket frame."), None)
+        }
+        End::Lost | End::Silent => (None, None),
+    }
+}
