@@ -74,10 +74,10 @@ struct Header {
 pub async fn watch(auto: Arc<AutoRaiser>, connection: Arc<Connection>) -> Result<(), CdpError> {
     let relay = &connection.relay;
     let TargetInfoReply { target_info: root } =
-        relay.root().call("Target.getTargetInfo", json!({})).await?;
+        relay.root().call_untyped("Target.getTargetInfo", json!({})).await?;
     let mut attachment = relay.attach(&root.target_id).await?;
     let documents = json!({"patterns": [{"resourceType": "Document", "requestStage": "Response"}]});
-    attachment.browser.call::<Value>("Fetch.enable", documents).await?;
+    attachment.browser.call_untyped::<Value>("Fetch.enable", documents).await?;
     tokio::spawn(async move {
         // The whole attachment must live here: dropping any of it detaches.
         let attachment = &mut attachment;
@@ -88,7 +88,7 @@ pub async fn watch(auto: Arc<AutoRaiser>, connection: Arc<Connection>) -> Result
             tokio::spawn(async move {
                 consider(&auto, &connection, &paused).await;
                 let request = json!({"requestId": paused.request_id});
-                drop(session.call::<Value>("Fetch.continueRequest", request));
+                drop(session.call_untyped::<Value>("Fetch.continueRequest", request));
             });
         }
     });

@@ -84,7 +84,7 @@ impl Watcher {
         // Only the start and end of requests matter, so the browser need keep no bodies.
         let small =
             json!({"maxTotalBufferSize": 1, "maxResourceBufferSize": 1, "maxPostDataSize": 1});
-        drop(attachment.page.call::<Value>("Network.enable", small));
+        drop(attachment.page.call_untyped::<Value>("Network.enable", small));
         // A marked response is held until then, and nothing can be looked at while it is.
         self.starting.take_if(|_| self.settling.has_met_a_wall());
         let mut finder = WallFinder::new(attachment);

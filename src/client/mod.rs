@@ -220,9 +220,9 @@ impl Client {
         };
         let mut tab = registry.open_tab(&TabHint::default(), &TabChoice::default()).await?;
         let attachment = &mut tab.attachment;
-        attachment.page.call::<Value>("Page.enable", json!({})).await?;
+        attachment.page.call_untyped::<Value>("Page.enable", json!({})).await?;
         let opened: Value =
-            attachment.page.call("Page.navigate", json!({"url": url.as_str()})).await?;
+            attachment.page.call_untyped("Page.navigate", json!({"url": url.as_str()})).await?;
         // An HTTP sign-in or an error page is still something for a person to see.
         let is_shown = |fault: &&str| fault.contains("AUTH") || fault.contains("RESPONSE_CODE");
         if let Some(fault) = opened["errorText"].as_str().filter(|fault| !is_shown(fault)) {

@@ -37,10 +37,11 @@ struct ProbeReply {
 impl World {
     async fn open(session: &Session, frame: &str) -> Result<Self, CdpError> {
         let world = json!({"frameId": frame, "worldName": crate::cdp::WORLD_NAME});
-        let world: Value = session.call("Page.createIsolatedWorld", world).await?;
+        let world: Value = session.call_untyped("Page.createIsolatedWorld", world).await?;
         let context = world["executionContextId"].as_i64().ok_or(CdpError::Unreadable)?;
         let script = json!({"expression": SCRIPT, "contextId": context, "silent": true});
-        let probe = object_id(&result_of(session.call("Runtime.evaluate", script).await?)?)?;
+        let probe =
+            object_id(&result_of(session.call_untyped("Runtime.evaluate", script).await?)?)?;
         Ok(Self { session: session.clone(), context, probe })
     }
 
@@ -76,11 +77,11 @@ impl World {
     async fn look_inside(&self, key: ElementKey) -> Result<(), CdpError> {
         let element = object_id(&self.invoke("elementOf", json!([{"value": key}]), false).await?)?;
         let element = json!({"objectId": element, "depth": 0, "pierce": true});
-        let described = self.session.call::<Value>("DOM.describeNode", element.clone());
-        drop(
-            self.session
-                .call::<Value>("Runtime.releaseObject", json!({"objectId": element["objectId"]})),
-        );
+        let described = self.session.call_untyped::<Value>("DOM.describeNode", element.clone());
+        drop(self.session.call_untyped::<Value>(
+            "Runtime.releaseObject",
+            json!({"objectId": element["objectId"]}),
+        ));
         let node = described.await?["node"].take();
         let root = &node["shadowRoots"][0];
         let root = match root["backendNodeId"].as_i64() {
@@ -95,7 +96,7 @@ impl World {
 
     async fn resolve(&self, backend_node: i64) -> Result<String, CdpError> {
         let node = json!({"backendNodeId": backend_node, "executionContextId": self.context});
-        object_id(&self.session.call::<Value>("DOM.resolveNode", node).await?["object"])
+        object_id(&self.session.call_untyped::<Value>("DOM.resolveNode", node).await?["object"])
     }
 
     async fn invoke(&self, method: &str, args: Value, by_value: bool) -> Result<Value, CdpError> {
@@ -106,7 +107,7 @@ impl World {
             "returnByValue": by_value,
             "silent": true,
         });
-        result_of(self.session.call("Runtime.callFunctionOn", call).await?)
+        result_of(self.session.call_untyped("Runtime.callFunctionOn", call).await?)
     }
 }
 

@@ -133,11 +133,13 @@ impl WatchedFrame {
         let mut found = self.worlds.ask((&session, id), "walls", args.clone()).await;
         if matches!(found, Err(CdpError::Browser(_))) && self.own.take().is_none() {
             // A frame becomes a target only once someone has listed it.
-            drop(
-                browser.call::<Value>("Target.getTargets", json!({"filter": [{"type": "iframe"}]})),
-            );
+            drop(browser.call_untyped::<Value>(
+                "Target.getTargets",
+                json!({"filter": [{"type": "iframe"}]}),
+            ));
             let attach = json!({"targetId": id, "flatten": true});
-            let SessionRef { session_id } = browser.call("Target.attachToTarget", attach).await?;
+            let SessionRef { session_id } =
+                browser.call_untyped("Target.attachToTarget", attach).await?;
             session = self.own.insert(browser.child(&session_id)).clone();
             found = self.worlds.ask((&session, id), "walls", args.clone()).await;
         }

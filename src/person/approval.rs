@@ -179,10 +179,11 @@ fn capture(place: TabSessions, delay: Duration) -> BoxFuture<'static, PageCaptur
     async move {
         sleep(delay).await;
         let page = &place.page;
-        let info = page.call::<TargetInfoReply>("Target.getTargetInfo", json!({})).await;
+        let info = page.call_untyped::<TargetInfoReply>("Target.getTargetInfo", json!({})).await;
         let url = info.ok().map(|described| described.target_info.url);
         let origin = handoff::origin(url.as_deref().unwrap_or_default());
-        let tree = timeout(CAPTURE_TIME, page.call::<Value>("Page.getFrameTree", json!({}))).await;
+        let tree =
+            timeout(CAPTURE_TIME, page.call_untyped::<Value>("Page.getFrameTree", json!({}))).await;
         let loader = tree
             .ok()
             .and_then(Result::ok)

@@ -68,7 +68,7 @@ impl TabSessions {
             (window_of(browser, &other).await == window).then_some(())?;
             let attach = json!({"targetId": other, "flatten": true});
             let SessionRef { session_id } =
-                browser.call("Target.attachToTarget", attach).await.ok()?;
+                browser.call_untyped("Target.attachToTarget", attach).await.ok()?;
             let visible = is_visible(&browser.child(&session_id), &other).await;
             send_and_forget(browser, "Target.detachFromTarget", json!({"sessionId": session_id}));
             visible?.then_some(other)
@@ -83,11 +83,12 @@ pub fn activate(
     browser: &Session,
     tab: &TargetId,
 ) -> impl Future<Output = Result<IgnoredAny, CdpError>> + use<> {
-    browser.call("Target.activateTarget", json!({"targetId": tab}))
+    browser.call_untyped("Target.activateTarget", json!({"targetId": tab}))
 }
 
 async fn window_of(browser: &Session, tab: &TargetId) -> Option<i64> {
-    let window = browser.call::<Value>("Browser.getWindowForTarget", json!({"targetId": tab}));
+    let window =
+        browser.call_untyped::<Value>("Browser.getWindowForTarget", json!({"targetId": tab}));
     window.await.ok()?["windowId"].as_i64()
 }
 

@@ -171,7 +171,8 @@ impl InputDevices {
 
     fn send(&self, method: &str, params: Value) -> Handled {
         let Some(page) = &self.page else { return async {}.boxed() };
-        let (answer, progress) = (page.call::<IgnoredAny>(method, params), self.progress.clone());
+        let (answer, progress) =
+            (page.call_untyped::<IgnoredAny>(method, params), self.progress.clone());
         async move {
             if let Ok(Ok(_)) = tokio::time::timeout(PATIENCE, answer).await {
                 progress.send_replace(());

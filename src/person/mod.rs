@@ -84,7 +84,7 @@ impl Drop for PersonSession {
 
 /// Sends a command whose answer changes nothing.
 fn send_and_forget(session: &Session, method: &str, params: Value) {
-    drop(session.call::<IgnoredAny>(method, params));
+    drop(session.call_untyped::<IgnoredAny>(method, params));
 }
 
 /// Empty if the connection has closed, which its events will tell.
@@ -94,7 +94,7 @@ async fn targets(browser: &Session) -> Vec<TargetInfo> {
     struct TargetList {
         target_infos: Vec<TargetInfo>,
     }
-    let listed = browser.call::<TargetList>("Target.getTargets", json!({})).await;
+    let listed = browser.call_untyped::<TargetList>("Target.getTargets", json!({})).await;
     listed.map(|listed| listed.target_infos).unwrap_or_default()
 }
 
@@ -106,7 +106,7 @@ async fn screenshot(page: &Session, format: &str, quality: u8) -> Result<Bytes, 
         data: String,
     }
     let params = json!({"format": format, "quality": quality});
-    let captured: ScreenshotReply = page.call("Page.captureScreenshot", params).await?;
+    let captured: ScreenshotReply = page.call_untyped("Page.captureScreenshot", params).await?;
     BASE64_STANDARD.decode(captured.data).map(Bytes::from).map_err(|_| CdpError::Unreadable)
 }
 

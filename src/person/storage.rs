@@ -64,7 +64,7 @@ pub fn read(page: &Session, origin: &str) -> impl Future<Output = Option<Items>>
         entries: Items,
     }
     let id = json!({"storageId": {"storageKey": format!("{origin}/"), "isLocalStorage": true}});
-    let read = page.call::<Read>("DOMStorage.getDOMStorageItems", id);
+    let read = page.call_untyped::<Read>("DOMStorage.getDOMStorageItems", id);
     async move { Some(read.await.ok()?.entries) }
 }
 
@@ -99,7 +99,7 @@ impl Storage {
         }
         // Deprecated for `Storage.getCookies`, which needs a context's id, and so does not work on
         // a socket to a single page.
-        let jar: CookieList = page.call("Network.getAllCookies", json!({})).await?;
+        let jar: CookieList = page.call_untyped("Network.getAllCookies", json!({})).await?;
         let cookies: Vec<_> = jar.cookies.into_iter().map(Cookie::for_playwright).collect();
         Ok(json!({"cookies": cookies, "origins": self.origins()}))
     }

@@ -249,7 +249,8 @@ impl<'a> AttachedTakeover<'a> {
     /// Asks for what no event tells of a tab's present page.
     fn read_tab(&mut self, id: &TargetId) -> Option<()> {
         let tab = self.tabs.find(|tab| tab.id == *id)?;
-        let (id, history) = (id.clone(), tab.session.call("Page.getNavigationHistory", json!({})));
+        let (id, history) =
+            (id.clone(), tab.session.call_untyped("Page.getNavigationHistory", json!({})));
         self.chores
             .push(async move { Some(BackgroundResult::History(id, history.await.ok()?)) }.boxed());
         if self.handle.brief.options.storage_state {
@@ -361,7 +362,7 @@ impl<'a> AttachedTakeover<'a> {
         let reflowed = self.tabs.iter().filter(|_| self.handle.brief.options.mobile.is_some());
         let clear = "Emulation.clearDeviceMetricsOverride";
         let cleared: Vec<_> =
-            reflowed.map(|tab| tab.session.call::<IgnoredAny>(clear, json!({}))).collect();
+            reflowed.map(|tab| tab.session.call_untyped::<IgnoredAny>(clear, json!({}))).collect();
         let front = front.filter(|_| self.handle.has_fronted());
         join(
             join_all(cleared),

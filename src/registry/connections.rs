@@ -60,7 +60,8 @@ impl From<Arc<Connection>> for ConnectionLease {
 
 impl Connection {
     pub async fn describe(&self, target: &TargetId) -> Result<TargetInfo, CdpError> {
-        let described = self.relay.root().call("Target.getTargetInfo", json!({"targetId": target}));
+        let described =
+            self.relay.root().call_untyped("Target.getTargetInfo", json!({"targetId": target}));
         described.await.map(|TargetInfoReply { target_info }| target_info)
     }
 }

@@ -227,7 +227,8 @@ async fn scope(
 ) -> Result<(Scope, Option<ContextId>), CdpError> {
     let (browser, target) = (&tab.attachment.browser, &tab.attachment.tab);
     let contexts = browser.contexts();
-    let window = browser.call::<Value>("Browser.getWindowForTarget", json!({"targetId": target}));
+    let window =
+        browser.call_untyped::<Value>("Browser.getWindowForTarget", json!({"targetId": target}));
     let (contexts, window) = tokio::join!(contexts, window);
     let window = match window {
         Err(gone @ (CdpError::Timeout | CdpError::Closed)) => return Err(gone),

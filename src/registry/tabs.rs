@@ -167,7 +167,7 @@ async fn browsers(connections: Vec<Arc<Connection>>) -> Result<Vec<Browser>, Ref
         target_infos: Vec<TargetInfo>,
     }
     let ask = |one: &Arc<Connection>| {
-        one.relay.root().call::<TargetsReply>("Target.getTargets", json!({}))
+        one.relay.root().call_untyped::<TargetsReply>("Target.getTargets", json!({}))
     };
     let answers = join_all(connections.iter().map(ask)).await;
     let (mut browsers, is_alone) = (Vec::<Browser>::new(), connections.len() == 1);

@@ -323,7 +323,7 @@ impl Router {
 }
 
 async fn locate(root: Session, target: TargetId) -> Finished {
-    let place = match root.call("Target.getTargetInfo", json!({"targetId": target})).await {
+    let place = match root.call_untyped("Target.getTargetInfo", json!({"targetId": target})).await {
         Ok(TargetInfoReply { target_info }) => {
             target_info.browser_context_id.map_or(TargetLocation::Anywhere, TargetLocation::In)
         }

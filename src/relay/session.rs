@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use chromiumoxide_types::Command;
 use futures_util::FutureExt;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
@@ -77,15 +77,27 @@ impl Session {
         Self::new(self.relay.clone(), id.as_ref().into())
     }
 
+    /// For a command whose reply says only that it worked.
     pub fn send<C: Command>(
         &self,
         command: C,
-    ) -> impl Future<Output = Result<C::Response, CdpError>> + use<C> {
-        self.call(&command.identifier(), json!(command))
+    ) -> impl Future<Output = Result<(), CdpError>> + use<C> {
+        self.call::<IgnoredAny, C>(command).map(|reply| reply.map(drop))
     }
 
-    /// For parameters that the typed commands lack, and replies whose types change between versions.
-    pub fn call<T: DeserializeOwned>(
+    pub fn send_and_forget(&self, command: impl Command) {
+        drop(self.send(command));
+    }
+
+    /// `T` names only the fields that the caller reads, as whole replies differ between browsers.
+    pub fn call<T: DeserializeOwned, C: Command>(
+        &self,
+        command: C,
+    ) -> impl Future<Output = Result<T, CdpError>> + use<T, C> {
+        decoded(self.queue(&command.identifier(), &json!(command), None))
+    }
+
+    pub fn call_untyped<T: DeserializeOwned>(
         &self,
         method: &str,
         params: Value,
@@ -95,7 +107,7 @@ impl Session {
 
     /// Empty where the browser will not say, as on a page socket.
     pub fn contexts(&self) -> impl Future<Output = Contexts> + use<> {
-        self.call("Target.getBrowserContexts", json!({})).map(Result::unwrap_or_default)
+        self.call_untyped("Target.getBrowserContexts", json!({})).map(Result::unwrap_or_default)
     }
 
     pub(super) fn detach(&self, child: &str) {
@@ -173,7 +185,7 @@ impl Attachment {
         let detach = Detach(browser.clone());
         let page = match is_page {
             true => top,
-            false => browser.call("Target.attachToTarget", attach.clone()).await?,
+            false => browser.call_untyped("Target.attachToTarget", attach.clone()).await?,
         };
         let page = root.child(&page.session_id);
         Ok(Self { tab: tab.clone(), page, browser, events, _detach: detach })

@@ -222,7 +222,7 @@ impl InputLoop {
         let files: Vec<_> = files.iter().map(|file| (&file.name, &file.mime, file.size)).collect();
         world.tell("expectFiles", json!([key, files])).await?;
         let stand_in = json!({"backendNodeId": node, "files": [NO_FILE]});
-        world.session.call::<IgnoredAny>("DOM.setFileInputFiles", stand_in).await.map(drop)
+        world.session.call_untyped::<IgnoredAny>("DOM.setFileInputFiles", stand_in).await.map(drop)
     }
 
     fn offer(&mut self, chooser: Chooser) {

@@ -63,7 +63,7 @@ impl Recorder {
             "maxHeight": MAX_SIDE,
             "sendLastFrame": true,
         });
-        let answer = self.session.call::<IgnoredAny>("Page.startScreencast", options);
+        let answer = self.session.call_untyped::<IgnoredAny>("Page.startScreencast", options);
         self.answer = Some(self.runtime.spawn(answer.map(|answer| answer.is_ok())));
         self.schedule.started(now);
         self.owed.clear();
