@@ -3,10 +3,15 @@
 //! Either may reach only the agent's session: a dialog that is older than ours, and a sign-in when
 //! the agent intercepts requests. It is then borrowed, and answered there.
 
+use chromiumoxide_cdp::cdp::browser_protocol::{
+    fetch::{
+        AuthChallengeResponse, AuthChallengeResponseResponse as AuthAnswer, ContinueWithAuthParams,
+    },
+    page::HandleJavaScriptDialogParams,
+};
 use serde::Deserialize;
-use serde_json::json;
 
-use super::{ViewerHandle, send_and_forget};
+use super::ViewerHandle;
 use crate::{
     cdp::TargetId,
     handoff::{self, life},
@@ -22,7 +27,7 @@ struct OpenDialog {
     prompt: Prompt,
     tab: TargetId,
     session: Session,
-    agent_prompts: bool,
+    on_agents_session: bool,
     /// The paused request, for a sign-in.
     request: Option<String>,
 }
@@ -75,26 +80,33 @@ impl Dialogs {
         tab: &TargetId,
         session: Session,
         event: &Event,
-        agent_prompts: bool,
-    ) -> Option<()> {
+        on_agents_session: bool,
+    ) {
         let cut = |text: String| text.chars().take(MOST_CHARS).collect::<String>();
         let (origin, ask, request) = if event.method == "Fetch.authRequired" {
-            let AuthRequired { request_id, auth_challenge: challenge } = event.parse()?;
+            let Some(AuthRequired { request_id, auth_challenge: challenge }) = event.parse() else {
+                return;
+            };
             // A proxy's password is the operator's or the agent's to give.
             if challenge.source.as_deref() == Some("Proxy") || self.open.len() >= MOST_OPEN {
-                continue_with_auth(&session, &request_id, json!({"response": "Default"}));
-                return None;
+                return continue_with_auth(
+                    &session,
+                    &request_id,
+                    AuthChallengeResponse::new(AuthAnswer::Default),
+                );
             }
             (challenge.origin, Ask::Auth { realm: cut(challenge.realm) }, Some(request_id))
         } else {
-            match (agent_prompts, self.heard.contains(tab)) {
-                (true, true) => return None,
+            match (on_agents_session, self.heard.contains(tab)) {
+                (true, true) => return,
                 (false, false) => self.heard.push(tab.clone()),
                 _ => {}
             }
             let old = self.open.iter().position(|open| open.tab == *tab && open.request.is_none());
             let old = old.map(|place| self.open.remove(place));
-            let Opening { url, message, kind, default_prompt } = event.parse()?;
+            let Some(Opening { url, message, kind, default_prompt }) = event.parse() else {
+                return;
+            };
             let ask = match (kind.as_str(), cut(message)) {
                 ("confirm", message) => Ask::Confirm { message },
                 ("prompt", message) => Ask::Prompt { message, value: cut(default_prompt) },
@@ -103,43 +115,52 @@ impl Dialogs {
             };
             // The same dialog from another session keeps its id, which the viewer may already have.
             if let Some(old) = old.filter(|old| old.prompt.ask == ask) {
-                self.open.insert(0, OpenDialog { session, agent_prompts, ..old });
-                return None;
+                self.open.insert(0, OpenDialog { session, on_agents_session, ..old });
+                return;
             }
             (url, ask, None)
         };
         let prompt = self.handle.prompt(handoff::origin(&origin), ask);
-        self.open.push(OpenDialog { prompt, tab: tab.clone(), session, agent_prompts, request });
-        Some(())
+        self.open.push(OpenDialog {
+            prompt,
+            tab: tab.clone(),
+            session,
+            on_agents_session,
+            request,
+        });
     }
 
-    pub fn reply(&mut self, reply: &PromptReply) -> Option<()> {
-        let place = self.open.iter().position(|open| open.prompt.id == reply.id)?;
-        self.handle.brief.tell(life::LifeEvent::Touched).then_some(())?;
+    pub fn reply(&mut self, reply: &PromptReply) {
+        let Some(place) = self.open.iter().position(|open| open.prompt.id == reply.id) else {
+            return;
+        };
+        if !self.handle.brief.tell(life::LifeEvent::Touched) {
+            return;
+        }
         let open = self.open.remove(place);
         if open.request.is_none() {
-            let answer = json!({"accept": reply.accept, "promptText": reply.text});
-            send_and_forget(&open.session, "Page.handleJavaScriptDialog", answer);
-            return Some(());
+            let (accept, prompt_text) = (reply.accept, Some(reply.text.clone()));
+            return open
+                .session
+                .send_and_forget(HandleJavaScriptDialogParams { accept, prompt_text });
         }
-        let PromptReply { username, password, .. } = reply;
-        let response = if reply.accept {
-            self.handle.brief.secrets.credentials(username, password);
-            json!({"response": "ProvideCredentials", "username": username, "password": password})
-        } else {
-            json!({"response": "CancelAuth"})
-        };
+        let mut response = AuthChallengeResponse::new(AuthAnswer::CancelAuth);
+        if reply.accept {
+            self.handle.brief.secrets.credentials(&reply.username, &reply.password);
+            response.response = AuthAnswer::ProvideCredentials;
+            response.username = Some(reply.username.clone());
+            response.password = Some(reply.password.clone());
+        }
         // As in a browser, one answer serves every request that waits for the same realm.
         let alike = |other: &mut OpenDialog| {
             (&other.prompt.origin, &other.prompt.ask) == (&open.prompt.origin, &open.prompt.ask)
         };
         let others: Vec<_> = self.open.extract_if(.., alike).collect();
         for OpenDialog { session, request, .. } in others.iter().chain([&open]) {
-            request
-                .iter()
-                .for_each(|request| continue_with_auth(session, request, response.clone()));
+            if let Some(request) = request {
+                continue_with_auth(session, request, response.clone());
+            }
         }
-        Some(())
     }
 
     /// A tab has closed, or has left the document that asked.
@@ -150,23 +171,20 @@ impl Dialogs {
     /// Cancels what only our session could answer: detaching would leave the page stuck for good.
     /// What is borrowed goes back to the agent. Returns whether the pages can run again.
     pub fn close(&mut self) -> bool {
-        for open in self.open.extract_if(.., |open| !open.agent_prompts) {
+        for open in self.open.extract_if(.., |open| !open.on_agents_session) {
             match open.request {
-                Some(request) => {
-                    continue_with_auth(&open.session, &request, json!({"response": "CancelAuth"}))
-                }
-                None => send_and_forget(
+                Some(request) => continue_with_auth(
                     &open.session,
-                    "Page.handleJavaScriptDialog",
-                    json!({"accept": false}),
+                    &request,
+                    AuthChallengeResponse::new(AuthAnswer::CancelAuth),
                 ),
+                None => open.session.send_and_forget(HandleJavaScriptDialogParams::new(false)),
             }
         }
         self.open.is_empty()
     }
 }
 
-fn continue_with_auth(session: &Session, request: &str, response: serde_json::Value) {
-    let params = json!({"requestId": request, "authChallengeResponse": response});
-    send_and_forget(session, "Fetch.continueWithAuth", params);
+fn continue_with_auth(session: &Session, request: &str, response: AuthChallengeResponse) {
+    session.send_and_forget(ContinueWithAuthParams::new(request.to_owned(), response));
 }

@@ -3,12 +3,12 @@
 
 use std::time::Duration;
 
+use chromiumoxide_cdp::cdp::browser_protocol::{browser::GetWindowForTargetParams, target};
 use futures_util::future::join_all;
-use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::{send_and_forget, targets};
+use super::targets;
 use crate::{
     cdp::{TargetId, targets::SessionRef},
     page::probe::Worlds,
@@ -65,12 +65,13 @@ impl TabSessions {
         }
         let window = window_of(browser, tab).await;
         let if_in_front = async |other: TargetId| {
-            (window_of(browser, &other).await == window).then_some(())?;
-            let attach = json!({"targetId": other, "flatten": true});
-            let SessionRef { session_id } =
-                browser.call_untyped("Target.attachToTarget", attach).await.ok()?;
+            if window_of(browser, &other).await != window {
+                return None;
+            }
+            let SessionRef { session_id } = browser.call(attach_to(&other)).await.ok()?;
             let visible = is_visible(&browser.child(&session_id), &other).await;
-            send_and_forget(browser, "Target.detachFromTarget", json!({"sessionId": session_id}));
+            browser
+                .send_and_forget(target::DetachFromTargetParams { session_id: Some(session_id) });
             visible?.then_some(other)
         };
         let asked: Vec<_> =
@@ -82,13 +83,17 @@ impl TabSessions {
 pub fn activate(
     browser: &Session,
     tab: &TargetId,
-) -> impl Future<Output = Result<IgnoredAny, CdpError>> + use<> {
-    browser.call_untyped("Target.activateTarget", json!({"targetId": tab}))
+) -> impl Future<Output = Result<(), CdpError>> + use<> {
+    browser.send(target::ActivateTargetParams::new(tab.clone()))
+}
+
+pub fn attach_to(tab: &TargetId) -> target::AttachToTargetParams {
+    target::AttachToTargetParams { target_id: tab.clone(), flatten: Some(true) }
 }
 
 async fn window_of(browser: &Session, tab: &TargetId) -> Option<i64> {
     let window =
-        browser.call_untyped::<Value>("Browser.getWindowForTarget", json!({"targetId": tab}));
+        browser.call::<Value, _>(GetWindowForTargetParams { target_id: Some(tab.clone()) });
     window.await.ok()?["windowId"].as_i64()
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A [`PersonSession`] serves one handoff, and the human port reaches it through its [`ViewerHandle`]. In a takeover
 //! two things run side by side: `takeover` follows the browser's events and never waits for a page,
-//! and `driver` carries out input in order, waiting as long as that takes.
+//! and `input_loop` carries out input in order, waiting as long as that takes.
 
 mod approval;
 mod backlog;
@@ -22,8 +22,11 @@ mod viewer_handle;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
+use chromiumoxide_cdp::cdp::browser_protocol::{
+    page::CaptureScreenshotParams, target::GetTargetsParams,
+};
 use serde::{Deserialize, de::IgnoredAny};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::{Semaphore, mpsc};
 
 use self::{approval::Approval, takeover::Takeover};
@@ -55,14 +58,15 @@ impl PersonSession {
         agent_prompts: mpsc::UnboundedReceiver<AgentPrompt>,
     ) -> (Self, ViewerHandle) {
         let (handle, jobs, orders) = ViewerHandle::new(brief);
-        let kind = match handle.brief.rights.view {
-            true => SessionKind::Takeover(Box::new(Takeover::new(
+        let kind = if handle.brief.rights.view {
+            SessionKind::Takeover(Box::new(Takeover::new(
                 handle.clone(),
                 jobs,
                 orders,
                 agent_prompts,
-            ))),
-            false => SessionKind::Approval(Approval::new(handle.clone())),
+            )))
+        } else {
+            SessionKind::Approval(Approval::new(handle.clone()))
         };
         (Self { handle: handle.clone(), kind }, handle)
     }
@@ -94,7 +98,7 @@ async fn targets(browser: &Session) -> Vec<TargetInfo> {
     struct TargetList {
         target_infos: Vec<TargetInfo>,
     }
-    let listed = browser.call_untyped::<TargetList>("Target.getTargets", json!({})).await;
+    let listed = browser.call::<TargetList, _>(GetTargetsParams::default()).await;
     listed.map(|listed| listed.target_infos).unwrap_or_default()
 }
 
@@ -105,8 +109,12 @@ async fn screenshot(page: &Session, format: &str, quality: u8) -> Result<Bytes, 
     struct ScreenshotReply {
         data: String,
     }
-    let params = json!({"format": format, "quality": quality});
-    let captured: ScreenshotReply = page.call_untyped("Page.captureScreenshot", params).await?;
+    let params = CaptureScreenshotParams {
+        format: format.parse().ok(),
+        quality: Some(quality.into()),
+        ..Default::default()
+    };
+    let captured: ScreenshotReply = page.call(params).await?;
     BASE64_STANDARD.decode(captured.data).map(Bytes::from).map_err(|_| CdpError::Unreadable)
 }
 

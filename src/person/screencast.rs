@@ -99,7 +99,9 @@ impl Screencast {
         self.change(|state| {
             state.document += 1;
             // The new document may have been drawn already, or look just like the old one.
-            state.recorder.iter_mut().for_each(|recorder| recorder.restart(Instant::now()));
+            if let Some(recorder) = &mut state.recorder {
+                recorder.restart(Instant::now());
+            }
         });
     }
 
@@ -138,7 +140,9 @@ impl Screencast {
     pub fn input(&self) {
         let (mut state, now) = (self.0.lock(), Instant::now());
         state.news.input = Some(now);
-        state.recorder.iter_mut().for_each(|recorder| recorder.hurry(now));
+        if let Some(recorder) = &mut state.recorder {
+            recorder.hurry(now);
+        }
     }
 
     /// `None` if `view` shows another tab, document or size than the present one.
@@ -178,8 +182,12 @@ impl ScreencastShared {
         let mut due = Some(Instant::now());
         let mut warned = false;
         while let Some(news) = self.wait(due, stream.frame_gap()) {
-            news.frame.into_iter().for_each(|capture| stream.frame(capture));
-            news.input.into_iter().for_each(|at| stream.input(at));
+            if let Some(capture) = news.frame {
+                stream.frame(capture);
+            }
+            if let Some(at) = news.input {
+                stream.input(at);
+            }
             for took in news.acks.into_iter().filter_map(|(ack, at)| stream.acknowledge(ack, at)) {
                 METRICS.viewer_round_trip.observe(took.as_secs_f64());
             }

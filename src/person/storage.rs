@@ -6,7 +6,9 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use chromiumoxide_cdp::cdp::browser_protocol::dom_storage;
+use chromiumoxide_types::{Command, Method, MethodId};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::relay::{CdpError, Event, Session};
@@ -57,20 +59,40 @@ struct Cookie {
     partition_key: Option<Value>,
 }
 
+/// Deprecated for `Storage.getCookies`, which needs a context's id, and so does not work on a
+/// socket to a single page.
+#[derive(Serialize)]
+struct GetAllCookies {}
+
+impl Method for GetAllCookies {
+    fn identifier(&self) -> MethodId {
+        "Network.getAllCookies".into()
+    }
+}
+
+impl Command for GetAllCookies {
+    type Response = Value;
+}
+
 /// Reads the storage of the origin that `page` shows.
 pub fn read(page: &Session, origin: &str) -> impl Future<Output = Option<Items>> + use<> {
     #[derive(Deserialize)]
     struct Read {
         entries: Items,
     }
-    let id = json!({"storageId": {"storageKey": format!("{origin}/"), "isLocalStorage": true}});
-    let read = page.call_untyped::<Read>("DOMStorage.getDOMStorageItems", id);
+    let id = dom_storage::StorageId {
+        storage_key: Some(format!("{origin}/").into()),
+        ..dom_storage::StorageId::new(true)
+    };
+    let read = page.call::<Read, _>(dom_storage::GetDomStorageItemsParams::new(id));
     async move { Some(read.await.ok()?.entries) }
 }
 
 impl Storage {
     pub fn found(&mut self, origin: String, items: Items) {
-        self.origin(origin).into_iter().for_each(|origin| origin.read = items.clone());
+        if let Some(origin) = self.origin(origin) {
+            origin.read = items;
+        }
     }
 
     /// Takes a reading that is newer than every change.
@@ -97,9 +119,7 @@ impl Storage {
         struct CookieList {
             cookies: Vec<Cookie>,
         }
-        // Deprecated for `Storage.getCookies`, which needs a context's id, and so does not work on
-        // a socket to a single page.
-        let jar: CookieList = page.call_untyped("Network.getAllCookies", json!({})).await?;
+        let jar: CookieList = page.call(GetAllCookies {}).await?;
         let cookies: Vec<_> = jar.cookies.into_iter().map(Cookie::for_playwright).collect();
         Ok(json!({"cookies": cookies, "origins": self.origins()}))
     }

@@ -114,13 +114,12 @@ impl Tabs {
     pub fn remove(&mut self, session: &str) -> Option<PersonTab> {
         let place =
             self.all.iter().position(|tab| tab.session.id() == session).filter(|at| *at > 0)?;
-        let next = match place == self.active {
-            true => self.all[place].opener.clone(),
-            false => Some(self.active().id.clone()),
-        };
+        let in_view = self.active().id.clone();
         let gone = self.all.remove(place);
         self.active = 0;
-        next.iter().for_each(|next| self.select(next.as_ref()));
+        self.select(
+            gone.opener.as_ref().filter(|_| gone.id == in_view).unwrap_or(&in_view).as_ref(),
+        );
         Some(gone)
     }
 

@@ -7,13 +7,15 @@ mod events;
 
 use std::{collections::HashSet, time::Duration};
 
+use chromiumoxide_cdp::cdp::browser_protocol::{
+    dom_storage, emulation, fetch, inspector, network::ResourceType, page, target,
+};
 use futures_util::{
     FutureExt, StreamExt,
     future::{BoxFuture, join, join_all},
     stream::FuturesUnordered,
 };
-use serde::de::IgnoredAny;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::{
     sync::{mpsc, watch},
     time::{Instant, sleep_until, timeout_at},
@@ -25,7 +27,7 @@ use super::{
     focus::FrameTree,
     foreground::{self, TabSessions},
     input_loop::{Cues, FileChooser, Inbox, InputLoop},
-    qr, send_and_forget,
+    qr,
     storage::{self, Items, Storage},
     tabs::{History, PersonTab, Tabs},
     viewer_handle::{InputJob, UrgentInput},
@@ -46,7 +48,7 @@ const REFRONT: Duration = Duration::from_secs(1);
 /// What lasts from one connection to the next.
 pub(super) struct Takeover {
     handle: ViewerHandle,
-    driver: InputLoop,
+    input_loop: InputLoop,
     inbox: Inbox,
     orders: mpsc::Receiver<UrgentInput>,
     agent_prompts: mpsc::UnboundedReceiver<AgentPrompt>,
@@ -91,9 +93,18 @@ impl Takeover {
         orders: mpsc::Receiver<UrgentInput>,
         agent_prompts: mpsc::UnboundedReceiver<AgentPrompt>,
     ) -> Self {
-        let (driver, inbox, storage) =
+        let (input_loop, inbox, storage) =
             (InputLoop::new(handle.clone()), Inbox::new(jobs), Storage::default());
-        Self { handle, driver, inbox, orders, agent_prompts, storage, front: None, active: None }
+        Self {
+            handle,
+            input_loop,
+            inbox,
+            orders,
+            agent_prompts,
+            storage,
+            front: None,
+            active: None,
+        }
     }
 
     pub async fn run(&mut self, mut attachment: Attachment) -> Exit {
@@ -104,16 +115,16 @@ impl Takeover {
             () = handle.brief.ended(), if !handle.brief.options.storage_state => Vec::new(),
         };
         let (file_choosers, file_chooser_queue) = mpsc::channel(4);
-        let mut visit = AttachedTakeover::begin(
+        let mut attached = AttachedTakeover::begin(
             handle.clone(),
             &attachment,
             targets,
             &mut self.storage,
             file_choosers,
         );
-        visit.returning_to = self.active.take();
+        attached.returning_to = self.active.take();
         let cues =
-            Cues { frame_tree: visit.frame_tree.subscribe(), file_choosers: file_chooser_queue };
+            Cues { frame_tree: attached.frame_tree.subscribe(), file_choosers: file_chooser_queue };
 
         let following = async {
             loop {
@@ -122,41 +133,41 @@ impl Takeover {
                     event = attachment.events.recv() => match event {
                         None => return Exit::ConnectionLost,
                         Some(event) if event.method == "Page.screencastFrame" => {
-                            handle.screencast().into_iter().zip([event]).for_each(|(cast, event)| cast.frame(event));
+                            if let Some(cast) = handle.screencast() { cast.frame(event); }
                             continue;
                         }
-                        Some(event) if visit.is_the_end(&event) => return Exit::TabGone,
-                        Some(event) => drop(visit.follow(&event)),
+                        Some(event) if attached.is_the_end(&event) => return Exit::TabGone,
+                        Some(event) => attached.follow(&event),
                     },
-                    Some(agent_prompts) = self.agent_prompts.recv() => drop(visit.show_agent_prompt(agent_prompts)),
-                    Some(order) = self.orders.recv() => drop(visit.handle_urgent(order)),
-                    Some(done) = visit.chores.next() => drop(visit.take(done)),
-                    () = sleep_until(visit.refront_at), if visit.covered => visit.return_to_front(),
+                    Some(prompt) = self.agent_prompts.recv() => attached.show_agent_prompt(prompt),
+                    Some(order) = self.orders.recv() => attached.handle_urgent(order),
+                    Some(done) = attached.chores.next() => attached.take(done),
+                    () = sleep_until(attached.refront_at), if attached.covered => attached.return_to_front(),
                 }
-                visit.publish();
+                attached.publish();
             }
         };
         let exit = tokio::select! {
             biased;
             () = handle.brief.ended() => None,
             exit = following => Some(exit),
-            never = self.driver.run(&mut self.inbox, cues) => match never {},
+            never = self.input_loop.run(&mut self.inbox, cues) => match never {},
         };
 
         handle.set_picture_tab(None);
-        self.active = Some(visit.tabs.active().id.clone());
+        self.active = Some(attached.tabs.active().id.clone());
         if let Some(Exit::ConnectionLost) = exit {
             return Exit::ConnectionLost;
         }
         while let Ok(event) = attachment.events.try_recv() {
-            visit.follow(&event);
+            attached.follow(&event);
         }
-        let running = visit.dialogs.close();
+        let running = attached.dialogs.close();
         let [let_go_by, read_by, restored_by] =
             STEPS_MS.map(|ms| Instant::now() + Duration::from_millis(if running { ms } else { 0 }));
-        timeout_at(let_go_by, self.driver.finish()).await.ok();
-        let storage_state = visit.storage_state(read_by).await;
-        timeout_at(restored_by, visit.restore(self.front.as_ref())).await.ok();
+        timeout_at(let_go_by, self.input_loop.finish()).await.ok();
+        let storage_state = attached.storage_state(read_by).await;
+        timeout_at(restored_by, attached.restore(self.front.as_ref())).await.ok();
         exit.unwrap_or(Exit::Ended { storage_state })
     }
 
@@ -180,7 +191,7 @@ impl<'a> AttachedTakeover<'a> {
         let mut raised = PersonTab::new(attachment.tab.clone(), attachment.page.clone());
         let info = targets.iter().find(|target| target.target_id == raised.id);
         raised.url = info.map(|info| info.url.clone()).unwrap_or_default();
-        let mut visit = Self {
+        let mut attached = Self {
             browser: attachment.browser.clone(),
             frame_tree: watch::Sender::new(frame_tree_of(&raised, 0, false)),
             tabs: Tabs::new(raised),
@@ -195,62 +206,57 @@ impl<'a> AttachedTakeover<'a> {
             covered: false,
             refront_at: Instant::now(),
         };
-        visit.prepare_tab(&attachment.tab);
-        send_and_forget(
-            &visit.browser,
-            "Target.setDiscoverTargets",
-            json!({"discover": true, "filter": [{"type": "page"}]}),
-        );
-        visit.handle.set_picture_tab(Some(attachment.page.clone()));
-        visit.publish();
-        visit
+        attached.prepare_tab(&attachment.tab);
+        let pages = target::SetDiscoverTargetsParams { discover: true, filter: only("page") };
+        attached.browser.send_and_forget(pages);
+        attached.handle.set_picture_tab(Some(attachment.page.clone()));
+        attached.publish();
+        attached
     }
 
-    fn prepare_tab(&mut self, id: &TargetId) -> Option<()> {
-        let (page, brief) =
-            (self.tabs.find(|tab| tab.id == *id)?.session.clone(), &self.handle.brief);
+    fn prepare_tab(&mut self, id: &TargetId) {
+        let Some(tab) = self.tabs.find(|tab| tab.id == *id) else { return };
+        let (page, brief) = (tab.session.clone(), &self.handle.brief);
         self.prepare_frame(&page);
-        send_and_forget(&page, "Inspector.enable", json!({}));
+        page.send_and_forget(inspector::EnableParams {});
         if brief.rights.drive {
             // A sign-in prompt is reported only for a request that was paused first.
-            let documents = json!([{"resourceType": "Document"}]);
-            send_and_forget(
-                &page,
-                "Fetch.enable",
-                json!({"handleAuthRequests": true, "patterns": documents}),
-            );
+            let documents = fetch::RequestPattern::builder().resource_type(ResourceType::Document);
+            let enable = fetch::EnableParams::builder().pattern(documents.build());
+            page.send_and_forget(enable.handle_auth_requests(true).build());
         }
         if brief.options.storage_state {
-            send_and_forget(&page, "DOMStorage.enable", json!({}));
+            page.send_and_forget(dom_storage::EnableParams {});
         }
         if let Some(size) = brief.options.mobile {
             // `mobile: true` would shrink a page that has no viewport tag, and not reflow it.
-            let metrics = json!({"width": size.width, "height": size.height, "deviceScaleFactor": 0, "mobile": false});
-            send_and_forget(&page, "Emulation.setDeviceMetricsOverride", metrics);
+            page.send_and_forget(emulation::SetDeviceMetricsOverrideParams::new(
+                size.width,
+                size.height,
+                0.0,
+                false,
+            ));
         }
-        self.read_tab(id)
+        self.read_tab(id);
     }
 
     /// For a tab's own session and for each cross-site frame's.
     fn prepare_frame(&self, session: &Session) {
-        send_and_forget(session, "Page.enable", json!({}));
+        session.send_and_forget(page::EnableParams::default());
         if self.handle.brief.rights.drive {
-            send_and_forget(
-                session,
-                "Page.setInterceptFileChooserDialog",
-                json!({"enabled": true}),
-            );
-            let frames = json!([{"type": "iframe"}]);
-            let attach = json!({"autoAttach": true, "waitForDebuggerOnStart": false, "flatten": true, "filter": frames});
-            send_and_forget(session, "Target.setAutoAttach", attach);
+            session.send_and_forget(page::SetInterceptFileChooserDialogParams::new(true));
+            session.send_and_forget(target::SetAutoAttachParams {
+                flatten: Some(true),
+                filter: only("iframe"),
+                ..target::SetAutoAttachParams::new(true, false)
+            });
         }
     }
 
     /// Asks for what no event tells of a tab's present page.
-    fn read_tab(&mut self, id: &TargetId) -> Option<()> {
-        let tab = self.tabs.find(|tab| tab.id == *id)?;
-        let (id, history) =
-            (id.clone(), tab.session.call_untyped("Page.getNavigationHistory", json!({})));
+    fn read_tab(&mut self, id: &TargetId) {
+        let Some(tab) = self.tabs.find(|tab| tab.id == *id) else { return };
+        let (id, history) = (id.clone(), tab.session.call(page::GetNavigationHistoryParams {}));
         self.chores
             .push(async move { Some(BackgroundResult::History(id, history.await.ok()?)) }.boxed());
         if self.handle.brief.options.storage_state {
@@ -259,41 +265,44 @@ impl<'a> AttachedTakeover<'a> {
             self.chores
                 .push(async move { Some(BackgroundResult::Storage(origin, items.await?)) }.boxed());
         }
-        Some(())
     }
 
-    fn take(&mut self, done: Option<BackgroundResult>) -> Option<()> {
-        match done? {
-            BackgroundResult::Storage(origin, items) => self.storage.found(origin, items),
-            BackgroundResult::History(id, history) => {
-                self.tabs.find(|tab| tab.id == id)?.remember(history)
+    fn take(&mut self, done: Option<BackgroundResult>) {
+        match done {
+            Some(BackgroundResult::Storage(origin, items)) => self.storage.found(origin, items),
+            Some(BackgroundResult::History(id, history)) => {
+                if let Some(tab) = self.tabs.find(|tab| tab.id == id) {
+                    tab.remember(history);
+                }
             }
+            None => {}
         }
-        Some(())
     }
 
     fn return_to_front(&mut self) {
         (self.covered, self.refront_at) = (false, Instant::now() + REFRONT);
         if self.handle.screencast().is_some() {
-            send_and_forget(&self.tabs.active().session, "Page.bringToFront", json!({}));
+            self.tabs.active().session.send_and_forget(page::BringToFrontParams {});
         }
     }
 
-    fn handle_urgent(&mut self, order: UrgentInput) -> Option<()> {
+    fn handle_urgent(&mut self, order: UrgentInput) {
         let (tab, handle) = (self.tabs.active(), self.handle.clone());
-        let touch = || handle.brief.tell(life::LifeEvent::Touched).then_some(());
+        let touch = || handle.brief.tell(life::LifeEvent::Touched);
         match order {
-            UrgentInput::Reply(reply) => self.dialogs.reply(&reply)?,
+            UrgentInput::Reply(reply) => self.dialogs.reply(&reply),
             UrgentInput::SelectTab(id) => self.tabs.select(&id),
             UrgentInput::Back => {
-                let entry = json!({"entryId": tab.back?});
-                touch().map(|()| {
-                    send_and_forget(&tab.session, "Page.navigateToHistoryEntry", entry)
-                })?;
+                if let Some(entry) = tab.back
+                    && touch()
+                {
+                    tab.session.send_and_forget(page::NavigateToHistoryEntryParams::new(entry));
+                }
             }
-            UrgentInput::Reload => {
-                touch().map(|()| send_and_forget(&tab.session, "Page.reload", json!({})))?
+            UrgentInput::Reload if touch() => {
+                tab.session.send_and_forget(page::ReloadParams::default())
             }
+            UrgentInput::Reload => {}
             UrgentInput::ScanQr if qr::take_turn(&self.tabs.raised().id).is_err() => {
                 handle.refuse(ViewerError::TooSoon, "Wait two seconds between scans.");
             }
@@ -312,10 +321,9 @@ impl<'a> AttachedTakeover<'a> {
                 self.chores.push(reporting.boxed());
             }
         }
-        Some(())
     }
 
-    /// Brings the picture, the driver and the viewer up to date.
+    /// Brings the picture, the input loop and the viewer up to date.
     fn publish(&mut self) {
         let (tab, dialog) = (self.tabs.active(), self.dialogs.showing());
         self.frame_tree.send_if_modified(|frame_tree| {
@@ -360,15 +368,18 @@ impl<'a> AttachedTakeover<'a> {
     /// Sends at once. The future is for waiting until the browser has done it.
     fn restore(&self, front: Option<&TargetId>) -> impl Future + use<> {
         let reflowed = self.tabs.iter().filter(|_| self.handle.brief.options.mobile.is_some());
-        let clear = "Emulation.clearDeviceMetricsOverride";
-        let cleared: Vec<_> =
-            reflowed.map(|tab| tab.session.call_untyped::<IgnoredAny>(clear, json!({}))).collect();
+        let clear = || emulation::ClearDeviceMetricsOverrideParams {};
+        let cleared: Vec<_> = reflowed.map(|tab| tab.session.send(clear())).collect();
         let front = front.filter(|_| self.handle.has_fronted());
         join(
             join_all(cleared),
             join_all(front.map(|front| foreground::activate(&self.browser, front))),
         )
     }
+}
+
+fn only(kind: &str) -> Option<target::TargetFilter> {
+    Some(target::TargetFilter::new(vec![target::FilterEntry::builder().r#type(kind).build()]))
 }
 
 fn frame_tree_of(tab: &PersonTab, document: u64, blocked: bool) -> FrameTree {

@@ -6,14 +6,15 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use chromiumoxide_cdp::cdp::browser_protocol::page;
+use chromiumoxide_types::{Command, Method, MethodId};
 use futures_util::FutureExt;
-use serde::de::IgnoredAny;
-use serde_json::json;
+use serde::Serialize;
 use tokio::{runtime::Handle, task::JoinHandle};
 
 use super::schedule::{BURST, Schedule};
 use crate::cdp::SessionId;
-use crate::person::send_and_forget;
+
 use crate::relay::Session;
 use crate::stream::MAX_SIDE;
 
@@ -21,6 +22,25 @@ use crate::stream::MAX_SIDE;
 const QUALITY: u8 = 90;
 /// How often the answer to a start is looked for.
 const LISTEN: Duration = Duration::from_millis(10);
+
+/// With a parameter that is newer than the crate.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct StartScreencast {
+    #[serde(flatten)]
+    options: page::StartScreencastParams,
+    send_last_frame: bool,
+}
+
+impl Method for StartScreencast {
+    fn identifier(&self) -> MethodId {
+        self.options.identifier()
+    }
+}
+
+impl Command for StartScreencast {
+    type Response = page::StartScreencastReturns;
+}
 
 pub struct Recorder {
     session: Session,
@@ -45,7 +65,7 @@ impl Recorder {
             last_ack: now,
         };
         // A background tab draws nothing.
-        send_and_forget(&recorder.session, "Page.bringToFront", json!({}));
+        recorder.session.send_and_forget(page::BringToFrontParams {});
         recorder.restart(now);
         recorder
     }
@@ -55,15 +75,12 @@ impl Recorder {
     }
 
     pub fn restart(&mut self, now: Instant) {
-        send_and_forget(&self.session, "Page.stopScreencast", json!({}));
-        let options = json!({
-            "format": "jpeg",
-            "quality": QUALITY,
-            "maxWidth": MAX_SIDE,
-            "maxHeight": MAX_SIDE,
-            "sendLastFrame": true,
-        });
-        let answer = self.session.call_untyped::<IgnoredAny>("Page.startScreencast", options);
+        self.session.send_and_forget(page::StopScreencastParams {});
+        let options = page::StartScreencastParams::builder()
+            .format(page::StartScreencastFormat::Jpeg)
+            .quality(QUALITY);
+        let options = options.max_width(MAX_SIDE as i64).max_height(MAX_SIDE as i64).build();
+        let answer = self.session.send(StartScreencast { options, send_last_frame: true });
         self.answer = Some(self.runtime.spawn(answer.map(|answer| answer.is_ok())));
         self.schedule.started(now);
         self.owed.clear();
@@ -106,13 +123,13 @@ impl Recorder {
     fn acknowledge(&mut self, now: Instant) {
         self.last_ack = now;
         if let Some(start) = self.owed.pop_front() {
-            send_and_forget(&self.session, "Page.screencastFrameAck", json!({"sessionId": start}));
+            self.session.send_and_forget(page::ScreencastFrameAckParams::new(start));
         }
     }
 }
 
 impl Drop for Recorder {
     fn drop(&mut self) {
-        send_and_forget(&self.session, "Page.stopScreencast", json!({}));
+        self.session.send_and_forget(page::StopScreencastParams {});
     }
 }

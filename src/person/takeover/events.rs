@@ -1,20 +1,21 @@
-//! What each of the browser's events means for a takeover. `None` is an event that means nothing.
+//! What each of the browser's events means for a takeover.
 
 use std::time::Duration;
 
+use chromiumoxide_cdp::cdp::{browser_protocol::fetch, js_protocol::runtime};
 use futures_util::FutureExt;
 use serde::Deserialize;
-use serde_json::{Value, json};
+
 use tokio::time::sleep;
 
 use super::AttachedTakeover;
 use crate::{
     cdp::{
         TargetId,
-        targets::{Attached, TargetInfoReply},
+        targets::{Attached, TargetInfo, TargetInfoReply},
     },
     person::{
-        PageFrame, Report, ended_session, input_loop::FileChooser, send_and_forget, tabs::PersonTab,
+        PageFrame, Report, ended_session, foreground, input_loop::FileChooser, tabs::PersonTab,
     },
     relay::{AgentPrompt, Event},
 };
@@ -30,63 +31,71 @@ struct ChooserOpened {
     backend_node_id: Option<i64>,
 }
 
+/// The fields of small events, each of which has one of them.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct SmallEvent {
+    frame_id: String,
+    request_id: String,
+    visible: bool,
+}
+
 impl AttachedTakeover<'_> {
     pub(super) fn is_the_end(&self, event: &Event) -> bool {
         ended_session(event).is_some_and(|session| session == self.tabs.raised().session.id())
     }
 
-    pub(super) fn follow(&mut self, event: &Event) -> Option<()> {
-        match event.method.as_str() {
-            "Target.targetCreated" | "Target.targetInfoChanged" => self.discovered(event),
-            "Target.attachedToTarget" => self.attached(event),
-            "Target.detachedFromTarget" | "Inspector.targetCrashed" => self.detached(event),
-            _ => self.happened_in_tab(event),
+    pub(super) fn follow(&mut self, event: &Event) {
+        if let Some(session) = ended_session(event) {
+            self.detached(&session);
+        } else if !event.method.starts_with("Target.") {
+            self.happened_in_tab(event);
+        } else if let Some(attached) = event.parse() {
+            self.attached(event.session.as_ref(), attached);
+        } else if let Some(TargetInfoReply { target_info }) = event.parse() {
+            self.discovered(target_info);
         }
     }
 
-    pub(super) fn show_agent_prompt(
-        &mut self,
-        AgentPrompt { session, target, event }: AgentPrompt,
-    ) -> Option<()> {
+    pub(super) fn show_agent_prompt(&mut self, prompt: AgentPrompt) {
+        let AgentPrompt { session, target, event } = prompt;
         let has_it = |tab: &PersonTab| tab.id == target || tab.frames.contains_key(target.as_ref());
         let popup = self.family.iter().map(|(popup, _)| popup).find(|popup| **popup == target);
-        let tab = self.tabs.find(has_it).map(|tab| &tab.id).or(popup)?;
-        self.dialogs.follow(tab, session, &event, true)
+        if let Some(tab) = self.tabs.find(has_it).map(|tab| &tab.id).or(popup) {
+            self.dialogs.follow(tab, session, &event, true);
+        }
     }
 
-    fn discovered(&mut self, event: &Event) -> Option<()> {
-        let TargetInfoReply { target_info: info } = event.parse()?;
+    fn discovered(&mut self, info: TargetInfo) {
         if let Some(tab) = self.tabs.find(|tab| tab.id == info.target_id) {
             // A popup may navigate before its session is listening.
             if !info.url.is_empty() {
                 (tab.title, tab.url) = (info.title, info.url);
             }
-            return None;
+            return;
         }
         let is_family = |id: &TargetId| self.family.iter().any(|(popup, _)| popup == id);
-        let opener =
-            info.opener_id.clone().filter(|id| *id == self.tabs.raised().id || is_family(id))?;
-        if info.is_page() && self.tabs.has_room() && !is_family(&info.target_id) {
-            let attach = json!({"targetId": info.target_id, "flatten": true});
-            send_and_forget(&self.browser, "Target.attachToTarget", attach);
+        let is_new = info.is_page() && self.tabs.has_room() && !is_family(&info.target_id);
+        if let Some(opener) = info.opener_id
+            && is_new
+            && (opener == self.tabs.raised().id || is_family(&opener))
+        {
+            self.browser.send_and_forget(foreground::attach_to(&info.target_id));
             self.family.push((info.target_id, opener));
         }
-        Some(())
     }
 
-    fn attached(&mut self, event: &Event) -> Option<()> {
-        let Attached { session_id, target_info: info, .. } = event.parse()?;
+    fn attached(&mut self, parent: &str, attached: Attached) {
+        let Attached { session_id, target_info: info, .. } = attached;
         let (session, id) = (self.browser.child(&session_id), info.target_id);
         if info.kind == "iframe" {
-            let tab = self.tabs.find(|tab| tab.carries(event.session.as_ref()))?;
+            let Some(tab) = self.tabs.find(|tab| tab.carries(parent)) else { return };
             tab.frames.insert(id.into(), session.clone());
-            self.prepare_frame(&session);
-            return Some(());
+            return self.prepare_frame(&session);
         }
-        let (_, opener) = self.family.iter().find(|(popup, _)| *popup == id)?;
-        let opener = Some(opener.clone());
+        let Some((_, opener)) = self.family.iter().find(|(popup, _)| *popup == id) else { return };
         self.tabs.add(PersonTab {
-            opener,
+            opener: Some(opener.clone()),
             url: info.url,
             title: info.title,
             ..PersonTab::new(id.clone(), session.clone())
@@ -97,56 +106,58 @@ impl AttachedTakeover<'_> {
         }
         let letting_run = async move {
             sleep(AGENTS_TURN).await;
-            send_and_forget(&session, "Runtime.runIfWaitingForDebugger", json!({}));
+            session.send_and_forget(runtime::RunIfWaitingForDebuggerParams {});
             None
         };
         self.chores.push(letting_run.boxed());
-        Some(())
     }
 
-    fn detached(&mut self, event: &Event) -> Option<()> {
-        let session = ended_session(event)?;
-        if let Some(gone) = self.tabs.remove(&session) {
+    fn detached(&mut self, session: &str) {
+        if let Some(gone) = self.tabs.remove(session) {
             self.family.retain(|(popup, _)| *popup != gone.id);
             self.dialogs.forget(&gone.id);
         }
-        self.tabs
-            .find(|tab| tab.carries(&session))?
-            .frames
-            .retain(|_, frame| frame.id() != session);
-        Some(())
+        if let Some(tab) = self.tabs.find(|tab| tab.carries(session)) {
+            tab.frames.retain(|_, frame| frame.id() != session);
+        }
     }
 
-    fn happened_in_tab(&mut self, event: &Event) -> Option<()> {
+    fn happened_in_tab(&mut self, event: &Event) {
         let session = self.browser.child(&event.session);
         let in_view = self.tabs.active().carries(session.id());
-        let tab = self.tabs.find(|tab| tab.carries(session.id()))?;
+        let Some(tab) = self.tabs.find(|tab| tab.carries(session.id())) else { return };
         let id = tab.id.clone();
-        let is_top_frame = || event.parse::<Value>().is_some_and(|of| of["frameId"] == id.as_ref());
+        let small = || event.parse::<SmallEvent>().unwrap_or_default();
+        let is_top_frame = || small().frame_id == id.as_ref();
         match event.method.as_str() {
             "Fetch.requestPaused" => {
-                let request = json!({"requestId": event.parse::<Value>()?["requestId"]});
-                send_and_forget(&session, "Fetch.continueRequest", request);
+                session.send_and_forget(fetch::ContinueRequestParams::new(small().request_id));
             }
+            // A link that may only watch leaves dialogs to the script that is still running.
             "Page.javascriptDialogOpening"
             | "Page.javascriptDialogClosed"
-            | "Fetch.authRequired" => {
-                // A link that may only watch leaves dialogs to the script that is still running.
-                self.handle.brief.rights.drive.then_some(())?;
-                self.dialogs.follow(&id, session, event, false)?;
+            | "Fetch.authRequired"
+                if self.handle.brief.rights.drive =>
+            {
+                self.dialogs.follow(&id, session, event, false);
             }
             "Page.fileChooserOpened" if in_view => {
-                let ChooserOpened { frame_id: frame, mode, backend_node_id: node } =
-                    event.parse()?;
+                let Some(opened) = event.parse() else { return };
+                let ChooserOpened { frame_id: frame, mode, backend_node_id: node } = opened;
                 let multiple = mode == "selectMultiple";
-                self.file_choosers.try_send(FileChooser { session, frame, node, multiple }).ok()?;
+                self.file_choosers.try_send(FileChooser { session, frame, node, multiple }).ok();
             }
             "Page.frameNavigated" => {
-                let PageFrame { loader_id: loader, url, .. } = PageFrame::new_top(event)?;
+                let Some(PageFrame { loader_id: loader, url, .. }) = PageFrame::new_top(event)
+                else {
+                    return;
+                };
                 tab.url.clone_from(&url);
                 self.dialogs.forget(&id);
                 if in_view {
-                    self.handle.screencast().iter().for_each(|cast| cast.navigated());
+                    if let Some(cast) = self.handle.screencast() {
+                        cast.navigated();
+                    }
                     self.frame_tree.send_modify(|frame_tree| frame_tree.document += 1);
                 }
                 self.read_tab(&id);
@@ -157,13 +168,10 @@ impl AttachedTakeover<'_> {
                 tab.loading = false;
                 self.read_tab(&id);
             }
-            "Page.navigatedWithinDocument" if is_top_frame() => self.read_tab(&id)?,
-            "Page.screencastVisibilityChanged" if in_view => {
-                self.covered = event.parse::<Value>()?["visible"] == false;
-            }
+            "Page.navigatedWithinDocument" if is_top_frame() => self.read_tab(&id),
+            "Page.screencastVisibilityChanged" if in_view => self.covered = !small().visible,
             method if method.starts_with("DOMStorage.") => self.storage.follow(event),
             _ => {}
         }
-        Some(())
     }
 }
