@@ -5,7 +5,7 @@ import { byId, make } from './dom.js';
 import { notice } from './notice.js';
 import { labelled, openSheet } from './sheet.js';
 
-/** @import { Outgoing } from './messages.js' */
+/** @import { Outcome, Outgoing } from './messages.js' */
 
 const MAX_NOTE_CHARS = 4096;
 
@@ -16,7 +16,7 @@ let draft;
 let pending;
 
 /**
- * @param {'resolved' | 'aborted' | 'approved' | 'denied'} outcome
+ * @param {Outcome} outcome
  * @param {number} [shot]
  */
 export function answer(outcome, shot) {

@@ -3,7 +3,7 @@
 // Nothing else is ever kept for later.
 import { dial, firstDial } from './open-socket.js';
 
-/** @import { Events, Outgoing } from './messages.js' */
+/** @import { Events, Outgoing, Typing } from './messages.js' */
 
 const PING_EVERY_MS = 3000;
 const SILENCE_MS = 8000;
@@ -31,7 +31,7 @@ let probing = false;
 /** Runs `connect`, unless something arrives first. */
 let deadline = 0;
 let seq = 0;
-/** @type {(Outgoing & { seq: number })[]} */
+/** @type {(Typing & { seq: number })[]} */
 let untaken = [];
 
 /**
@@ -84,7 +84,7 @@ export function send(data) {
 
 /**
  * Sends typing, which arrives once and in order whatever happens to the socket.
- * @param {Outgoing} message
+ * @param {Typing} message
  */
 export function sendTyping(message) {
   if (stopped || untaken.length >= MAX_UNTAKEN) return;

@@ -67,7 +67,7 @@ box.addEventListener('keydown', (event) => {
  */
 function release(code, modifiers) {
   const key = held.get(code);
-  if (held.delete(code)) sendTyping({ type: 'key', action: 'up', key, code, modifiers });
+  if (key && held.delete(code)) sendTyping({ type: 'key', action: 'up', key, code, modifiers });
 }
 
 box.addEventListener('keyup', (event) => release(event.code, modifiersOf(event)));

@@ -1,4 +1,5 @@
 // The viewer's side of src/viewer/, which says what each message means.
+// tests/e2e/viewer-messages.test.mjs checks that the two agree.
 
 export type Point = { x: number; y: number };
 export type Rect = Point & { width: number; height: number };
@@ -54,6 +55,7 @@ export interface Incoming {
   };
   time: { remainingMs: number; canExtend: boolean };
   ended: { outcome: string; by: string };
+  pong: object;
   typed: { seq: number };
   page: { origin: string; title: string; loading: boolean; canGoBack: boolean; tabs: Tab[] };
   focus: { field?: Field; origin: string };
@@ -75,4 +77,26 @@ export interface Events extends Incoming {
   unseated: object;
 }
 
-export type Outgoing = { type: string } & Record<string, unknown>;
+type Aimed = Point & { view: number; modifiers?: number };
+export type Button = 'left' | 'middle' | 'right';
+export type Outcome = 'resolved' | 'aborted' | 'approved' | 'denied';
+export type ReplyValues = { text?: string; choice?: number; username?: string; password?: string };
+type Key = { key: string; code?: string; modifiers?: number; repeat?: boolean };
+
+/** What the viewer sends once and in order. connection.js adds the `seq`. */
+export type Typing =
+  | ({ type: 'key'; action: 'down' | 'up' | 'press' } & Key)
+  | { type: 'text'; text: string }
+  | { type: 'clear' };
+
+/** What the viewer sends. */
+export type Outgoing =
+  | { type: 'ping' | 'takeOver' | 'extend' | 'scanQr' | 'copy' | 'back' | 'reload' | 'chunk' }
+  | { type: 'visible'; visible: boolean }
+  | { type: 'answer'; outcome: Outcome; note?: string; shot?: number }
+  | ({ type: 'mouse'; action: 'move' | 'down' | 'up'; button?: Button; clicks?: number } & Aimed)
+  | ({ type: 'wheel'; dx: number; dy: number } & Aimed)
+  | (Typing & { seq: number })
+  | { type: 'selectTab'; id: string }
+  | ({ type: 'reply'; id: number; accept: boolean } & ReplyValues)
+  | { type: 'upload'; id: number; files: { name: string; mime?: string; size: number }[] };

@@ -7,7 +7,7 @@ import { pointedAt } from './typing.js';
 
 /** @import { Point } from './messages.js' */
 
-const BUTTONS = ['left', 'middle', 'right'];
+const BUTTONS = /** @type {const} */ (['left', 'middle', 'right']);
 /** Pixels in a wheel's unit, by `deltaMode`: pixel, line, page. */
 const WHEEL_UNITS = [1, 40, 600];
 

@@ -3,7 +3,7 @@
 import { canvas, clamp } from './zoom.js';
 import { backlog, isLive, send } from './connection.js';
 
-/** @import { Point } from './messages.js' */
+/** @import { Button, Point } from './messages.js' */
 
 /** Moves are dropped past this many unsent bytes, so that a click never waits behind them. */
 const MAX_BACKLOG = 1024;
@@ -20,21 +20,12 @@ export const modifiersOf = ({ altKey, ctrlKey, metaKey, shiftKey }) =>
 /** @param {number} value */
 const tenths = (value) => Math.round(value * 10) / 10;
 
-/**
- * @param {string} type
- * @param {Point} point
- * @param {object} rest
- */
-function sendAt(type, { x, y }, rest) {
-  if (!canPoint()) return;
-  send({
-    type,
-    view: remote.view(),
-    x: tenths(clamp(x, 0, canvas.width - 1)),
-    y: tenths(clamp(y, 0, canvas.height - 1)),
-    ...rest,
-  });
-}
+/** @param {Point} point */
+const aimedAt = ({ x, y }) => ({
+  view: remote.view(),
+  x: tenths(clamp(x, 0, canvas.width - 1)),
+  y: tenths(clamp(y, 0, canvas.height - 1)),
+});
 
 /** @param {Point} point */
 export const isOnPage = ({ x, y }) => x >= 0 && y >= 0 && x < canvas.width && y < canvas.height;
@@ -42,10 +33,11 @@ export const isOnPage = ({ x, y }) => x >= 0 && y >= 0 && x < canvas.width && y 
 /**
  * @param {'move' | 'down' | 'up'} action
  * @param {Point} point
- * @param {{ button?: string, clicks?: number, modifiers?: number }} [details]
+ * @param {{ button?: Button, clicks?: number, modifiers?: number }} [details]
  */
 export function mouse(action, point, details) {
-  if (action !== 'move' || backlog() < MAX_BACKLOG) sendAt('mouse', point, { action, ...details });
+  if (action === 'move' && backlog() >= MAX_BACKLOG) return;
+  if (canPoint()) send({ type: 'mouse', action, ...aimedAt(point), ...details });
 }
 
 /**
@@ -55,6 +47,6 @@ export function mouse(action, point, details) {
  * @param {number} [modifiers]
  */
 export function wheel(point, dx, dy, modifiers) {
-  if (tenths(dx) || tenths(dy))
-    sendAt('wheel', point, { dx: tenths(dx), dy: tenths(dy), modifiers });
+  if (!canPoint() || !(tenths(dx) || tenths(dy))) return;
+  send({ type: 'wheel', ...aimedAt(point), dx: tenths(dx), dy: tenths(dy), modifiers });
 }

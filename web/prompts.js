@@ -8,14 +8,14 @@ import { showOrigin } from './origin.js';
 import { labelled, openSheet, quoted } from './sheet.js';
 import { stopUpload, upload } from './upload.js';
 
-/** @import { FileAsk, Prompt } from './messages.js' */
+/** @import { FileAsk, Prompt, ReplyValues } from './messages.js' */
 
 /**
  * @typedef {object} Form
  * @property {string} verb Follows the origin in the heading.
  * @property {(Node | false)[]} body
  * @property {string} [ok]
- * @property {() => object} [values] The rest of the reply.
+ * @property {() => ReplyValues} [values] The rest of the reply.
  */
 
 /** @type {{ id: number, sheet: ReturnType<typeof openSheet>, answer?: () => void } | undefined} */
@@ -126,9 +126,9 @@ on('prompt', (prompt) => {
     ok,
     cancel: prompt.kind === 'alert' ? undefined : 'Cancel',
     onClose(accept) {
-      const reply = { type: 'reply', id, accept, ...(accept && values?.()) };
+      const reply = { id, accept, ...(accept && values?.()) };
       stopUpload();
-      answerWith(() => send(reply));
+      answerWith(() => send({ type: 'reply', ...reply }));
     },
   });
   current = { id, sheet };

@@ -65,7 +65,8 @@ on('page', ({ title, loading, canGoBack, tabs }) => {
   byId('tabs').replaceChildren(...tabs.map(tabButton));
 });
 
-for (const type of ['back', 'reload']) byId(type).addEventListener('click', () => send({ type }));
+byId('back').addEventListener('click', () => send({ type: 'back' }));
+byId('reload').addEventListener('click', () => send({ type: 'reload' }));
 
 /** @param {'resolved' | 'aborted'} outcome */
 function finish(outcome) {
