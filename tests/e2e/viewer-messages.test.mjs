@@ -4,11 +4,10 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import ts from 'typescript';
-import { connectCdp } from '../support/index.mjs';
 import { openSeat } from '../support/seat.mjs';
 import { CODE_WALL, startWalls } from '../support/walls.mjs';
 
-const { raise, proxy } = await startWalls();
+const { raise } = await startWalls();
 
 const file = fileURLToPath(new URL('../../web/messages.d.ts', import.meta.url));
 const program = ts.createProgram([file], { strict: true, types: [], lib: ['lib.es5.d.ts'] });
@@ -72,9 +71,9 @@ function fits(value, type) {
 
 test('handback reads every message that the viewer can send, and every field of it', async (t) => {
   // A link that only watches decodes each message, and then refuses to carry it out.
-  const page = await (await connectCdp(proxy.wsUrl)).newPage('about:blank', { isolated: true });
-  t.after(page.close);
-  const { liveURL } = await page.send('Browserless.liveURL', { interactable: false });
+  const { cdp } = await raise(t, CODE_WALL);
+  await cdp.send('Handoff.cancel');
+  const { liveURL } = await cdp.send('Browserless.liveURL', { interactable: false });
   const seat = await openSeat(liveURL);
   await seat.next('hello');
   async function isRead(message) {
