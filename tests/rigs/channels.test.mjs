@@ -67,7 +67,7 @@ test('the viewer and the dashboard work under a path, behind the nginx block in 
   const [folder, port] = [tempDir(), await freePort()];
   const base = `http://127.0.0.1:${port}/handback`;
   const agent = await startAgent(browser, site.url, { args: ['--public-url', `${base}/`] });
-  const [, block] = /```nginx\n([^]*?)```/.exec(readFileSync(join(ROOT, 'docs/channels.md')));
+  const [, block] = /```nginx\n([^]*?)```/.exec(readFileSync(join(ROOT, 'docs/public-address.md')));
   const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'];
   writeFileSync(
     join(folder, 'nginx.conf'),
