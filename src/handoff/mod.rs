@@ -1,5 +1,6 @@
 //! What a handoff is and every decision about it. No I/O: callers pass in events and the time.
 
+pub mod field;
 pub mod life;
 pub mod options;
 pub mod pause;

@@ -11,6 +11,7 @@ use crate::{
     cdp::{ContextId, TargetId},
     handoff::{
         Options, Rights,
+        field::SecretEntry,
         life::{self, Life},
         tally::Tally,
     },
@@ -58,9 +59,11 @@ impl Brief {
 
 /// The privacy shield. Each call is in force on every connection when it returns.
 pub trait Secrets: Send + Sync {
-    /// What a password, one-time-code or card field holds, or will hold once the next input lands.
-    /// `field` is any name that is stable for one element. The boxes of a split code are fields too.
-    fn field(&self, field: &str, value: &str);
+    /// False with `--no-shield`.
+    fn is_on(&self) -> bool;
+
+    /// Called before each input with the value foreseen, and after it with what the page made of it.
+    fn field(&self, entry: &SecretEntry);
 
     /// What the person entered at an HTTP sign-in prompt.
     fn credentials(&self, user: &str, password: &str);

@@ -8,6 +8,7 @@ use crate::{
     cdp::ContextId,
     handoff::{
         HandoffId,
+        field::SecretEntry,
         shield::{SecretScope, Shield, Vault},
     },
     lock,
@@ -56,8 +57,12 @@ impl VaultAccess {
 }
 
 impl Secrets for VaultAccess {
-    fn field(&self, field: &str, value: &str) {
-        self.shared.change(|vault| vault.field(&self.id, self.place(), field, value));
+    fn is_on(&self) -> bool {
+        self.shared.vault.is_some()
+    }
+
+    fn field(&self, entry: &SecretEntry) {
+        self.shared.change(|vault| vault.field(&self.id, self.place(), &entry.name, &entry.value));
     }
 
     fn credentials(&self, user: &str, password: &str) {

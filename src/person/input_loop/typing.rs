@@ -7,6 +7,7 @@ use tokio::{sync::watch, time::Instant};
 
 use super::{InputLoop, latest};
 use crate::{
+    handoff::field::{FieldKind, SecretEntry},
     person::focus::{Focus, FrameTree, Secret},
     relay::CdpError,
     viewer::{
@@ -133,7 +134,7 @@ impl InputLoop {
         } else if let Some(secret) = typed_into
             && let Some(value) = secret.after(stroke)
         {
-            self.handle.brief.secrets.field(&secret.name, &value);
+            self.handle.brief.secrets.field(&entry(&secret.name, &value));
         }
         self.touch_page()?;
         self.handle.brief.tally.keys.add(1);
@@ -150,13 +151,13 @@ impl InputLoop {
         let secrets = &self.handle.brief.secrets;
         match focus {
             Some(Focus { secret: Some(secret), .. }) => {
-                secrets.field(&secret.name, &secret.with(text))
+                secrets.field(&entry(&secret.name, &secret.with(text)))
             }
             Some(_) => {}
             None if self.unseen.len() > MAX_TEXT_CHARS => {}
             None => {
                 self.unseen.push_str(text);
-                secrets.field("unseen", &self.unseen);
+                secrets.field(&entry("unseen", &self.unseen));
             }
         }
     }
@@ -167,7 +168,7 @@ impl InputLoop {
         let value = world.ask::<String>("value", json!([secret.key])).await.unwrap_or_default();
         // A page that submits a complete code by itself often empties the field at once.
         if !value.is_empty() {
-            self.handle.brief.secrets.field(&secret.name, &value);
+            self.handle.brief.secrets.field(&entry(&secret.name, &value));
         }
     }
 
@@ -191,4 +192,8 @@ impl InputLoop {
             tokio::time::sleep(BETWEEN_LOOKS).await;
         }
     }
+}
+
+fn entry(name: &str, value: &str) -> SecretEntry {
+    SecretEntry { name: name.into(), kind: FieldKind::Secret, value: value.into(), place: None }
 }
