@@ -1,6 +1,7 @@
 //! handback pauses a browser agent, hands the live browser to a person, and resumes.
 //! `ARCHITECTURE.md` is the map. The crate's interface is the binary: these modules may change.
 
+pub mod admin_port;
 pub mod agent_port;
 pub mod api;
 pub mod auto;
@@ -24,6 +25,7 @@ pub mod relay;
 pub mod sidecar;
 pub mod stream;
 pub mod telemetry;
+pub mod text;
 pub mod upstream;
 pub mod viewer;
 

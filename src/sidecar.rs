@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
-    agent_port,
+    admin_port, agent_port,
     human_port::{self, Bound, HumanArgs, auth::Operators},
     limits,
     net::{server, token::Token},
@@ -65,7 +65,7 @@ pub struct PortArgs {
     pub agent_token: Option<SecretString>,
 
     #[command(flatten)]
-    admin: telemetry::AdminArgs,
+    admin: admin_port::AdminArgs,
 
     #[command(flatten)]
     pub agents: agent_port::AgentArgs,
@@ -207,7 +207,7 @@ impl Sidecar {
             let (address, admin_address) = (agent.local_addr()?, admin.local_addr()?);
             let routes = agent_port::routes(registry.clone(), agent_token.clone(), ports.agents);
             serve(agent, answered_before_exit(&registry, routes));
-            serve(admin, telemetry::admin_routes(registry.draining.clone(), telemetry::gather));
+            serve(admin, admin_port::routes(registry.draining.clone(), telemetry::gather));
             tracing::info!(agent = %address, human = %human_address, admin = %admin_address, "listening");
             agent_address = Some(address);
         }

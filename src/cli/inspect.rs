@@ -7,7 +7,7 @@ use clap::CommandFactory;
 use serde_json::json;
 
 use super::output::{clock, remark, say};
-use crate::{client, handoff::HandoffId, limits, notify::one_line};
+use crate::{client, handoff::HandoffId, limits, text::one_line};
 
 #[derive(Debug, clap::Args)]
 pub struct Common {

@@ -21,8 +21,9 @@ use crate::{
     },
     human_port::HumanArgs,
     limits,
-    notify::{one_line, terminal},
+    notify::terminal,
     public_url,
+    text::one_line,
     upstream::local::LocalArgs,
 };
 

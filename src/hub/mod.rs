@@ -32,17 +32,17 @@ use tokio_util::sync::CancellationToken;
 
 use self::{fleet::Fleet, sources::Sources};
 use crate::{
+    admin_port,
     human_port::{self, Bound, HumanArgs, auth::Operators},
     net::server,
     notify::Sender,
-    telemetry,
 };
 
 #[derive(Debug, Clone, clap::Args)]
 #[group(id = "hub-settings")]
 pub struct HubSettings {
     #[command(flatten)]
-    admin: telemetry::AdminArgs,
+    admin: admin_port::AdminArgs,
 
     #[command(flatten)]
     sources: sources::Args,
@@ -108,6 +108,6 @@ fn admin_routes(fleet: &Arc<Fleet>, draining: &CancellationToken) -> Router {
         }
     }
     let measured = fleet.clone();
-    telemetry::admin_routes(draining.clone(), move || measured.metrics.gather(&measured.feed))
+    admin_port::routes(draining.clone(), move || measured.metrics.gather(&measured.feed))
         .layer(middleware::from_fn_with_state(fleet.clone(), readiness_guard))
 }

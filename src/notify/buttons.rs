@@ -9,7 +9,7 @@ use tokio::{
 
 use super::{
     ChatAnswer, Handoffs, Outlet,
-    channel::Notice,
+    channel::{ChatButton, Notice, Press},
     message::{self, MessageText},
     rate_limit::{asked_wait, backoff},
 };
@@ -22,14 +22,6 @@ use crate::{
 const LISTEN_GAP: Duration = Duration::from_millis(100);
 /// A connection that lasted this long was sound, however it ended.
 const SOUND: Duration = Duration::from_secs(60);
-
-/// All that an answer needs, so that any process can act on it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct ChatButton {
-    pub outcome: Outcome,
-    pub id: HandoffId,
-    pub shot: Option<u32>,
-}
 
 impl ChatButton {
     /// None for a takeover, and no Approve for an action that the message cannot show in full.
@@ -65,18 +57,6 @@ impl ChatButton {
 
 /// Tells a delivery task which screenshot someone has tried to approve after the tab had left its page.
 pub type Stale = watch::Sender<Option<u32>>;
-
-pub struct Press {
-    /// The name of the channel that it came from.
-    pub channel: &'static str,
-    pub button: ChatButton,
-    /// For the audit record: `telegram:<username>`.
-    pub who: String,
-    /// It came from the configured chat, and from a named user if there are any.
-    pub is_allowed: bool,
-    /// What the channel needs in order to reply.
-    pub reply_to: String,
-}
 
 /// Keeps a bot listening. Each new cause of failure is logged once.
 pub async fn listen(outlet: Arc<Outlet>, presses: mpsc::Sender<Press>) {

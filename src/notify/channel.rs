@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures_util::{FutureExt, future::BoxFuture};
 use tokio::sync::{OnceCell, mpsc};
 
-use super::{ChannelPicture, buttons::Press, rate_limit::Pace};
+use super::ChannelPicture;
 use crate::{
     feed::{Entry, now_ms},
     handoff::{HandoffId, Mode, Outcome, Record, Via},
@@ -45,6 +45,45 @@ pub trait Bot: Send + Sync {
 
     /// Tells whoever pressed what came of it.
     fn reply<'a>(&'a self, press: &'a Press, text: &'a str, counted: bool) -> Attempt<'a>;
+}
+
+/// All that an answer needs, so that any process can act on it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ChatButton {
+    pub outcome: Outcome,
+    pub id: HandoffId,
+    pub shot: Option<u32>,
+}
+
+pub struct Press {
+    /// The name of the channel that it came from.
+    pub channel: &'static str,
+    pub button: ChatButton,
+    /// For the audit record: `telegram:<username>`.
+    pub who: String,
+    /// It came from the configured chat, and from a named user if there are any.
+    pub is_allowed: bool,
+    /// What the channel needs in order to reply.
+    pub reply_to: String,
+}
+
+/// One message in each `gap`, after a `burst` without any.
+#[derive(Debug, Clone, Copy)]
+pub struct Pace {
+    pub gap: Duration,
+    burst: u32,
+}
+
+impl Pace {
+    pub const FREE: Self = Self::every(0, 1);
+
+    pub const fn every(seconds: u64, burst: u32) -> Self {
+        Self { gap: Duration::from_secs(seconds), burst }
+    }
+
+    pub fn slack(self) -> Duration {
+        self.gap * self.burst.saturating_sub(1)
+    }
 }
 
 pub struct ChannelInfo {

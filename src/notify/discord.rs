@@ -9,10 +9,9 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::{
-    channel::{Attempt, Channel, ChannelFault, ChannelInfo, Notice},
+    channel::{Attempt, Channel, ChannelFault, ChannelInfo, Notice, Pace},
     http::{Service, ServiceReply},
     message::MessageText,
-    rate_limit::Pace,
 };
 use crate::feed::Entry;
 

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Handoffs, Outlet,
     buttons::{self, Stale},
+    channel::Press,
     delivery::DeliveryTask,
 };
 use crate::{
@@ -167,7 +168,7 @@ impl Dispatch<'_> {
     }
 
     /// The outlet that a press came from, and how to ask its delivery task for a new picture.
-    fn origin_of(&self, press: &buttons::Press) -> Option<(Arc<Outlet>, Option<Stale>)> {
+    fn origin_of(&self, press: &Press) -> Option<(Arc<Outlet>, Option<Stale>)> {
         let place =
             self.outlets.iter().position(|one| one.channel.about().name == press.channel)?;
         let stale = self.pending.get(&press.button.id).and_then(|one| one.stale.get(place));

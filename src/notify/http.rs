@@ -11,9 +11,9 @@ use url::Url;
 
 use super::{
     channel::{ChannelFault, Retry},
-    message::{clip, one_line},
+    message::clip,
 };
-use crate::{net, public_url};
+use crate::{net, public_url, text::one_line};
 
 /// The most that is read of a reply. A batch of Telegram's updates is the longest.
 const MAX_REPLY_BYTES: usize = 1 << 20;

@@ -7,6 +7,7 @@ use super::channel::is_test;
 use crate::{
     feed::{Entry, now_ms},
     handoff::{By, Mode, Outcome},
+    text::one_line,
 };
 
 /// Room for the headline and the footer.
@@ -111,13 +112,6 @@ pub fn too_late(entry: Option<&Entry>) -> String {
     let by = clip(&one_line(who(entry)), RESERVE);
     let by = if by.is_empty() { by } else { format!(", by {by}") };
     format!("Too late: it has already ended as {}{by}.", entry.record.outcome)
-}
-
-/// Leaves nothing that could start a line, command a terminal or reorder the text around it.
-pub fn one_line(text: &str) -> String {
-    let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let pieces = text.split(|c: char| c.is_control() || c.is_whitespace() || reorders(c));
-    pieces.filter(|piece| !piece.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
 /// Reads the same, but no client finds an address, a mention, a tag or an entity in it.

@@ -28,7 +28,7 @@ use futures_util::future::{BoxFuture, join_all};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-pub use self::{args::Args, message::one_line};
+pub use self::args::Args;
 use self::{channel::Channel, rate_limit::RateLimiter};
 use crate::{
     feed::Feed,

@@ -8,7 +8,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::channel::{ChannelFault, Retry};
+use super::channel::{ChannelFault, Pace, Retry};
 use crate::lock;
 
 const IN_FLIGHT: usize = 16;
@@ -16,25 +16,6 @@ const IN_FLIGHT: usize = 16;
 const WAITING_ENDS: usize = 1024;
 /// A service that asks for a longer wait is tried again after this long.
 const LONGEST_HOLD: Duration = Duration::from_secs(600);
-
-/// One message in each `gap`, after a `burst` without any.
-#[derive(Debug, Clone, Copy)]
-pub struct Pace {
-    gap: Duration,
-    burst: u32,
-}
-
-impl Pace {
-    pub const FREE: Self = Self::every(0, 1);
-
-    pub const fn every(seconds: u64, burst: u32) -> Self {
-        Self { gap: Duration::from_secs(seconds), burst }
-    }
-
-    fn slack(self) -> Duration {
-        self.gap * self.burst.saturating_sub(1)
-    }
-}
 
 pub struct RateLimiter {
     pace: Pace,

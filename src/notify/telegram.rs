@@ -9,11 +9,9 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::{
-    buttons::{ChatButton, Press},
-    channel::{Attempt, Bot, Channel, ChannelFault, ChannelInfo, Notice},
+    channel::{Attempt, Bot, Channel, ChannelFault, ChannelInfo, ChatButton, Notice, Pace, Press},
     http::{Service, ServiceReply},
     message::{MessageText, units},
-    rate_limit::Pace,
 };
 use crate::{feed::Entry, net::token::Token, public_url};
 

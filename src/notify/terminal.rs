@@ -5,9 +5,8 @@ use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
 use tokio::io::AsyncWriteExt;
 
 use super::{
-    channel::{Attempt, Channel, ChannelFault, ChannelInfo, Notice},
+    channel::{Attempt, Channel, ChannelFault, ChannelInfo, Notice, Pace},
     message::MessageText,
-    rate_limit::Pace,
 };
 use crate::{feed::Entry, public_url};
 

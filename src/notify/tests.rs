@@ -7,8 +7,7 @@ use tokio::task::yield_now;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    channel::{Attempt, ChannelInfo, Notice},
-    rate_limit::Pace,
+    channel::{Attempt, ChannelInfo, Notice, Pace},
     *,
 };
 use crate::{feed::Entry, handoff::Code, lock};

@@ -12,9 +12,8 @@ use ring::{digest, hmac};
 use serde_json::json;
 
 use super::{
-    channel::{Attempt, Channel, ChannelFault, ChannelInfo, Notice, is_test},
+    channel::{Attempt, Channel, ChannelFault, ChannelInfo, Notice, Pace, is_test},
     http::{Service, ServiceReply},
-    rate_limit::Pace,
 };
 use crate::feed::Entry;
 

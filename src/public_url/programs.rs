@@ -6,7 +6,7 @@ use anyhow::Context;
 use serde_json::Value;
 
 use super::parse_public_url;
-use crate::notify::one_line;
+use crate::text::one_line;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum TunnelChoice {

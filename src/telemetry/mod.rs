@@ -4,7 +4,6 @@
 //! here is handed a token, a link, typed text or a cookie, and of a page's address only the origin
 //! is kept.
 
-mod admin;
 mod event;
 mod metrics;
 mod sink;
@@ -23,7 +22,6 @@ use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::Sub
 
 use self::sink::Sink;
 pub use self::{
-    admin::{AdminArgs, admin_routes},
     event::pod,
     metrics::{CHANNELS, Level, METRICS, Raised, Traffic, UpstreamFault, registry},
     watch::{HandoffTelemetry, gather},

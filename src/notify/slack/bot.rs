@@ -16,8 +16,7 @@ use crate::{
     handoff::Outcome,
     net::token::Token,
     notify::{
-        buttons::{ChatButton, Press},
-        channel::{Attempt, Bot, Channel, ChannelFault, ChannelInfo, Notice},
+        channel::{Attempt, Bot, Channel, ChannelFault, ChannelInfo, ChatButton, Notice, Press},
         http::{Service, ServiceReply, quote},
         message::inert,
     },

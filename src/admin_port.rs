@@ -26,7 +26,7 @@ impl AdminArgs {
     }
 }
 
-pub fn admin_routes(
+pub fn routes(
     draining: CancellationToken,
     gather: impl Fn() -> Vec<MetricFamily> + Clone + Send + Sync + 'static,
 ) -> Router {
