@@ -37,9 +37,10 @@ pub fn routes(
         }
     };
     let ready = move || async move {
-        match draining.is_cancelled() {
-            true => (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n"),
-            false => (StatusCode::OK, "ready\n"),
+        if draining.is_cancelled() {
+            (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n")
+        } else {
+            (StatusCode::OK, "ready\n")
         }
     };
     Router::new()

@@ -7,10 +7,12 @@
 use std::{
     collections::{BTreeMap, VecDeque},
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     handoff::{By, Ending, HandoffId, Labels, Outcome, Record, Via},
@@ -21,6 +23,8 @@ use crate::{
 pub const RECENT: usize = 100;
 /// Changes that a consumer may be behind before it is given a new snapshot instead.
 const BACKLOG: usize = 1024;
+/// How long an exit waits for a consumer that does not read.
+const CLOSE_TIME: Duration = Duration::from_secs(1);
 
 /// The record, and what an operator needs beside it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -176,11 +180,15 @@ impl FeedState {
 pub struct Feed {
     state: Mutex<FeedState>,
     changes: broadcast::Sender<FeedMessage>,
+    /// The tasks that write it to sockets. Each sends what is left and ends, once it is `closed`.
+    pub writers: TaskTracker,
+    pub closed: CancellationToken,
 }
 
 impl Default for Feed {
     fn default() -> Self {
-        Self { state: Mutex::default(), changes: broadcast::Sender::new(BACKLOG) }
+        let (state, writers, closed) = Default::default();
+        Self { state, changes: broadcast::Sender::new(BACKLOG), writers, closed }
     }
 }
 
@@ -282,6 +290,13 @@ impl Feed {
         if state.agents.remove(agent_id).is_some() {
             self.changes.send(FeedMessage::AgentLeft { agent_id: agent_id.into() }).ok();
         }
+    }
+
+    /// Completes when dashboards and hubs have been sent every change.
+    pub async fn close(&self) {
+        self.closed.cancel();
+        self.writers.close();
+        tokio::time::timeout(CLOSE_TIME, self.writers.wait()).await.ok();
     }
 
     pub fn subscribe(self: &Arc<Self>) -> Subscription {

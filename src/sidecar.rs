@@ -28,9 +28,6 @@ use crate::{
     },
 };
 
-/// Time for the feed to tell dashboards and hubs how the last handoffs ended.
-const LAST_WORDS: Duration = Duration::from_millis(250);
-
 /// Which browser the agents get.
 #[derive(Debug, Clone, Args)]
 pub struct BrowserArgs {
@@ -93,25 +90,43 @@ impl SidecarArgs {
     }
 }
 
+/// The checked flags of the browser.
+enum Browser {
+    Remote(Address),
+    Local(LocalArgs),
+}
+
 impl BrowserArgs {
-    /// Starts the local browser, if there is to be one.
-    async fn upstream(self) -> anyhow::Result<Arc<Upstream>> {
-        let source = match self.upstream {
-            Some(text) => {
-                if self.local.is_used() {
-                    tracing::warn!(
-                        "--browser-path, --browser-arg, --headful and --profile do nothing with --upstream"
-                    );
-                }
-                Source::Remote(
-                    Address::parse(text.expose_secret()).map_err(|cause| {
-                        anyhow!("--upstream is not a browser's address: {cause}")
-                    })?,
-                )
-            }
-            None => Source::Local(LocalBrowser::start(self.local).await?),
+    fn check(&self) -> anyhow::Result<Browser> {
+        let Some(text) = &self.upstream else { return self.local.check().map(Browser::Local) };
+        if self.local.is_used() {
+            tracing::warn!(
+                "--browser-path, --browser-arg, --headful and --profile do nothing with --upstream"
+            );
+        }
+        let address = Address::parse(text.expose_secret());
+        address
+            .map(Browser::Remote)
+            .map_err(|cause| anyhow!("--upstream is not a browser's address: {cause}"))
+    }
+}
+
+impl PortArgs {
+    fn check_agent_token(&self, operator: &Token) -> anyhow::Result<Option<Token>> {
+        let Some(text) = &self.agent_token else {
+            ensure!(
+                self.listen.ip().is_loopback(),
+                "--listen {} is not a loopback address, so --agent-token is required",
+                self.listen
+            );
+            return Ok(None);
         };
-        Ok(Upstream::new(source, self.upstream_wait))
+        let token = Token::parse(text, "--agent-token")?;
+        ensure!(
+            !operator.matches(token.expose()),
+            "--agent-token must differ from --operator-token, or agents could approve themselves"
+        );
+        Ok(Some(token))
     }
 }
 
@@ -125,8 +140,6 @@ pub struct Sidecar {
     /// The channels, and what stops them.
     telling: AbortOnDropHandle<()>,
     quiet: CancellationToken,
-    /// Whether a handoff was pending when draining began.
-    had_pending: bool,
 }
 
 /// Who learns of a handoff, apart from the agent.
@@ -140,52 +153,47 @@ enum Audience {
 }
 
 impl Sidecar {
-    /// Every flag is checked and every port is bound before the browser starts, and nothing is
-    /// answered until it has.
+    /// Checks every flag, binds every port, starts the browser, and only then answers anything.
     pub async fn start(
         browser: BrowserArgs,
         human: HumanArgs,
         ports: Option<PortArgs>,
     ) -> anyhow::Result<Self> {
-        let agent_token = ports.as_ref().and_then(|ports| ports.agent_token.as_ref());
-        let agent_token =
-            agent_token.map(|text| Token::parse(text, "--agent-token")).transpose()?;
-        if let Some((operator, agent)) = human.given_token()?.zip(agent_token.as_ref()) {
-            ensure!(
-                !operator.matches(agent.expose()),
-                "--agent-token must differ from --operator-token, or agents could approve themselves"
-            );
-        }
-        let hub = ports.as_ref().map(|ports| ports.hub.verifier()).transpose()?.flatten();
+        let shield = !human.no_shield;
+        let human = human.check(Sender::Sidecar).await?;
+        let (agent_token, hub) = match &ports {
+            Some(ports) => (ports.check_agent_token(&human.operator_token)?, ports.hub.verifier()?),
+            None => (None, None),
+        };
+        let source = browser.check()?;
+
         let mut listeners = None;
         if let Some(ports) = &ports {
-            ensure!(
-                agent_token.is_some() || ports.listen.ip().is_loopback(),
-                "--listen {} is not a loopback address, so --agent-token is required",
-                ports.listen
-            );
             listeners =
                 Some((server::bind(ports.listen, "--listen").await?, ports.admin.bind().await?));
         }
-        let shield = !human.no_shield;
-        let bound = human.bind(Sender::Sidecar).await?;
+        let bound = human.bind().await?;
+        let source = match source {
+            Browser::Remote(address) => Source::Remote(address),
+            Browser::Local(args) => Source::Local(LocalBrowser::start(args).await?),
+        };
         let settings = RegistrySettings {
             limits: bound.limits.clone(),
-            public_url: bound.reach.public_url.clone(),
+            public_url: bound.port.public_url.clone(),
             shield,
             pod: telemetry::pod(),
         };
-        let registry = Registry::new(browser.upstream().await?, settings);
+        let registry = Registry::new(Upstream::new(source, browser.upstream_wait), settings);
         // Without ports it is an agent's own command, and the terminal may be the agent's too.
         let has_terminal = ports.is_some() && std::io::stderr().is_terminal();
         if has_terminal {
             bound.print_dashboard_link();
         }
-        let Bound { reach, mut channels, limits, operator_token, is_token_random } = bound;
+        let Bound { port, mut channels, limits, operator_token, is_token_random } = bound;
         if has_terminal {
             channels.add_terminal();
         }
-        let human_address = reach.address;
+        let human_address = port.address;
         let audience = match (channels.is_empty() && hub.is_none(), is_token_random) {
             (false, _) => Audience::Told,
             (true, false) => Audience::Dashboard,
@@ -198,7 +206,7 @@ impl Sidecar {
         let operators = Operators::new(operator_token, hub, &limits);
         let routes =
             answered_before_exit(&registry, human_port::routes(registry.clone(), operators));
-        tasks.spawn(reach.serve(routes, limits.clone()));
+        tasks.spawn(port.serve(routes, limits.clone()));
         let mut serve = |listener, routes: Router| {
             drop(tasks.spawn(server::serve(listener, routes, limits.clone(), None)))
         };
@@ -211,16 +219,7 @@ impl Sidecar {
             tracing::info!(agent = %address, human = %human_address, admin = %admin_address, "listening");
             agent_address = Some(address);
         }
-        Ok(Self {
-            registry,
-            agent_address,
-            agent_token,
-            audience,
-            tasks,
-            telling,
-            quiet,
-            had_pending: false,
-        })
+        Ok(Self { registry, agent_address, agent_token, audience, tasks, telling, quiet })
     }
 
     /// Whether a person hears of each handoff without looking for it.
@@ -238,18 +237,16 @@ impl Sidecar {
     }
 
     /// Refuses new handoffs, and completes once no agent is connected and no handoff is open.
-    pub async fn drain(&mut self) {
-        self.had_pending = !self.registry.pausing().is_empty();
+    pub async fn drain(&self) {
         self.registry.drain().await;
     }
 
     /// Cancels what is pending, closes every connection and stops a local browser.
     pub async fn stop(mut self) {
-        let had_pending = self.had_pending || !self.registry.pausing().is_empty();
         self.registry.close().await;
         self.quiet.cancel();
-        let last_words = tokio::time::sleep(if had_pending { LAST_WORDS } else { Duration::ZERO });
-        drop(tokio::join!(last_words, self.telling));
+        self.telling.await.ok();
+        self.registry.feed.close().await;
         self.tasks.shutdown().await;
     }
 }

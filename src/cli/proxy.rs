@@ -27,7 +27,7 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     crate::telemetry::print_events()?;
     let mut signals = Signals::listen()?;
-    let mut sidecar = tokio::select! {
+    let sidecar = tokio::select! {
         started = args.sidecar.start() => started?,
         _ = signals.next() => return Ok(ExitCode::SUCCESS),
     };

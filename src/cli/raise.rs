@@ -145,12 +145,11 @@ fn mobile(text: &str) -> Result<Value, &'static str> {
 fn page(text: &str) -> anyhow::Result<url::Url> {
     let text = text.trim();
     let is_scheme = |(name, _): (&str, &str)| name.chars().all(|c| c.is_ascii_alphabetic());
-    let parsed = match text.split_once("://").is_some_and(is_scheme) || text.starts_with("about:") {
-        true => text.parse(),
-        false => match format!("http://{text}").parse() {
-            Ok(url) if public_url::is_local(&url) => Ok(url),
-            _ => format!("https://{text}").parse(),
-        },
+    let is_whole = text.split_once("://").is_some_and(is_scheme) || text.starts_with("about:");
+    let parsed = match format!("http://{text}").parse() {
+        _ if is_whole => text.parse(),
+        Ok(url) if public_url::is_local(&url) => Ok(url),
+        _ => format!("https://{text}").parse(),
     };
     parsed.context("--launch is not a page's address")
 }
@@ -226,7 +225,9 @@ async fn hand_over(
     };
     let Some(options) = options else {
         args.announce("NO_HANDOFF_NEEDED");
-        args.json.then(|| say(json!({"walls": []})));
+        if args.json {
+            say(json!({"walls": []}));
+        }
         return Ok(true);
     };
     // Not cut short by a signal, which would leave a handoff that nobody can name.
@@ -286,7 +287,9 @@ async fn follow(args: &Args, client: &Client, raised: &Record) -> anyhow::Result
     let is_terminal = stderr().is_terminal();
     if let Some(link) = &raised.url {
         args.announce(&format!("HANDOFF_URL={link}"));
-        is_terminal.then(|| remark(format_args!("\n{}\n", terminal::invitation(link))));
+        if is_terminal {
+            remark(format_args!("\n{}\n", terminal::invitation(link)));
+        }
     } else if raised.outcome == Outcome::Pending {
         remark("Waiting for an answer. An approval's link goes only to channels and operators.\n");
     }
@@ -314,7 +317,9 @@ pub fn report(record: &Record, as_json: bool) {
         return say(json!(record));
     }
     say(format_args!("HANDOFF_SUMMARY={}", one_line(&record.summary)));
-    record.note.iter().for_each(|note| say(format_args!("HANDOFF_NOTE={}", one_line(note))));
+    if let Some(note) = &record.note {
+        say(format_args!("HANDOFF_NOTE={}", one_line(note)));
+    }
     let by = record.by.unwrap_or(By::System);
     say(format_args!("HANDOFF_COMPLETE by={by} outcome={}", record.outcome));
 }

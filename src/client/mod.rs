@@ -10,12 +10,13 @@ use std::{
 
 use anyhow::{Context, anyhow, bail};
 use axum::{Router, body::Body};
+use chromiumoxide_cdp::cdp::browser_protocol::page::{EnableParams, NavigateParams};
 use http::{Method, Request, StatusCode};
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::watch;
 
 use self::remote::Remote;
@@ -91,6 +92,12 @@ pub struct Walls {
 #[derive(Serialize, Deserialize)]
 pub struct PendingList {
     pub handoffs: Vec<Record>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Navigated {
+    error_text: Option<String>,
 }
 
 pub enum Client {
@@ -220,12 +227,11 @@ impl Client {
         };
         let mut tab = registry.open_tab(&TabHint::default(), &TabChoice::default()).await?;
         let attachment = &mut tab.attachment;
-        attachment.page.call_untyped::<Value>("Page.enable", json!({})).await?;
-        let opened: Value =
-            attachment.page.call_untyped("Page.navigate", json!({"url": url.as_str()})).await?;
+        attachment.page.send(EnableParams::default()).await?;
+        let opened: Navigated = attachment.page.call(NavigateParams::new(url.as_str())).await?;
         // An HTTP sign-in or an error page is still something for a person to see.
         let is_shown = |fault: &&str| fault.contains("AUTH") || fault.contains("RESPONSE_CODE");
-        if let Some(fault) = opened["errorText"].as_str().filter(|fault| !is_shown(fault)) {
+        if let Some(fault) = opened.error_text.as_deref().filter(|fault| !is_shown(fault)) {
             bail!("cannot open {}: {fault}", crate::handoff::origin(url.as_str()));
         }
         let loaded = async {

@@ -149,11 +149,11 @@ impl Fleet {
         })
     }
 
-    /// Vets the record in a member's reply, and gives the feed a moment to show the same.
+    /// Sanitizes the record in a member's reply, and gives the feed a moment to show the same.
     pub async fn accept_reply(&self, member: &Member, entry: Entry) -> Result<Arc<Entry>, Refusal> {
-        let vetted = self.with_sanitizer(member, |sanitizer| sanitizer.handoff(entry));
+        let sanitized = self.with_sanitizer(member, |sanitizer| sanitizer.handoff(entry));
         let Sanitized { entry, .. } =
-            vetted.map_err(|cause| member.failed(&format!("sent a bad record: {cause}")))?;
+            sanitized.map_err(|cause| member.failed(&format!("sent a bad record: {cause}")))?;
         let is_current = |claim: Claim| entry.is_pending() || !claim.entry.is_pending();
         let id = &entry.record.handoff_id;
         self.look_for(CATCH_UP, |claims| {
@@ -182,9 +182,10 @@ impl Fleet {
 
     /// A hub that has not heard from everyone cannot say that something does not exist.
     fn unless_starting(&self, refusal: Refusal) -> Refusal {
-        match self.is_ready() {
-            true => refusal,
-            false => Code::BrowserUnusable.because("the hub is still finding its sidecars"),
+        if self.is_ready() {
+            refusal
+        } else {
+            Code::BrowserUnusable.because("the hub is still finding its sidecars")
         }
     }
 }

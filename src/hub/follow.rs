@@ -191,12 +191,18 @@ impl Follower {
         let most = self.fleet.limits.max_pending;
         let items = pending.len() + ended.len() + agents.len();
         self.pay(COST_OF_ITEM * items.min(most * 2 + RECENT) as u32);
-        ended.into_iter().take(RECENT).for_each(|entry| self.handoff(entry, false));
+        for entry in ended.into_iter().take(RECENT) {
+            self.handoff(entry, false);
+        }
         let listed: HashSet<_> = pending.iter().map(|entry| &entry.record.handoff_id).collect();
         self.end_all_but(&listed, "The sidecar no longer has it, and may have restarted.");
         self.drop_agents_but(&agents.iter().map(|agent| &agent.agent_id).collect());
-        pending.into_iter().for_each(|entry| self.handoff(entry, true));
-        agents.into_iter().for_each(|agent| self.agent(agent));
+        for entry in pending {
+            self.handoff(entry, true);
+        }
+        for agent in agents {
+            self.agent(agent);
+        }
     }
 
     fn handoff(&mut self, entry: Arc<Entry>, is_news: bool) {
@@ -210,10 +216,11 @@ impl Follower {
             sanitizer.handoff(Arc::unwrap_or_clone(entry))
         }) {
             Ok(heard) => {
-                match has_ended {
-                    true => self.pending.remove(&id),
-                    false => self.pending.insert(id, heard.entry.clone()),
-                };
+                if has_ended {
+                    self.pending.remove(&id);
+                } else {
+                    self.pending.insert(id, heard.entry.clone());
+                }
                 self.fleet.hear(&self.member, heard, is_news);
             }
             Err(cause) => {

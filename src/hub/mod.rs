@@ -2,7 +2,7 @@
 //!
 //! The hub stores nothing and decides nothing: Kubernetes knows which pods exist, and each sidecar
 //! is the only truth about its own handoffs. So any replica serves any link, and no agent depends
-//! on one. A sidecar is not trusted: all that it says passes `vet` and `claims`.
+//! on one. A sidecar is not trusted: all that it says passes `sanitize` and `claims`.
 
 mod api;
 mod channels;
@@ -60,22 +60,24 @@ pub struct Hub {
 
 impl Hub {
     pub async fn start(settings: HubSettings) -> anyhow::Result<Self> {
-        let given = settings.human.given_token()?;
-        let sources = Sources::check(settings.sources, given.as_ref()).await?;
+        let human = settings.human.check(Sender::Hub).await?;
+        let given = (!human.is_token_random).then_some(&human.operator_token);
+        let sources = Sources::check(settings.sources, given).await?;
+
         let admin = settings.admin.bind().await?;
-        let bound = settings.human.bind(Sender::Hub).await?;
+        let bound = human.bind().await?;
         bound.print_dashboard_link();
-        let Bound { reach, channels, limits, operator_token: token, .. } = bound;
-        let (human_address, admin_address) = (reach.address, admin.local_addr()?);
+        let Bound { port, channels, limits, operator_token: token, .. } = bound;
+        let (human_address, admin_address) = (port.address, admin.local_addr()?);
         let fleet =
-            Arc::new(Fleet::new(limits.clone(), reach.public_url.clone(), sources.seal(&token))?);
+            Arc::new(Fleet::new(limits.clone(), port.public_url.clone(), sources.seal(&token))?);
         let (mut tasks, mut telling) = (JoinSet::new(), JoinSet::new());
         let draining = CancellationToken::new();
         let election = sources.start(&fleet, &mut tasks);
         let operators = Operators::new(token, None, &limits);
         let routes =
             human_port::port(api::routes(fleet.clone()), links::routes(fleet.clone()), operators);
-        tasks.spawn(reach.serve(routes, limits.clone()));
+        tasks.spawn(port.serve(routes, limits.clone()));
         tasks.spawn(server::serve(admin, admin_routes(&fleet, &draining), limits, None));
         telling.spawn(channels::run(fleet.clone(), channels, election, draining.clone()));
         tracing::info!(human = %human_address, admin = %admin_address, "listening");
@@ -102,9 +104,10 @@ fn admin_routes(fleet: &Arc<Fleet>, draining: &CancellationToken) -> Router {
         request: Request,
         next: Next,
     ) -> Response {
-        match request.uri().path() == "/readyz" && !fleet.is_ready() {
-            true => (StatusCode::SERVICE_UNAVAILABLE, "finding the sidecars\n").into_response(),
-            false => next.run(request).await,
+        if request.uri().path() == "/readyz" && !fleet.is_ready() {
+            (StatusCode::SERVICE_UNAVAILABLE, "finding the sidecars\n").into_response()
+        } else {
+            next.run(request).await
         }
     }
     let measured = fleet.clone();

@@ -130,9 +130,10 @@ impl Sources {
         let client =
             Client::try_default().await.context("--pod-selector needs a cluster, or KUBECONFIG")?;
         let qualify = args.all_namespaces || names.len() > 1;
-        let namespaces = match names.is_empty() {
-            true => vec![(!args.all_namespaces).then(|| client.default_namespace().into())],
-            false => names.into_iter().map(Some).collect(),
+        let namespaces = if names.is_empty() {
+            vec![(!args.all_namespaces).then(|| client.default_namespace().into())]
+        } else {
+            names.into_iter().map(Some).collect()
         };
         // The suffix tells apart two replicas on one machine, and a restarted one from its past.
         let pod = crate::telemetry::pod().unwrap_or_else(|| "hub".into());

@@ -49,7 +49,7 @@ async fn accept(
         Code::InvalidOption.because("recent must be a whole number, and links true or false")
     })?;
     let (response, socket) = accept_socket(&mut request, 1024)?;
-    tokio::spawn(async move { follow(socket.await?, feed, wishes).await });
+    feed.writers.clone().spawn(async move { follow(socket.await?, feed, wishes).await });
     Ok(response)
 }
 
@@ -69,6 +69,7 @@ async fn follow(mut socket: ServerSocket, feed: Arc<Feed>, mut wishes: FeedQuery
                 }
                 Message::text(serde_json::to_string(&change).ok()?)
             }
+            () = feed.closed.cancelled() => break,
             _ = pings.tick() => Message::Ping(Default::default()),
             heard = socket.next() => match heard?.ok()? {
                 Message::Text(_) => Message::text(json!({"type": "pong", "now": now_ms()}).to_string()),
@@ -77,4 +78,8 @@ async fn follow(mut socket: ServerSocket, feed: Arc<Feed>, mut wishes: FeedQuery
         };
         timeout(SEND_TIME, socket.send(message)).await.ok()?.ok()?;
     }
+    // The consumer answers the close once it has read all that came before.
+    socket.close(None).await.ok()?;
+    while socket.next().await?.is_ok() {}
+    None
 }

@@ -41,41 +41,43 @@ pub struct HumanArgs {
     pub limits: Limits,
 }
 
-/// A human port that is bound, and answers nothing yet.
-pub struct Bound {
-    pub reach: PublicUrl,
+/// The checked flags of a human port.
+pub struct HumanPort<Port = public_url::Plan> {
+    pub port: Port,
     pub channels: Channels,
     pub limits: Arc<Limits>,
     pub operator_token: Token,
     pub is_token_random: bool,
 }
 
-impl HumanArgs {
-    pub fn given_token(&self) -> anyhow::Result<Option<Token>> {
-        self.operator_token.as_ref().map(|text| Token::parse(text, "--operator-token")).transpose()
-    }
+/// A human port that is bound, and answers nothing yet.
+pub type Bound = HumanPort<PublicUrl>;
 
-    pub async fn bind(self, sender: Sender) -> anyhow::Result<Bound> {
-        let given = self.given_token()?;
-        let channels = Channels::new(self.channels, sender)?;
-        let reach = PublicUrl::open(self.reach, self.human_listen, "--human-listen").await?;
-        if reach.is_local() && !channels.is_empty() {
+impl HumanArgs {
+    pub async fn check(self, sender: Sender) -> anyhow::Result<HumanPort> {
+        let given = self.operator_token.map(|text| Token::parse(&text, "--operator-token"));
+        self.assets.apply();
+        Ok(HumanPort {
+            is_token_random: given.is_none(),
+            operator_token: given.transpose()?.unwrap_or_else(Token::random),
+            channels: Channels::new(self.channels, sender)?,
+            port: self.reach.check(self.human_listen).await?,
+            limits: Arc::new(self.limits),
+        })
+    }
+}
+
+impl HumanPort {
+    pub async fn bind(self) -> anyhow::Result<Bound> {
+        let Self { port, channels, limits, operator_token, is_token_random } = self;
+        let port = PublicUrl::open(port).await?;
+        if port.is_local() && !channels.is_empty() {
             tracing::warn!(
                 "the links sent to channels open only on this machine; \
                  add --lan, --tunnel or --public-url"
             );
         }
-        if !reach.is_local() && given.as_ref().is_some_and(|token| token.expose().len() < 16) {
-            tracing::warn!("--operator-token is short enough to guess; use `openssl rand -hex 24`");
-        }
-        self.assets.apply();
-        Ok(Bound {
-            reach,
-            channels,
-            limits: Arc::new(self.limits),
-            is_token_random: given.is_none(),
-            operator_token: given.unwrap_or_else(Token::random),
-        })
+        Ok(Bound { port, channels, limits, operator_token, is_token_random })
     }
 }
 
@@ -83,7 +85,7 @@ impl Bound {
     /// A random token can be learnt in no other way. It goes to a terminal only, never to a log.
     pub fn print_dashboard_link(&self) {
         if self.is_token_random && std::io::stderr().is_terminal() {
-            let (base, token) = (self.reach.public_url.borrow(), self.operator_token.expose());
+            let (base, token) = (self.port.public_url.borrow(), self.operator_token.expose());
             eprintln!("Dashboard: {}/#{token}", *base);
         }
     }

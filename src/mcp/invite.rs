@@ -11,7 +11,7 @@ use std::{
 };
 
 use rmcp::{
-    Peer, RoleServer,
+    Peer, RoleServer, ServiceError,
     model::{
         CallToolRequestParams, ClientResult, CustomNotification, ElicitRequest,
         ElicitRequestParams, ElicitationAction, InputRequest, InputRequiredResult, ProtocolVersion,
@@ -104,14 +104,18 @@ impl Invitation {
     }
 
     /// Lasts as long as the handoff, which may be longer than the call.
-    async fn elicit(self: Arc<Self>, host: Peer<RoleServer>, ask: ElicitRequest) -> Option<()> {
+    async fn elicit(
+        self: Arc<Self>,
+        host: Peer<RoleServer>,
+        ask: ElicitRequest,
+    ) -> Result<(), ServiceError> {
         let is_url = matches!(ask.params, ElicitRequestParams::UrlElicitationParams { .. });
         let (ask, options) = (ServerRequest::ElicitRequest(ask), PeerRequestOptions::no_options());
-        let mut question = host.send_cancellable_request(ask, options).await.ok()?;
+        let mut question = host.send_cancellable_request(ask, options).await?;
         let answer = tokio::select! {
             answer = &mut question.rx => answer,
             // Or the host would go on showing a dead link.
-            () = self.ended() => return question.cancel(Some("the handoff ended".into())).await.ok(),
+            () = self.ended() => return question.cancel(Some("the handoff ended".into())).await,
         };
         let action = match answer {
             Ok(Ok(ClientResult::ElicitResult(answer))) => Some(answer.action),
@@ -119,11 +123,13 @@ impl Invitation {
         };
         let is_opened = is_url && action == Some(ElicitationAction::Accept);
         self.heard(action).await;
-        is_opened.then_some(())?;
+        if !is_opened {
+            return Ok(());
+        }
         self.ended().await;
         let params = Some(json!({"elicitationId": self.id}));
         let done = CustomNotification::new("notifications/elicitation/complete", params);
-        host.send_notification(ServerNotification::CustomNotification(done)).await.ok()
+        host.send_notification(ServerNotification::CustomNotification(done)).await
     }
 
     /// Refusing the link ends the handoff, unless it is open somewhere else.

@@ -205,7 +205,11 @@ fn result(record: &Record) -> Value {
         summary += " Call need_human again with the same arguments to keep waiting.";
     }
     result["summary"] = summary.into();
-    record.by.iter().for_each(|by| result["by"] = json!(by));
-    record.note.iter().for_each(|note| result["note"] = json!(note));
+    if let Some(by) = record.by {
+        result["by"] = json!(by);
+    }
+    if let Some(note) = &record.note {
+        result["note"] = json!(note);
+    }
     result
 }

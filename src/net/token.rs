@@ -82,10 +82,10 @@ impl Failures {
         }
         let count = counts.entry(from).or_default();
         *count += 1;
-        match *count > self.most {
-            true => Code::RateLimited
-                .because("too many wrong tokens (--max-failed-tokens); wait a minute"),
-            false => Code::Unauthorized.because(message),
+        if *count > self.most {
+            Code::RateLimited.because("too many wrong tokens (--max-failed-tokens); wait a minute")
+        } else {
+            Code::Unauthorized.because(message)
         }
     }
 }

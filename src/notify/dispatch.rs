@@ -90,7 +90,9 @@ impl Dispatch<'_> {
             FeedMessage::Earlier { handoff } => self.catch_up(handoff),
             FeedMessage::Withdrawn { handoff_id } => self.lose(&handoff_id),
             FeedMessage::Snapshot { handoffs, recent, .. } => {
-                recent.into_iter().for_each(|entry| self.catch_up(entry));
+                for entry in recent {
+                    self.catch_up(entry);
+                }
                 let mut gone: std::collections::HashSet<_> = self.pending.keys().cloned().collect();
                 for entry in handoffs {
                     gone.remove(&entry.record.handoff_id);

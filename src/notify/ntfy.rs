@@ -63,9 +63,10 @@ impl Ntfy {
             request = request.bearer_auth(token.expose());
         }
         let reply = ServiceReply::to(request).await?.or_fault(Some("/error"));
-        match reply.map_err(|fault| fault.advise(ADVICE))?["id"].is_string() {
-            true => Ok(()),
-            false => Err(ChannelFault::lasting("the reply is not ntfy's; check --ntfy-url")),
+        if reply.map_err(|fault| fault.advise(ADVICE))?["id"].is_string() {
+            Ok(())
+        } else {
+            Err(ChannelFault::lasting("the reply is not ntfy's; check --ntfy-url"))
         }
     }
 }

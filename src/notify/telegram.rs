@@ -95,9 +95,10 @@ impl Telegram {
     /// An edit that names no buttons removes them.
     async fn edit(&self, entry: &Entry, receipt: &str) -> Result<(), ChannelFault> {
         let (is_photo, mut fields) = self.find(receipt)?;
-        let (method, room, text, entities) = match is_photo {
-            true => ("editMessageCaption", CAPTION_ROOM, "caption", "caption_entities"),
-            false => ("editMessageText", TEXT_ROOM, "text", "entities"),
+        let (method, room, text, entities) = if is_photo {
+            ("editMessageCaption", CAPTION_ROOM, "caption", "caption_entities")
+        } else {
+            ("editMessageText", TEXT_ROOM, "text", "entities")
         };
         let (words, marks) = compose(&MessageText::new(entry, room, str::to_owned));
         (fields[text], fields[entities]) = (words.into(), marks);

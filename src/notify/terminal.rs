@@ -17,13 +17,12 @@ const RESET: &str = "\x1b[0m";
 
 /// The link, and under it a QR code or else how to get a link that a phone can open.
 pub fn invitation(link: &str) -> String {
-    let phone = match url::Url::parse(link).is_ok_and(|url| public_url::is_local(&url)) {
-        true => {
-            Some("It opens only on this machine. For a phone, add --lan or --tunnel auto.".into())
-        }
-        false => qr(link),
-    };
-    [Some(format!("Link: {link}")), phone].into_iter().flatten().collect::<Vec<_>>().join("\n")
+    if url::Url::parse(link).is_ok_and(|url| public_url::is_local(&url)) {
+        const ADVICE: &str =
+            "It opens only on this machine. For a phone, add --lan or --tunnel auto.";
+        return format!("Link: {link}\n{ADVICE}");
+    }
+    format!("Link: {link}\n{}", qr(link).unwrap_or_default())
 }
 
 /// `None` if the text is too long for a QR code.

@@ -18,7 +18,11 @@ use futures_util::future::{OptionFuture, join_all};
 use tokio::{net::TcpListener, sync::watch};
 use url::{Host, Url};
 
-use self::{programs::TunnelChoice, tls::Tls, tunnel::Tunnel};
+use self::{
+    programs::{Program, TunnelChoice},
+    tls::Tls,
+    tunnel::Tunnel,
+};
 use crate::{
     limits::{self, Limits},
     net::server,
@@ -63,9 +67,10 @@ pub fn parse_public_url(text: &str) -> Result<Url, String> {
     if has_user || url.query().is_some() || url.fragment().is_some() {
         return Err(format!("write it without a user, a query or a fragment, {EXAMPLE}"));
     }
-    match ip(&url).is_some_and(|ip| ip.is_unspecified()) {
-        true => Err("that is an address to listen on, and no browser can open it".into()),
-        false => Ok(url),
+    if ip(&url).is_some_and(|ip| ip.is_unspecified()) {
+        Err("that is an address to listen on, and no browser can open it".into())
+    } else {
+        Ok(url)
     }
 }
 
@@ -93,39 +98,56 @@ pub struct PublicUrl {
     tunnel: Option<Tunnel>,
 }
 
-impl PublicUrl {
-    /// Completes when links would work. `flag` names `listen` in errors.
-    pub async fn open(args: Args, listen: SocketAddr, flag: &str) -> anyhow::Result<Self> {
-        let tls = match (args.tls_cert, args.tls_key) {
+/// The checked flags.
+pub struct Plan {
+    listen: SocketAddr,
+    public_url: Option<Url>,
+    /// With `--lan`, where a phone finds a port that would else be on loopback alone.
+    lan: Option<Ipv4Addr>,
+    tls: Option<Tls>,
+    tunnel: Option<(&'static Program, PathBuf)>,
+}
+
+impl Args {
+    pub async fn check(self, listen: SocketAddr) -> anyhow::Result<Plan> {
+        let tls = match (self.tls_cert, self.tls_key) {
             (Some(cert), Some(key)) => Some(Tls::open(cert, key).await?),
             (None, None) => None,
             _ => bail!("--tls-cert and --tls-key go together"),
         };
         ensure!(
-            args.tunnel.is_none() || (args.public_url.is_none() && !args.lan && tls.is_none()),
+            self.tunnel.is_none() || (self.public_url.is_none() && !self.lan && tls.is_none()),
             "--tunnel brings its own address and TLS, so leave out --public-url, --lan and --tls-cert"
         );
-        let mut listeners = vec![server::bind(listen, flag).await?];
+        let lan =
+            (self.lan && dialable(listen.ip()).is_loopback()).then(lan::address).transpose()?;
+        let tunnel = self.tunnel.map(TunnelChoice::find).transpose()?;
+        Ok(Plan { listen, public_url: self.public_url, lan, tls, tunnel })
+    }
+}
+
+impl PublicUrl {
+    /// Completes when links would work.
+    pub async fn open(plan: Plan) -> anyhow::Result<Self> {
+        let Plan { listen, public_url, lan, tls, tunnel } = plan;
+        let mut listeners = vec![server::bind(listen, "--human-listen").await?];
         let address = listeners[0].local_addr()?;
-        let mut host = SocketAddr::new(dialable(address.ip()), address.port());
-        if args.lan && host.ip().is_loopback() {
-            host.set_ip(lan::address()?.into());
-            // One more listener and not 0.0.0.0, as the machine may have a public address too.
-            if address.ip().is_loopback() {
-                listeners.push(server::bind(host, "--lan").await?);
-            }
+        let host = SocketAddr::new(lan.map_or(dialable(address.ip()), IpAddr::V4), address.port());
+        // One more listener and not 0.0.0.0, as the machine may have a public address too.
+        if lan.is_some() && address.ip().is_loopback() {
+            listeners.push(server::bind(host, "--lan").await?);
         }
-        let tunnel = OptionFuture::from(args.tunnel.map(|choice| Tunnel::start(choice, host)));
-        let tunnel = tunnel.await.transpose()?;
-        let public_url = match (&tunnel, args.public_url) {
+        let tunnel = tunnel.map(|(program, path)| Tunnel::start(program, path, host));
+        let tunnel = OptionFuture::from(tunnel).await.transpose()?;
+        let public_url = match (&tunnel, public_url) {
             (Some(tunnel), _) => tunnel.url(),
             (None, Some(url)) => watch::channel(url.as_str().trim_end_matches('/').into()).1,
             (None, None) if tls.is_some() => watch::channel(format!("https://{host}")).1,
             (None, None) => watch::channel(format!("http://{host}")).1,
         };
-        let reach = Self { address, public_url, listeners, tls, tunnel };
-        let url = reach.public_url.borrow().clone();
-        if !reach.is_local() {
+        let port = Self { address, public_url, listeners, tls, tunnel };
+        let url = port.public_url.borrow().clone();
+        if !port.is_local() {
             tracing::info!("links begin with {url}");
             if url.starts_with("http:") {
                 tracing::warn!(
@@ -134,7 +156,7 @@ impl PublicUrl {
                 );
             }
         }
-        Ok(reach)
+        Ok(port)
     }
 
     /// Whether links open only on this machine.

@@ -12,7 +12,7 @@ use tokio::{
     time::{Instant, sleep, sleep_until, timeout},
 };
 
-use super::programs::{Program, Progress, TunnelChoice};
+use super::programs::{Program, Progress};
 
 const START_TIME: Duration = Duration::from_secs(30);
 /// The least time between two starts, for a program that exits as soon as it is ready.
@@ -47,8 +47,11 @@ struct TunnelProcess {
 
 impl Tunnel {
     /// Completes when the tunnel carries requests to `port`.
-    pub async fn start(choice: TunnelChoice, port: SocketAddr) -> anyhow::Result<Self> {
-        let (program, path) = choice.find()?;
+    pub async fn start(
+        program: &'static Program,
+        path: PathBuf,
+        port: SocketAddr,
+    ) -> anyhow::Result<Self> {
         let launch = Launch { program, path, port };
         let (running, url) = launch.run().await?;
         Ok(Self { launch, running, url: watch::Sender::new(url) })

@@ -87,6 +87,11 @@ pub struct LocalArgs {
 }
 
 impl LocalArgs {
+    /// The same flags, with the browser found.
+    pub fn check(&self) -> anyhow::Result<Self> {
+        Ok(Self { browser_path: Some(find(self.browser_path.as_deref())?), ..self.clone() })
+    }
+
     pub fn is_used(&self) -> bool {
         self.browser_path.is_some()
             || !self.browser_arg.is_empty()

@@ -69,9 +69,10 @@ impl SlackBot {
                 .ok_or_else(|| ChannelFault::passing("the reply is not Slack's"));
         };
         let cause = format!("{method}: {}", quote(error));
-        Err(match PASSING.contains(&error) {
-            true => ChannelFault::passing(cause),
-            false => ChannelFault::lasting(cause).advise(ADVICE),
+        Err(if PASSING.contains(&error) {
+            ChannelFault::passing(cause)
+        } else {
+            ChannelFault::lasting(cause).advise(ADVICE)
         })
     }
 
