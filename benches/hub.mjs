@@ -1,6 +1,9 @@
 // The hub and the dashboard with many sidecars, each with one pending handoff, one agent and ten
 // ended handoffs. The API server, the hub and the browser are real; the sidecars are simulated, all
 // in this process. Usage: node benches/hub.mjs [SIDECARS...]
+//
+// No channel is set. A raise (300 samples) is timed from the sidecar's message to the end of the
+// frame that shows the new count. Churn is 50 endings and 50 raises a second while the page scrolls.
 import { generateKeyPairSync } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
 import { entry, startHub, startSimulatedSidecar } from '../tests/support/hub.mjs';

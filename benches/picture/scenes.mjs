@@ -1,5 +1,9 @@
 // What a person does in a viewer, in order, and what is measured. Each scene gets the phone, the
 // remote page and the link, and returns its figures.
+//
+// A code entry is opening the link, a tap, six digits at three a second, and Enter. The age of a
+// picture is the median at the moment of drawing. Scrolling runs at 600 pixels a second. PSNR is
+// against a lossless screenshot, and the baseline is given 2 s.
 import { setTimeout as delay } from 'node:timers/promises';
 import { cpuMs, percentile } from '../figures.mjs';
 import { LAYOUT } from './pages.mjs';
