@@ -38,6 +38,9 @@ pub struct Entry {
     /// Milliseconds since 1970.
     pub raised_at: u64,
     pub expires_at: u64,
+    /// When the first of an agent's commands began to wait for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blocked_since: Option<u64>,
     /// A person has the viewer open.
     pub viewing: bool,
     /// Who answered, as their channel names them.
@@ -53,6 +56,10 @@ pub struct Entry {
 impl Entry {
     pub fn is_pending(&self) -> bool {
         self.record.outcome == Outcome::Pending
+    }
+
+    fn is_live_link(&self) -> bool {
+        self.via == Via::LiveUrl
     }
 
     /// Milliseconds since 1970. It means nothing while the handoff is pending.
@@ -196,7 +203,7 @@ impl Feed {
     pub fn publish(&self, entry: impl Into<Arc<Entry>>) {
         let (mut state, mut handoff) = (lock(&self.state), entry.into());
         state.links.remove(&handoff.record.handoff_id);
-        if !handoff.via.pauses() {
+        if handoff.is_live_link() {
             self.take_off(&mut state, &handoff.record.handoff_id);
             if handoff.is_pending() {
                 state.links.insert(handoff.record.handoff_id.clone(), handoff.clone());
@@ -245,7 +252,7 @@ impl Feed {
 
     pub fn add_earlier(&self, handoff: Arc<Entry>) {
         let mut state = lock(&self.state);
-        if handoff.via.pauses() && state.remember(&handoff) {
+        if !handoff.is_live_link() && state.remember(&handoff) {
             self.changes.send(FeedMessage::Earlier { handoff }).ok();
         }
     }

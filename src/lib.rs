@@ -13,6 +13,7 @@ pub mod feed;
 pub mod handoff;
 pub mod hub;
 pub mod human_port;
+pub mod lifecycle;
 pub mod limits;
 pub mod mcp;
 pub mod net;

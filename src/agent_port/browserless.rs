@@ -10,8 +10,11 @@ use tokio::time::timeout;
 use crate::{
     api::Api,
     cdp::envelope,
-    handoff::{Code, HandoffId, Options, Outcome, Refusal, Rights, Via, options::Fields},
-    registry::{Handoff, Raise},
+    handoff::{
+        By, Code, Ending, HandoffId, Options, Outcome, Refusal, Rights, Via, options::Fields,
+    },
+    lifecycle::{Handoff, Status},
+    registry::Raise,
     relay::agent_hooks::AgentReply,
     telemetry::METRICS,
 };
@@ -31,7 +34,8 @@ pub async fn open(
 ) -> (Value, Option<BoxFuture<'static, AgentReply>>) {
     match link(api, fields).await {
         Ok(handoff) => {
-            let (url, timeout) = (handoff.record().url, handoff.brief.options.timeout.as_millis());
+            let (url, timeout) =
+                (api.registry.url(&handoff.id), handoff.options.timeout.as_millis());
             let result =
                 json!({"error": null, "liveURLId": handoff.id, "liveURL": url, "timeout": timeout});
             (result, Some(completed(handoff, session.into())))
@@ -47,7 +51,7 @@ pub async fn close(api: &Api, mut fields: Fields) -> Value {
         let handoff = api.registry.get(&HandoffId(id)).ok().filter(|one| one.via == Via::LiveUrl);
         let handoff =
             handoff.ok_or_else(|| Code::UnknownHandoff.because("no link has that liveURLId"))?;
-        handoff.cancel(&api.caller).await?;
+        handoff.end(Ending::new(Outcome::Cancelled, By::Agent)).await;
         Ok(json!({"error": null, "liveURLId": handoff.id}))
     };
     closed.await.unwrap_or_else(|refusal| failure(&refusal))
@@ -71,9 +75,8 @@ async fn link(api: &Api, mut fields: Fields) -> Result<Arc<Handoff>, Refusal> {
         ..Options::default()
     };
     let rights = Rights { answer: interactable, view: true, drive: interactable };
-    api.registry
-        .raise(Raise { rights, ..Raise::new(options, Via::LiveUrl, api.from.clone()) })
-        .await
+    let raise = Raise { rights, ..Raise::new(options, Via::LiveUrl, api.from.clone()) };
+    Ok(api.registry.raise(raise).await?.handoff)
 }
 
 fn failure(refusal: &Refusal) -> Value {
@@ -103,11 +106,15 @@ fn completed(handoff: Arc<Handoff>, session: String) -> BoxFuture<'static, Agent
 }
 
 async fn viewer_left(handoff: &Handoff) {
-    let mut life = handoff.brief.life.subscribe();
-    life.wait_for(|life| life.has_viewer()).await.ok();
+    let mut status = handoff.watch();
+    status.wait_for(|Status { life, .. }| life.has_viewer()).await.ok();
     loop {
-        life.wait_for(|life| !life.has_viewer() && life.ended.is_none()).await.ok();
-        let is_back = life.wait_for(|life| life.has_viewer() || life.ended.is_some());
+        status
+            .wait_for(|Status { life, .. }| !life.has_viewer() && life.ended.is_none())
+            .await
+            .ok();
+        let is_back =
+            status.wait_for(|Status { life, .. }| life.has_viewer() || life.ended.is_some());
         if timeout(VIEWER_GRACE, is_back).await.is_err() {
             return;
         }

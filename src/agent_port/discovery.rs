@@ -16,7 +16,8 @@ use super::guard::{self, SentQuery};
 use crate::{
     cdp::{self, TargetId},
     handoff::Refusal,
-    registry::{Handoff, Registry},
+    lifecycle::Handoff,
+    registry::Registry,
     telemetry::METRICS,
     upstream::{self, Address},
 };
@@ -85,11 +86,10 @@ async fn wait_out_pauses(
     };
     while let Some(handoff) = registry.pausing().into_iter().find(covers) {
         let _held = METRICS.held_commands.raise();
-        handoff.brief.tally.commands_held.add(1);
+        handoff.note_held_command();
         handoff.finished().await;
-        let ending = handoff.brief.life.borrow().ending().cloned();
-        if let Some(ending) =
-            ending.filter(|ending| !ending.resumes(handoff.brief.options.mode, handoff.via))
+        if let Some(ending) = handoff.ending()
+            && !handoff.terms.resumes(&ending)
         {
             return Err(ending.outcome.interruption());
         }

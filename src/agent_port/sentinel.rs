@@ -10,7 +10,7 @@ use crate::{
     api::Api,
     cdp::envelope::{self, Command},
     handoff::{Code, HandoffId, Refusal, options::Fields},
-    registry::Handoff,
+    lifecycle::Handoff,
     relay::agent_hooks::{AgentReply, CommandContext, PendingReply, SentinelHandler},
     telemetry::METRICS,
 };

@@ -17,9 +17,10 @@ use crate::{
     api::{Api, headers::Headers},
     auto::{self, AutoRaiser},
     handoff::{Code, Options, Refusal, Via, options::check_labels},
+    lifecycle::Handoff,
     limits,
     net::websocket,
-    registry::{AgentInfo, Caller, Connection, Handoff, Raise, Registry, TabHint},
+    registry::{AgentInfo, Caller, Connection, Raise, Registry, TabHint},
     relay::{
         agent_hooks::AgentHooks,
         pump::{self, Arrival},
@@ -108,10 +109,10 @@ async fn raise_by_header(
     let from = TabHint { connection: Some(connection.clone()), page: None };
     let refusal = match registry.raise(Raise::new(options.clone(), Via::Header, from)).await {
         Err(refusal) if refusal.code == Code::AlreadyRaised => refusal,
-        raised => return raised,
+        raised => return Ok(raised?.handoff),
     };
     let is_same = |handoff: &Arc<Handoff>| {
-        let Options { reason, mode, action, .. } = &*handoff.brief.options;
+        let Options { reason, mode, action, .. } = &*handoff.options;
         handoff.via == Via::Header
             && (reason, mode, action) == (&options.reason, &options.mode, &options.action)
     };

@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 
 use crate::{
     handoff::{
-        Code, HandoffId, Options, Refusal, Via,
+        Code, Ending, HandoffId, Options, Outcome, Refusal, Via,
         options::{Fields, TabChoice},
     },
-    registry::{Caller, Handoff, Raise, Registry, TabHint},
+    lifecycle::Handoff,
+    registry::{Caller, Raise, Registry, TabHint},
     relay::{Attachment, CdpError},
 };
 
@@ -49,9 +50,9 @@ impl Api {
             })?);
         }
         let options = Options::parse(fields, &self.registry.limits)?;
-        let handoff = self.registry.raise(Raise::new(options, via, from)).await?;
-        crate::auto::resume(&self.registry, &handoff).await;
-        Ok(handoff)
+        let raised = self.registry.raise(Raise::new(options, via, from)).await?;
+        crate::auto::resume(&self.registry, &raised).await;
+        Ok(raised.handoff)
     }
 
     pub async fn wait(&self, mut fields: Fields) -> Result<Value, Refusal> {
@@ -63,11 +64,13 @@ impl Api {
         Ok(self.registry.show(self.registry.snapshot(&id)?, &self.caller))
     }
 
+    /// Cancelling one that has ended changes nothing.
     pub async fn cancel(&self, fields: Fields) -> Result<Value, Refusal> {
         let id = self.named(fields)?;
-        match self.registry.get(&id) {
-            Ok(handoff) => handoff.cancel(&self.caller).await?,
-            Err(_) => _ = self.caller.cancels(self.registry.snapshot(&id)?.entry.via)?,
+        let caller = self.caller.owner();
+        self.registry.snapshot(&id)?.terms.check_cancel(caller)?;
+        if let Ok(handoff) = self.registry.get(&id) {
+            handoff.end(Ending::new(Outcome::Cancelled, caller.into())).await;
         }
         Ok(self.registry.show(self.registry.snapshot(&id)?, &self.caller))
     }
@@ -107,7 +110,10 @@ impl Api {
     }
 
     pub fn show(&self, handoff: &Handoff) -> Value {
-        self.registry.show(handoff.snapshot(), &self.caller)
+        match self.registry.snapshot(&handoff.id) {
+            Ok(snapshot) => self.registry.show(snapshot, &self.caller),
+            Err(_) => json!(handoff.record()),
+        }
     }
 
     fn named(&self, mut fields: Fields) -> Result<HandoffId, Refusal> {

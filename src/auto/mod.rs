@@ -12,8 +12,6 @@ use std::{
     time::Instant,
 };
 
-use serde_json::json;
-
 pub use self::resume::resume;
 use self::{
     header::HeaderRule,
@@ -21,10 +19,7 @@ use self::{
 };
 use crate::{
     cdp::TargetId,
-    handoff::{
-        Code, Options, Via,
-        options::{Fields, keyword},
-    },
+    handoff::{Code, Options, Via, options::keyword},
     limits, lock,
     page::walls::WallKind,
     registry::{Connection, Raise, Registry, TabHint},
@@ -117,15 +112,13 @@ impl AutoRaiser {
         if is_paused || !lock(&self.throttle).may_ask(&site, trigger, Instant::now()) {
             return;
         }
-        let fields = json!({"reason": reason, "targetId": tab, "autoResume": true});
-        let raised = async {
-            let options =
-                Options::parse(Fields::from_json(&fields.to_string())?, &self.registry.limits);
-            let from = TabHint { connection: Some(connection.clone()), page: None };
-            self.registry.raise(Raise { arriving, ..Raise::new(options?, Via::Auto, from) }).await
-        };
-        let handoff = match raised.await {
-            Ok(handoff) => handoff,
+        let mut options = Options::takeover(reason, &self.registry.limits);
+        (options.tab.target_id, options.auto_resume) = (Some(tab.clone()), true);
+        let from = TabHint { connection: Some(connection.clone()), page: None };
+        let raised =
+            self.registry.raise(Raise { arriving, ..Raise::new(options, Via::Auto, from) });
+        let raised = match raised.await {
+            Ok(raised) => raised,
             Err(refusal) if refusal.code == Code::AlreadyRaised => return,
             Err(refusal) => {
                 let is_full = refusal.code == Code::ConcurrencyLimit;
@@ -135,10 +128,10 @@ impl AutoRaiser {
                 return;
             }
         };
-        resume::start(&self.registry, &handoff, Some(obstacle)).await;
-        let auto = self.clone();
+        resume::start(&self.registry, &raised, Some(obstacle)).await;
+        let (auto, handoff) = (self.clone(), raised.handoff);
         tokio::spawn(async move {
-            handoff.brief.ended().await;
+            handoff.ended().await;
             if !handoff.record().outcome.is_success() {
                 lock(&auto.throttle).was_declined(&site, Instant::now());
             }

@@ -6,8 +6,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use chromiumoxide_cdp::cdp::browser_protocol::network;
 use serde::Deserialize;
-use serde_json::{Value, json};
 use tokio::{
     sync::oneshot,
     time::{sleep, timeout},
@@ -15,9 +15,9 @@ use tokio::{
 
 use super::{Obstacle, header::HeaderRule, wall_gone::WallGoneTimer};
 use crate::{
-    handoff::{By, Ending, Outcome, options::TabChoice},
+    handoff::{By, Ending, Outcome},
     page::walls::WallFinder,
-    registry::{Handoff, Registry, TabHint},
+    registry::{Raised, Registry},
     relay::{Attachment, CdpError, Event},
 };
 
@@ -26,32 +26,28 @@ const LOOK_EVERY: Duration = Duration::from_millis(250);
 const START_TIME: Duration = Duration::from_secs(5);
 
 /// Starts watching, if the handoff asks for it.
-pub async fn resume(registry: &Arc<Registry>, handoff: &Arc<Handoff>) {
-    if handoff.brief.options.auto_resume {
-        start(registry, handoff, None).await;
+pub async fn resume(registry: &Arc<Registry>, raised: &Raised) {
+    if raised.handoff.options.auto_resume {
+        start(registry, raised, None).await;
     }
 }
 
 /// Completes once the wall is known and the page's requests are followed. A wall that went before
 /// that would leave the agent paused until the timeout.
-pub(super) async fn start(
-    registry: &Arc<Registry>,
-    handoff: &Arc<Handoff>,
-    known: Option<Obstacle>,
-) {
-    let (registry, handoff) = (registry.clone(), handoff.clone());
+pub(super) async fn start(registry: &Arc<Registry>, raised: &Raised, known: Option<Obstacle>) {
+    let (registry, raised) = (registry.clone(), raised.clone());
     let (starting, started) = oneshot::channel();
-    let (settling, marks) = match known {
+    let (timer, marks) = match known {
         Some(Obstacle::Wall(kind)) => (WallGoneTimer::after(kind), None),
         Some(Obstacle::Marked(marks)) => (WallGoneTimer::after_header(), Some(marks)),
         None => (WallGoneTimer::default(), None),
     };
-    let mut watcher = Watcher { settling, marks, starting: Some(starting) };
+    let mut watcher = Watcher { timer, marks, starting: Some(starting) };
     tokio::spawn(async move {
         tokio::select! {
-            () = handoff.brief.ended() => {}
-            () = watcher.until_passed(&registry, &handoff) => {
-                handoff.end(Ending::new(Outcome::Resolved, By::Auto)).await;
+            () = raised.handoff.ended() => {}
+            () = watcher.until_passed(&registry, &raised) => {
+                raised.handoff.end(Ending::new(Outcome::Resolved, By::Auto)).await;
             }
         }
     });
@@ -59,7 +55,7 @@ pub(super) async fn start(
 }
 
 struct Watcher {
-    settling: WallGoneTimer,
+    timer: WallGoneTimer,
     marks: Option<Arc<[HeaderRule]>>,
     /// Dropped to let [`start`] complete.
     starting: Option<oneshot::Sender<()>>,
@@ -67,38 +63,43 @@ struct Watcher {
 
 impl Watcher {
     /// Outlives the connection that it rides, as the handoff does.
-    async fn until_passed(&mut self, registry: &Arc<Registry>, handoff: &Handoff) {
-        let tab = TabChoice { target_id: Some(handoff.brief.tab.clone()), page_url: None };
+    async fn until_passed(&mut self, registry: &Arc<Registry>, raised: &Raised) {
+        let Raised { handoff, connection } = raised;
         loop {
-            if let Ok(mut tab) = registry.open_tab(&TabHint::default(), &tab).await
-                && self.follow(&mut tab.attachment).await.is_ok()
+            if let Some((attachment, _lease)) =
+                &mut registry.reattach(&handoff.scope.tab, connection).await
+                && self.follow(attachment).await.is_ok()
             {
                 return;
             }
-            self.settling.start_over();
+            self.timer.start_over();
             sleep(LOOK_EVERY).await;
         }
     }
 
     async fn follow(&mut self, attachment: &mut Attachment) -> Result<(), CdpError> {
         // Only the start and end of requests matter, so the browser need keep no bodies.
-        let small =
-            json!({"maxTotalBufferSize": 1, "maxResourceBufferSize": 1, "maxPostDataSize": 1});
-        drop(attachment.page.call_untyped::<Value>("Network.enable", small));
+        let small = network::EnableParams::builder()
+            .max_total_buffer_size(1)
+            .max_resource_buffer_size(1)
+            .max_post_data_size(1);
+        attachment.page.send_and_forget(small.build());
         // A marked response is held until then, and nothing can be looked at while it is.
-        self.starting.take_if(|_| self.settling.has_met_a_wall());
+        if self.timer.has_met_a_wall() {
+            self.starting = None;
+        }
         let mut finder = WallFinder::new(attachment);
         loop {
             let began = Instant::now();
-            let sighting = finder.look(true).await;
+            let report = finder.look(true).await;
             while let Ok(event) = attachment.events.try_recv() {
                 self.note(attachment.tab.as_ref(), &event);
             }
-            match sighting {
+            match report {
                 _ if attachment.events.is_closed() => return Err(CdpError::Closed),
-                Ok(sighting) if self.settling.saw(&sighting, Instant::now()) => return Ok(()),
+                Ok(report) if self.timer.saw(&report, Instant::now()) => return Ok(()),
                 Ok(_) => {}
-                Err(_) => self.settling.start_over(),
+                Err(_) => self.timer.start_over(),
             }
             self.starting = None;
             // The person's page comes first, however large it is.
@@ -125,22 +126,22 @@ impl Watcher {
         };
         let is_top = kind == "Document" && frame_id.as_deref() == Some(tab);
         if is_top {
-            self.settling.start_over();
+            self.timer.start_over();
         }
         match event.method.as_str() {
             "Network.requestWillBeSent" if is_top || kind == "XHR" || kind == "Fetch" => {
-                self.settling.request_began(request_id, Instant::now());
+                self.timer.request_began(request_id, Instant::now());
             }
             "Network.loadingFinished" | "Network.loadingFailed" => {
-                self.settling.request_ended(&request_id);
+                self.timer.request_ended(&request_id);
             }
             "Network.responseReceived" if is_top => {
-                self.settling.request_ended(&request_id);
+                self.timer.request_ended(&request_id);
                 if let (Some(marks), Some(ResponseEvent { headers })) = (&self.marks, response) {
                     let is_marked = |(name, value): (&String, &String)| {
                         marks.iter().any(|mark| mark.fits(name, value))
                     };
-                    self.settling.marked = Some(headers.iter().any(is_marked));
+                    self.timer.marked = Some(headers.iter().any(is_marked));
                 }
             }
             _ => {}

@@ -251,7 +251,7 @@ impl Client {
         human: &HumanArgs,
     ) -> anyhow::Result<Option<String>> {
         let record: Record = match self {
-            Self::Plain { registry, .. } => registry.get(id)?.record(),
+            Self::Plain { registry, .. } => registry.snapshot(id)?.entry.record,
             Self::Handback(remote) => {
                 let Some(human_port) = remote.human_port(human)? else { return Ok(None) };
                 read(

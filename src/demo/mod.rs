@@ -36,8 +36,7 @@ pub async fn run(sidecar: &Sidecar, mode: Mode) -> Result<bool> {
 
     // The link comes from the operator's side, as an agent never gets an approval's.
     let prompt = async |id| {
-        if let Some(link) = sidecar.registry.get(&id).ok().and_then(|handoff| handoff.record().url)
-        {
+        if let Some(link) = sidecar.registry.url(&id) {
             prompt(&link, totp.as_ref()).await;
         }
     };

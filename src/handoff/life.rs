@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Ending, Mode, Options, Outcome, Via};
+use super::{Ending, Mode, Options, Outcome};
 
 /// How long a handoff raised over CDP waits for its agent to reconnect.
 pub const AGENT_GRACE: Duration = Duration::from_secs(10);
@@ -13,9 +13,11 @@ pub enum LifeEvent {
     ViewerLeft,
     /// The person's input is about to reach the page.
     Touched,
+    /// One of an agent's commands has begun to wait.
+    CommandHeld,
     /// The person asks for this much more time.
     Extend(Duration),
-    /// Whether any agent is connected to the handoff's browser.
+    /// Whether any agent is connected to the browser of a handoff that needs one.
     Agent {
         connected: bool,
     },
@@ -32,28 +34,29 @@ pub struct Life {
     pub limit: Instant,
     pub first_viewer: Option<Instant>,
     pub touched: bool,
+    /// When the first of an agent's commands began to wait.
+    pub blocked_since: Option<Instant>,
     pub ended: Option<(Instant, Ending)>,
     viewers: usize,
     /// `None` for an approval: whoever only looked and left may still answer in a chat.
     grace: Option<Duration>,
     person_left: Option<Instant>,
-    needs_agent: bool,
     agent_left: Option<Instant>,
 }
 
 impl Life {
-    pub fn new(options: &Options, via: Via, max_timeout: Duration, now: Instant) -> Self {
+    pub fn new(options: &Options, max_timeout: Duration, now: Instant) -> Self {
         Self {
             raised: now,
             deadline: now + options.timeout,
             limit: now + max_timeout.max(options.timeout),
             first_viewer: None,
             touched: false,
+            blocked_since: None,
             ended: None,
             viewers: 0,
             grace: (options.mode == Mode::Takeover).then_some(options.grace),
             person_left: None,
-            needs_agent: via.needs_agent(),
             agent_left: None,
         }
     }
@@ -94,15 +97,16 @@ impl Life {
                 self.person_left = (self.viewers == 0).then_some(now);
             }
             LifeEvent::Touched => self.touched = true,
+            LifeEvent::CommandHeld => self.blocked_since = self.blocked_since.or(Some(now)),
             LifeEvent::Extend(more) => {
                 self.deadline += more.min(self.limit.saturating_duration_since(self.deadline));
             }
             LifeEvent::Agent { connected: true } => self.agent_left = None,
-            LifeEvent::Agent { connected: false } if self.needs_agent => {
+            LifeEvent::Agent { connected: false } => {
                 self.agent_left.get_or_insert(now);
             }
             LifeEvent::End(ending) => self.ended = Some((now, ending)),
-            LifeEvent::ViewerLeft | LifeEvent::Agent { .. } | LifeEvent::Tick => {}
+            LifeEvent::ViewerLeft | LifeEvent::Tick => {}
         }
         true
     }
@@ -127,11 +131,11 @@ mod tests {
     use crate::handoff::By;
 
     /// Plays events at the given seconds, and returns when and how the handoff ends.
-    fn check(mode: Mode, via: Via, events: &[(u64, LifeEvent)]) -> (u64, Outcome, bool) {
+    fn check(mode: Mode, events: &[(u64, LifeEvent)]) -> (u64, Outcome, bool) {
         let secs = Duration::from_secs;
         let options = Options { mode, timeout: secs(300), grace: secs(60), ..Options::default() };
         let start = Instant::now();
-        let mut life = Life::new(&options, via, secs(600), start);
+        let mut life = Life::new(&options, secs(600), start);
         for (at, event) in events {
             life.apply(event.clone(), start + secs(*at));
         }
@@ -143,7 +147,7 @@ mod tests {
     }
 
     fn takeover(events: &[(u64, LifeEvent)]) -> (u64, Outcome, bool) {
-        check(Mode::Takeover, Via::Sentinel, events)
+        check(Mode::Takeover, events)
     }
 
     fn end(outcome: Outcome) -> LifeEvent {
@@ -166,7 +170,7 @@ mod tests {
         ];
         assert_eq!(takeover(&left[..2]), (80, Outcome::Timeout, true));
         assert_eq!(takeover(&left), (300, Outcome::Timeout, false));
-        assert_eq!(check(Mode::Approval, Via::Http, &left[..2]), (300, Outcome::Timeout, false));
+        assert_eq!(check(Mode::Approval, &left[..2]), (300, Outcome::Timeout, false));
     }
 
     #[test]
@@ -177,11 +181,10 @@ mod tests {
     }
 
     #[test]
-    fn only_a_handoff_raised_over_cdp_needs_its_agent() {
+    fn an_agent_that_left_has_ten_seconds_to_return() {
         let agent =
             [(1, LifeEvent::Agent { connected: false }), (9, LifeEvent::Agent { connected: true })];
         assert_eq!(takeover(&agent[..1]), (11, Outcome::Cancelled, false));
         assert_eq!(takeover(&agent).0, 300);
-        assert_eq!(check(Mode::Takeover, Via::Http, &agent[..1]).0, 300);
     }
 }

@@ -66,6 +66,12 @@ pub struct Options {
 }
 
 impl Options {
+    /// A takeover with the defaults that a caller would get.
+    pub fn takeover(reason: impl Into<String>, limits: &Limits) -> Self {
+        let timeout = DEFAULT_TIMEOUT.min(limits.max_timeout);
+        Self { reason: reason.into(), timeout, grace: DEFAULT_GRACE, ..Self::default() }
+    }
+
     pub fn parse(mut fields: Fields, limits: &Limits) -> Result<Self, Refusal> {
         let options = Self {
             mode: mode(fields.0.remove("mode"))?,

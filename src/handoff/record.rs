@@ -98,13 +98,6 @@ impl Ending {
         Self { cause: Some(cause.into()), ..Self::new(outcome, By::System) }
     }
 
-    /// Whether held commands go out: on success, or when a takeover's raiser withdraws it.
-    pub fn resumes(&self, mode: Mode, via: Via) -> bool {
-        let raiser = if via.is_agents() { By::Agent } else { By::Operator };
-        let withdrawn = self.outcome == Outcome::Cancelled && self.by == raiser;
-        self.outcome.is_success() || (withdrawn && mode == Mode::Takeover)
-    }
-
     /// A sentence that a model can act on.
     pub fn summary(&self) -> String {
         let summary = match (self.outcome, self.by) {

@@ -6,7 +6,7 @@ use crate::{
         options::{Fields, keyword},
     },
     limits::Limits,
-    registry::Handoff,
+    registry::Link,
 };
 
 /// Reads `{outcome, note?, who?, shot?}`.
@@ -27,19 +27,15 @@ pub fn read_answer(
 
 /// Ends a handoff with the answer of someone who saw screenshot `shot`, or else the first page.
 /// An approval of a page that the tab has since left is refused. A denial always counts.
-pub async fn give_answer(
-    handoff: &Handoff,
-    answer: Ending,
-    shot: Option<u32>,
-) -> Result<(), Refusal> {
-    if !handoff.brief.rights.answer {
+pub async fn give_answer(link: &Link, answer: Ending, shot: Option<u32>) -> Result<(), Refusal> {
+    if !link.rights.answer {
         return Err(Code::Forbidden.because("this link cannot answer"));
     }
-    let is_stale = shot.unwrap_or(1) != handoff.handle.shot_id();
-    if answer.outcome == Outcome::Approved && is_stale && handoff.is_pending() {
+    let is_stale = shot.unwrap_or(1) != link.viewer.shot_id();
+    if answer.outcome == Outcome::Approved && is_stale && link.handoff.is_pending() {
         return Err(
             Code::PageChanged.because("the page has changed; look at it again before approving")
         );
     }
-    handoff.answer(answer).await
+    link.handoff.answer(answer).await
 }

@@ -38,10 +38,10 @@ async fn answer(
         Some(_) => return Err(Code::InvalidOption.because("by must be operator or channel")),
     };
     let (answer, shot) = read_answer(fields, by, &api.registry.limits)?;
-    let handoff = api.registry.get(&id)?;
+    let link = api.registry.link(&id)?;
     match shot {
-        Some(_) => give_answer(&handoff, answer, shot).await?,
-        None => handoff.answer(answer).await?,
+        Some(_) => give_answer(&link, answer, shot).await?,
+        None => link.handoff.answer(answer).await?,
     }
-    Ok(Json(api.show(&handoff)))
+    Ok(Json(api.show(&link.handoff)))
 }

@@ -46,7 +46,7 @@ async fn take_note(
 fn note(registry: &Registry, id: &HandoffId, delivery: Delivery) -> Result<(), Refusal> {
     let Delivery { channel, result, receipt, closed } = delivery;
     let handoff = registry.get(id)?;
-    let mut results = lock(&handoff.brief.tally.channels);
+    let mut results = lock(&handoff.tally.channels);
     if results.len() >= MAX_CHANNELS && !results.contains_key(&channel) {
         return Err(
             Code::TooLarge.because(format!("a handoff has at most {MAX_CHANNELS} channels"))
@@ -67,7 +67,7 @@ impl Handoffs for Registry {
         id: &'a HandoffId,
     ) -> BoxFuture<'a, Result<ChannelPicture, Refusal>> {
         async {
-            let shot = self.get(id)?.handle.shot().await;
+            let shot = self.link(id)?.viewer.shot().await;
             let (id, image) = shot.ok_or_else(|| Code::AlreadyEnded.because("it has ended"))?;
             Ok(ChannelPicture { id, origin: image.origin, jpeg: image.jpeg })
         }
@@ -80,7 +80,7 @@ impl Handoffs for Registry {
         answer: ChatAnswer,
     ) -> BoxFuture<'a, Result<(), Refusal>> {
         let ending = Ending { who: Some(answer.who), ..Ending::new(answer.outcome, By::Channel) };
-        async move { give_answer(&*self.get(id)?, ending, answer.shot).await }.boxed()
+        async move { give_answer(&*self.link(id)?, ending, answer.shot).await }.boxed()
     }
 
     fn note<'a>(&'a self, id: &'a HandoffId, delivery: Delivery) -> BoxFuture<'a, ()> {

@@ -23,7 +23,7 @@ use crate::{
     api::http::body_fields,
     handoff::{By, Code, HandoffId, Refusal},
     net::token::Failures,
-    registry::{Handoff, Registry},
+    registry::{Link, Registry},
     viewer::MAX_MESSAGE_BYTES,
 };
 
@@ -76,8 +76,8 @@ impl LinkKey {
     }
 }
 
-/// The handoff whose token the request carries. It may have ended.
-struct OpenedLink(Arc<Handoff>);
+/// The link whose token the request carries. Its handoff may have ended.
+struct OpenedLink(Arc<Link>);
 
 impl FromRequestParts<Links> for OpenedLink {
     type Rejection = Refusal;
@@ -98,8 +98,7 @@ async fn socket(
     let (response, socket) = accept_socket(&mut request, MAX_MESSAGE_BYTES)?;
     tokio::spawn(links.registry.finish_before_exit(async move {
         if let Some(socket) = socket.await {
-            viewer_socket::serve(socket, opened.ok().map(|OpenedLink(handoff)| handoff), viewer)
-                .await;
+            viewer_socket::serve(socket, opened.ok().map(|OpenedLink(link)| link), viewer).await;
         }
     }));
     Ok(response)
@@ -113,11 +112,11 @@ pub fn viewer_id(query: &str) -> Result<String, Refusal> {
     })
 }
 
-async fn screenshot(OpenedLink(handoff): OpenedLink) -> Result<Response, Refusal> {
-    if handoff.brief.rights.view {
+async fn screenshot(OpenedLink(link): OpenedLink) -> Result<Response, Refusal> {
+    if link.rights.view {
         return Err(Code::InvalidMode.because("only an approval has a screenshot"));
     }
-    let shot = handoff.handle.shot().await;
+    let shot = link.viewer.shot().await;
     let (id, image) = shot.ok_or_else(|| Code::AlreadyEnded.because("it has already ended"))?;
     if image.jpeg.is_empty() {
         return Err(
@@ -131,10 +130,10 @@ async fn screenshot(OpenedLink(handoff): OpenedLink) -> Result<Response, Refusal
 
 async fn answer(
     State(links): State<Links>,
-    OpenedLink(handoff): OpenedLink,
+    OpenedLink(link): OpenedLink,
     body: Bytes,
 ) -> Result<Json<Value>, Refusal> {
     let (answer, shot) = read_answer(body_fields(&body)?, By::Channel, &links.registry.limits)?;
-    give_answer(&handoff, answer, shot).await?;
-    Ok(Json(json!(handoff.record())))
+    give_answer(&link, answer, shot).await?;
+    Ok(Json(json!(link.handoff.record())))
 }

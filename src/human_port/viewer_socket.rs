@@ -21,14 +21,10 @@ use tokio_tungstenite::tungstenite::Message;
 
 use super::answer::{give_answer, read_answer};
 use crate::{
-    handoff::{
-        By, Code, Mode,
-        life::{Life, LifeEvent},
-        options::Fields,
-    },
+    handoff::{By, Code, Mode, life::Life, options::Fields},
     net::websocket::ServerSocket,
     person::{ApprovalPicture, SeatedViewer, ViewerState},
-    registry::Handoff,
+    registry::Link,
     viewer::{
         FromViewer, Input, MAX_MESSAGES_PER_SECOND, MAX_TEXT_CHARS, SILENCE, ToViewer, ViewerError,
         seat::Standing,
@@ -43,21 +39,21 @@ const FAREWELL: Duration = Duration::from_secs(5);
 /// Replies that wait to be written. Past this the socket is no longer read.
 const REPLIES: usize = 64;
 
-/// `handoff` is `None` for a wrong link.
-pub async fn serve(socket: ServerSocket, handoff: Option<Arc<Handoff>>, viewer: String) {
+/// `link` is `None` for a wrong link.
+pub async fn serve(socket: ServerSocket, link: Option<Arc<Link>>, viewer: String) {
     let (sink, stream) = socket.split();
-    let mut out = Writer { sink, handoff: handoff.clone() };
+    let mut out = Writer { sink, link: link.clone() };
     let mut reader = Reader { stream, second: Instant::now(), count: 0 };
-    let last = match &handoff {
+    let last = match &link {
         None => Some(ToViewer::Dead),
-        Some(handoff) => tokio::select! {
+        Some(link) => tokio::select! {
             biased;
-            () = handoff.brief.ended() => {
-                handoff.finished().await;
-                let record = handoff.record();
+            () = link.handoff.ended() => {
+                link.handoff.finished().await;
+                let record = link.handoff.record();
                 Some(ToViewer::Ended { outcome: record.outcome, by: record.by.unwrap_or(By::System) })
             }
-            last = attend(handoff, &viewer, &mut reader, &mut out) => last,
+            last = attend(link, &viewer, &mut reader, &mut out) => last,
         },
     };
     let farewell = async {
@@ -74,12 +70,12 @@ pub async fn serve(socket: ServerSocket, handoff: Option<Arc<Handoff>>, viewer: 
 
 /// Returns the last thing to tell the viewer, if anything.
 async fn attend(
-    handoff: &Handoff,
+    link: &Link,
     viewer: &str,
     reader: &mut Reader,
     out: &mut Writer,
 ) -> Option<ToViewer> {
-    let mut seat = handoff.handle.take_seat(viewer, false);
+    let mut seat = link.viewer.take_seat(viewer, false);
     if seat.is_none() {
         out.say(&ToViewer::Busy).await?;
     }
@@ -87,25 +83,25 @@ async fn attend(
         if let Some(seat) = seat {
             break seat;
         }
-        let take_over = wait_for_seat(handoff, reader, out).await?;
-        seat = handoff.handle.take_seat(viewer, take_over);
+        let take_over = wait_for_seat(link, reader, out).await?;
+        seat = link.viewer.take_seat(viewer, take_over);
     };
     let (replies, reply_queue) = mpsc::channel(REPLIES);
-    let listener = Listener { handoff, seated: &seated, replies };
+    let listener = Listener { link, seated: &seated, replies };
     tokio::select! {
         biased;
         standing = seated.lost() => (standing == Standing::Replaced).then_some(ToViewer::Replaced),
         _ = listener.listen(reader) => None,
-        _ = out.speak(handoff, seated.typed, pictures, reply_queue) => None,
+        _ = out.speak(link, seated.typed, pictures, reply_queue) => None,
     }
 }
 
 /// Returns whether the viewer asked to take over, rather than the seat falling free.
-async fn wait_for_seat(handoff: &Handoff, reader: &mut Reader, out: &mut Writer) -> Option<bool> {
+async fn wait_for_seat(link: &Link, reader: &mut Reader, out: &mut Writer) -> Option<bool> {
     loop {
         let message = tokio::select! {
             message = reader.next() => message?,
-            () = handoff.handle.vacant() => return Some(false),
+            () = link.viewer.vacant() => return Some(false),
         };
         match message.to_text().ok().and_then(|text| serde_json::from_str(text).ok()) {
             Some(FromViewer::TakeOver) => return Some(true),
@@ -138,7 +134,7 @@ impl Reader {
 }
 
 struct Listener<'a> {
-    handoff: &'a Handoff,
+    link: &'a Link,
     seated: &'a SeatedViewer,
     replies: mpsc::Sender<ToViewer>,
 }
@@ -157,7 +153,7 @@ impl Listener<'_> {
                     None
                 }
                 Message::Text(text) => match crate::cdp::decode(&text) {
-                    Ok(FromViewer::Input(Input::Chunk)) if self.handoff.brief.rights.drive => {
+                    Ok(FromViewer::Input(Input::Chunk)) if self.link.rights.drive => {
                         chunk_follows = true;
                         None
                     }
@@ -175,16 +171,16 @@ impl Listener<'_> {
     }
 
     async fn take(&self, message: FromViewer) -> Option<ToViewer> {
-        let brief = &self.handoff.brief;
-        let (rights, is_takeover) = (brief.rights, brief.options.mode == Mode::Takeover);
+        let Link { rights, handoff, .. } = self.link;
+        let is_takeover = handoff.options.mode == Mode::Takeover;
         match message {
             FromViewer::Ping => return Some(ToViewer::Pong),
             FromViewer::TakeOver => {}
             FromViewer::Visible { visible } => self.seated.set_visible(visible),
             FromViewer::Answer(answer) if rights.answer => return self.answer(json!(answer)).await,
             FromViewer::Extend if rights.answer && is_takeover => {
-                brief.tell(LifeEvent::Extend(MORE_TIME));
-                return Some(time(&brief.life.borrow(), self.handoff));
+                handoff.extend(MORE_TIME);
+                return Some(time(&handoff.status().life, self.link));
             }
             FromViewer::ScanQr if rights.view => self.seated.scan_qr().await,
             FromViewer::Input(input) if rights.drive => return self.input(input).await,
@@ -207,9 +203,9 @@ impl Listener<'_> {
     async fn answer(&self, answer: serde_json::Value) -> Option<ToViewer> {
         let given = async {
             let fields = Fields(serde_json::from_value(answer).unwrap_or_default());
-            let (answer, shot) = read_answer(fields, By::Human, &self.handoff.brief.limits)?;
+            let (answer, shot) = read_answer(fields, By::Human, self.link.viewer.limits())?;
             self.seated.settle().await;
-            give_answer(self.handoff, answer, shot).await
+            give_answer(self.link, answer, shot).await
         };
         match given.await.err()? {
             refusal if refusal.code == Code::PageChanged => refused(
@@ -225,29 +221,29 @@ fn refused(code: ViewerError, message: impl Into<String>) -> Option<ToViewer> {
     Some(ToViewer::Refused { code, message: message.into() })
 }
 
-fn time(life: &Life, handoff: &Handoff) -> ToViewer {
+fn time(life: &Life, link: &Link) -> ToViewer {
     let remaining_ms = life.deadline.saturating_duration_since(Instant::now()).as_millis() as u64;
-    let may_extend = handoff.brief.rights.answer && handoff.brief.options.mode == Mode::Takeover;
+    let may_extend = link.rights.answer && link.handoff.options.mode == Mode::Takeover;
     ToViewer::Time { remaining_ms, can_extend: may_extend && life.deadline < life.limit }
 }
 
 struct Writer {
     sink: SplitSink<ServerSocket, Message>,
-    handoff: Option<Arc<Handoff>>,
+    link: Option<Arc<Link>>,
 }
 
 impl Writer {
     /// Greets a seated viewer and keeps it up to date, until the socket fails.
     async fn speak(
         &mut self,
-        handoff: &Handoff,
+        link: &Link,
         typed: u64,
         pictures: Option<mpsc::Receiver<Bytes>>,
         mut replies: mpsc::Receiver<ToViewer>,
     ) -> Option<()> {
-        let Handoff { brief, handle, .. } = handoff;
+        let Link { rights, handoff, viewer: handle, .. } = link;
         let (mut shown, mut news) = handle.watch();
-        let (mut shots, mut life) = (handle.watch_shots(), brief.life.subscribe());
+        let (mut shots, mut life) = (handle.watch_shots(), handoff.watch());
         let mut pictures = pictures.unwrap_or_else(|| mpsc::channel(1).1);
         let mut pings = interval_at((Instant::now() + PING_EVERY).into(), PING_EVERY);
         let (mut sent, mut deadline) = (ViewerState::default(), None);
@@ -255,11 +251,11 @@ impl Writer {
         shown.mark_changed();
         shots.mark_changed();
         self.say(&ToViewer::Hello {
-            mode: brief.options.mode,
-            reason: Some(brief.options.reason.clone()).filter(|reason| !reason.is_empty()),
-            action: brief.options.action.clone(),
-            can_answer: brief.rights.answer,
-            can_drive: brief.rights.drive,
+            mode: handoff.options.mode,
+            reason: Some(handoff.options.reason.clone()).filter(|reason| !reason.is_empty()),
+            action: handoff.options.action.clone(),
+            can_answer: rights.answer,
+            can_drive: rights.drive,
             typed,
         })
         .await?;
@@ -267,9 +263,9 @@ impl Writer {
             tokio::select! {
                 biased;
                 Ok(()) = life.changed() => {
-                    let life = life.borrow_and_update().clone();
+                    let life = life.borrow_and_update().life.clone();
                     if deadline.replace(life.deadline) != Some(life.deadline) {
-                        self.say(&time(&life, handoff)).await?;
+                        self.say(&time(&life, link)).await?;
                     }
                 }
                 Some(reply) = replies.recv() => self.say(&reply).await?,
@@ -296,9 +292,9 @@ impl Writer {
     }
 
     async fn picture(&mut self, bytes: Bytes) -> Option<()> {
-        if let Some(handoff) = &self.handoff {
-            handoff.brief.tally.first_frame.get_or_init(Instant::now);
-            handoff.brief.tally.frames.add(1);
+        if let Some(link) = &self.link {
+            link.handoff.tally.first_frame.get_or_init(Instant::now);
+            link.handoff.tally.frames.add(1);
         }
         self.write(Message::Binary(bytes)).await
     }
@@ -308,7 +304,9 @@ impl Writer {
     }
 
     async fn write(&mut self, message: Message) -> Option<()> {
-        self.handoff.iter().for_each(|handoff| handoff.brief.tally.bytes.add(message.len() as u64));
+        if let Some(link) = &self.link {
+            link.handoff.tally.bytes.add(message.len() as u64);
+        }
         // A phone may take a while over a picture, but not for ever.
         timeout(4 * SILENCE, self.sink.send(message)).await.ok()?.ok()
     }

@@ -160,6 +160,7 @@ impl Notice {
             origin: String::new(),
             raised_at: now_ms(),
             expires_at: now_ms(),
+            blocked_since: None,
             viewing: false,
             who: None,
             pod: None,

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
 use super::{
-    Exit, PageFrame, Report, ViewerHandle, ended_session,
+    Exit, PageFrame, ViewerHandle, ended_session,
     foreground::TabSessions,
     process_image, screenshot, send_and_forget,
     shrink::{Shrunk, shrink},
@@ -68,7 +68,7 @@ impl ViewerHandle {
         let mut shots = self.watch_shots();
         tokio::select! {
             biased;
-            () = self.brief.ended() => None,
+            () = self.brief.handoff.ended() => None,
             () = async {}, if self.brief.rights.view => None,
             shot = shots.wait_for(|shot| shot.image.is_some()) => {
                 shot.ok().and_then(|shot| Some((shot.id, shot.image.clone()?)))
@@ -108,7 +108,7 @@ impl Approval {
         loop {
             tokio::select! {
                 biased;
-                () = handle.brief.ended() => return Exit::Ended { storage_state: None },
+                () = handle.brief.handoff.ended() => return Exit::Ended { storage_state: None },
                 event = attachment.events.recv() => match event {
                     None => return Exit::ConnectionLost,
                     Some(event) if ended_session(&event).as_deref() == Some(page.id()) => return Exit::TabGone,
@@ -135,7 +135,7 @@ impl Approval {
                 (self.loader, self.url) = (None, None);
                 self.next_picture();
                 let target = self.handle.brief.tab.clone();
-                self.handle.brief.report(Report::Navigated { target, loader, url });
+                self.handle.brief.handoff.navigated(target, loader, &url);
                 Some(LOADING)
             }
             "Page.navigatedWithinDocument" => {

@@ -1,24 +1,15 @@
 //! The boundary between a handoff's task and the person's session in the browser.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
-
-use tokio::sync::{mpsc, watch};
+use std::{sync::Arc, time::Duration};
 
 use crate::{
     cdp::{ContextId, TargetId},
-    handoff::{
-        Options, Rights,
-        field::SecretEntry,
-        life::{self, Life},
-        tally::Tally,
-    },
+    handoff::{Options, Rights, field::SecretEntry, tally::Tally},
+    lifecycle::Presence,
     limits::Limits,
 };
 
-/// All that the person's session and the viewer's socket know of their handoff.
+/// All that the person's session knows of its handoff.
 #[derive(Clone)]
 pub struct Brief {
     pub options: Arc<Options>,
@@ -28,33 +19,8 @@ pub struct Brief {
     pub context: ContextId,
     pub limits: Arc<Limits>,
     pub tally: Arc<Tally>,
-    /// Subscribe to follow the deadline and the ending.
-    pub life: watch::Sender<Life>,
-    pub reports: mpsc::UnboundedSender<Report>,
+    pub handoff: Presence,
     pub secrets: Arc<dyn Secrets>,
-}
-
-impl Brief {
-    /// Tells the handoff's life of an event. Returns `false` once it has ended: after
-    /// `LifeEvent::Touched`, input must then not be sent, and an `LifeEvent::End` has lost to an earlier one.
-    pub fn tell(&self, event: life::LifeEvent) -> bool {
-        let mut counted = false;
-        self.life.send_if_modified(|life| {
-            let before = life.clone();
-            counted = life.apply(event, Instant::now());
-            *life != before
-        });
-        counted
-    }
-
-    /// Completes when the handoff has an ending.
-    pub async fn ended(&self) {
-        self.life.subscribe().wait_for(|life| life.ended.is_some()).await.ok();
-    }
-
-    pub fn report(&self, report: Report) {
-        self.reports.send(report).ok();
-    }
 }
 
 /// The privacy shield. Each call is in force on every connection when it returns.
@@ -67,12 +33,6 @@ pub trait Secrets: Send + Sync {
 
     /// What the person entered at an HTTP sign-in prompt.
     fn credentials(&self, user: &str, password: &str);
-}
-
-#[derive(Debug)]
-pub enum Report {
-    /// A tab's top frame has a new document.
-    Navigated { target: TargetId, loader: String, url: String },
 }
 
 /// Why the person's session stopped.

@@ -14,7 +14,7 @@ use serde::Deserialize;
 use super::ViewerHandle;
 use crate::{
     cdp::TargetId,
-    handoff::{self, life},
+    handoff::{self},
     relay::{Event, Session},
     viewer::{Ask, Prompt, PromptReply},
 };
@@ -134,7 +134,7 @@ impl Dialogs {
         let Some(place) = self.open.iter().position(|open| open.prompt.id == reply.id) else {
             return;
         };
-        if !self.handle.brief.tell(life::LifeEvent::Touched) {
+        if !self.handle.brief.handoff.touch() {
             return;
         }
         let open = self.open.remove(place);

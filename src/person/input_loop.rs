@@ -25,7 +25,6 @@ use super::{
     viewer_handle::{InputJob, JOBS, ViewerHandle},
 };
 use crate::{
-    handoff::life::LifeEvent,
     page::probe::Worlds,
     viewer::{Field, Input, Mouse, MouseAction, MouseButton, PageRect, Targets, ToViewer},
 };
@@ -290,7 +289,7 @@ impl InputLoop {
     /// Call before each input. `None` once the handoff has ended: the page is the agent's again.
     fn touch_page(&self) -> Option<()> {
         self.handle.screencast().iter().for_each(|cast| cast.input());
-        self.handle.brief.tell(LifeEvent::Touched).then_some(())
+        self.handle.brief.handoff.touch().then_some(())
     }
 
     /// An agent that meets HTTP sign-in is left on an error page. Loading it again brings the

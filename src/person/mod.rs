@@ -32,7 +32,7 @@ use tokio::sync::{Semaphore, mpsc};
 use self::{approval::Approval, takeover::Takeover};
 pub use self::{
     approval::{ApprovalPicture, Image},
-    brief::{Brief, CLEAN_UP_TIME, Exit, Report, Secrets},
+    brief::{Brief, CLEAN_UP_TIME, Exit, Secrets},
     qr::scan_qr,
     viewer_handle::{SeatedViewer, ViewerHandle, ViewerState},
 };

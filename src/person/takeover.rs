@@ -34,7 +34,7 @@ use super::{
 };
 use crate::{
     cdp::{TargetId, targets::TargetInfo},
-    handoff::{self, Outcome, life},
+    handoff::{self, Outcome},
     relay::{AgentPrompt, Attachment, Session},
     viewer::{ToViewer, ViewerError},
 };
@@ -112,7 +112,7 @@ impl Takeover {
         let targets = tokio::select! {
             targets = self.find_opened_tabs(&attachment) => targets,
             // Nothing has been changed yet, but what the raiser asked for is still owed.
-            () = handle.brief.ended(), if !handle.brief.options.storage_state => Vec::new(),
+            () = handle.brief.handoff.ended(), if !handle.brief.options.storage_state => Vec::new(),
         };
         let (file_choosers, file_chooser_queue) = mpsc::channel(4);
         let mut attached = AttachedTakeover::begin(
@@ -149,7 +149,7 @@ impl Takeover {
         };
         let exit = tokio::select! {
             biased;
-            () = handle.brief.ended() => None,
+            () = handle.brief.handoff.ended() => None,
             exit = following => Some(exit),
             never = self.input_loop.run(&mut self.inbox, cues) => match never {},
         };
@@ -288,7 +288,7 @@ impl<'a> AttachedTakeover<'a> {
 
     fn handle_urgent(&mut self, order: UrgentInput) {
         let (tab, handle) = (self.tabs.active(), self.handle.clone());
-        let touch = || handle.brief.tell(life::LifeEvent::Touched);
+        let touch = || handle.brief.handoff.touch();
         match order {
             UrgentInput::Reply(reply) => self.dialogs.reply(&reply),
             UrgentInput::SelectTab(id) => self.tabs.select(&id),
@@ -345,8 +345,8 @@ impl<'a> AttachedTakeover<'a> {
     }
 
     async fn storage_state(&mut self, deadline: Instant) -> Option<Value> {
-        let outcome = self.handle.brief.life.borrow().ending().map(|ending| ending.outcome);
-        if !self.handle.brief.options.storage_state || outcome != Some(Outcome::Resolved) {
+        let outcome = self.handle.brief.handoff.outcome();
+        if !self.handle.brief.options.storage_state || outcome != Outcome::Resolved {
             return None;
         }
         while let Some(Some(done)) = self.chores.next().now_or_never() {

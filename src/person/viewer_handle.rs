@@ -16,7 +16,8 @@ use tokio::{
 
 use super::{Brief, approval::ApprovalPicture, screencast::Screencast};
 use crate::{
-    handoff::life::LifeEvent,
+    lifecycle::Attendance,
+    limits::Limits,
     relay::Session,
     viewer::{
         Ask, Input, Prompt, PromptReply, ToViewer, ViewerError,
@@ -162,7 +163,7 @@ impl ViewerHandle {
         });
         let (ticket, typed) = claimed?;
         self.brief.tally.reconnects.add(returning.into());
-        self.brief.tell(LifeEvent::ViewerJoined);
+        let _attendance = self.brief.handoff.attend();
         let (cast, updates) = self.brief.rights.view.then(Screencast::new).unzip();
         let cast = cast.map(Arc::new);
         picture.cast.iter().for_each(|old| old.hide());
@@ -170,9 +171,20 @@ impl ViewerHandle {
         picture.refresh();
         self.reseated.notify_one();
         Some((
-            SeatedViewer { handle: self.clone(), viewer: viewer.into(), ticket, typed, cast },
+            SeatedViewer {
+                handle: self.clone(),
+                viewer: viewer.into(),
+                ticket,
+                typed,
+                cast,
+                _attendance,
+            },
             updates,
         ))
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.brief.limits
     }
 
     /// Completes when nobody has the seat.
@@ -242,6 +254,7 @@ pub struct SeatedViewer {
     /// The last `seq` that had been taken from this viewer when it sat down.
     pub typed: u64,
     cast: Option<Arc<Screencast>>,
+    _attendance: Attendance,
 }
 
 impl SeatedViewer {
@@ -330,6 +343,5 @@ impl Drop for SeatedViewer {
             picture.cast.take().iter().for_each(|cast| cast.hide());
             self.handle.reseated.notify_one();
         }
-        self.handle.brief.tell(LifeEvent::ViewerLeft);
     }
 }

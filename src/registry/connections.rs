@@ -2,9 +2,9 @@
 
 use std::{sync::Arc, time::Instant};
 
+use chromiumoxide_cdp::cdp::browser_protocol::target::GetTargetInfoParams;
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use http::HeaderMap;
-use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 
 use super::Registry;
@@ -61,7 +61,7 @@ impl From<Arc<Connection>> for ConnectionLease {
 impl Connection {
     pub async fn describe(&self, target: &TargetId) -> Result<TargetInfo, CdpError> {
         let described =
-            self.relay.root().call_untyped("Target.getTargetInfo", json!({"targetId": target}));
+            self.relay.root().call(GetTargetInfoParams { target_id: Some(target.clone()) });
         described.await.map(|TargetInfoReply { target_info }| target_info)
     }
 }
@@ -155,7 +155,9 @@ impl Registry {
     /// Dials the browser of a closed connection, if its address is sure to reach the same one.
     pub(super) async fn dial_again(self: &Arc<Self>, lost: &Connection) -> Option<ConnectionLease> {
         let Connection { address, headers, .. } = lost;
-        address.joins_running_browser().then_some(())?;
+        if !address.joins_running_browser() {
+            return None;
+        }
         let socket = self.upstream.open(address, headers, pump::config(&self.limits)).await.ok()?;
         Some(self.own((socket, address.clone()), headers.clone()))
     }

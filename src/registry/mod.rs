@@ -5,8 +5,9 @@
 
 mod archive;
 mod connections;
-mod handoff;
+mod links;
 mod raise;
+mod reattach;
 mod secrets;
 mod snapshot;
 mod tabs;
@@ -14,7 +15,7 @@ mod task;
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, MutexGuard},
     time::{Duration, Instant},
 };
 
@@ -22,18 +23,19 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::{archive::Archive, secrets::SharedVault};
+use self::{archive::Archive, links::Links, secrets::SharedVault};
 pub use self::{
     connections::{AgentInfo, Connection, ConnectionLease},
-    handoff::Handoff,
-    raise::Raise,
+    links::Link,
+    raise::{Raise, Raised},
     snapshot::{Caller, Snapshot},
     tabs::TabHint,
 };
 use crate::{
     cdp::ContextId,
     feed::Feed,
-    handoff::{Code, Ending, HandoffId, Outcome, Refusal},
+    handoff::{Code, Ending, HandoffId, Outcome, Refusal, admission},
+    lifecycle::Handoff,
     limits::Limits,
     lock,
     relay::{Control, Pause},
@@ -71,6 +73,7 @@ struct RegistryState {
     /// Until their ending is complete, oldest first.
     open: Vec<Arc<Handoff>>,
     pauses: Vec<Pause>,
+    links: Links,
     archive: Archive,
     /// Shutdown has closed the connections, and closes any that was still being dialled.
     is_closed: bool,
@@ -93,49 +96,63 @@ impl Registry {
         })
     }
 
-    /// A handoff that is open or ended lately. Of an older one there is only its [file](Self::file).
+    /// The link of a handoff that is open or ended lately. Of an older one there is only its
+    /// [snapshot](Self::snapshot).
+    pub fn link(&self, id: &HandoffId) -> Result<Arc<Link>, Refusal> {
+        let state = self.current_state();
+        match (state.links.get(id), state.archive.get(id)) {
+            (Some(link), _) => Ok(link.clone()),
+            (None, Some(snapshot)) => Err(snapshot.entry.record.too_late()),
+            (None, None) => Err(Code::UnknownHandoff
+                .because("no handoff has that id, or it ended over 10 minutes ago")),
+        }
+    }
+
     pub fn get(&self, id: &HandoffId) -> Result<Arc<Handoff>, Refusal> {
-        let mut state = lock(&self.state);
-        state.archive.forget_old(Instant::now());
-        let open = state.open.iter().find(|handoff| handoff.id == *id);
-        open.or_else(|| state.archive.whole(id)).cloned().ok_or_else(|| {
-            match state.archive.snapshot(id) {
-                Some(snapshot) => snapshot.entry.record.too_late(),
-                None => Code::UnknownHandoff
-                    .because("no handoff has that id, or it ended over 10 minutes ago"),
-            }
-        })
+        Ok(self.link(id)?.handoff.clone())
     }
 
     pub fn snapshot(&self, id: &HandoffId) -> Result<Snapshot, Refusal> {
-        let found = self.get(id).map(|handoff| handoff.snapshot());
-        found.or_else(|refusal| lock(&self.state).archive.snapshot(id).ok_or(refusal))
+        let link = self.link(id);
+        let current = link.map(|link| self.snapshot_of(&link));
+        // Read second, as the handoff may finish in between and only the archive has its cookies.
+        lock(&self.state).archive.get(id).cloned().map_or(current, Ok)
     }
 
-    /// The handoff of a link, which may have ended. A wrong id reads like a wrong token.
-    pub fn open_link(&self, id: &HandoffId, token: &str) -> Result<Arc<Handoff>, Refusal> {
-        let handoff = self.get(id).ok().filter(|handoff| handoff.token.matches(token));
-        handoff.ok_or_else(|| Code::Unauthorized.because("this link is wrong or has expired"))
+    /// The link's address, while it works.
+    pub fn url(&self, id: &HandoffId) -> Option<String> {
+        self.snapshot(id).ok()?.entry.record.url
+    }
+
+    /// Its handoff may have ended. A wrong id reads like a wrong token.
+    pub fn open_link(&self, id: &HandoffId, token: &str) -> Result<Arc<Link>, Refusal> {
+        let link = self.link(id).ok().filter(|link| link.is_opened_by(token));
+        link.ok_or_else(|| Code::Unauthorized.because("this link is wrong or has expired"))
+    }
+
+    fn current_state(&self) -> MutexGuard<'_, RegistryState> {
+        let (mut state, now) = (lock(&self.state), Instant::now());
+        state.links.forget_expired(now);
+        state.archive.forget_expired(now);
+        state
     }
 
     /// The handoffs that pause an agent and have not ended, oldest first.
     pub fn pending(&self) -> Vec<Arc<Handoff>> {
         let open = lock(&self.state).open.clone();
-        open.into_iter().filter(|handoff| handoff.via.pauses() && handoff.is_pending()).collect()
+        open.into_iter().filter(|handoff| handoff.terms.pauses && handoff.is_pending()).collect()
     }
 
     /// Every handoff whose pause is in force. It outlasts the ending by the time that clean-up takes.
     pub fn pausing(&self) -> Vec<Arc<Handoff>> {
-        lock(&self.state).open.iter().filter(|handoff| handoff.via.pauses()).cloned().collect()
+        lock(&self.state).open.iter().filter(|handoff| handoff.terms.pauses).cloned().collect()
     }
 
     pub fn refuse_if_paused(&self, context: &ContextId) -> Result<(), Refusal> {
-        match self.pausing().iter().any(|handoff| handoff.brief.context == *context) {
-            true => {
-                Err(Code::Forbidden.because("a person has this page; wait for the handoff to end"))
-            }
-            false => Ok(()),
+        if self.pausing().iter().any(|handoff| handoff.scope.context == *context) {
+            return Err(admission::page_is_taken());
         }
+        Ok(())
     }
 
     /// Takes the person's secrets out of JSON that is meant for an agent.
@@ -150,10 +167,10 @@ impl Registry {
 
     /// Agents may connect while it drains, but not once the process is about to exit.
     pub fn refuse_if_closed(&self) -> Result<(), Refusal> {
-        match lock(&self.state).is_closed {
-            true => Err(Code::ShuttingDown.because(SHUTTING_DOWN)),
-            false => Ok(()),
+        if lock(&self.state).is_closed {
+            return Err(Code::ShuttingDown.because(SHUTTING_DOWN));
         }
+        Ok(())
     }
 
     /// Shutdown waits a little for this work, which owes someone a last word.

@@ -1,33 +1,43 @@
 //! Raises a handoff. It can fail only before the handoff is admitted; after that there are outcomes.
 
-use std::{
-    sync::{Arc, Mutex},
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Instant};
 
-use backon::{ConstantBuilder, Retryable};
-use serde_json::{Value, json};
-use tokio::sync::{mpsc, watch};
+use chromiumoxide_cdp::cdp::browser_protocol::browser::GetWindowForTargetParams;
+use serde::Deserialize;
+use tokio::sync::mpsc;
 
 use super::{
-    Connection, Handoff, Registry, TabHint, handoff::Phase, secrets::VaultAccess, tabs::FoundTab,
+    Connection, Link, Registry, TabHint,
+    secrets::VaultAccess,
+    tabs::{FoundTab, SearchError},
     task::HandoffTask,
 };
 use crate::{
     cdp::ContextId,
     feed,
     handoff::{
-        By, Code, Ending, HandoffId, Mode, Options, Outcome, Refusal, Rights, Via,
-        life::{Life, LifeEvent},
+        By, Code, Ending, HandoffId, Mode, Options, Outcome, Owner, Refusal, Rights, Terms, Via,
+        admission::{self, Candidate},
+        life::Life,
         options::check_labels,
-        origin,
         pause::Scope,
+        terms::Rank,
     },
+    lifecycle::{Facts, Handoff, Presence},
     lock,
-    net::token::Token,
     person::{Brief, PersonSession},
     relay::{CdpError, Control, Done, Pause, Role},
 };
+
+/// How often a caller without a connection looks for the tab, if the agents that it borrows leave.
+const ATTEMPTS: usize = 4;
+
+/// A handoff that has begun, and the connection on which its tab was found.
+#[derive(Clone)]
+pub struct Raised {
+    pub handoff: Arc<Handoff>,
+    pub connection: Arc<Connection>,
+}
 
 pub struct Raise {
     pub options: Options,
@@ -46,7 +56,7 @@ impl Raise {
 
 impl Registry {
     /// Completes once the pause holds and the link works. Safe to cancel.
-    pub async fn raise(self: &Arc<Self>, raise: Raise) -> Result<Arc<Handoff>, Refusal> {
+    pub async fn raise(self: &Arc<Self>, raise: Raise) -> Result<Raised, Refusal> {
         let (Raise { mut options, via, rights, from, arriving }, asked) = (raise, Instant::now());
         self.refuse_if_draining()?;
         let id = HandoffId(super::new_id());
@@ -58,59 +68,50 @@ impl Registry {
             options.traceparent = options.traceparent.or_else(|| agent.traceparent.clone());
             check_labels(&options.labels, &self.limits)?;
         }
-        let (reports, reported) = mpsc::unbounded_channel();
+        let terms = Terms::new(via, options.mode);
+        let life = Life::new(&options, self.limits.max_timeout, Instant::now());
+        let raiser = from.connection.filter(|_| terms.owner == Owner::Agent);
+        let facts = Facts {
+            id: id.clone(),
+            via,
+            terms,
+            scope: scope.clone(),
+            raiser: raiser.map(|raiser| raiser.id.clone()),
+            raised_at: feed::now_ms(),
+            warning: session_warning(&connection, &options),
+            options: Arc::new(options),
+        };
+        let (handoff, controls, events) = Handoff::new(facts, life, &tab.url);
         let (prompts, agent_prompts) = mpsc::unbounded_channel();
         let brief = Brief {
-            life: watch::Sender::new(Life::new(
-                &options,
-                via,
-                self.limits.max_timeout,
-                Instant::now(),
-            )),
+            options: handoff.options.clone(),
             rights,
             tab: scope.tab.clone(),
             context: scope.context.clone(),
             limits: self.limits.clone(),
-            tally: Arc::default(),
-            reports,
+            tally: handoff.tally.clone(),
+            handoff: Presence::new(handoff.clone()),
             secrets: Arc::new(VaultAccess {
                 shared: self.secrets.clone(),
-                id: id.clone(),
+                id,
                 context: tab.context.clone(),
                 private_browser: browser.filter(|_| !connection.address.joins_running_browser()),
             }),
-            options: Arc::new(options),
         };
-        let (person, handle) = PersonSession::new(brief.clone(), agent_prompts);
-        let pause = Pause { scope: scope.clone(), tally: brief.tally.clone(), prompts };
-        let raiser = from.connection.filter(|_| via.is_agents());
-        let handoff = Arc::new(Handoff {
-            token: Token::random(),
-            public_url: self.public_url.clone(),
-            pod: self.pod.clone(),
-            raiser: raiser.map(|raiser| raiser.id.clone()),
-            raised_at: feed::now_ms(),
-            origin: Mutex::new(origin(&tab.url)),
-            warning: session_warning(&connection, &brief.options),
-            phase: watch::Sender::default(),
-            id,
-            via,
-            brief,
-            handle,
-            scope,
-        });
+        let (person, viewer) = PersonSession::new(brief, agent_prompts);
+        let link = Arc::new(Link::new(rights, handoff.clone(), viewer));
+        let pause = Pause { scope, tally: handoff.tally.clone(), prompts };
         let (settled, unsettled) = mpsc::channel(1);
-        let replaced = self.admit(&handoff, pause, &settled)?;
-        drop(settled);
-        handoff
-            .warning
-            .iter()
-            .for_each(|warning| tracing::warn!(handoff = %handoff.id, "{warning}"));
-        let driver =
-            HandoffTask { registry: self.clone(), handoff: handoff.clone(), asked, reported };
-        self.tasks.spawn(driver.run(person, tab, unsettled, replaced));
-        handoff.phase.subscribe().wait_for(|phase| !matches!(phase, Phase::Pausing)).await.ok();
-        Ok(handoff)
+        let replaced = self.admit(&link, pause, settled)?;
+        if let Some(warning) = &handoff.warning {
+            tracing::warn!(handoff = %handoff.id, "{warning}");
+        }
+        let serve = self.clone().serve(handoff.clone(), person, tab);
+        let registry = self.clone();
+        let task = HandoffTask { registry, link, controls, connection: connection.clone(), asked };
+        self.tasks.spawn(task.run(events, unsettled, replaced, serve));
+        handoff.begun().await;
+        Ok(Raised { handoff, connection })
     }
 
     /// Finds the tab, what its pause covers, and the browser's default context. A caller without a
@@ -124,13 +125,16 @@ impl Registry {
         let attempt = || async {
             let tab = self.open_tab(from, &options.tab).await?;
             let (scope, browser) = scope(id.clone(), &tab, options.mode).await?;
-            Ok((tab, scope, browser))
+            Ok::<_, SearchError>((tab, scope, browser))
         };
-        let is_lost = |refusal: &Refusal| {
-            from.connection.is_none() && *refusal == Refusal::from(CdpError::Closed)
-        };
-        let at_once = ConstantBuilder::new().with_delay(Duration::ZERO).with_max_times(3);
-        attempt.retry(at_once).when(is_lost).await
+        let mut attempts_left = if from.connection.is_none() { ATTEMPTS } else { 1 };
+        loop {
+            attempts_left -= 1;
+            match attempt().await {
+                Err(SearchError::ConnectionLost) if attempts_left > 0 => {}
+                result => return Ok(result?),
+            }
+        }
     }
 
     /// Treats a connection as the one that raised this handoff by header. Returns whether its pause
@@ -150,51 +154,30 @@ impl Registry {
     }
 
     fn refuse_if_draining(&self) -> Result<(), Refusal> {
-        match self.draining.is_cancelled() {
-            true => {
-                Err(Code::ShuttingDown
-                    .because("handback is shutting down and takes no new handoffs"))
-            }
-            false => Ok(()),
+        if self.draining.is_cancelled() {
+            let message = "handback is shutting down and takes no new handoffs";
+            return Err(Code::ShuttingDown.because(message));
         }
+        Ok(())
     }
 
     /// Orders the pause, then ends the handoffs that this one replaces, so that there is no gap
     /// between them. Returns all those on the context that must finish first.
-    fn admit(
+    pub(super) fn admit(
         &self,
-        new: &Arc<Handoff>,
+        link: &Arc<Link>,
         pause: Pause,
-        settled: &Done,
+        settled: Done,
     ) -> Result<Vec<Arc<Handoff>>, Refusal> {
         let mut state = lock(&self.state);
         self.refuse_if_draining()?;
-        let is_rival = |old: &&Arc<Handoff>| match new.via.pauses() || old.via.pauses() {
-            true => old.scope.context == new.scope.context,
-            false => old.scope.tab == new.scope.tab,
-        };
-        let rivals: Vec<_> = state.open.iter().filter(is_rival).cloned().collect();
-        let yields = |old: &Handoff| {
-            !old.via.pauses() || (new.via == Via::Operator && old.via != Via::Operator)
-        };
-        if let Some(old) = rivals.iter().find(|old| old.is_pending() && !yields(old)) {
-            return Err(match new.via.pauses() {
-                true => Code::AlreadyRaised.because(format!(
-                    "handoff {} is pending on this browser context; wait for it",
-                    old.id
-                )),
-                false => {
-                    Code::Forbidden.because("a person has this page; wait for the handoff to end")
-                }
-            });
-        }
-        if state.open.len() - rivals.len() >= self.limits.max_pending {
-            let most = self.limits.max_pending;
-            return Err(Code::ConcurrencyLimit
-                .because(format!("{most} handoffs are pending (--max-pending)")));
-        }
+        let new = &link.handoff;
+        let open: Vec<_> = state.open.iter().map(|handoff| candidate(handoff)).collect();
+        let places = admission::admit(&candidate(new), &open, self.limits.max_pending)?;
+        let rivals: Vec<_> = places.into_iter().map(|at| state.open[at].clone()).collect();
         state.open.push(new.clone());
-        if new.via.pauses() {
+        state.links.add(link.clone());
+        if new.terms.pauses {
             for connection in state.connections.values().filter(|one| one.agent.is_some()) {
                 let role = match (new.raiser.as_ref() == Some(&connection.id), new.via) {
                     (false, _) => Role::Bystander,
@@ -209,14 +192,20 @@ impl Registry {
             }
             state.pauses.push(pause);
         }
-        let by = if new.via == Via::Operator { By::Operator } else { By::System };
+        let by = if new.terms.rank == Rank::Operator { By::Operator } else { By::System };
         for old in &rivals {
             let replaced =
                 Ending::system(Outcome::Cancelled, format!("Handoff {} replaced it.", new.id));
-            old.brief.tell(LifeEvent::End(Ending { by, ..replaced }));
+            old.begin_ending(Ending { by, ..replaced });
         }
         Ok(rivals)
     }
+}
+
+fn candidate(handoff: &Handoff) -> Candidate<'_> {
+    let Facts { id, terms, scope, .. } = &**handoff;
+    let is_pending = handoff.is_pending();
+    Candidate { id, terms: *terms, context: &scope.context, tab: &scope.tab, is_pending }
 }
 
 /// Also returns the browser's default context. Where it will not say, the pause covers more.
@@ -225,21 +214,26 @@ async fn scope(
     tab: &FoundTab,
     mode: Mode,
 ) -> Result<(Scope, Option<ContextId>), CdpError> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct WindowReply {
+        window_id: i64,
+    }
     let (browser, target) = (&tab.attachment.browser, &tab.attachment.tab);
     let contexts = browser.contexts();
-    let window =
-        browser.call_untyped::<Value>("Browser.getWindowForTarget", json!({"targetId": target}));
+    let window = browser.call(GetWindowForTargetParams { target_id: Some(target.clone()) });
     let (contexts, window) = tokio::join!(contexts, window);
     let window = match window {
+        Ok(WindowReply { window_id }) => Some(window_id),
         Err(gone @ (CdpError::Timeout | CdpError::Closed)) => return Err(gone),
-        window => window.unwrap_or_default(),
+        Err(_) => None,
     };
     let scope = Scope {
         id,
         is_default_context: !contexts.browser_context_ids.contains(&tab.context),
         context: tab.context.clone(),
         tab: target.clone(),
-        window: window["windowId"].as_i64(),
+        window,
         takeover: mode == Mode::Takeover,
     };
     Ok((scope, contexts.default_browser_context_id))

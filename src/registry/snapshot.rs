@@ -1,13 +1,13 @@
-//! A handoff on paper, and who may read what of it.
+//! A handoff as callers read it, and who may read what of it.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use serde_json::{Value, json};
 
-use super::{Connection, Registry};
+use super::{Connection, Link, Registry};
 use crate::{
     feed::Entry,
-    handoff::{By, Code, Mode, Refusal, Via},
+    handoff::{Owner, Terms, Via},
     lock,
 };
 
@@ -22,13 +22,10 @@ pub enum Caller {
 }
 
 impl Caller {
-    /// In whose name this caller cancels a handoff, if it may.
-    pub fn cancels(&self, via: Via) -> Result<By, Refusal> {
+    pub fn owner(&self) -> Owner {
         match self {
-            Self::Operator => Ok(By::Operator),
-            _ if via.is_agents() => Ok(By::Agent),
-            _ => Err(Code::Forbidden
-                .because("only an operator can end a handoff that the agent did not raise")),
+            Self::Operator => Owner::Operator,
+            Self::Http | Self::Cdp(_) => Owner::Agent,
         }
     }
 }
@@ -37,22 +34,49 @@ impl Caller {
 #[derive(Clone)]
 pub struct Snapshot {
     pub entry: Entry,
+    pub terms: Terms,
     /// The connection that raised it.
     pub(super) raiser: Option<String>,
     pub(super) storage_state: Option<Arc<Value>>,
 }
 
 impl Registry {
+    /// The operator's record: with the link while it works, and without `storageState`.
+    pub(super) fn entry(&self, link: &Link) -> Entry {
+        let (handoff, status) = (&link.handoff, link.handoff.status());
+        let (mut record, life) = (handoff.record_at(&status), &status.life);
+        if life.ended.is_none() {
+            record.url = Some(link.url(&self.public_url.borrow()));
+        }
+        let clock_time = |at: Instant| handoff.raised_at + (at - life.raised).as_millis() as u64;
+        Entry {
+            record,
+            via: handoff.via,
+            origin: status.origin.clone(),
+            raised_at: handoff.raised_at,
+            expires_at: clock_time(life.deadline),
+            blocked_since: life.blocked_since.map(clock_time),
+            viewing: life.has_viewer(),
+            who: life.ending().and_then(|ending| ending.who.clone()),
+            pod: self.pod.clone(),
+            receipts: Default::default(),
+        }
+    }
+
+    pub(super) fn snapshot_of(&self, link: &Link) -> Snapshot {
+        let (terms, raiser) = (link.handoff.terms, link.handoff.raiser.clone());
+        Snapshot { entry: self.entry(link), terms, raiser, storage_state: None }
+    }
+
     /// The record as this caller may read it. An operator also gets the fields of the feed.
     pub fn show(&self, snapshot: Snapshot, caller: &Caller) -> Value {
         let is_raiser = self.is_raiser(&snapshot, caller);
-        let Snapshot { mut entry, storage_state, .. } = snapshot;
-        let is_takeover = entry.record.mode == Mode::Takeover;
+        let Snapshot { mut entry, terms, storage_state, .. } = snapshot;
         let may_open = match caller {
             Caller::Operator => true,
             // HTTP names no agent, and is how one that raised by header learns its link.
-            Caller::Http => entry.via.is_agents() && is_takeover,
-            Caller::Cdp(_) => is_raiser && is_takeover,
+            Caller::Http => terms.raiser_gets_link,
+            Caller::Cdp(_) => is_raiser && terms.raiser_gets_link,
         };
         entry.record.url.take_if(|_| !may_open);
         entry.record.storage_state =

@@ -2,10 +2,10 @@
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
+use chromiumoxide_cdp::cdp::browser_protocol::target::GetTargetsParams;
 use futures_util::future::join_all;
 use http::Method;
 use serde::Deserialize;
-use serde_json::json;
 use tokio::{sync::oneshot, time::timeout};
 
 use super::{Connection, ConnectionLease, Registry};
@@ -35,6 +35,34 @@ pub struct FoundTab {
     pub lease: ConnectionLease,
 }
 
+/// Why no tab was found.
+#[derive(Debug, thiserror::Error)]
+pub enum SearchError {
+    /// The connection closed meanwhile. Another may reach the tab.
+    #[error("{}", CdpError::Closed)]
+    ConnectionLost,
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+}
+
+impl From<CdpError> for SearchError {
+    fn from(cause: CdpError) -> Self {
+        match cause {
+            CdpError::Closed => Self::ConnectionLost,
+            other => Self::Refused(other.into()),
+        }
+    }
+}
+
+impl From<SearchError> for Refusal {
+    fn from(error: SearchError) -> Self {
+        match error {
+            SearchError::ConnectionLost => CdpError::Closed.into(),
+            SearchError::Refused(refusal) => refusal,
+        }
+    }
+}
+
 /// The connections to one browser, and its tabs that fit the caller's choice.
 struct Browser {
     connections: Vec<Arc<Connection>>,
@@ -48,15 +76,16 @@ impl Registry {
         self: &Arc<Self>,
         from: &TabHint,
         choice: &TabChoice,
-    ) -> Result<FoundTab, Refusal> {
-        let dialled = match from.connection.is_none() && self.agents().is_empty() {
-            true => Some(self.dial().await?),
-            false => None,
-        };
+    ) -> Result<FoundTab, SearchError> {
+        let mut dialled = None;
+        if from.connection.is_none() && self.agents().is_empty() {
+            dialled = Some(self.dial().await?);
+        }
         let only = from.connection.as_ref().or(dialled.as_ref().map(|own| &own.connection));
         if from.page.is_some() && choice.target_id.is_some() && from.page != choice.target_id {
             return Err(Code::InvalidOption
-                .because("targetId is not the page whose session this was sent on"));
+                .because("targetId is not the page whose session this was sent on")
+                .into());
         }
         let (connection, info) = match (from.page.as_ref().or(choice.target_id.as_ref()), only) {
             (Some(target), Some(only)) => match only.describe(target).await {
@@ -73,16 +102,16 @@ impl Registry {
             }
         };
         let (true, Some(context)) = (info.is_page(), info.browser_context_id) else {
-            return Err(
-                Code::NoSuchTab.because(format!("that target is a {}, not a tab", info.kind))
-            );
+            return Err(Code::NoSuchTab
+                .because(format!("that target is a {}, not a tab", info.kind))
+                .into());
         };
         // On Browserless, the dial has launched a browser that no agent will ever see.
         let is_new = dialled.is_some() && !connection.address.joins_running_browser();
         if is_new && info.url == "about:blank" {
             return Err(Code::NoSuchTab.because(
                 "no agent is connected, and this upstream gives each connection a new, empty browser",
-            ));
+            ).into());
         }
         let attachment = connection.relay.attach(&info.target_id).await?;
         Ok(FoundTab {
@@ -95,18 +124,18 @@ impl Registry {
 
     /// `None` if no browser will say.
     pub async fn context_of(self: &Arc<Self>, target: &TargetId) -> Option<ContextId> {
-        let info = match self.agents().is_empty() {
-            true => self.dial().await.ok()?.connection.describe(target).await.ok()?,
-            false => self.agent_near(target).await?.1,
-        };
-        info.browser_context_id
+        if self.agents().is_empty() {
+            let own = self.dial().await.ok()?;
+            return own.connection.describe(target).await.ok()?.browser_context_id;
+        }
+        self.agent_near(target).await?.1.browser_context_id
     }
 
     async fn search(
         &self,
         connections: Vec<Arc<Connection>>,
         page_url: Option<&str>,
-    ) -> Result<(Arc<Connection>, TargetInfo), Refusal> {
+    ) -> Result<(Arc<Connection>, TargetInfo), SearchError> {
         let mut browsers = browsers(connections).await?;
         let all = candidates(&browsers);
         for browser in &mut browsers {
@@ -117,7 +146,7 @@ impl Registry {
             let several = candidates(&browsers);
             let message =
                 format!("several browsers are connected; name one tab by targetId: {several}");
-            return Err(Code::NoSuchTab.because(message));
+            return Err(Code::NoSuchTab.because(message).into());
         }
         let Some(Browser { mut connections, mut tabs, .. }) = browsers.pop() else {
             let what = if page_url.is_some() {
@@ -125,15 +154,15 @@ impl Registry {
             } else {
                 "no tab is open"
             };
-            return Err(Code::NoSuchTab.because(format!("{what}; the tabs are: [{all}]")));
+            return Err(Code::NoSuchTab.because(format!("{what}; the tabs are: [{all}]")).into());
         };
         connections.sort_by_key(|one| one.address.page().is_some());
-        let (lease, tab) = match last_used(&connections, &tabs).await {
+        let (connection, tab) = match last_used(&connections, &tabs).await {
             Some((user, tab)) if connections[user].address.page().is_none() => (user, tab),
             Some((_, tab)) => (0, tab),
             None => (0, self.in_front(&connections[0], &tabs).await.unwrap_or(0)),
         };
-        Ok((connections.swap_remove(lease), tabs.swap_remove(tab)))
+        Ok((connections.swap_remove(connection), tabs.swap_remove(tab)))
     }
 
     /// CDP does not say which tab is in front, but `/json/list` is sorted by latest activity.
@@ -146,7 +175,9 @@ impl Registry {
         if let Some(page) = address.page() {
             return tabs.iter().position(|tab| tab.target_id == page);
         }
-        (tabs.len() > 1 && address.joins_running_browser()).then_some(())?;
+        if tabs.len() < 2 || !address.joins_running_browser() {
+            return None;
+        }
         let address = address.with("/json/list", None);
         let answer = timeout(LIST_TIME, self.upstream.fetch_once(Method::GET, &address, headers));
         let answer = answer.await.ok()?.ok()?;
@@ -155,33 +186,34 @@ impl Registry {
     }
 }
 
-fn no_target() -> Refusal {
-    Code::NoSuchTab.because("no connected browser has a tab with that targetId")
+fn no_target() -> SearchError {
+    Code::NoSuchTab.because("no connected browser has a tab with that targetId").into()
 }
 
 /// Connections share a browser when they share a target.
-async fn browsers(connections: Vec<Arc<Connection>>) -> Result<Vec<Browser>, Refusal> {
+async fn browsers(connections: Vec<Arc<Connection>>) -> Result<Vec<Browser>, SearchError> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct TargetsReply {
         target_infos: Vec<TargetInfo>,
     }
     let ask = |one: &Arc<Connection>| {
-        one.relay.root().call_untyped::<TargetsReply>("Target.getTargets", json!({}))
+        one.relay.root().call::<TargetsReply, _>(GetTargetsParams::default())
     };
     let answers = join_all(connections.iter().map(ask)).await;
     let (mut browsers, is_alone) = (Vec::<Browser>::new(), connections.len() == 1);
     for (connection, answer) in connections.into_iter().zip(answers) {
-        let infos = match answer {
-            Err(CdpError::Closed) if !is_alone => continue,
-            // The tab could be in the silent one, and a guess could give a person another agent's.
-            Err(CdpError::Timeout) if !is_alone => {
-                return Err(Code::BrowserUnusable.because(
+        let infos =
+            match answer {
+                Err(CdpError::Closed) if !is_alone => continue,
+                // The tab could be in the silent one, and a guess could give a person another agent's.
+                Err(CdpError::Timeout) if !is_alone => {
+                    return Err(Code::BrowserUnusable.because(
                     "one of the connected browsers does not answer; name the tab by targetId",
-                ));
-            }
-            answer => answer?.target_infos,
-        };
+                ).into());
+                }
+                answer => answer?.target_infos,
+            };
         let shares =
             |known: &&mut Browser| infos.iter().any(|info| known.targets.contains(&info.target_id));
         match browsers.iter_mut().find(shares) {

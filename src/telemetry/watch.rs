@@ -8,7 +8,6 @@ use std::{
 };
 
 use prometheus::proto::MetricFamily;
-use tokio::sync::watch;
 
 use super::{
     EVENTS, METRICS,
@@ -16,7 +15,10 @@ use super::{
     metrics::MODES,
     traces::{self, Trace},
 };
-use crate::handoff::{By, HandoffId, Mode, Options, Record, Via, life::Life, tally::Tally};
+use crate::{
+    handoff::{By, HandoffId, Record, life::Life},
+    lifecycle::{Handoff, HandoffEvent},
+};
 
 static PENDING: Mutex<BTreeMap<HandoffId, PendingHandoff>> = Mutex::new(BTreeMap::new());
 
@@ -25,16 +27,14 @@ fn pending() -> MutexGuard<'static, BTreeMap<HandoffId, PendingHandoff>> {
 }
 
 struct PendingHandoff {
-    mode: Mode,
-    life: watch::Receiver<Life>,
-    tally: Arc<Tally>,
+    handoff: Arc<Handoff>,
     /// How much of the tally is in the counters already.
     counted: Counted,
 }
 
 impl PendingHandoff {
     fn count(&mut self) {
-        let Self { tally, counted, .. } = self;
+        let (tally, counted) = (&self.handoff.tally, &mut self.counted);
         for (count, counter, counted) in [
             (&tally.frames, &METRICS.viewer_frames, &mut counted.frames),
             (&tally.bytes, &METRICS.viewer_bytes, &mut counted.bytes),
@@ -52,10 +52,10 @@ pub fn gather() -> Vec<MetricFamily> {
     let mut pending = pending();
     pending.values_mut().for_each(PendingHandoff::count);
     for mode in MODES {
-        let count = pending.values().filter(|handoff| handoff.mode == mode).count();
+        let count = pending.values().filter(|one| one.handoff.options.mode == mode).count();
         METRICS.pending.with_label_values(&[mode.to_string()]).set(count as i64);
     }
-    let lives = || pending.values().map(|handoff| handoff.life.borrow());
+    let lives = || pending.values().map(|one| one.handoff.status().life);
     let oldest = lives().map(|life| life.raised.elapsed()).max();
     METRICS.oldest.set(oldest.unwrap_or_default().as_secs_f64());
     let unattended =
@@ -67,59 +67,63 @@ pub fn gather() -> Vec<MetricFamily> {
     METRICS.registry.gather()
 }
 
-/// The telemetry of one pending handoff.
+/// The telemetry of one handoff.
 pub struct HandoffTelemetry {
-    id: HandoffId,
-    raise: RaiseFacts,
-    trace: Trace,
+    handoff: Arc<Handoff>,
+    asked: Instant,
+    begun: Option<(RaiseFacts, Trace)>,
 }
 
 impl HandoffTelemetry {
-    /// Call once the link works. `asked` is when the request for the handoff arrived.
-    pub fn begin(
-        id: &HandoffId,
-        options: &Options,
-        via: Via,
-        page_url: &str,
-        asked: Instant,
-        life: watch::Receiver<Life>,
-        tally: Arc<Tally>,
-    ) -> Self {
+    /// `asked` is when the request for the handoff arrived.
+    pub fn new(handoff: Arc<Handoff>, asked: Instant) -> Self {
+        Self { handoff, asked, begun: None }
+    }
+
+    pub fn record(&mut self, event: &HandoffEvent) {
+        match event {
+            HandoffEvent::Began => self.begin(),
+            HandoffEvent::Ended => self.finish(),
+            _ => {}
+        }
+    }
+
+    fn begin(&mut self) {
+        let handoff = self.handoff.clone();
+        let (id, via, options) = (handoff.id.clone(), handoff.via, &handoff.options);
         let (trace, trace_id) = traces::begin(options.traceparent.as_deref());
-        let (origin, time_to_link) = (crate::handoff::origin(page_url), asked.elapsed());
+        let (origin, time_to_link) = (handoff.status().origin, self.asked.elapsed());
         METRICS.raised.with_label_values(&[via.to_string()]).inc();
         METRICS.time_to_link.observe(time_to_link.as_secs_f64());
         tracing::info!(%id, mode = %options.mode, %via, origin, "handoff raised");
-        pending().insert(
-            id.clone(),
-            PendingHandoff { mode: options.mode, life, tally, counted: Counted::default() },
-        );
+        pending().insert(id, PendingHandoff { handoff, counted: Counted::default() });
         let raise = RaiseFacts { via, origin, at: jiff::Timestamp::now(), time_to_link, trace_id };
-        Self { id: id.clone(), raise, trace }
+        self.begun = Some((raise, trace));
     }
 
     /// Emits the wide event and ends the span.
-    pub fn finish(self, record: &Record) {
-        let Some(PendingHandoff { life, tally, counted, .. }) = self.take() else { return };
-        let life = life.borrow().clone();
+    fn finish(&mut self) {
+        let Some((raise, trace)) = self.begun.take() else { return };
+        let Some(PendingHandoff { handoff, counted }) = self.take() else { return };
+        let (record, life, tally) = (&handoff.record(), handoff.status().life, &handoff.tally);
         let first_frame = tally.first_frame.get().copied();
         observe(record, &life, first_frame);
-        tracing::info!(id = %self.id, outcome = %record.outcome, "handoff ended");
+        tracing::info!(id = %handoff.id, outcome = %record.outcome, "handoff ended");
 
-        let fields = event::describe(&self.raise, record, &life, &tally, &counted);
+        let fields = event::describe(&raise, record, &life, tally, &counted);
         let stages = [
             ("viewer opened", life.first_viewer),
             ("first frame", first_frame),
             ("ended", life.ended.as_ref().map(|(at, _)| *at)),
         ];
-        traces::finish(&self.trace, record.outcome, &fields, stages);
+        traces::finish(&trace, record.outcome, &fields, stages);
         if let Some(events) = EVENTS.get() {
             events.send(format!("{}\n", serde_json::Value::Object(fields)).into());
         }
     }
 
     fn take(&self) -> Option<PendingHandoff> {
-        let mut handoff = pending().remove(&self.id)?;
+        let mut handoff = pending().remove(&self.handoff.id)?;
         handoff.count();
         Some(handoff)
     }

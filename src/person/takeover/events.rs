@@ -14,9 +14,7 @@ use crate::{
         TargetId,
         targets::{Attached, TargetInfo, TargetInfoReply},
     },
-    person::{
-        PageFrame, Report, ended_session, foreground, input_loop::FileChooser, tabs::PersonTab,
-    },
+    person::{PageFrame, ended_session, foreground, input_loop::FileChooser, tabs::PersonTab},
     relay::{AgentPrompt, Event},
 };
 
@@ -161,7 +159,7 @@ impl AttachedTakeover<'_> {
                     self.frame_tree.send_modify(|frame_tree| frame_tree.document += 1);
                 }
                 self.read_tab(&id);
-                self.handle.brief.report(Report::Navigated { target: id, loader, url });
+                self.handle.brief.handoff.navigated(id, loader, &url);
             }
             "Page.frameStartedLoading" if is_top_frame() => tab.loading = true,
             "Page.frameStoppedLoading" if is_top_frame() => {

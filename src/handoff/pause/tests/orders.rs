@@ -6,7 +6,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
 use crate::handoff::{
-    By, Ending, Options, Via,
+    By, Ending, Options,
     life::{Life, LifeEvent},
 };
 
@@ -108,7 +108,7 @@ impl World {
             Step::Reconnect { connection } => self.connections[connection] = self.connect(),
             Step::Raise { tab } if self.lives[tab].is_none() => {
                 let options = Options { timeout: Duration::from_secs(60), ..Options::default() };
-                self.lives[tab] = Some(Life::new(&options, Via::Http, options.timeout, self.now));
+                self.lives[tab] = Some(Life::new(&options, options.timeout, self.now));
                 for connection in &mut self.connections {
                     connection.settled[tab] = false;
                     connection.bench.pause(TABS[tab]);

@@ -1,0 +1,61 @@
+//! What the person's session may tell its handoff, and learn of it. It cannot end it.
+
+use std::sync::Arc;
+
+use super::{Handoff, HandoffEvent};
+use crate::{
+    cdp::TargetId,
+    handoff::{Outcome, life::LifeEvent, origin},
+};
+
+#[derive(Clone)]
+pub struct Presence(Arc<Handoff>);
+
+impl Presence {
+    pub fn new(handoff: Arc<Handoff>) -> Self {
+        Self(handoff)
+    }
+
+    /// Call before the person's input goes to the page. After `false` it must not go: the handoff
+    /// has ended.
+    #[must_use]
+    pub fn touch(&self) -> bool {
+        self.0.apply(LifeEvent::Touched)
+    }
+
+    /// A viewer is there until the result is dropped.
+    pub fn attend(&self) -> Attendance {
+        self.0.apply(LifeEvent::ViewerJoined);
+        Attendance(self.0.clone())
+    }
+
+    /// A tab's top frame has a new document.
+    pub fn navigated(&self, target: TargetId, loader: String, url: &str) {
+        let origin = origin(url);
+        self.0.status.send_if_modified(|status| {
+            let origin_changed = target == self.0.scope.tab && status.origin != origin;
+            if origin_changed {
+                status.origin = origin;
+            }
+            self.0.emit(HandoffEvent::Navigated { target, loader, origin_changed });
+            origin_changed
+        });
+    }
+
+    /// Completes when the handoff has an ending.
+    pub async fn ended(&self) {
+        self.0.ended().await;
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        self.0.ending().map_or(Outcome::Pending, |ending| ending.outcome)
+    }
+}
+
+pub struct Attendance(Arc<Handoff>);
+
+impl Drop for Attendance {
+    fn drop(&mut self) {
+        self.0.apply(LifeEvent::ViewerLeft);
+    }
+}
