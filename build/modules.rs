@@ -4,10 +4,11 @@
 //! named imports of constant bindings without cycles, and any other form fails the build.
 
 use std::collections::HashMap;
-use std::fmt::Write as _;
 use std::path::{Path, PathBuf};
 
-use crate::{Result, read, without};
+use tree_sitter::{Node, Parser};
+
+use crate::{Result, read};
 
 /// The modules of one page. Its scripts share a scope, so each module is written only once.
 #[derive(Default)]
@@ -25,69 +26,104 @@ impl Bundle {
     }
 
     fn module(&mut self, path: &Path, script: &mut String) -> Result<String> {
-        let fault = |what: &str| format!("{}: {what}", path.display());
-        let key = path.canonicalize().map_err(|error| fault(&error.to_string()))?;
+        let key = path.canonicalize().map_err(|error| format!("{}: {error}", path.display()))?;
         if let Some(known) = self.names.get(&key) {
-            return Ok(known.clone().ok_or_else(|| fault("its imports lead back to it"))?);
+            return Ok(known.clone().ok_or(format!("{} imports itself", path.display()))?);
         }
         let name = format!("$module{}", self.names.len());
         self.names.insert(key.clone(), None);
 
-        let source = without(&read(path)?, "/**", "*/");
-        let (mut body, mut exports) = (String::new(), Vec::new());
-        let mut in_template = false;
-        let mut lines = source.lines();
-        while let Some(line) = lines.next() {
-            let code = if in_template { line } else { line.trim_start() };
-            if in_template {
-                writeln!(body, "{line}")?;
-            } else if code.is_empty() || code.starts_with("//") {
-                continue;
-            } else if let Some(start) = line.strip_prefix("import ") {
-                let mut statement = start.to_owned();
-                while !statement.contains(['\'', '"']) {
-                    statement += lines.next().ok_or_else(|| fault("an import never ends"))?;
+        let (source, mut parser) = (read(path)?, Parser::new());
+        parser.set_language(&tree_sitter_javascript::LANGUAGE.into())?;
+        let tree = parser.parse(&source, None).ok_or("the parser gave up")?;
+        let (mut imports, mut body, mut exports) = (String::new(), Compact::default(), Vec::new());
+        for node in children(tree.root_node()) {
+            let line = node.start_position().row + 1;
+            let fault = |what| format!("{}:{line}: {what}", path.display());
+            match node.kind() {
+                _ if node.has_error() => return Err(fault("this is not JavaScript").into()),
+                "import_statement" => {
+                    let (bindings, file) =
+                        import(node, &source).ok_or(fault("write import { a } from './x.js'"))?;
+                    let module = self.module(&path.with_file_name(file), script)?;
+                    imports += &format!("const{{{bindings}}}={module};");
                 }
-                let (bindings, file) = import(&statement).ok_or_else(|| {
-                    fault(&format!("write `import {{ a }} from './x.js'`, not `{line}`"))
-                })?;
-                let module = self.module(&path.with_file_name(file), script)?;
-                writeln!(body, "const {{{bindings}}}={module};")?;
-            } else if let Some(declaration) = line.strip_prefix("export ") {
-                exports.push(declared(declaration).ok_or_else(|| {
-                    fault(&format!("export a function, class or const, not `{line}`"))
-                })?);
-                writeln!(body, "{declaration}")?;
-            } else {
-                writeln!(body, "{code}")?;
+                "export_statement" => {
+                    let (declaration, names) =
+                        export(node, &source).ok_or(fault("export a function, class or const"))?;
+                    exports.push(names);
+                    body.write(declaration, &source);
+                }
+                _ => body.write(node, &source),
             }
-            in_template ^= code.matches('`').count() % 2 == 1;
         }
-        if in_template {
-            return Err(fault("a backtick has no partner; outside a template, write \\x60").into());
-        }
-        writeln!(script, "const {name}=(()=>{{\n{body}return{{{}}}}})();", exports.join(","))?;
+        let (code, exports) = (body.code, exports.join(","));
+        *script += &format!("const {name}=(()=>{{{imports}{code}\nreturn{{{exports}}}}})();");
         self.names.insert(key, Some(name.clone()));
         Ok(name)
     }
 }
 
-/// The destructuring pattern and the file of an import statement.
-fn import(statement: &str) -> Option<(String, &str)> {
-    let mut parts = statement.split(['\'', '"']);
-    let (head, file) = (parts.next()?.trim(), parts.next()?);
-    let names = match head {
-        "" => "",
-        _ => head.strip_suffix("from")?.trim().strip_prefix('{')?.strip_suffix('}')?,
-    };
-    file.starts_with('.').then(|| (names.replace(" as ", ":").replace(' ', ""), file))
+fn children(node: Node) -> impl Iterator<Item = Node> {
+    let all: Vec<_> = node.named_children(&mut node.walk()).collect();
+    all.into_iter().filter(|child| child.kind() != "comment")
 }
 
-/// The name that an exported declaration binds.
-fn declared(declaration: &str) -> Option<&str> {
-    let rest = ["function ", "async function ", "class ", "const "]
-        .iter()
-        .find_map(|keyword| declaration.strip_prefix(keyword))?;
-    let mut words = rest.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '$');
-    words.next().filter(|name| !name.is_empty())
+/// The destructuring pattern and the file of an import statement.
+fn import<'a>(statement: Node, source: &'a str) -> Option<(String, &'a str)> {
+    let file =
+        source[statement.child_by_field_name("source")?.byte_range()].trim_matches(['\'', '"']);
+    let mut bindings = Vec::new();
+    for clause in
+        children(statement).flat_map(children).filter(|node| node.kind() != "string_fragment")
+    {
+        if clause.kind() != "named_imports" {
+            return None;
+        }
+        let names = |one| Vec::from_iter(children(one).map(|name| &source[name.byte_range()]));
+        bindings.extend(children(clause).map(|one| names(one).join(":")));
+    }
+    file.starts_with('.').then(|| (bindings.join(","), file))
+}
+
+/// An exported declaration, and the names that it binds.
+fn export<'a>(statement: Node<'a>, source: &str) -> Option<(Node<'a>, String)> {
+    let declaration = statement.child(1).filter(|next| next.kind().ends_with("_declaration"))?;
+    let name = |node: Node| {
+        let name = node.child_by_field_name("name").filter(|name| name.kind() == "identifier")?;
+        Some(&source[name.byte_range()])
+    };
+    let names: Option<Vec<_>> = match declaration.child(0)?.kind() {
+        "const" => children(declaration).map(name).collect(),
+        _ => name(declaration).map(|name| vec![name]),
+    };
+    Some((declaration, names?.join(",")))
+}
+
+/// Code without its comments, and with only the white space that can have a meaning.
+#[derive(Default)]
+struct Compact {
+    code: String,
+    /// Where the last token ended in the source.
+    end: usize,
+}
+
+impl Compact {
+    fn write(&mut self, node: Node, source: &str) {
+        let is_literal = matches!(node.kind(), "string" | "template_string" | "regex");
+        if node.child_count() > 0 && !is_literal {
+            for child in node.children(&mut node.walk()) {
+                self.write(child, source);
+            }
+        } else if node.kind() != "comment" {
+            let (gap, token) = (&source[self.end..node.start_byte()], &source[node.byte_range()]);
+            let is_apart = self.code.ends_with([';', ',', '{', '(', '[', '=', ':'])
+                || token.starts_with([',', ')', ']', '}', '=']);
+            if !is_apart && !gap.is_empty() {
+                self.code.push(if gap.contains('\n') { '\n' } else { ' ' });
+            }
+            self.code += token;
+            self.end = node.end_byte();
+        }
+    }
 }
