@@ -30,8 +30,9 @@ demo: chromium build ## Rescue an agent from a 2FA wall; ARGS=--approval approve
 
 test: test-unit test-e2e ## Run the unit tests, then the end-to-end tests on real Chromium
 
-test-unit: rust
+test-unit: rust node
 	cargo test --locked
+	$(NODE_TEST) $(wildcard tests/unit/*.test.mjs)
 
 test-e2e: setup-test build
 	$(NODE_TEST) $(wildcard tests/e2e/*.test.mjs)

@@ -1,5 +1,5 @@
-// Aims the camera for a person on a phone, where a whole desktop page is too small to read: at the
-// focused field, or else at the likeliest control. It lets go as soon as they move the view
+// Zooms for a person on a phone, where a whole desktop page is too small to read: to the
+// focused field, or else to the likeliest control. It stops as soon as they move the view
 // themselves. With a mouse, nothing zooms by itself.
 import { canvas, clamp, frame, reset, stage, zoomToFill } from './zoom.js';
 import { on } from './connection.js';
@@ -18,7 +18,7 @@ let focused;
 /** Keep the focused field in view. */
 let following = true;
 /** The person has not touched this document, and its targets have not been seen yet. */
-let arriving = true;
+let isNewPage = true;
 let pictured = false;
 
 /**
@@ -46,17 +46,17 @@ function likeliestTarget() {
   return rects.reduce((best, rect) => (distance(rect) < distance(best) ? rect : best));
 }
 
-/** @param {boolean} glide */
-function aim(glide) {
+/** @param {boolean} animate */
+function reframe(animate) {
   if (!isTouch() || !pictured) return;
   if (focused && following) {
     const row = rowOf(focused.rect);
     const zoom = zoomToFill('width', row.width + FIELD_MARGIN);
-    frame(row, clamp(zoom, READABLE_ZOOM, FIELD_ZOOM), glide);
-  } else if (arriving) {
+    frame(row, clamp(zoom, READABLE_ZOOM, FIELD_ZOOM), animate);
+  } else if (isNewPage) {
     // A page that is nearly as narrow as the phone is best seen whole.
     if (zoomToFill('width', canvas.width) >= READABLE_ZOOM) return;
-    frame(likeliestTarget(), clamp(zoomToFill('height', canvas.height), READABLE_ZOOM, 1), glide);
+    frame(likeliestTarget(), clamp(zoomToFill('height', canvas.height), READABLE_ZOOM, 1), animate);
   }
 }
 
@@ -64,15 +64,15 @@ function aim(glide) {
  * A new tab, document or size is on the canvas.
  * @param {number} cssPixelsPerPixel
  */
-export function arrive(cssPixelsPerPixel) {
+export function showNewPicture(cssPixelsPerPixel) {
   reset(cssPixelsPerPixel);
-  pictured = arriving = following = true;
-  aim(false);
+  pictured = isNewPage = following = true;
+  reframe(false);
 }
 
 /** The person has put a finger on the picture or moved it, so it must stay where it is. */
-export function letGo() {
-  arriving = following = false;
+export function stopFraming() {
+  isNewPage = following = false;
 }
 
 /**
@@ -83,7 +83,7 @@ export function follow(field) {
   if (following && !field) return;
   focused = field ?? focused;
   following = true;
-  aim(true);
+  reframe(true);
 }
 
 /** The person has clicked, which may move the focus: follow it if it does. */
@@ -99,14 +99,14 @@ on('focus', ({ field }) => {
   if (!field) return;
   const { x, y, width, height } = field.rect;
   ring.style.cssText = `left:${x}px;top:${y}px;width:${width}px;height:${height}px`;
-  aim(true);
+  reframe(true);
 });
 
 on('targets', () => {
-  if (!arriving) return;
-  aim(true);
+  if (!isNewPage) return;
+  reframe(true);
   const { fields, grabs, controls } = targets;
-  arriving = !pictured || fields.length + grabs.length + controls.length === 0;
+  isNewPage = !pictured || fields.length + grabs.length + controls.length === 0;
 });
 
-new ResizeObserver(() => aim(false)).observe(stage);
+new ResizeObserver(() => reframe(false)).observe(stage);

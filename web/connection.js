@@ -12,7 +12,7 @@ const SILENCE_ON_RETURN_MS = 800;
 /** A pong waits behind the part of an upload that the system has buffered. */
 const SILENCE_IN_UPLOAD_MS = 60_000;
 const MAX_RETRY_MS = 3000;
-const MAX_UNTAKEN = 10_000;
+const MAX_UNCONFIRMED = 10_000;
 
 /** @type {Map<string, ((message: never) => void)[]>} */
 const listeners = new Map();
@@ -32,7 +32,7 @@ let probing = false;
 let deadline = 0;
 let seq = 0;
 /** @type {(Typing & { seq: number })[]} */
-let untaken = [];
+let unconfirmed = [];
 
 /**
  * @template {keyof Events} Type
@@ -64,7 +64,7 @@ export const backlog = () => socket?.bufferedAmount ?? 0;
 /** @param {boolean} value */
 export function setUploading(value) {
   uploading = value;
-  if (value && deadline) expect(SILENCE_IN_UPLOAD_MS);
+  if (value && deadline) reconnectAfter(SILENCE_IN_UPLOAD_MS);
 }
 
 /** @param {Outgoing | BufferSource} data */
@@ -87,19 +87,19 @@ export function send(data) {
  * @param {Typing} message
  */
 export function sendTyping(message) {
-  if (stopped || untaken.length >= MAX_UNTAKEN) return;
+  if (stopped || unconfirmed.length >= MAX_UNCONFIRMED) return;
   const numbered = { ...message, seq: ++seq };
-  untaken.push(numbered);
+  unconfirmed.push(numbered);
   send(numbered);
 }
 
 /** @param {number} ms How long to wait for any message before trying a new socket. */
-function expect(ms) {
+function reconnectAfter(ms) {
   clearTimeout(deadline);
   deadline = window.setTimeout(connect, ms);
 }
 
-function hangUp() {
+function disconnect() {
   clearTimeout(deadline);
   deadline = 0;
   if (socket) socket.onmessage = socket.onclose = null;
@@ -110,10 +110,10 @@ function hangUp() {
   setLive(false);
 }
 
-/** @param {number} taken */
-function forgetUpTo(taken) {
-  seq = Math.max(seq, taken);
-  untaken = untaken.filter((message) => message.seq > taken);
+/** @param {number} confirmed */
+function forgetUpTo(confirmed) {
+  seq = Math.max(seq, confirmed);
+  unconfirmed = unconfirmed.filter((message) => message.seq > confirmed);
 }
 
 /** @param {MessageEvent} event */
@@ -129,18 +129,18 @@ function receive({ data }) {
     seated = true;
     wantsSeat = false;
     forgetUpTo(message.typed);
-    untaken.forEach(write);
+    unconfirmed.forEach(write);
   } else if (type === 'typed') {
     forgetUpTo(message.seq);
   } else if (type === 'busy') {
     // Someone else has had the page meanwhile, so old typing would land who knows where.
-    untaken = [];
+    unconfirmed = [];
     if (wantsSeat) return write({ type: 'takeOver' });
     emit('unseated', {});
   } else if (['dead', 'ended', 'replaced'].includes(type)) {
     stopped = true;
-    untaken = [];
-    hangUp();
+    unconfirmed = [];
+    disconnect();
     emit('unseated', {});
   }
   emit(type, message);
@@ -149,16 +149,16 @@ function receive({ data }) {
 
 /** @param {{ socket: WebSocket, early: MessageEvent[] }} [dialled] */
 function connect(dialled = dial()) {
-  hangUp();
+  disconnect();
   stopped = false;
   socket = dialled.socket;
   socket.onmessage = receive;
   const retry = () => {
-    hangUp();
-    expect(Math.min(MAX_RETRY_MS, 100 * 2 ** failures++));
+    disconnect();
+    reconnectAfter(Math.min(MAX_RETRY_MS, 100 * 2 ** failures++));
   };
   socket.onclose = retry;
-  expect(SILENCE_MS);
+  reconnectAfter(SILENCE_MS);
   dialled.early.forEach(receive);
   if (socket?.readyState === WebSocket.CLOSED) retry();
 }
@@ -182,7 +182,7 @@ function probe() {
   probing = true;
   setLive(false);
   ping();
-  expect(uploading ? SILENCE_IN_UPLOAD_MS : SILENCE_ON_RETURN_MS);
+  reconnectAfter(uploading ? SILENCE_IN_UPLOAD_MS : SILENCE_ON_RETURN_MS);
 }
 
 /** Starts the flow of messages. Call it once every listener is in place. */
@@ -193,7 +193,7 @@ export function start() {
     if (socket?.readyState !== WebSocket.OPEN) return;
     // A probe waits for the newest ping, so it must stay the newest.
     if (!probing) ping();
-    if (!deadline) expect(uploading ? SILENCE_IN_UPLOAD_MS : SILENCE_MS);
+    if (!deadline) reconnectAfter(uploading ? SILENCE_IN_UPLOAD_MS : SILENCE_MS);
   }, PING_EVERY_MS);
   addEventListener('visibilitychange', probe);
   addEventListener('online', probe);

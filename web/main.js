@@ -3,7 +3,7 @@
 import { stage, toggleZoom } from './zoom.js';
 import { on, start } from './connection.js';
 import { byId, prevent } from './dom.js';
-import { letGo } from './auto-zoom.js';
+import { stopFraming } from './auto-zoom.js';
 import { notice } from './notice.js';
 import './layout.js';
 import './end-screens.js';
@@ -20,7 +20,7 @@ on('refused', ({ message }) => notice(message));
 
 byId('zoom').addEventListener('click', () => {
   const { x, y, width, height } = stage.getBoundingClientRect();
-  letGo();
+  stopFraming();
   toggleZoom({ x: x + width / 2, y: y + height / 2 });
 });
 

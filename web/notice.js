@@ -1,4 +1,4 @@
-// One passing line of news, which screen readers read out too.
+// A short message that goes away by itself, which screen readers read out too.
 import { byId } from './dom.js';
 
 const SHOWN_MS = 4000;

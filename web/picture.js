@@ -98,7 +98,7 @@ export class Picture {
 
   /**
    * @param {number} sequence
-   * @param {number} heldMs time spent here, which says nothing about the link
+   * @param {number} heldMs time spent here, which says nothing about the network
    * @param {boolean} lost whether the whole picture must be sent again
    */
   #acknowledge(sequence, heldMs, lost) {

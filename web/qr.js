@@ -16,7 +16,7 @@ const KINDS = {
   sms: 'Text message',
   otp: 'Authenticator secret',
   wifi: 'Wi-Fi network',
-  passkey: 'Passkey sign-in, which cannot work from afar',
+  passkey: 'Passkey sign-in, which cannot work remotely',
   app: 'Link for an app',
   hidden: 'Text with invisible characters',
 };

@@ -6,7 +6,7 @@ import { button, byId, make } from './dom.js';
 const layer = byId('sheets');
 
 /** Makes all but the top dialog unreachable, and gives the keyboard to what is in front. */
-function settle() {
+function updateLayer() {
   const sheets = [...layer.querySelectorAll('dialog')];
   const front = sheets.filter((sheet) => sheet.open).pop();
   for (const sheet of sheets) sheet.inert = sheet !== front;
@@ -49,11 +49,11 @@ export function openSheet({ title, body, ok, cancel, onClose }) {
   /** @param {boolean} open */
   function show(open) {
     dialog.open = open;
-    settle();
+    updateLayer();
   }
   function close() {
     dialog.remove();
-    settle();
+    updateLayer();
   }
   /** @param {boolean} accepted */
   function finish(accepted) {
@@ -75,7 +75,7 @@ export function openSheet({ title, body, ok, cancel, onClose }) {
 
 export function closeSheets() {
   layer.replaceChildren();
-  settle();
+  updateLayer();
 }
 
 /**

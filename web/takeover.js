@@ -4,7 +4,7 @@ import { canvas, stage } from './zoom.js';
 import { on, send } from './connection.js';
 import { isTouch } from './device.js';
 import { button, byId, make } from './dom.js';
-import { arrive } from './auto-zoom.js';
+import { showNewPicture } from './auto-zoom.js';
 import { holdToConfirm } from './hold-button.js';
 import { notice } from './notice.js';
 import { showOrigin } from './origin.js';
@@ -19,7 +19,7 @@ const picture = new Picture(canvas, {
   // Each socket's first picture is of a new view.
   onChange() {
     stage.classList.remove('old');
-    arrive(picture.scale);
+    showNewPicture(picture.scale);
   },
 });
 let streaming = false;

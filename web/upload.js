@@ -1,4 +1,4 @@
-// Sends files from this device to the page's file chooser, no faster than the link takes them.
+// Sends files from this device to the page's file chooser, no faster than the network takes them.
 import { backlog, on, send, setUploading } from './connection.js';
 
 const CHUNK_BYTES = 64 * 1024;

@@ -36,16 +36,17 @@ const wholeScale = () =>
  * @param {number} offset
  * @param {number} slack
  */
-const confine = (offset, slack) => (slack >= 0 ? Math.round(slack / 2) : clamp(offset, slack, 0));
+const limitOffset = (offset, slack) =>
+  slack >= 0 ? Math.round(slack / 2) : clamp(offset, slack, 0);
 
-/** @param {boolean} [glide] */
-function apply(glide = false) {
+/** @param {boolean} [animate] */
+function apply(animate = false) {
   if (whole) scale = wholeScale();
   const width = canvas.width * scale;
   const height = canvas.height * scale;
-  left = confine(left, stage.clientWidth - width);
-  top = confine(top, stage.clientHeight - height);
-  scene.classList.toggle('glide', glide);
+  left = limitOffset(left, stage.clientWidth - width);
+  top = limitOffset(top, stage.clientHeight - height);
+  scene.classList.toggle('animate', animate);
   scene.style.transform = `translate(${left}px,${top}px) scale(${scale})`;
   scene.style.setProperty('--px', `${1 / scale}px`);
   byId('zoom').ariaPressed = String(!whole);
@@ -93,7 +94,7 @@ export function reset(cssPixelsPerPixel) {
 }
 
 /**
- * Reads the place from the screen, so that it is right in the middle of a glide too.
+ * Reads the place from the screen, so that it is right in the middle of an animation too.
  * @param {Point} client
  * @returns {Point}
  */
@@ -123,24 +124,24 @@ export function pan(dx, dy) {
  * @param {Point} point
  * @param {Point} client
  * @param {number} toScale
- * @param {boolean} [glide]
+ * @param {boolean} [animate]
  */
-export function place(point, client, toScale, glide) {
+export function place(point, client, toScale, animate) {
   const box = stage.getBoundingClientRect();
   setScale(toScale);
   left = client.x - box.x - point.x * scale;
   top = client.y - box.y - point.y * scale;
-  apply(glide);
+  apply(animate);
 }
 
 /**
  * Zooms while the picture stays still under `client`.
  * @param {number} factor
  * @param {Point} client
- * @param {boolean} [glide]
+ * @param {boolean} [animate]
  */
-export const zoomBy = (factor, client, glide) =>
-  place(toCanvas(client), client, scale * factor, glide);
+export const zoomBy = (factor, client, animate) =>
+  place(toCanvas(client), client, scale * factor, animate);
 
 /**
  * Goes from the whole picture to a readable part of it, or back.
@@ -152,13 +153,13 @@ export const toggleZoom = (client) => zoomBy(whole ? Math.max(2, 1 / zoom()) : 0
  * Centres `rect`, or shows its start if it is too large.
  * @param {Rect} rect
  * @param {number} toZoom
- * @param {boolean} glide
+ * @param {boolean} animate
  */
-export function frame(rect, toZoom, glide) {
+export function frame(rect, toZoom, animate) {
   setScale(toZoom * unit);
   left = Math.max(12, (stage.clientWidth - rect.width * scale) / 2) - rect.x * scale;
   top = Math.max(12, (stage.clientHeight - rect.height * scale) / 2) - rect.y * scale;
-  apply(glide);
+  apply(animate);
 }
 
 new ResizeObserver(() => apply()).observe(stage);
