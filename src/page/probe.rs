@@ -4,12 +4,22 @@
 
 use std::collections::HashMap;
 
+use chromiumoxide_cdp::cdp::{
+    browser_protocol::{
+        dom::{BackendNodeId, DescribeNodeParams, ResolveNodeParams},
+        page::CreateIsolatedWorldParams,
+    },
+    js_protocol::runtime::{
+        CallArgument, CallFunctionOnParams, EvaluateParams, ExecutionContextId,
+        ReleaseObjectParams, RemoteObjectId,
+    },
+};
 use futures_util::future::join_all;
 use serde::{
     Deserialize,
     de::{DeserializeOwned, IgnoredAny},
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::relay::{CdpError, Session};
 
@@ -24,8 +34,8 @@ pub type ElementKey = u32;
 #[derive(Clone)]
 pub struct World {
     pub session: Session,
-    context: i64,
-    probe: String,
+    context: ExecutionContextId,
+    probe: RemoteObjectId,
 }
 
 #[derive(Deserialize)]
@@ -34,14 +44,45 @@ struct ProbeReply {
     wanted: Vec<ElementKey>,
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ObjectReply {
+    #[serde(alias = "object")]
+    result: RemoteObject,
+    exception_details: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RemoteObject {
+    object_id: Option<RemoteObjectId>,
+    #[serde(default)]
+    value: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Node {
+    backend_node_id: i64,
+    frame_id: Option<String>,
+    shadow_root_type: Option<String>,
+    #[serde(default)]
+    shadow_roots: Vec<Node>,
+}
+
 impl World {
     async fn open(session: &Session, frame: &str) -> Result<Self, CdpError> {
-        let world = json!({"frameId": frame, "worldName": crate::cdp::WORLD_NAME});
-        let world: Value = session.call_untyped("Page.createIsolatedWorld", world).await?;
-        let context = world["executionContextId"].as_i64().ok_or(CdpError::Unreadable)?;
-        let script = json!({"expression": SCRIPT, "contextId": context, "silent": true});
-        let probe =
-            object_id(&result_of(session.call_untyped("Runtime.evaluate", script).await?)?)?;
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct NewWorld {
+            execution_context_id: ExecutionContextId,
+        }
+        let mut create = CreateIsolatedWorldParams::new(frame.to_owned());
+        create.world_name = Some(crate::cdp::WORLD_NAME.into());
+        let NewWorld { execution_context_id: context } = session.call(create).await?;
+        let mut script = EvaluateParams::new(SCRIPT);
+        (script.context_id, script.silent) = (Some(context), Some(true));
+        let probe = session.call::<ObjectReply, _>(script).await?.id()?;
         Ok(Self { session: session.clone(), context, probe })
     }
 
@@ -50,11 +91,10 @@ impl World {
         question: &str,
         args: Value,
     ) -> Result<T, CdpError> {
-        let args = json!([{"value": question}, {"value": args}]);
+        let args = vec![by_value(question), by_value(args)];
         let mut rounds = 0;
         loop {
-            let answer: ProbeReply =
-                read(self.invoke("ask", args.clone(), true).await?["value"].take())?;
+            let answer: ProbeReply = self.invoke("ask", args.clone(), true).await?.value()?;
             rounds += 1;
             if answer.wanted.is_empty() || rounds == MOST_ROUNDS {
                 return read(answer.value);
@@ -69,58 +109,80 @@ impl World {
     }
 
     pub async fn key_of(&self, backend_node: i64) -> Result<ElementKey, CdpError> {
-        let args = json!([{"objectId": self.resolve(backend_node).await?}]);
-        read(self.invoke("keyOf", args, true).await?["value"].take())
+        self.invoke("keyOf", vec![self.resolve(backend_node).await?], true).await?.value()
     }
 
     /// Tells the probe of the frame or the closed shadow root in an element.
     async fn look_inside(&self, key: ElementKey) -> Result<(), CdpError> {
-        let element = object_id(&self.invoke("elementOf", json!([{"value": key}]), false).await?)?;
-        let element = json!({"objectId": element, "depth": 0, "pierce": true});
-        let described = self.session.call_untyped::<Value>("DOM.describeNode", element.clone());
-        drop(self.session.call_untyped::<Value>(
-            "Runtime.releaseObject",
-            json!({"objectId": element["objectId"]}),
-        ));
-        let node = described.await?["node"].take();
-        let root = &node["shadowRoots"][0];
-        let root = match root["backendNodeId"].as_i64() {
-            Some(id) if root["shadowRootType"] == "closed" => {
-                json!({"objectId": self.resolve(id).await?})
+        let node = self.describe(key).await?;
+        let root = match node.shadow_roots.first() {
+            Some(root) if root.shadow_root_type.as_deref() == Some("closed") => {
+                self.resolve(root.backend_node_id).await?
             }
-            _ => json!({}),
+            _ => CallArgument::default(),
         };
-        let args = json!([{"value": key}, {"value": node["frameId"]}, root]);
-        self.invoke("learn", args, true).await.map(drop)
+        self.invoke("learn", vec![by_value(key), by_value(node.frame_id), root], true)
+            .await
+            .map(drop)
     }
 
-    async fn resolve(&self, backend_node: i64) -> Result<String, CdpError> {
-        let node = json!({"backendNodeId": backend_node, "executionContextId": self.context});
-        object_id(&self.session.call_untyped::<Value>("DOM.resolveNode", node).await?["object"])
+    async fn describe(&self, key: ElementKey) -> Result<Node, CdpError> {
+        #[derive(Deserialize)]
+        struct Described {
+            node: Node,
+        }
+        let element = self.invoke("elementOf", vec![by_value(key)], false).await?.id()?;
+        let describe = DescribeNodeParams::builder().object_id(element.clone());
+        let described = self.session.call::<Described, _>(describe.depth(0).pierce(true).build());
+        self.session.send_and_forget(ReleaseObjectParams::new(element));
+        Ok(described.await?.node)
     }
 
-    async fn invoke(&self, method: &str, args: Value, by_value: bool) -> Result<Value, CdpError> {
-        let call = json!({
-            "objectId": self.probe,
-            "functionDeclaration": format!("function (...args) {{ return this.{method}(...args) }}"),
-            "arguments": args,
-            "returnByValue": by_value,
-            "silent": true,
-        });
-        result_of(self.session.call_untyped("Runtime.callFunctionOn", call).await?)
+    async fn resolve(&self, backend_node: i64) -> Result<CallArgument, CdpError> {
+        let node = ResolveNodeParams::builder().backend_node_id(BackendNodeId::new(backend_node));
+        let node = node.execution_context_id(self.context).build();
+        let object = self.session.call::<ObjectReply, _>(node).await?.id()?;
+        Ok(CallArgument::builder().object_id(object).build())
+    }
+
+    async fn invoke(
+        &self,
+        method: &str,
+        args: Vec<CallArgument>,
+        by_value: bool,
+    ) -> Result<ObjectReply, CdpError> {
+        let function = format!("function (...args) {{ return this.{method}(...args) }}");
+        let call = CallFunctionOnParams {
+            object_id: Some(self.probe.clone()),
+            arguments: Some(args),
+            return_by_value: Some(by_value),
+            silent: Some(true),
+            ..CallFunctionOnParams::new(function)
+        };
+        self.session.call(call).await
     }
 }
 
-fn result_of(mut reply: Value) -> Result<Value, CdpError> {
-    match reply.get("exceptionDetails") {
-        // The exception's own text could quote the page.
-        Some(_) => Err(CdpError::Browser("the probe threw an exception".into())),
-        None => reply.get_mut("result").map(Value::take).ok_or(CdpError::Unreadable),
+impl ObjectReply {
+    fn object(self) -> Result<RemoteObject, CdpError> {
+        match self.exception_details {
+            // The exception's own text could quote the page.
+            Some(_) => Err(CdpError::Browser("the probe threw an exception".into())),
+            None => Ok(self.result),
+        }
+    }
+
+    fn id(self) -> Result<RemoteObjectId, CdpError> {
+        self.object()?.object_id.ok_or(CdpError::Unreadable)
+    }
+
+    fn value<T: DeserializeOwned>(self) -> Result<T, CdpError> {
+        read(self.object()?.value)
     }
 }
 
-fn object_id(object: &Value) -> Result<String, CdpError> {
-    object["objectId"].as_str().map(str::to_owned).ok_or(CdpError::Unreadable)
+fn by_value(value: impl Into<Value>) -> CallArgument {
+    CallArgument::builder().value(value).build()
 }
 
 fn read<T: DeserializeOwned>(value: Value) -> Result<T, CdpError> {

@@ -2,6 +2,9 @@
 
 use std::{collections::HashMap, time::Duration};
 
+use chromiumoxide_cdp::cdp::browser_protocol::target::{
+    AttachToTargetParams, FilterEntry, GetTargetsParams, TargetFilter,
+};
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -133,13 +136,11 @@ impl WatchedFrame {
         let mut found = self.worlds.ask((&session, id), "walls", args.clone()).await;
         if matches!(found, Err(CdpError::Browser(_))) && self.own.take().is_none() {
             // A frame becomes a target only once someone has listed it.
-            drop(browser.call_untyped::<Value>(
-                "Target.getTargets",
-                json!({"filter": [{"type": "iframe"}]}),
-            ));
-            let attach = json!({"targetId": id, "flatten": true});
-            let SessionRef { session_id } =
-                browser.call_untyped("Target.attachToTarget", attach).await?;
+            let frames = TargetFilter::new(vec![FilterEntry::builder().r#type("iframe").build()]);
+            browser.send_and_forget(GetTargetsParams { filter: Some(frames) });
+            let attach =
+                AttachToTargetParams { target_id: id.to_owned().into(), flatten: Some(true) };
+            let SessionRef { session_id } = browser.call(attach).await?;
             session = self.own.insert(browser.child(&session_id)).clone();
             found = self.worlds.ask((&session, id), "walls", args.clone()).await;
         }

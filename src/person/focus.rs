@@ -22,7 +22,7 @@ const MOST_FRAMES: usize = 24;
 /// One busy advertisement must not hide the rest of the page.
 const FRAME_PATIENCE: Duration = Duration::from_secs(2);
 
-/// The tab in view, as the person's hands need it.
+/// The tab in view, as the input loop needs it.
 #[derive(Clone)]
 pub struct FrameTree {
     pub page: Session,

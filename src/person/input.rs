@@ -4,9 +4,13 @@
 
 use std::time::Duration;
 
+use chromiumoxide_cdp::cdp::browser_protocol::input::{
+    self, DispatchMouseEventParams as MouseEvent, DispatchMouseEventType as MouseEventType,
+    DispatchTouchEventParams as TouchEvent, DispatchTouchEventType as TouchEventType,
+    InsertTextParams, TouchPoint,
+};
+use chromiumoxide_types::Command;
 use futures_util::{FutureExt, future::BoxFuture};
-use serde::de::IgnoredAny;
-use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::{
@@ -60,7 +64,7 @@ impl InputDevices {
             drop(self.key_up(&self.keys[0].clone()));
         }
         self.keys.push(stroke.clone());
-        self.send("Input.dispatchKeyEvent", stroke.down(repeat))
+        self.send(stroke.down(repeat))
     }
 
     /// A key that is not down stays up.
@@ -69,7 +73,7 @@ impl InputDevices {
             return async {}.boxed();
         };
         self.keys.remove(place);
-        self.send("Input.dispatchKeyEvent", stroke.up())
+        self.send(stroke.up())
     }
 
     pub fn press(&mut self, stroke: &Stroke) -> Handled {
@@ -78,7 +82,7 @@ impl InputDevices {
     }
 
     pub fn insert(&self, text: &str) -> Handled {
-        self.send("Input.insertText", json!({"text": text}))
+        self.send(InsertTextParams::new(text))
     }
 
     /// With `touch`, the left button is a finger.
@@ -88,18 +92,20 @@ impl InputDevices {
             || (touch && self.buttons.is_empty() && mouse.button == MouseButton::Left);
         self.at = at;
         let (kind, button) = match mouse.action {
-            MouseAction::Down if finger => return self.touch("touchStart", true),
-            MouseAction::Move if self.touching => return self.touch("touchMove", true),
-            MouseAction::Up if self.touching => return self.touch("touchEnd", false),
-            MouseAction::Move => ("mouseMoved", self.buttons.first().copied()),
+            MouseAction::Down if finger => return self.touch(TouchEventType::TouchStart),
+            MouseAction::Move if self.touching => return self.touch(TouchEventType::TouchMove),
+            MouseAction::Up if self.touching => return self.touch(TouchEventType::TouchEnd),
+            MouseAction::Move => (MouseEventType::MouseMoved, self.buttons.first().copied()),
             MouseAction::Up if !is_down => return async {}.boxed(),
             MouseAction::Up => {
                 self.buttons.retain(|button| *button != mouse.button);
-                ("mouseReleased", Some(mouse.button))
+                (MouseEventType::MouseReleased, Some(mouse.button))
             }
             MouseAction::Down => {
-                self.buttons.extend((!is_down).then_some(mouse.button));
-                ("mousePressed", Some(mouse.button))
+                if !is_down {
+                    self.buttons.push(mouse.button);
+                }
+                (MouseEventType::MousePressed, Some(mouse.button))
             }
         };
         let clicks = if mouse.action == MouseAction::Move { 0 } else { mouse.clicks.clamp(1, 3) };
@@ -108,16 +114,13 @@ impl InputDevices {
 
     pub fn wheel(&self, wheel: &Wheel, scale: f64) -> Handled {
         let delta = |pixels: f64| (pixels * scale).clamp(-1e5, 1e5);
-        let event = json!({
-            "type": "mouseWheel",
-            "x": wheel.x * scale,
-            "y": wheel.y * scale,
-            "deltaX": delta(wheel.dx),
-            "deltaY": delta(wheel.dy),
+        self.send(MouseEvent {
+            delta_x: Some(delta(wheel.dx)),
+            delta_y: Some(delta(wheel.dy)),
             // With Ctrl the browser would zoom the site, for the agent too.
-            "modifiers": wheel.modifiers & crate::viewer::keys::SHIFT,
-        });
-        self.send("Input.dispatchMouseEvent", event)
+            modifiers: Some((wheel.modifiers & crate::viewer::keys::SHIFT).into()),
+            ..MouseEvent::new(MouseEventType::MouseWheel, wheel.x * scale, wheel.y * scale)
+        })
     }
 
     /// Lets go of the pointer without completing a click.
@@ -126,9 +129,9 @@ impl InputDevices {
         while let Some(button) = self.buttons.pop() {
             // Chromium clicks whatever a button comes up on, even with a click count of 0.
             self.at = (-1.0, -1.0);
-            last = self.button("mouseReleased", Some(button), 0, 0);
+            last = self.button(MouseEventType::MouseReleased, Some(button), 0, 0);
         }
-        if self.touching { self.touch("touchCancel", false) } else { last }
+        if self.touching { self.touch(TouchEventType::TouchCancel) } else { last }
     }
 
     pub fn release(&mut self) -> Handled {
@@ -139,42 +142,39 @@ impl InputDevices {
 
     fn button(
         &self,
-        kind: &str,
+        kind: MouseEventType,
         button: Option<MouseButton>,
         clicks: u8,
         modifiers: u8,
     ) -> Handled {
         let describe = |button| match button {
-            MouseButton::Left => ("left", 1),
-            MouseButton::Right => ("right", 2),
-            MouseButton::Middle => ("middle", 4),
+            MouseButton::Left => (input::MouseButton::Left, 1),
+            MouseButton::Right => (input::MouseButton::Right, 2),
+            MouseButton::Middle => (input::MouseButton::Middle, 4),
         };
-        let buttons: u8 = self.buttons.iter().map(|button| describe(*button).1).sum();
-        let event = json!({
-            "type": kind,
-            "x": self.at.0,
-            "y": self.at.1,
-            "button": button.map_or("none", |button| describe(button).0),
-            "buttons": buttons,
-            "clickCount": clicks,
-            "modifiers": modifiers & 15,
-            "force": if buttons == 0 { 0.0 } else { 0.5 },
-        });
-        self.send("Input.dispatchMouseEvent", event)
+        let buttons: i64 = self.buttons.iter().map(|button| describe(*button).1).sum();
+        self.send(MouseEvent {
+            button: Some(button.map_or(input::MouseButton::None, |button| describe(button).0)),
+            buttons: Some(buttons),
+            click_count: Some(clicks.into()),
+            modifiers: Some((modifiers & 15).into()),
+            force: Some(if buttons == 0 { 0.0 } else { 0.5 }),
+            ..MouseEvent::new(kind, self.at.0, self.at.1)
+        })
     }
 
-    fn touch(&mut self, kind: &str, down: bool) -> Handled {
-        self.touching = down;
-        let points = if down { json!([{"x": self.at.0, "y": self.at.1}]) } else { json!([]) };
-        self.send("Input.dispatchTouchEvent", json!({"type": kind, "touchPoints": points}))
+    fn touch(&mut self, kind: TouchEventType) -> Handled {
+        self.touching = matches!(kind, TouchEventType::TouchStart | TouchEventType::TouchMove);
+        let points =
+            if self.touching { vec![TouchPoint::new(self.at.0, self.at.1)] } else { vec![] };
+        self.send(TouchEvent::new(kind, points))
     }
 
-    fn send(&self, method: &str, params: Value) -> Handled {
+    fn send(&self, event: impl Command + 'static) -> Handled {
         let Some(page) = &self.page else { return async {}.boxed() };
-        let (answer, progress) =
-            (page.call_untyped::<IgnoredAny>(method, params), self.progress.clone());
+        let (answer, progress) = (page.send(event), self.progress.clone());
         async move {
-            if let Ok(Ok(_)) = tokio::time::timeout(PATIENCE, answer).await {
+            if let Ok(Ok(())) = tokio::time::timeout(PATIENCE, answer).await {
                 progress.send_replace(());
             }
         }

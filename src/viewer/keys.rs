@@ -3,7 +3,9 @@
 //! Chromium acts on the Windows key code, types only what is in `text`, and knows the shortcuts of
 //! the system that it runs on and no other.
 
-use serde_json::{Value, json};
+use chromiumoxide_cdp::cdp::browser_protocol::input::{
+    DispatchKeyEventParams as KeyEvent, DispatchKeyEventType as KeyEventType,
+};
 
 use super::Modifiers;
 
@@ -121,33 +123,32 @@ impl Stroke {
         Self { key, code: us_code, text, key_code, modifiers, command: None }
     }
 
-    /// The parameters of `Input.dispatchKeyEvent`.
-    pub fn down(&self, repeat: bool) -> Value {
+    pub fn down(&self, repeat: bool) -> KeyEvent {
         // Enter submits a form only if it types a carriage return.
         let enter = self.key == "Enter" && self.modifiers & !SHIFT == 0;
         let text = if enter { Some('\r') } else { self.text };
-        let mut event = self.event(if text.is_some() { "keyDown" } else { "rawKeyDown" });
-        event["autoRepeat"] = repeat.into();
-        event["commands"] = self.command.into_iter().collect();
-        if let Some(text) = text {
-            event["text"] = text.to_string().into();
+        let kind = if text.is_some() { KeyEventType::KeyDown } else { KeyEventType::RawKeyDown };
+        KeyEvent {
+            auto_repeat: Some(repeat),
+            commands: self.command.map(|command| vec![command.into()]),
+            text: text.map(String::from),
+            ..self.event(kind)
         }
-        event
     }
 
-    pub fn up(&self) -> Value {
-        self.event("keyUp")
+    pub fn up(&self) -> KeyEvent {
+        self.event(KeyEventType::KeyUp)
     }
 
-    fn event(&self, kind: &str) -> Value {
-        json!({
-            "type": kind,
-            "key": self.key,
-            "code": self.code,
-            "windowsVirtualKeyCode": self.key_code,
-            "modifiers": self.modifiers,
-            "isKeypad": self.code.starts_with("Numpad"),
-        })
+    fn event(&self, kind: KeyEventType) -> KeyEvent {
+        KeyEvent {
+            key: Some(self.key.clone()),
+            code: Some(self.code.clone()),
+            windows_virtual_key_code: Some(self.key_code.into()),
+            modifiers: Some(self.modifiers.into()),
+            is_keypad: Some(self.code.starts_with("Numpad")),
+            ..KeyEvent::new(kind)
+        }
     }
 
     /// Whether it can change what a field holds.
@@ -202,10 +203,7 @@ pub enum Piece {
 /// Splits text into what is typed and what is inserted. A line break never becomes Enter.
 pub fn pieces(text: &str, multiline: bool) -> Vec<Piece> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let text = match multiline {
-        true => text,
-        false => text.trim_matches('\n').replace(['\n', '\t'], " "),
-    };
+    let text = if multiline { text } else { text.trim_matches('\n').replace(['\n', '\t'], " ") };
     let text: String = text.chars().filter(|c| !c.is_control() || "\n\t".contains(*c)).collect();
     if text.chars().nth(MOST_TYPED).is_some() {
         return vec![Piece::Insert(text)];
@@ -225,10 +223,12 @@ pub fn pieces(text: &str, multiline: bool) -> Vec<Piece> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{Value, json};
+
     use super::*;
 
     fn down(key: &str, code: &str, modifiers: Modifiers) -> Value {
-        Stroke::new(key, code, modifiers).unwrap().down(false)
+        json!(Stroke::new(key, code, modifiers).unwrap().down(false))
     }
 
     fn spelled(text: &str, multiline: bool) -> Vec<String> {

@@ -4,7 +4,8 @@
 //! the page gets one `change` event and can trust it.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde::{Deserialize, de::IgnoredAny};
+use chromiumoxide_cdp::cdp::browser_protocol::dom::{BackendNodeId, SetFileInputFilesParams};
+use serde::Deserialize;
 use serde_json::json;
 
 use super::InputLoop;
@@ -221,8 +222,9 @@ impl InputLoop {
         let Chooser { world, key, node, .. } = self.take_chooser().ok_or(CdpError::Closed)?;
         let files: Vec<_> = files.iter().map(|file| (&file.name, &file.mime, file.size)).collect();
         world.tell("expectFiles", json!([key, files])).await?;
-        let stand_in = json!({"backendNodeId": node, "files": [NO_FILE]});
-        world.session.call_untyped::<IgnoredAny>("DOM.setFileInputFiles", stand_in).await.map(drop)
+        let mut stand_in = SetFileInputFilesParams::new(vec![NO_FILE.into()]);
+        stand_in.backend_node_id = node.map(BackendNodeId::new);
+        world.session.send(stand_in).await
     }
 
     fn offer(&mut self, chooser: Chooser) {
