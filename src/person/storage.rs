@@ -156,6 +156,10 @@ impl Cookie {
         });
         if let Some(key) = self.partition_key {
             cookie["partitionKey"] = key.get("topLevelSite").unwrap_or(&key).clone();
+            // Playwright takes a missing one for true, and the site is then never sent the cookie.
+            if let Some(is_embedded) = key.get("hasCrossSiteAncestor") {
+                cookie["_crHasCrossSiteAncestor"] = is_embedded.clone();
+            }
         }
         cookie
     }

@@ -69,3 +69,19 @@ test('storageState comes only when asked for, and only after resolved', async ()
     assert.deepEqual([record.outcome, record.storageState], [outcome, undefined]);
   }
 });
+
+test('a partitioned cookie is restored so that the site is sent it', async () => {
+  site.routes['/partitioned'] = (_, response) => {
+    response.setHeader('set-cookie', 'chip=salty; Secure; SameSite=None; Partitioned');
+    return '<title>Partitioned</title>';
+  };
+  site.routes['/cookies'] = ({ headers }) => headers.cookie ?? 'none';
+  const context = await browser.newContext();
+  await (await context.newPage()).goto(`${site.crossUrl}/partitioned`);
+  const { storageState } = await signIn(context, 'resolved', { storageState: true });
+  assert.ok(storageState.cookies.find(({ name }) => name === 'chip').partitionKey);
+
+  const page = await (await browser.newContext({ storageState })).newPage();
+  await page.goto(`${site.crossUrl}/cookies`);
+  assert.equal(await page.innerText('body'), 'chip=salty');
+});
