@@ -2,7 +2,7 @@
 
 use std::{
     collections::VecDeque,
-    os::fd::OwnedFd,
+    os::{fd::OwnedFd, unix::fs::DirBuilderExt},
     path::{Path, PathBuf},
     process::Stdio,
     time::Duration,
@@ -11,7 +11,6 @@ use std::{
 use anyhow::{Context, anyhow, bail};
 use command_fds::{CommandFdExt, FdMapping};
 use rustix::process::{Pid, Signal, geteuid, kill_process_group};
-use tempfile::TempDir;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     process::{Child, ChildStderr, Command},
@@ -19,7 +18,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::Address;
+use super::{Address, scratch::Scratch};
 
 const START_TIME: Duration = Duration::from_secs(60);
 /// A browser that is killed before it has saved its profile loses the latest sign-ins.
@@ -58,6 +57,13 @@ const FLAGS: [&str; 12] = [
     "--disable-backgrounding-occluded-windows",
     "--window-size=1280,860",
 ];
+
+/// The system's keychain asks for its password in a dialog, and pages wait for the answer.
+const NO_KEYCHAIN_FLAGS: [&str; 2] = ["--use-mock-keychain", "--password-store=basic"];
+/// Marks a profile that has never used the keychain.
+const NO_KEYCHAIN_FILE: &str = "handback-no-keychain";
+const NO_SANDBOX: &str = "--no-sandbox";
+const UNSANDBOXED: &str = "the browser runs without its sandbox";
 
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Local browser")]
@@ -117,7 +123,7 @@ struct BrowserProcess {
     address: Address,
     /// Our ends of the debugging pipe.
     pipe: [OwnedFd; 2],
-    _scratch: TempDir,
+    _scratch: Scratch,
 }
 
 impl LocalBrowser {
@@ -160,19 +166,25 @@ impl LocalBrowser {
 impl BrowserProcess {
     async fn start(args: &LocalArgs) -> anyhow::Result<Self> {
         let program = find(args.browser_path.as_deref())?;
-        let scratch = tempfile::Builder::new()
-            .prefix("handback-")
-            .tempdir()
-            .context("cannot make a temporary folder")?;
+        let mut scratch =
+            Scratch::new(args.profile.as_deref()).context("cannot make a temporary folder")?;
         let profile = args.profile.clone().unwrap_or_else(|| scratch.path().join("profile"));
         let mut command = Command::new(&program);
         command
             .args(FLAGS)
-            .arg(format!("--user-data-dir={}", std::path::absolute(profile)?.display()));
+            .arg(format!("--user-data-dir={}", std::path::absolute(&profile)?.display()));
         command.args((!args.headful).then_some("--headless"));
-        // Chromium refuses to run as root with its sandbox.
-        command.args(geteuid().is_root().then_some("--no-sandbox"));
-        command.args(args.browser_arg.iter().map(|arg| arg.trim()).filter(|arg| !arg.is_empty()));
+        if does_without_keychain(&profile) {
+            command.args(NO_KEYCHAIN_FLAGS);
+        }
+        let extra = args.browser_arg.iter().map(|arg| arg.trim()).filter(|arg| !arg.is_empty());
+        if geteuid().is_root() {
+            command.arg(NO_SANDBOX);
+            tracing::warn!("{UNSANDBOXED}, as it cannot have one as root; run as another user");
+        } else if extra.clone().any(|arg| arg == NO_SANDBOX) {
+            tracing::warn!("{UNSANDBOXED}, because of --browser-arg={NO_SANDBOX}");
+        }
+        command.args(extra);
         command.arg("about:blank").env("TMPDIR", scratch.path());
         crate::hide_settings(&mut command);
         let ((its_input, our_output), (our_input, its_output)) =
@@ -185,13 +197,18 @@ impl BrowserProcess {
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
         let spawned = command.process_group(0).kill_on_drop(true).spawn();
         let mut child = spawned.with_context(|| format!("cannot run {}", program.display()))?;
+        let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        // Only a profile that is kept is worth the time to save it.
+        let seconds = if args.profile.is_some() { STOP_TIME.as_secs() } else { 0 };
+        if let Some(Err(cause)) = group.map(|group| scratch.watch(group, seconds)) {
+            tracing::warn!("cannot run /bin/sh, which cleans up if handback is killed: {cause}");
+        }
         let stderr = child.stderr.take().context("the browser has no standard error")?;
         let address = timeout(START_TIME, announced_address(stderr))
             .await
             .unwrap_or_else(|_| Err(anyhow!("it did not start in time")));
         let address = address.with_context(|| format!("{} did not start", program.display()))?;
         tracing::info!(program = %program.display(), "started the browser");
-        let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
         Ok(Self {
             child,
             group,
@@ -209,6 +226,17 @@ impl BrowserProcess {
         self.group.map(|group| kill_process_group(group, Signal::KILL));
         self.child.wait().await.ok();
     }
+}
+
+/// True for a profile that begins here. Any other may hold cookies that are sealed with the
+/// keychain, which a browser without it would throw away.
+fn does_without_keychain(profile: &Path) -> bool {
+    let mark = profile.join(NO_KEYCHAIN_FILE);
+    if !profile.join("Local State").exists() {
+        let folder = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(profile);
+        folder.and_then(|()| std::fs::write(&mark, "")).ok();
+    }
+    mark.exists()
 }
 
 fn find(given: Option<&Path>) -> anyhow::Result<PathBuf> {

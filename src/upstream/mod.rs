@@ -3,6 +3,7 @@
 pub mod address;
 mod failure;
 pub mod local;
+mod scratch;
 
 use std::{
     sync::{

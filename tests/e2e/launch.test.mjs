@@ -1,7 +1,7 @@
 // Without --upstream, handback runs a browser of its own and cleans up after it.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import {
@@ -61,11 +61,68 @@ test('a browser is found and run, and neither it nor its profile outlives handba
   assert.deepEqual(readdirSync(scratch), []);
 });
 
-test('the browser ends even when handback is killed outright', async () => {
-  const proxy = await startHandback({ args: quiet, env: { TMPDIR: tempDir() } });
-  const pids = await processesOf(await connectCdp(proxy.wsUrl));
-  proxy.kill('SIGKILL');
-  await until(() => allGone(pids), 'the browser to end');
+/** Starts a handback whose browser holds a cookie, with its temporary files in `TMPDIR`. */
+async function signedIn(TMPDIR, args = []) {
+  const proxy = await startHandback({ args: [...quiet, ...args], env: { TMPDIR } });
+  const cdp = await connectCdp(proxy.wsUrl);
+  const page = await cdp.newPage(site.url);
+  await page.evaluate(`document.cookie = 'session=kept; max-age=3600'`);
+  return Object.assign(proxy, { page, pids: await processesOf(cdp) });
+}
+
+test('neither the browser nor its profile outlives a handback that is killed outright', async () => {
+  const scratch = tempDir();
+  const proxy = await signedIn(scratch);
+  assert.equal(statSync(join(scratch, readdirSync(scratch)[0])).mode & 0o777, 0o700);
+  process.kill(-proxy.pid, 'SIGKILL');
+  await until(() => allGone(proxy.pids), 'the browser to end');
+  await until(() => readdirSync(scratch).length === 0, 'the profile to go');
+});
+
+test("a profile left by a crash goes at the next start, and a live one and a user's stay", async () => {
+  const scratch = tempDir();
+  const crashed = await signedIn(scratch);
+  const [left] = readdirSync(scratch);
+  const own = join(scratch, 'handback-mine');
+  const live = await signedIn(scratch, ['--profile', own]);
+  const kept = readdirSync(scratch).filter((name) => name !== left);
+  assert.equal(kept.length, 2);
+  assert.ok(existsSync(join(scratch, left, 'profile')));
+
+  // As in a power cut, nothing is left to clean up.
+  const children = execFileSync('pgrep', ['-P', `${crashed.pid}`], { encoding: 'utf8' });
+  for (const pid of children.match(/\d+/g)) process.kill(-pid, 'SIGKILL');
+  crashed.kill('SIGKILL');
+  await crashed.exited;
+  assert.ok(existsSync(join(scratch, left, 'profile')));
+  const next = await signedIn(scratch);
+  await next.stop();
+  assert.deepEqual(readdirSync(scratch), kept);
+  assert.equal(await live.page.evaluate('document.cookie'), 'session=kept');
+
+  live.kill('SIGKILL');
+  await until(() => allGone(live.pids), 'the browser to end');
+  const again = await startHandback({
+    args: [...quiet, '--profile', own],
+    env: { TMPDIR: scratch },
+  });
+  const page = await (await connectCdp(again.wsUrl)).newPage(site.url);
+  assert.equal(await page.evaluate('document.cookie'), 'session=kept');
+});
+
+test('the keychain is left alone, except by a profile that may have used it', async () => {
+  const [fresh, used] = [join(tempDir(), 'new'), tempDir()];
+  writeFileSync(join(used, 'Local State'), '{}');
+  for (const [profile, isLeftAlone] of [
+    [fresh, true],
+    [fresh, true],
+    [used, false],
+  ]) {
+    const browser = recordingBrowser('browser');
+    const args = [...quiet, '--browser-path', browser.path, '--profile', profile];
+    await (await startHandback({ args })).stop();
+    assert.equal(browser.args().includes('--password-store=basic'), isLeftAlone);
+  }
 });
 
 test("the flags reach the browser, and handback's secrets do not", async () => {
@@ -77,6 +134,8 @@ test("the flags reach the browser, and handback's secrets do not", async () => {
   assert.ok(browser.args().includes('--remote-debugging-port=0'));
   assert.ok(!browser.args().some((arg) => arg.startsWith('--headless')));
   assert.equal(browser.args().includes('--no-sandbox'), process.getuid() === 0);
+  assert.equal(/without its sandbox/.test(proxy.stderr), process.getuid() === 0);
+  assert.ok(browser.args().includes('--use-mock-keychain'));
   assert.ok(!browser.env().some((line) => line.startsWith('HANDBACK_')));
 });
 
