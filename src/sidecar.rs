@@ -122,6 +122,9 @@ impl PortArgs {
             return Ok(None);
         };
         let token = Token::parse(text, "--agent-token")?;
+        if !self.listen.ip().is_loopback() {
+            token.refuse_if_guessable("--agent-token", "--listen")?;
+        }
         ensure!(
             !operator.matches(token.expose()),
             "--agent-token must differ from --operator-token, or agents could approve themselves"

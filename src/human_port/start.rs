@@ -56,10 +56,15 @@ pub type Bound = HumanPort<PublicUrl>;
 impl HumanArgs {
     pub async fn check(self, sender: Sender) -> anyhow::Result<HumanPort> {
         let given = self.operator_token.map(|text| Token::parse(&text, "--operator-token"));
+        let given = given.transpose()?;
+        if let Some((token, exposure)) = given.as_ref().zip(self.reach.exposure(self.human_listen))
+        {
+            token.refuse_if_guessable("--operator-token", exposure)?;
+        }
         self.assets.apply();
         Ok(HumanPort {
             is_token_random: given.is_none(),
-            operator_token: given.transpose()?.unwrap_or_else(Token::random),
+            operator_token: given.unwrap_or_else(Token::random),
             channels: Channels::new(self.channels, sender)?,
             port: self.reach.check(self.human_listen).await?,
             limits: Arc::new(self.limits),

@@ -1,5 +1,6 @@
 //! HTTP and WebSocket plumbing shared by every port: bounded serving, upgrades, tokens and TLS.
 
+mod guessable;
 pub mod server;
 pub mod token;
 pub mod websocket;

@@ -13,6 +13,7 @@ use ring::rand::{SystemRandom, generate};
 use secrecy::{ExposeSecret, SecretString};
 use subtle::ConstantTimeEq;
 
+use super::guessable::is_guessable;
 use crate::{
     handoff::{Code, Refusal},
     lock,
@@ -20,6 +21,7 @@ use crate::{
 
 const WINDOW: Duration = Duration::from_secs(60);
 const MAX_ADDRESSES: usize = 10_000;
+const QUOTES: [char; 7] = ['"', '\'', '`', '“', '”', '‘', '’'];
 
 /// Prints as `[REDACTED]`.
 #[derive(Debug, Clone)]
@@ -36,10 +38,24 @@ impl Token {
     pub fn parse(text: &SecretString, flag: &str) -> anyhow::Result<Self> {
         let text = text.expose_secret().trim();
         anyhow::ensure!(
+            !(text.starts_with(QUOTES) && text.ends_with(QUOTES)),
+            "{flag} has quotes round it, which would be part of the token; leave them out"
+        );
+        anyhow::ensure!(
             !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic()),
             "{flag} must be one or more printable ASCII characters, without spaces"
         );
         Ok(Self(text.into()))
+    }
+
+    /// For a port that others can reach. `exposure` is the flag that makes it so.
+    pub fn refuse_if_guessable(&self, flag: &str, exposure: &str) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            !is_guessable(self.expose()),
+            "{flag} could be guessed, and {exposure} lets others reach its port. It is short, or \
+             made of words or patterns. Make a random one with `openssl rand -hex 24`"
+        );
+        Ok(())
     }
 
     pub fn matches(&self, given: &str) -> bool {

@@ -109,6 +109,17 @@ pub struct Plan {
 }
 
 impl Args {
+    /// The flag, if any, through which others can reach a human port on `listen`.
+    pub fn exposure(&self, listen: SocketAddr) -> Option<&'static str> {
+        let flags = [
+            ("--human-listen", !listen.ip().is_loopback()),
+            ("--lan", self.lan),
+            ("--tunnel", self.tunnel.is_some()),
+            ("--public-url", self.public_url.is_some()),
+        ];
+        flags.into_iter().find(|(_, is_set)| *is_set).map(|(flag, _)| flag)
+    }
+
     pub async fn check(self, listen: SocketAddr) -> anyhow::Result<Plan> {
         let tls = match (self.tls_cert, self.tls_key) {
             (Some(cert), Some(key)) => Some(Tls::open(cert, key).await?),

@@ -1,0 +1,78 @@
+// Settings that are refused at the start, and settings as people type them.
+import assert from 'node:assert/strict';
+import { randomBytes } from 'node:crypto';
+import { test } from 'node:test';
+import { ANY_PORTS, runHandback, startHandback, startSite, tempDir } from '../support/index.mjs';
+
+// No agent connects, so nothing dials it.
+const { url: upstream, port: takenPort } = await startSite();
+const PROXY = ['proxy', '--upstream', upstream];
+const HUB = ['hub', '--sidecar', upstream];
+
+async function refusal(args, env) {
+  const { code, stderr } = await runHandback(args, { env: { ...ANY_PORTS, ...env } });
+  assert.equal(code, 2, stderr);
+  return stderr;
+}
+
+test('a guessable operator token is refused wherever others could try it', async () => {
+  for (const command of [PROXY, HUB]) {
+    for (const exposure of [
+      '--human-listen=0.0.0.0:0',
+      '--human-listen=[::]:0',
+      '--lan',
+      '--tunnel=auto',
+      '--public-url=https://handback.example',
+    ]) {
+      for (const token of ['4821', 'my-super-secret-operator-token-2027']) {
+        const env = { HANDBACK_OPERATOR_TOKEN: token, PATH: tempDir() };
+        const said = await refusal([...command, exposure], env);
+        assert.match(
+          said,
+          new RegExp(`--operator-token could be guessed, and ${exposure.split('=')[0]}`),
+        );
+        assert.match(said, /openssl rand -hex 24/);
+        assert.ok(!said.includes(token));
+      }
+    }
+  }
+});
+
+test('so is a guessable agent token', async () => {
+  const args = [...PROXY, '--listen=0.0.0.0:0', `--agent-token=${'abc123'.repeat(8)}`];
+  assert.match(await refusal(args), /--agent-token could be guessed, and --listen/);
+});
+
+test('any token will do on loopback, and a random one anywhere', async () => {
+  await startHandback({ upstream, args: ['--operator-token=4821', '--agent-token=agent'] });
+  const token = randomBytes(24).toString('hex');
+  const args = [
+    `--operator-token=${token}`,
+    '--agent-token=agent',
+    '--public-url=https://a.example',
+  ];
+  await startHandback({ upstream, args });
+});
+
+test('every setting is checked before any port is bound', async () => {
+  const taken = `--listen=127.0.0.1:${takenPort}`;
+  assert.match(await refusal([...PROXY, taken]), /cannot listen/);
+  for (const [args, cause] of [
+    [['proxy', '--upstream=ftp://host'], /--upstream/],
+    [['proxy', '--browser-path=/absent'], /--browser-path/],
+    [[...PROXY, '--ntfy-url=topic'], /--ntfy-url/],
+    [[...PROXY, '--tunnel=ngrok'], /ngrok on PATH/],
+  ]) {
+    assert.match(await refusal([...args, taken], { PATH: tempDir() }), cause);
+  }
+});
+
+test('quotes round a token are refused, by name', async () => {
+  for (const [open, close] of ['""', "''", '“”']) {
+    for (const name of ['OPERATOR', 'AGENT']) {
+      const said = await refusal(PROXY, { [`HANDBACK_${name}_TOKEN`]: `${open}HUSH${close}\r\n` });
+      assert.match(said, /-token has quotes round it/);
+      assert.doesNotMatch(said, /HUSH/);
+    }
+  }
+});
