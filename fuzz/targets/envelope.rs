@@ -5,7 +5,7 @@
 use std::{sync::LazyLock, time::Instant};
 
 use handback::{
-    cdp::envelope::{self, Command, Message, MessageKind},
+    cdp::{client::Client, envelope::{self, Command, Message, MessageKind}},
     handoff::{
         HandoffId, Outcome,
         pause::{Action, PauseFilter, Release, Scope, TargetLocation, Verdict},
@@ -18,7 +18,7 @@ static LIMITS: LazyLock<Limits> = LazyLock::new(Limits::default);
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let (mut filter, now, id) =
-        (PauseFilter::new(None, &LIMITS), Instant::now(), HandoffId("h".into()));
+        (PauseFilter::new(None, Client::new(None), &LIMITS), Instant::now(), HandoffId("h".into()));
     let (context, tab) = ("C".to_owned().into(), "T".to_owned().into());
     let scope = Scope {
         id: id.clone(),

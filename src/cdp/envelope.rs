@@ -34,6 +34,10 @@ impl<'a> Command<'a> {
     pub fn params(&self) -> &'a str {
         self.params.map_or("{}", RawValue::get)
     }
+
+    pub fn has_params(&self) -> bool {
+        self.params.is_some()
+    }
 }
 
 /// A reply or an event from the browser.
@@ -130,6 +134,16 @@ pub fn result(id: i32, session: &str, result: impl Display) -> String {
 
 pub fn error(id: i32, session: &str, code: i32, message: &str) -> String {
     close(format!(r#"{{"id":{id},"error":{}"#, json!({"code": code, "message": message})), session)
+}
+
+/// The reply to a script that threw an `Error`.
+pub fn exception(id: i32, session: &str, message: &str) -> String {
+    let thrown =
+        json!({"type": "object", "subtype": "error", "className": "Error", "description": message});
+    let details = json!({
+        "exceptionId": 0, "text": "Uncaught", "lineNumber": 0, "columnNumber": 0, "exception": thrown,
+    });
+    result(id, session, json!({"result": thrown, "exceptionDetails": details}))
 }
 
 pub fn event(session: &str, method: &str, params: impl Display) -> String {

@@ -2,6 +2,7 @@
 //! No I/O. Payloads stay raw, so unknown methods and lone surrogates pass untouched.
 
 pub mod class;
+pub mod client;
 pub mod envelope;
 pub mod targets;
 

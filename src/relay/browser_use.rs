@@ -6,7 +6,7 @@ use std::{collections::HashMap, time::Instant};
 use serde_json::json;
 
 use crate::{
-    cdp::envelope::{self, Command},
+    cdp::{client::Client, envelope},
     handoff::HandoffId,
 };
 
@@ -15,27 +15,13 @@ const VENDOR: &str = "human handoff";
 
 #[derive(Debug, Default)]
 pub struct BrowserUse {
-    recognised: bool,
     waiting: HashMap<HandoffId, Instant>,
 }
 
 impl BrowserUse {
-    pub fn new(user_agent: Option<&str>) -> Self {
-        let recognised = user_agent.is_some_and(|name| name.contains("browser-use/"));
-        Self { recognised, ..Self::default() }
-    }
-
-    /// With `is_local` it sends no name, but always this first command.
-    pub fn note(&mut self, command: &Command) {
-        if command.id == 1 && command.method == "Target.setDiscoverTargets" {
-            let first = json!({"discover": true, "filter": [{"type": "page"}, {"type": "iframe"}]});
-            self.recognised |= serde_json::from_str(command.params()).ok() == Some(first);
-        }
-    }
-
     /// Worth repeating: it listens only once it has connected, and its wait may time out.
-    pub fn started(&mut self, id: &HandoffId) -> Option<String> {
-        self.recognised.then(|| {
+    pub fn started(&mut self, client: Client, id: &HandoffId) -> Option<String> {
+        (client == Client::BrowserUse).then(|| {
             self.waiting.entry(id.clone()).or_insert_with(Instant::now);
             envelope::event("", "BrowserUse.captchaSolverStarted", json!({"vendor": VENDOR}))
         })

@@ -24,6 +24,7 @@ use super::{
 use crate::{
     cdp::{
         TargetId,
+        client::Client,
         envelope::{self, Command, Message},
         targets::TargetInfoReply,
     },
@@ -59,6 +60,8 @@ pub struct Router {
     sentinels: Option<Box<dyn SentinelHandler>>,
     browser_use: BrowserUse,
     pauses: HashMap<HandoffId, (Pause, Option<Done>)>,
+    /// The pauses that are ending, and whether in a success.
+    releases: HashMap<HandoffId, (bool, Done)>,
     latest: Option<HandoffId>,
     raises: u64,
     /// The raise that has neither paused nor failed yet. What follows it must not overtake it.
@@ -75,16 +78,18 @@ impl Router {
         shields: watch::Receiver<Arc<Shield>>,
         limits: &Limits,
     ) -> Self {
+        let user_agent = client.as_ref().and_then(|hooks| hooks.user_agent.as_deref());
         Self {
             to_agent: Outbox::default(),
             to_browser: Outbox::default(),
             redactor: Redactor::new(shields, &relay, address),
             relay,
-            filter: PauseFilter::new(address.page(), limits),
+            filter: PauseFilter::new(address.page(), Client::new(user_agent), limits),
             mux: Mux::default(),
-            browser_use: BrowserUse::new(client.as_ref().and_then(|c| c.user_agent.as_deref())),
+            browser_use: BrowserUse::default(),
             sentinels: client.map(|client| client.sentinels),
             pauses: HashMap::new(),
+            releases: HashMap::new(),
             latest: None,
             raises: 0,
             raising: None,
@@ -138,7 +143,6 @@ impl Router {
         if let Some(error) = self.mux.refusal(&command) {
             return self.to_agent.push(error);
         }
-        self.browser_use.note(&command);
         let restored = self.redactor.restore(&command);
         if self.filter.agent_sent(&command, text, Instant::now()) == Verdict::Pass {
             self.to_browser.push(restored.map_or(frame, Frame::text));
@@ -211,12 +215,9 @@ impl Router {
                 let whole = role == Role::HeaderRaiser;
                 self.filter.pause(scope, whole, whole || role == Role::Joiner, now);
             }
-            Control::Release(release, _done) => {
+            Control::Release(release, done) => {
+                self.releases.insert(release.id.clone(), (release.outcome.is_success(), done));
                 self.filter.release(&release, now);
-                self.run_actions();
-                self.pauses.remove(&release.id);
-                let finished = self.browser_use.finished(&release.id, release.outcome.is_success());
-                finished.into_iter().for_each(|event| self.to_agent.push(event));
             }
             Control::Navigated { target, loader } => self.filter.navigated(&target, &loader),
             Control::TabsUsed(reply) => drop(reply.send(self.filter.tabs_used())),
@@ -288,6 +289,7 @@ impl Router {
                     self.tasks.push(locate(self.relay.root(), target).boxed())
                 }
                 Action::Settled(id) => self.settled(&id),
+                Action::Released(id) => self.released(&id),
                 Action::ForwardPrompt { to, session, target, method, params } => {
                     let event =
                         Event { session: session.clone().into(), method: method.into(), params };
@@ -298,7 +300,7 @@ impl Router {
                 Action::Held(id) => {
                     self.pauses.get(&id).inspect(|(pause, _)| pause.tally.commands_held.add(1));
                     self.browser_use
-                        .started(&id)
+                        .started(self.filter.client(), &id)
                         .into_iter()
                         .for_each(|text| self.to_agent.push(text));
                 }
@@ -313,11 +315,23 @@ impl Router {
         }
     }
 
+    fn released(&mut self, id: &HandoffId) {
+        self.pauses.remove(id);
+        if let Some((success, _done)) = self.releases.remove(id)
+            && let Some(event) = self.browser_use.finished(id, success)
+        {
+            self.to_agent.push(event);
+        }
+    }
+
     fn settled(&mut self, id: &HandoffId) {
         let Some((pause, settled)) = self.pauses.get_mut(id) else { return };
         *settled = None;
         if self.filter.is_attached_to(&pause.scope.tab) {
-            self.browser_use.started(id).into_iter().for_each(|text| self.to_agent.push(text));
+            self.browser_use
+                .started(self.filter.client(), id)
+                .into_iter()
+                .for_each(|text| self.to_agent.push(text));
         }
     }
 }

@@ -23,6 +23,8 @@ pub(super) struct Gesture {
     button: Option<Value>,
     keys: Vec<Value>,
     touching: bool,
+    /// browser-use has moved the mouse to click. It would take a held press for done after 3 s.
+    pub aiming: bool,
     interceptor: Option<Interceptor>,
     /// The agent has been told of a dialog, and most answer at once.
     pub answering_dialog: bool,
@@ -108,6 +110,7 @@ impl Gesture {
     pub fn is_under_way(&self, now: Instant) -> bool {
         let open = self.button.is_some()
             || self.touching
+            || self.aiming
             || self.answering_dialog
             || self.interceptor.is_some()
             || !self.keys.is_empty();

@@ -1,13 +1,15 @@
-//! The commands that wait out a pause, and which of them have gone stale by its end.
+//! The commands that wait out a pause, and what becomes of each at its end.
 
 use std::{
-    collections::{HashMap, HashSet, VecDeque},
+    collections::{HashMap, HashSet},
     time::{Duration, Instant},
 };
 
-use super::{Action, scope::Intent};
+use serde::Deserialize;
+
+use super::{ending::is_spared, scope::Intent, step::Step};
 use crate::{
-    cdp::{TargetId, class::Class, envelope::Command},
+    cdp::{self, TargetId, class::Class, envelope::Command},
     handoff::{Code, HandoffId, Outcome, Refusal},
     limits::Limits,
 };
@@ -15,6 +17,8 @@ use crate::{
 /// Clients give up on an action after 30 seconds without telling the browser, so older input would
 /// land after its sender had moved on.
 const INPUT_LIFE: Duration = Duration::from_secs(25);
+/// Equal commands that are closer together were sent as a batch. Further apart, they are tries.
+const BATCH: Duration = Duration::from_millis(100);
 
 /// How a pause ends.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -29,6 +33,16 @@ pub struct Release {
     pub restore_emulation: bool,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fate {
+    Runs,
+    Refused,
+    /// The page is no longer the one that it was meant for.
+    Stale,
+    /// Its sender has given up on it.
+    Abandoned,
+}
+
 /// A command that has not been sent yet.
 #[derive(Debug)]
 pub(super) struct Waiting {
@@ -40,6 +54,7 @@ pub(super) struct Waiting {
 pub(super) struct Turn {
     /// Its place among the agent's commands, which it keeps from one pause to another.
     pub turn: u64,
+    pub sent: Instant,
     /// It is a setting whose reply the agent has had already.
     pub answered: bool,
 }
@@ -51,21 +66,31 @@ pub(super) struct Held {
     pub also: Vec<HandoffId>,
     command: Waiting,
     class: Class,
+    step: Step,
+    spared: bool,
     target: Option<TargetId>,
-    since: Instant,
     /// Its target has had a new document since.
     outdated: bool,
+    abandoned: bool,
 }
 
 impl Held {
-    pub fn new(
-        by: HandoffId,
-        command: Waiting,
-        class: Class,
-        target: Option<TargetId>,
-        since: Instant,
-    ) -> Self {
-        Self { by, also: Vec::new(), command, class, target, since, outdated: false }
+    pub fn new(by: HandoffId, command: Waiting, intent: &Intent, target: Option<TargetId>) -> Self {
+        Self {
+            by,
+            also: Vec::new(),
+            command,
+            class: intent.class,
+            step: Step::of(&intent.method, &intent.params),
+            spared: is_spared(intent),
+            target,
+            outdated: false,
+            abandoned: false,
+        }
+    }
+
+    fn is_under(&self, pause: &HandoffId) -> bool {
+        self.by == *pause || self.also.contains(pause)
     }
 }
 
@@ -131,49 +156,108 @@ impl HeldQueue {
         }
     }
 
-    /// Answers what must not go out, and returns the rest in order.
+    /// The action that sent this target's input has timed out.
+    pub fn abandon_input(&mut self, target: &TargetId) {
+        for held in &mut self.commands {
+            held.abandoned |= held.class == Class::Input && held.target.as_ref() == Some(target);
+        }
+    }
+
+    /// The targets whose dialog a held command would answer.
+    pub fn dialog_answers(&self, pause: &HandoffId) -> HashSet<TargetId> {
+        let answers = |held: &&Held| held.class == Class::DialogAnswer && held.is_under(pause);
+        self.commands.iter().filter(answers).filter_map(|held| held.target.clone()).collect()
+    }
+
+    /// The other pauses that hold a helper which this one covers.
+    pub fn holders_of_helpers(&self, pause: &HandoffId) -> HashSet<HandoffId> {
+        let is_kept = |held: &&Held| held.step == Step::Helper && held.also.contains(pause);
+        self.commands.iter().filter(is_kept).map(|held| held.by.clone()).collect()
+    }
+
+    /// Takes out what no ending refuses.
+    pub fn take_spared(&mut self, pause: &HandoffId) -> Vec<Waiting> {
+        let spared = self.take(|held| held.spared && held.is_under(pause));
+        spared.into_iter().map(|held| held.command).collect()
+    }
+
+    fn take(&mut self, is_wanted: impl Fn(&Held) -> bool) -> Vec<Held> {
+        let taken: Vec<Held> = self.commands.extract_if(.., |held| is_wanted(held)).collect();
+        self.bytes -= taken.iter().map(|held| held.command.text.len()).sum::<usize>();
+        taken
+    }
+
+    /// Takes out, in order, what this ending decides. `patience` is the client's fixed timeout.
     pub fn release(
         &mut self,
         release: &Release,
+        patience: Option<Duration>,
         now: Instant,
-        actions: &mut VecDeque<Action>,
-    ) -> VecDeque<Waiting> {
-        let is_mine = |held: &mut Held| {
-            let can_fail = !release.resume && !held.command.ticket.answered;
-            held.by == release.id || (can_fail && held.also.contains(&release.id))
-        };
-        let mine: Vec<Held> = self.commands.extract_if(.., is_mine).collect();
-        self.bytes -= mine.iter().map(|held| held.command.text.len()).sum::<usize>();
+    ) -> Vec<(Waiting, Fate)> {
+        let is_refused =
+            |held: &Held| !release.resume && !held.spared && !held.command.ticket.answered;
+        let mut mine = self
+            .take(|held| held.by == release.id || (is_refused(held) && held.is_under(&release.id)));
         self.disables.retain(|_, by| *by != release.id);
         if self.commands.is_empty() {
             (self.commands, self.documents) = Default::default();
         }
+        mark_earlier_tries(&mut mine);
         let stale = staleness(&mine, release.touched, now);
-        let mut resumed = VecDeque::new();
-        for (held, stale) in mine.into_iter().zip(stale) {
-            if held.command.ticket.answered || (release.resume && !stale) {
-                resumed.push_back(held.command);
-                continue;
+        let fate = |held: &Held, is_stale| {
+            let Turn { sent, answered, .. } = held.command.ticket;
+            if is_refused(held) {
+                Fate::Refused
+            } else if answered || !release.resume {
+                Fate::Runs
+            } else if is_stale {
+                Fate::Stale
+            } else if held.abandoned || patience.is_some_and(|patience| now - sent > patience) {
+                Fate::Abandoned
+            } else {
+                Fate::Runs
             }
-            let mut refusal = release.outcome.interruption();
-            if release.resume {
-                actions.push_back(Action::Stale(release.id.clone()));
-                refusal.message = format!(
-                    "the page may have changed during a handoff ({}); look at it again",
-                    release.outcome
-                );
-            }
-            let Ok(command) = Command::parse(&held.command.text) else { continue };
-            actions.push_back(Action::Refused(refusal.code));
-            actions.push_back(Action::ToAgent(refusal.over_cdp(command.id, command.session())));
+        };
+        let fates: Vec<_> = mine.iter().zip(stale).map(|(held, stale)| fate(held, stale)).collect();
+        mine.into_iter().map(|held| held.command).zip(fates).collect()
+    }
+}
+
+/// A client that times out sends no cancel, so a later try is the only sign that it has given up.
+fn mark_earlier_tries(commands: &mut [Held]) {
+    #[derive(Deserialize, Default)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Destination {
+        url: String,
+        frame_id: Option<TargetId>,
+    }
+    let mut navigated = HashSet::new();
+    let mut last_tries = HashMap::new();
+    for held in commands.iter_mut().rev().filter(|held| !held.spared) {
+        let Ok(command) = Command::parse(&held.command.text) else { continue };
+        let Intent { session, method, params, class, .. } = Intent::of(&command);
+        let destination = || cdp::decode::<Destination>(&params).unwrap_or_default();
+        let acts = match &*method {
+            // Two tasks may each open a blank tab.
+            "Target.createTarget" => !matches!(&*destination().url, "" | "about:blank"),
+            "DOM.setFileInputFiles" => true,
+            _ => matches!(class, Class::Script | Class::Input),
+        };
+        if class == Class::Navigation {
+            let frame = destination().frame_id.or_else(|| held.target.clone());
+            held.abandoned |= !navigated.insert(frame);
+        } else if acts {
+            let sent = held.command.ticket.sent;
+            let same = [session, method, params].map(|part| part.into_owned());
+            held.abandoned |= *last_tries.entry(same).or_insert(sent) - sent > BATCH;
         }
-        resumed
     }
 }
 
 /// Input fails for a whole target at once: with only part of a click failed, Playwright clicks twice.
 fn staleness(commands: &[Held], touched: bool, now: Instant) -> Vec<bool> {
-    let is_old = |held: &&Held| held.class == Class::Input && now - held.since > INPUT_LIFE;
+    let is_old =
+        |held: &&Held| held.class == Class::Input && now - held.command.ticket.sent > INPUT_LIFE;
     let old_input: HashSet<_> = commands.iter().filter(is_old).map(|held| &held.target).collect();
     let acts = |held: &Held| matches!(held.class, Class::Input | Class::Script | Class::Navigation);
     let last_act: HashMap<_, _> = commands

@@ -4,11 +4,15 @@
 //! context reaches the browser until it is released; and each command is either sent to the browser
 //! or answered here, exactly once.
 
+mod attempts;
+mod ending;
+mod fallbacks;
 mod gesture;
 mod held;
 mod prompts;
 mod scope;
 mod session;
+mod step;
 #[cfg(test)]
 mod tests;
 mod worlds;
@@ -18,20 +22,24 @@ use std::{
     time::Instant,
 };
 
+use self::{
+    ending::Refusing,
+    fallbacks::Fallbacks,
+    held::{Held, HeldQueue, Turn, Waiting},
+    scope::{Intent, Unknown},
+    session::SessionState,
+    step::Step,
+};
 pub use self::{
     held::Release,
     scope::{Scope, TargetLocation},
 };
-use self::{
-    held::{Held, HeldQueue, Turn, Waiting},
-    scope::{Intent, Unknown},
-    session::SessionState,
-};
-use super::{Code, HandoffId};
+use super::{Code, HandoffId, Outcome};
 use crate::{
     cdp::{
-        TargetId,
+        ContextId, TargetId,
         class::Class,
+        client::Client,
         envelope::{self, Command},
         targets::{Sessions, TargetInfo},
     },
@@ -53,6 +61,8 @@ pub enum Action {
     Locate(TargetId),
     /// No gesture of the agent's is under way any more: the person may have the page.
     Settled(HandoffId),
+    /// The pause is over, and what it held has been sent or answered.
+    Released(HandoffId),
     /// An event on the agent's session that is for the person.
     ForwardPrompt {
         to: HandoffId,
@@ -83,13 +93,26 @@ struct ActivePause {
     joined: bool,
     /// Until then, a gesture that has begun may finish.
     settling: Option<Instant>,
+    refusing: Option<Refusing>,
+    /// An earlier pause ended in this, before the action that it refuses could show itself.
+    owed_refusal: Option<Outcome>,
+}
+
+impl ActivePause {
+    fn has(&self, context: Option<&ContextId>) -> bool {
+        self.whole || context == Some(&self.scope.context)
+    }
 }
 
 #[derive(Debug)]
 pub struct PauseFilter {
+    client: Client,
     sessions: Sessions<SessionState>,
     pauses: Vec<ActivePause>,
     held: HeldQueue,
+    fallbacks: Fallbacks,
+    /// Some commands may be banned as part of a refused action.
+    banning: bool,
     /// Answers to [`Action::Locate`].
     places: HashMap<TargetId, TargetLocation>,
     locating: bool,
@@ -102,13 +125,16 @@ pub struct PauseFilter {
 
 impl PauseFilter {
     /// `page` is the target of a `/devtools/page/` socket, whose root is that page's session.
-    pub fn new(page: Option<TargetId>, limits: &Limits) -> Self {
+    pub fn new(page: Option<TargetId>, client: Client, limits: &Limits) -> Self {
         let mut sessions = Sessions::default();
         if let Some(page) = page {
             sessions.insert("", "", TargetInfo::page(page), SessionState::default());
         }
         Self {
+            client,
             sessions,
+            fallbacks: Fallbacks::default(),
+            banning: false,
             pauses: Vec::new(),
             held: HeldQueue::new(limits),
             places: HashMap::new(),
@@ -128,6 +154,10 @@ impl PauseFilter {
         !self.locating
     }
 
+    pub fn client(&self) -> Client {
+        self.client
+    }
+
     pub fn is_paused(&self) -> bool {
         !self.pauses.is_empty()
     }
@@ -138,7 +168,7 @@ impl PauseFilter {
 
     /// When to call [`PauseFilter::tick`].
     pub fn next_deadline(&self) -> Option<Instant> {
-        self.pauses.iter().filter_map(|pause| pause.settling).min()
+        self.pauses.iter().filter_map(|pause| pause.settling.or(self.refusal_time(pause))).min()
     }
 
     pub fn pause(&mut self, scope: Scope, whole: bool, joined: bool, now: Instant) {
@@ -146,31 +176,18 @@ impl PauseFilter {
             self.locate(root.target.clone());
         }
         self.pauses.retain(|pause| pause.scope.id != scope.id);
+        for (_, node) in self.sessions.in_context(&scope.context) {
+            node.state.attempts.question_bans();
+        }
         self.pauses.push(ActivePause {
             scope,
             whole,
             joined,
             settling: Some(now + gesture::GRACE),
+            refusing: None,
+            owed_refusal: None,
         });
         self.tick(now);
-    }
-
-    pub fn release(&mut self, release: &Release, now: Instant) {
-        let Some(at) = self.pauses.iter().position(|pause| pause.scope.id == release.id) else {
-            return;
-        };
-        let pause = self.pauses.remove(at);
-        if release.restore_emulation {
-            self.restore_emulation(&pause.scope.context);
-        }
-        self.return_prompts();
-        let resumed = self.held.release(release, now, &mut self.actions);
-        let waiting = std::mem::replace(&mut self.backlog, resumed);
-        self.backlog.extend(waiting);
-        self.drain_backlog(now);
-        if self.pauses.is_empty() {
-            self.places.clear();
-        }
     }
 
     pub fn located(&mut self, target: TargetId, place: TargetLocation, now: Instant) {
@@ -184,14 +201,16 @@ impl PauseFilter {
             self.places.clear();
         }
         self.places.insert(target, place);
-        self.tick(now);
+        self.settle(now);
         self.drain_backlog(now);
+        self.finish_refusals(now);
     }
 
     /// `text` is the message that `command` was parsed from.
     pub fn agent_sent(&mut self, command: &Command, text: &str, now: Instant) -> Verdict {
+        self.client.note(command);
         self.turns += 1;
-        let ticket = Turn { turn: self.turns, answered: false };
+        let ticket = Turn { turn: self.turns, sent: now, answered: false };
         if self.locating {
             self.backlog.push_back(Waiting { text: text.into(), ticket });
             return Verdict::Taken;
@@ -200,6 +219,13 @@ impl PauseFilter {
     }
 
     fn admit(&mut self, command: &Command, text: &str, ticket: Turn, now: Instant) -> Verdict {
+        if !ticket.answered
+            && let Some(outcome) = self.banned(command, now)
+        {
+            self.refuse(command, outcome, now);
+            self.settle(now);
+            return Verdict::Taken;
+        }
         if !self.is_paused() {
             self.note_command(command, now);
             return Verdict::Pass;
@@ -213,9 +239,9 @@ impl PauseFilter {
                 return Verdict::Taken;
             }
         };
-        let Some(pause) = pauses.first().filter(|pause| !self.may_pass(pause, &intent, now)) else {
+        let Some(pause) = pauses.iter().find(|pause| !self.may_pass(pause, &intent, now)) else {
             self.note_command(command, now);
-            self.tick(now);
+            self.settle(now);
             return Verdict::Pass;
         };
         let answer_now = !ticket.answered && self.is_connecting(pause, &intent);
@@ -223,8 +249,12 @@ impl PauseFilter {
         let waiting = Waiting { text: text.into(), ticket: Turn { answered, ..ticket } };
         let target = self.sessions.get(&intent.session).map(|node| node.target.clone());
         let (by, id, session) = (pause.scope.id.clone(), command.id, command.session());
-        let mut held = Held::new(by.clone(), waiting, intent.class, target, now);
-        held.also = pauses.iter().skip(1).map(|other| other.scope.id.clone()).collect();
+        let mut held = Held::new(by.clone(), waiting, &intent, target);
+        let ids = pauses.iter().map(|other| &other.scope.id);
+        held.also = ids.filter(|id| **id != by).cloned().collect();
+        if let Some(node) = self.sessions.get_mut(session) {
+            node.state.attempts.note_held(Step::of(&intent.method, &intent.params), now);
+        }
         match self.held.push(held, &intent) {
             Ok(()) => {
                 let done = answer_now.then(|| envelope::result(id, session, "{}"));
@@ -243,6 +273,12 @@ impl PauseFilter {
     fn may_pass(&self, pause: &ActivePause, intent: &Intent, now: Instant) -> bool {
         let Some(session) = self.sessions.get(&intent.session) else { return false };
         match intent.class {
+            class
+                if pause.refusing.is_some()
+                    && (class == Class::DialogAnswer || ending::is_spared(intent)) =>
+            {
+                true
+            }
             // A target that has yet to run has no document that the person is using.
             Class::Setting | Class::Preload => {
                 intent.is_on_own_session()
@@ -268,6 +304,13 @@ impl PauseFilter {
         }
     }
 
+    /// Takes these commands again, ahead of any that wait for a target to be located.
+    fn admit_first(&mut self, commands: Vec<Waiting>, now: Instant) {
+        let later = std::mem::replace(&mut self.backlog, commands.into());
+        self.backlog.extend(later);
+        self.drain_backlog(now);
+    }
+
     fn drain_backlog(&mut self, now: Instant) {
         while !self.locating
             && let Some(Waiting { text, ticket }) = self.backlog.pop_front()
@@ -285,8 +328,13 @@ impl PauseFilter {
         }
     }
 
-    /// Settles each pause whose gestures have finished or have run out of time.
     pub fn tick(&mut self, now: Instant) {
+        self.settle(now);
+        self.finish_refusals(now);
+    }
+
+    /// Settles each pause whose gestures have finished or have run out of time.
+    fn settle(&mut self, now: Instant) {
         for at in 0..self.pauses.len() {
             let ActivePause { scope, settling: Some(deadline), .. } = &self.pauses[at] else {
                 continue;
@@ -294,7 +342,9 @@ impl PauseFilter {
             let (id, context) = (scope.id.clone(), scope.context.clone());
             let unplaced = self.sessions.get("").is_some_and(|root| root.context.is_none());
             let mut inside = self.sessions.in_context(&context);
-            let busy = inside.any(|(_, node)| node.state.gesture.is_under_way(now));
+            let busy = inside.any(|(_, node)| {
+                node.state.gesture.is_under_way(now) || node.state.attempts.has_questioned_bans(now)
+            });
             drop(inside);
             if now < *deadline && (busy || (unplaced && self.locating)) {
                 continue;
@@ -302,6 +352,7 @@ impl PauseFilter {
             self.pauses[at].settling = None;
             for (session, node) in self.sessions.in_context(&context) {
                 self.actions.extend(node.state.gesture.abandon(session));
+                node.state.attempts.lift_questioned_bans();
             }
             self.forward_open_dialogs(at);
             self.actions.push_back(Action::Settled(id));

@@ -134,6 +134,21 @@ impl PauseFilter {
         }
     }
 
+    /// A client does not answer a dialog twice, so one whose answer is refused would stay for good.
+    pub(super) fn dismiss_dialog(&mut self, target: &TargetId) {
+        let is_asked = |dialog: &Dialog| !dialog.hidden;
+        let mut sessions = self.sessions.iter().filter(|(_, node)| node.target == *target);
+        if let Some((session, _)) =
+            sessions.find(|(_, node)| node.state.prompts.dialog.as_ref().is_some_and(is_asked))
+        {
+            self.actions.push_back(Action::Send {
+                session: session.clone(),
+                method: "Page.handleJavaScriptDialog".into(),
+                params: r#"{"accept":false}"#.into(),
+            });
+        }
+    }
+
     pub(super) fn return_prompts(&mut self) {
         for (session, node) in self.sessions.iter_mut() {
             if takeover_of(&self.pauses, node.context.as_ref()).is_some() {

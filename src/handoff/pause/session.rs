@@ -8,12 +8,14 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    Action, PauseFilter, Verdict, gesture::Gesture, prompts::Prompts, worlds::HiddenWorlds,
+    Action, PauseFilter, Verdict, attempts::Attempts, gesture::Gesture, prompts::Prompts,
+    worlds::HiddenWorlds,
 };
 use crate::{
     cdp::{
         self, ContextId, TargetId,
         class::{self, Class},
+        client::Client,
         envelope::{Command, Message, MessageKind},
         targets::{Attached, SessionRef},
     },
@@ -37,6 +39,7 @@ const SHARED_EMULATION: [&str; 5] = [
 #[derive(Debug, Default)]
 pub(super) struct SessionState {
     pub gesture: Gesture,
+    pub attempts: Attempts,
     pub prompts: Prompts,
     /// The pauses that were in force when it was attached.
     pub born: Option<Vec<HandoffId>>,
@@ -95,7 +98,18 @@ impl PauseFilter {
     pub(super) fn note_command(&mut self, command: &Command, now: Instant) {
         let Some(node) = self.sessions.get_mut(command.session()) else { return };
         let (state, method) = (&mut node.state, &*command.method);
-        match class::class(method) {
+        let class = class::class(method);
+        if class != Class::Vital {
+            state.attempts.note_command(command.id, method, command.params(), now);
+        }
+        match class {
+            Class::Vital if method == "Runtime.releaseObject" => {
+                if state.attempts.note_release(command.params(), now)
+                    && let Some(page) = self.sessions.page_of(command.session())
+                {
+                    self.held.abandon_input(page);
+                }
+            }
             Class::Vital => {
                 state.prompts.note_command(command);
                 if method == "Runtime.runIfWaitingForDebugger"
@@ -112,6 +126,10 @@ impl PauseFilter {
             class => {
                 state.used = Some(now);
                 state.gesture.note_command(command, class, now);
+                if self.client == Client::BrowserUse {
+                    self.fallbacks.note_command(method, command.params(), now);
+                    state.gesture.aiming = command.params().contains("mouseMoved");
+                }
                 if method == CLEAR_METRICS {
                     state.emulation.remove(SET_METRICS);
                 }
@@ -141,7 +159,9 @@ impl PauseFilter {
                     None => self.prompted(method, message, now),
                 };
             }
-            MessageKind::Result(id) | MessageKind::Error(id) => self.replied(id, message, now),
+            MessageKind::Result(id) | MessageKind::Error(id) => {
+                return self.replied(id, message, now);
+            }
             MessageKind::Other => {}
         }
         Verdict::Pass
@@ -168,10 +188,13 @@ impl PauseFilter {
         }
     }
 
-    fn replied(&mut self, id: i32, message: &Message, now: impl Fn() -> Instant) {
-        let Some(node) = self.sessions.get_mut(message.session) else { return };
+    fn replied(&mut self, id: i32, message: &Message, now: impl Fn() -> Instant) -> Verdict {
+        let Some(node) = self.sessions.get_mut(message.session) else { return Verdict::Pass };
+        if !node.state.attempts.note_reply(id, message.body, &now) {
+            return Verdict::Taken;
+        }
         if !node.state.gesture.awaits_reply(id) {
-            return;
+            return Verdict::Pass;
         }
         node.state.gesture.note_reply(message.body);
         let has_settled = |pause: &super::ActivePause| {
@@ -181,6 +204,7 @@ impl PauseFilter {
             self.actions.extend(node.state.gesture.abandon(message.session));
         }
         self.tick(now());
+        Verdict::Pass
     }
 
     pub(super) fn restore_emulation(&mut self, context: &ContextId) {

@@ -1,6 +1,7 @@
 //! The pause filter on a virtual clock. The browser here has the tab `A` in the default context `a`, and
 //! the tab `B` in the context `b`; the agent's sessions on them are `sA` and `sB`.
 
+mod endings;
 mod orders;
 mod scenarios;
 
@@ -40,7 +41,7 @@ fn release(tab: &str, outcome: Outcome, touched: bool) -> Release {
 
 impl Bench {
     fn with(limits: &Limits, now: Instant) -> Self {
-        let filter = PauseFilter::new(None, limits);
+        let filter = PauseFilter::new(None, Client::new(None), limits);
         Self { filter, now, last_id: 0, seen: Vec::new(), prompt: true, locating: None }
     }
 
@@ -119,13 +120,16 @@ impl Bench {
     fn release(&mut self, release: &Release) -> Vec<String> {
         self.seen.clear();
         self.filter.release(release, self.now);
-        self.collect();
+        self.wait(ending::ON_THE_WIRE.as_millis() as u64);
         self.story()
     }
 
     fn story(&mut self) -> Vec<String> {
         let tell = |action| match action {
             Action::ToBrowser(text) => Some(Command::parse(&text).unwrap().method.into()),
+            Action::ToAgent(text) if text.contains("exceptionDetails") => {
+                Some("agent throws".into())
+            }
             Action::ToAgent(text) => {
                 let message: Value = serde_json::from_str(&text).unwrap();
                 let error =

@@ -139,6 +139,16 @@ impl World {
                 .iter_mut()
                 .for_each(|connection| connection.bench.filter.release(&release, self.now));
             self.observe();
+            // The tab's next handoff has the same id, so this one must be over first.
+            for connection in &mut self.connections {
+                while !release.resume && connection.bench.locating.is_some() {
+                    connection.bench.answer_locate();
+                    connection.bench.collect();
+                }
+                connection.bench.wait(25);
+            }
+            self.now += Duration::from_millis(25);
+            self.observe();
         }
     }
 

@@ -148,7 +148,8 @@ fn what_is_stale_depends_on_whether_the_person_touched_the_page() {
         play(Outcome::Resolved, true),
         [STALE, STALE, STALE, STALE, "Runtime.callFunctionOn", "Page.reload"]
     );
-    assert!(play(Outcome::Approved, false).iter().all(|step| step != STALE));
+    // The reload has taken the place of the navigation.
+    assert_eq!(play(Outcome::Approved, false).iter().rposition(|step| step == STALE), Some(0));
     assert_eq!(play(Outcome::Denied, false), [STALE; 6]);
 }
 

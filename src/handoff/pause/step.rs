@@ -1,0 +1,147 @@
+//! Recognises the scripts that Playwright and Puppeteer make their actions of.
+//!
+//! The agent writes these scripts, so it can disguise any as one of them. No answer given here lets
+//! a command through while a person has the page.
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::LazyLock,
+};
+
+use regex::Regex;
+
+/// The marks that are looked for come within this many bytes, however large the arguments are.
+const HEAD: usize = 4096;
+/// Marks Puppeteer's script that sees whether an element stands still.
+const MEASURES: &str = "const rect1 = element.";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Step {
+    /// Loads the library's own code. The library keeps the result, also a failure, for as long as
+    /// the document lasts, so a refusal would break all later work on the page.
+    Helper,
+    /// Takes the library's listener or poller off the page.
+    Cleanup,
+    /// Looks for the element. Every try of an action begins with it.
+    Lookup(Locator),
+    /// Its reply is the handle of the element that was found.
+    TakeElement,
+    /// Waits in the page until the element is there, or ready.
+    Wait,
+    Other,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Locator {
+    /// Such as `click` or `fill`. It releases its element's handle as soon as it is over.
+    PlaywrightAction,
+    /// Such as `waitFor`, `textContent` or `evaluate`.
+    PlaywrightQuery,
+    Puppeteer,
+}
+
+impl Step {
+    pub fn of(method: &str, params: &str) -> Self {
+        let head = &params[..params.floor_char_boundary(HEAD)];
+        match method {
+            "Runtime.callFunctionOn" if is_playwrights(params) => Self::of_playwright(head),
+            "Runtime.callFunctionOn" if head.contains("sourceURL=pptr:") => {
+                Self::of_puppeteer(head)
+            }
+            "Runtime.evaluate" if head.contains("const module = {};") && is_library(params) => {
+                Self::Helper
+            }
+            "Runtime.addBinding" if head.contains("__ariaQuerySelector") => Self::Helper,
+            _ => Self::Other,
+        }
+    }
+
+    fn of_playwright(script: &str) -> Self {
+        if script.contains("info.parsed") && script.contains("success: !!element") {
+            Self::Lookup(Locator::PlaywrightAction)
+        } else if script.contains("info.parsed") {
+            Self::Lookup(Locator::PlaywrightQuery)
+        } else if script.contains(r#"=> r.element\""#) {
+            Self::TakeElement
+        } else if script.contains(r#"=> h.stop()\""#) {
+            Self::Cleanup
+        } else if script.contains(".checkElementStates(") {
+            Self::Wait
+        } else {
+            Self::Other
+        }
+    }
+
+    fn of_puppeteer(script: &str) -> Self {
+        static GETS_DOCUMENT: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#":"\(\) => \{\\n\s*return document;\\n\s*\}\\n//#"#).expect("a pattern")
+        });
+        // The poller that names form controls waits for any element to be enabled.
+        if script.contains("Poller, createFunction") && !script.contains("'OPTGROUP'") {
+            Self::Lookup(Locator::Puppeteer)
+        } else if ["return poller.result();", MEASURES, "new IntersectionObserver(entries"]
+            .iter()
+            .any(|mark| script.contains(mark))
+        {
+            Self::Wait
+        } else if script.contains("await poller.stop();") {
+            Self::Cleanup
+        } else if script.contains(r#"{"value":"internal"},{"value":"__ariaQuerySelector"#)
+            || GETS_DOCUMENT.is_match(script)
+        {
+            Self::Helper
+        } else {
+            Self::Other
+        }
+    }
+}
+
+fn is_library(script: &str) -> bool {
+    ["new (module.exports.UtilityScript", "new (module.exports.InjectedScript"]
+        .iter()
+        .chain(&["return module.exports.default;"])
+        .any(|mark| script.contains(mark))
+}
+
+/// Whether these are the parameters of a `Runtime.callFunctionOn` from Playwright.
+pub(super) fn is_playwrights(params: &str) -> bool {
+    params.starts_with(r#"{"functionDeclaration":"(utilityScript, "#)
+}
+
+/// Whether a locator tries again when this fails, where its sender's own code would get the error.
+pub(super) fn is_retried_by_locators(method: &str, params: &str) -> bool {
+    // Of Puppeteer's steps, only the one that measures the viewport names no handle.
+    let is_on_element = || params.contains(r#""objectId""#) || params.contains("documentWidth");
+    match method {
+        "Runtime.callFunctionOn" => !is_playwrights(params) && is_on_element(),
+        _ => method.starts_with("DOM.") || method.starts_with("Input."),
+    }
+}
+
+/// Whether Puppeteer goes on with the same element when this fails: it scrolls by script instead,
+/// or measures again until the element stands still.
+pub(super) fn is_retried_in_place(method: &str, params: &str) -> bool {
+    method == "DOM.scrollIntoViewIfNeeded"
+        || (method == "Runtime.callFunctionOn" && params.contains(MEASURES))
+}
+
+/// The first handle that a command or a reply names.
+pub(super) fn handle_in(json: &str) -> Option<&str> {
+    json.split_once(r#""objectId":""#)?.1.split_once('"').map(|(handle, _)| handle)
+}
+
+pub(super) fn names_handle(params: &str, handle: &str) -> bool {
+    params.match_indices(handle).any(|(at, _)| params[at + handle.len()..].starts_with('"'))
+}
+
+/// Is the same for every try of one lookup, also in a new document.
+pub(super) fn fingerprint(params: &str) -> u64 {
+    static IDS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#""objectId":"[^"]*"|"executionContextId":[0-9]+"#).expect("a pattern")
+    });
+    let mut hasher = DefaultHasher::new();
+    for part in IDS.split(params) {
+        part.hash(&mut hasher);
+    }
+    hasher.finish()
+}
