@@ -160,7 +160,8 @@ for (const [name, start] of Object.entries({ Playwright: playwright, Puppeteer: 
     const agent = await start(t);
     const { handoffId } = await pause(t, agent);
     const url = `${site.url}/next?${name}`;
-    for (const _ of [1, 2]) await assert.rejects(agent.page.goto(url, { timeout: 200 }), /imeout/);
+    for (const timeout of [200, 300])
+      await assert.rejects(agent.page.goto(url, { timeout }), /imeout/);
     const last = track(agent.page.goto(url));
     await until(async () => (await proxy.metric('held_commands')) === 3);
     await proxy.answer(handoffId);
