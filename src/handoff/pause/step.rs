@@ -114,7 +114,7 @@ pub(super) fn is_retried_by_locators(method: &str, params: &str) -> bool {
     let is_on_element = || params.contains(r#""objectId""#) || params.contains("documentWidth");
     match method {
         "Runtime.callFunctionOn" => !is_playwrights(params) && is_on_element(),
-        _ => method.starts_with("DOM.") || method.starts_with("Input."),
+        _ => method.starts_with("DOM.") || method.starts_with("Input.") || is_on_element(),
     }
 }
 
