@@ -46,6 +46,9 @@ pub struct Entry {
     /// Who answered, as their channel names them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub who: Option<String>,
+    /// handback itself established `who`.
+    #[serde(default)]
+    pub who_verified: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod: Option<String>,
     /// By channel, what finds the message that announced it, until that channel is told of the end.

@@ -1,11 +1,13 @@
-// An approval: one screenshot, Deny, and Hold to approve. Only a picture that is on screen can be
-// approved, and a new one abandons a hold that was begun on the old.
+// An approval: one screenshot, Deny, and Hold to approve. Approve works only while a picture is on
+// screen and the whole request has been, and a new picture abandons a hold that began on the old.
 import { answer } from './answer.js';
 import { canvas, reset, stage } from './zoom.js';
-import { on } from './connection.js';
+import { isLive, on } from './connection.js';
 import { byId } from './dom.js';
 import { holdToConfirm } from './hold-button.js';
 import { notice } from './notice.js';
+import { readToEnd } from './read-to-end.js';
+import { showRemarks } from './remarks.js';
 
 /** @import { Incoming } from './messages.js' */
 
@@ -13,45 +15,66 @@ const approve = /** @type {HTMLButtonElement} */ (byId('approve'));
 
 /** @type {Incoming['shot'] | undefined} */
 let announced;
-/** @type {number | undefined} */
+/** @type {number | undefined} The picture on screen, if it can be approved. */
 let shown;
+/** @type {number | undefined} The last one that could. */
+let seen;
 
-const abandonHold = holdToConfirm(approve, () => answer('approved', shown), notice);
+const request = readToEnd(byId('request'), byId('request-end'), byId('read-on'), refresh);
+const abandonHold = holdToConfirm(approve, confirm, notice);
 byId('deny').addEventListener('click', () => answer('denied'));
 
-on('hello', ({ action }) => {
+function refresh() {
+  approve.disabled = shown === undefined || !request.isRead;
+  if (approve.disabled) abandonHold();
+}
+
+function confirm() {
+  answer('approved', shown);
+  if (isLive()) notice('Checking that the page is still the same…');
+}
+
+on('hello', ({ action = '' }) => {
   const heading = byId('action');
-  heading.textContent = action ?? '';
-  heading.classList.toggle('long', heading.textContent.length > 90);
+  if (heading.textContent === action) return;
+  heading.textContent = action;
+  heading.classList.toggle('long', action.length > 90);
+  request.restart();
 });
 
 on('shot', (shot) => {
   announced = shot;
-  // The same id is only a fresher picture of the same page.
   if (shot.id === shown) return;
-  approve.disabled = true;
-  abandonHold();
-  byId('changed').hidden = shown === undefined;
+  shown = undefined;
+  refresh();
+  if (seen === undefined || seen === shot.id) return;
+  byId('changed').hidden = false;
+  // It may be showing from the change before.
+  byId('changed').animate({ opacity: [0.2, 1] }, 500);
 });
 
 on('binary', async (bytes) => {
   const shot = announced;
   if (!shot) return;
-  // A page with a dialog open cannot be captured, but the person may still answer.
   const image = shot.width ? await createImageBitmap(new Blob([bytes])) : undefined;
   if (shot !== announced) return;
+  const hasDialog = shot.dialog !== undefined;
   byId('no-picture').hidden = !!image;
+  byId('no-picture').textContent = hasDialog
+    ? 'The browser could not take a picture of the page behind its dialog.'
+    : 'The page does not answer. You can approve once its picture is here.';
   canvas.hidden = !image;
   stage.classList.add('pictured');
   if (image) {
-    const keepsZoom = shot.id === shown && canvas.width === image.width;
+    const keepsZoom = shot.id === seen && canvas.width === image.width;
     Object.assign(canvas, { width: image.width, height: image.height });
     canvas.getContext('2d')?.drawImage(image, 0, 0);
     canvas.ariaLabel = 'Screenshot of the page';
     if (!keepsZoom) reset(shot.width / image.width);
   }
-  shown = shot.id;
-  approve.disabled = false;
+  if (showRemarks(byId('remarks'), shot)) request.restart();
+  if (image || hasDialog) shown = seen = shot.id;
+  refresh();
 });
 
 on('unseated', () => (announced = undefined));

@@ -64,7 +64,14 @@ export interface Incoming {
   promptClosed: { id: number };
   copied: { text: string };
   qr: { codes: QrCode[] };
-  shot: { id: number; origin: string; width: number; height: number };
+  shot: {
+    id: number;
+    origin: string;
+    width: number;
+    height: number;
+    dialog?: string;
+    outOfView?: string;
+  };
   refused: { code: string; message: string };
 }
 

@@ -83,6 +83,8 @@ pub struct Ending {
     pub note: Option<String>,
     /// Who answered, for the audit record: `telegram:<username>`.
     pub who: Option<String>,
+    /// handback itself established `who`. Otherwise it is only what the caller said.
+    pub who_verified: bool,
     /// A sentence for the summary on why handback ended it.
     pub cause: Option<String>,
     /// The person left and stayed away past the grace.
@@ -91,7 +93,7 @@ pub struct Ending {
 
 impl Ending {
     pub fn new(outcome: Outcome, by: By) -> Self {
-        Self { outcome, by, note: None, who: None, cause: None, early: false }
+        Self { outcome, by, note: None, who: None, who_verified: false, cause: None, early: false }
     }
 
     pub fn system(outcome: Outcome, cause: impl Into<String>) -> Self {

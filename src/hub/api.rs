@@ -9,7 +9,7 @@ use axum::{
     middleware,
     routing::{MethodRouter, get, post},
 };
-use http::{HeaderMap, Method, StatusCode};
+use http::{HeaderMap, Method, StatusCode, Uri};
 use serde_json::{Value, json};
 
 use super::{
@@ -23,7 +23,7 @@ use crate::{
     },
     feed::Entry,
     handoff::{Code, HandoffId, Refusal},
-    human_port::events,
+    human_port::{answer::AnswerQuery, events},
 };
 
 type EntryResult = Result<Json<Arc<Entry>>, Refusal>;
@@ -117,23 +117,24 @@ async fn cancel(
 async fn answer(
     State(fleet): State<Arc<Fleet>>,
     Path(id): Path<String>,
+    uri: Uri,
     body: Bytes,
 ) -> EntryResult {
-    pass_answer(&fleet, &named(&id), body).await.map(Json)
+    let not_after = AnswerQuery::read(&uri)?.not_after;
+    let query = not_after.map(|time| format!("?notAfter={time}")).unwrap_or_default();
+    pass_answer(&fleet, &named(&id), &query, body).await.map(Json)
 }
 
 /// Sends the JSON of an answer to the sidecar that has the handoff.
 pub async fn pass_answer(
     fleet: &Fleet,
     id: &HandoffId,
+    query: &str,
     body: Bytes,
 ) -> Result<Arc<Entry>, Refusal> {
-    ask_owner(
-        fleet,
-        id,
-        MemberRequest { method: Method::POST, path: "/answer", body, ..MemberRequest::default() },
-    )
-    .await
+    let path = &format!("/answer{query}");
+    let call = MemberRequest { method: Method::POST, path, body, ..MemberRequest::default() };
+    ask_owner(fleet, id, call).await
 }
 
 fn named(id: &str) -> HandoffId {

@@ -49,7 +49,8 @@ impl Handoffs for Fleet {
     ) -> BoxFuture<'a, Result<(), Refusal>> {
         let mut body = json!(answer);
         body["by"] = json!(By::Channel);
-        async move { pass_answer(self, id, body.to_string().into()).await.map(drop) }.boxed()
+        async move { pass_answer(self, id, "?chat=true", body.to_string().into()).await.map(drop) }
+            .boxed()
     }
 
     fn note<'a>(&'a self, id: &'a HandoffId, mut delivery: Delivery) -> BoxFuture<'a, ()> {

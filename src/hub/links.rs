@@ -7,11 +7,11 @@ use axum::{
     Json, Router,
     body::Bytes,
     extract::{FromRequestParts, Request, State},
-    response::{IntoResponse, Response},
+    response::Response,
     routing::{get, post},
 };
 use futures_util::{Sink, SinkExt, Stream, StreamExt};
-use http::{HeaderMap, Method, header, request::Parts};
+use http::{HeaderMap, Method, Uri, request::Parts};
 use serde_json::json;
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::{Error, Message};
@@ -25,6 +25,7 @@ use crate::{
     handoff::{By, Code, Record, Refusal},
     human_port::{
         auth::accept_socket,
+        screenshot,
         viewer::{LinkKey, pages, viewer_id},
     },
     net::{token::Failures, websocket::ServerSocket},
@@ -32,8 +33,6 @@ use crate::{
     viewer::{MAX_MESSAGE_BYTES, SILENCE, ToViewer},
 };
 
-const SHOT: &str = "x-handoff-shot";
-const ORIGIN: &str = "x-handoff-origin";
 /// A phone may take a while over a picture, but not for ever.
 const SEND_TIME: Duration = Duration::from_secs(60);
 const FAREWELL: Duration = Duration::from_secs(5);
@@ -82,24 +81,15 @@ impl Claim {
     }
 
     pub async fn screenshot(&self) -> Result<ChannelPicture, Refusal> {
-        let (headers, jpeg) = self.call("screenshot", MemberRequest::default()).await?;
-        let text = |name| headers.get(name)?.to_str().ok();
-        let id = text(SHOT).and_then(|id| id.parse().ok());
-        let id = id.filter(|_| jpeg.starts_with(b"\xff\xd8\xff"));
-        let id = id.ok_or_else(|| self.member.failed("sent something that is no screenshot"))?;
-        let origin = crate::handoff::origin(text(ORIGIN).unwrap_or_default());
-        Ok(ChannelPicture { id, origin, jpeg })
+        let route = format!("screenshot?{}", screenshot::WITH_TEXT);
+        let (headers, jpeg) = self.call(&route, MemberRequest::default()).await?;
+        screenshot::read(&headers, jpeg)
+            .ok_or_else(|| self.member.failed("sent something that is no screenshot"))
     }
 }
 
-async fn screenshot(OpenedClaim(claim): OpenedClaim) -> Result<Response, Refusal> {
-    let ChannelPicture { id, origin, jpeg } = claim.screenshot().await?;
-    let fixed = [
-        (header::CONTENT_TYPE, "image/jpeg"),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        (header::CACHE_CONTROL, "no-store"),
-    ];
-    Ok((fixed, [(SHOT, id.to_string()), (ORIGIN, origin)], jpeg).into_response())
+async fn screenshot(OpenedClaim(claim): OpenedClaim, uri: Uri) -> Result<Response, Refusal> {
+    screenshot::reply(claim.screenshot().await?, &uri)
 }
 
 async fn answer(

@@ -1,41 +1,91 @@
-//! A person's answer, as it comes from a viewer, a channel or the operator's API.
+//! A person's answer. From a viewer, a chat, the dashboard, a program or a hub, it counts only
+//! through [`give_answer`].
+
+use serde::Deserialize;
 
 use crate::{
+    feed::now_ms,
     handoff::{
-        By, Code, Ending, Outcome, Refusal,
+        By, Code, Ending, Mode, Outcome, Refusal,
         options::{Fields, keyword},
     },
     limits::Limits,
+    notify::ChatAnswer,
     registry::Link,
 };
 
-/// Reads `{outcome, note?, who?, shot?}`.
-pub fn read_answer(
-    mut fields: Fields,
-    by: By,
-    limits: &Limits,
-) -> Result<(Ending, Option<u32>), Refusal> {
-    let shot = fields.take("shot", "the number of a screenshot")?;
-    let outcome = fields.0.remove("outcome").as_ref().and_then(keyword).ok_or_else(|| {
-        Code::InvalidOption
-            .because("outcome must be resolved or aborted, or for an approval approved or denied")
-    })?;
-    let (note, who) = (fields.text("note", limits)?, fields.text("who", limits)?);
-    fields.finish()?;
-    Ok((Ending { note, who, ..Ending::new(outcome, by) }, shot))
+/// What an answer that names no screenshot is for: the page as it was at the raise.
+const FIRST_SHOT: u32 = 1;
+/// No screenshot has this number.
+const NO_SHOT: u32 = 0;
+
+pub struct Answer {
+    pub ending: Ending,
+    /// The number of the screenshot that was shown.
+    pub shot: Option<u32>,
+    /// An approval counts only until then, in milliseconds since 1970.
+    pub not_after: Option<u64>,
 }
 
-/// Ends a handoff with the answer of someone who saw screenshot `shot`, or else the first page.
-/// An approval of a page that the tab has since left is refused. A denial always counts.
-pub async fn give_answer(link: &Link, answer: Ending, shot: Option<u32>) -> Result<(), Refusal> {
+/// The query of `POST /api/handoffs/<id>/answer`.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct AnswerQuery {
+    pub not_after: Option<u64>,
+    /// A hub sets this for a press in one of its chats. It does not pass on a caller's.
+    pub chat: bool,
+}
+
+impl AnswerQuery {
+    pub fn read(uri: &http::Uri) -> Result<Self, Refusal> {
+        let query = axum::extract::Query::try_from_uri(uri).map(|query| query.0);
+        query.map_err(|_| Code::InvalidOption.because("notAfter must be milliseconds since 1970"))
+    }
+}
+
+impl Answer {
+    /// Reads `{outcome, note?, who?, shot?}`.
+    pub fn read(mut fields: Fields, by: By, limits: &Limits) -> Result<Self, Refusal> {
+        let shot = fields.take("shot", "the number of a screenshot")?;
+        let outcome = fields.0.remove("outcome").as_ref().and_then(keyword).ok_or_else(|| {
+            Code::InvalidOption.because(
+                "outcome must be resolved or aborted, or for an approval approved or denied",
+            )
+        })?;
+        let (note, who) = (fields.text("note", limits)?, fields.text("who", limits)?);
+        fields.finish()?;
+        Ok(Self { ending: Ending { note, who, ..Ending::new(outcome, by) }, shot, not_after: None })
+    }
+
+    /// The same as a press of a chat's button. The chat service has said who pressed, and a
+    /// message that names no screenshot has shown none.
+    pub fn pressed(mut self) -> Self {
+        self.ending.who_verified = self.ending.who.is_some();
+        self.shot.get_or_insert(NO_SHOT);
+        self
+    }
+}
+
+impl From<ChatAnswer> for Answer {
+    fn from(ChatAnswer { outcome, who, shot }: ChatAnswer) -> Self {
+        let ending = Ending { who: Some(who), ..Ending::new(outcome, By::Channel) };
+        Self { ending, shot, not_after: None }.pressed()
+    }
+}
+
+/// Ends a handoff with an answer. An approval counts only if its screenshot shows what the page
+/// says now. A denial always counts.
+pub async fn give_answer(link: &Link, answer: Answer) -> Result<(), Refusal> {
     if !link.rights.answer {
         return Err(Code::Forbidden.because("this link cannot answer"));
     }
-    let is_stale = shot.unwrap_or(1) != link.viewer.shot_id();
-    if answer.outcome == Outcome::Approved && is_stale && link.handoff.is_pending() {
-        return Err(
-            Code::PageChanged.because("the page has changed; look at it again before approving")
-        );
+    if answer.ending.outcome == Outcome::Approved && link.handoff.options.mode == Mode::Approval {
+        link.viewer.confirm_shot(answer.shot.unwrap_or(FIRST_SHOT)).await?;
+        if answer.not_after.is_some_and(|last| now_ms() > last) && link.handoff.is_pending() {
+            return Err(Code::RequestTimeout.because(
+                "the approval came too late and did not count; try again, and if this repeats check the machines' clocks",
+            ));
+        }
     }
-    link.handoff.answer(answer).await
+    link.handoff.answer(answer.ending).await
 }

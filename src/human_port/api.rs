@@ -8,9 +8,10 @@ use axum::{
     extract::{Path, State},
     routing::post,
 };
+use http::Uri;
 use serde_json::Value;
 
-use super::answer::{give_answer, read_answer};
+use super::answer::{Answer, AnswerQuery, give_answer};
 use crate::{
     api::{self, Api, http::body_fields},
     handoff::{By, Code, HandoffId, Refusal},
@@ -28,6 +29,7 @@ pub fn routes(registry: Arc<Registry>) -> Router {
 async fn answer(
     State(api): State<Api>,
     Path(id): Path<HandoffId>,
+    uri: Uri,
     body: Bytes,
 ) -> Result<Json<Value>, Refusal> {
     let mut fields = body_fields(&body)?;
@@ -37,11 +39,9 @@ async fn answer(
         None | Some(By::Operator) => By::Operator,
         Some(_) => return Err(Code::InvalidOption.because("by must be operator or channel")),
     };
-    let (answer, shot) = read_answer(fields, by, &api.registry.limits)?;
+    let AnswerQuery { not_after, chat } = AnswerQuery::read(&uri)?;
+    let answer = Answer { not_after, ..Answer::read(fields, by, &api.registry.limits)? };
     let link = api.registry.link(&id)?;
-    match shot {
-        Some(_) => give_answer(&link, answer, shot).await?,
-        None => link.handoff.answer(answer).await?,
-    }
+    give_answer(&link, if chat { answer.pressed() } else { answer }).await?;
     Ok(Json(api.show(&link.handoff)))
 }

@@ -13,10 +13,11 @@ use http::StatusCode;
 
 use super::answer::give_answer;
 use crate::{
-    handoff::{By, Code, Ending, HandoffId, Refusal},
+    handoff::{Code, HandoffId, Refusal},
     lock,
-    notify::{ChannelPicture, ChatAnswer, Delivery, Handoffs},
-    registry::Registry,
+    notify::{ChannelPicture, ChatAnswer, Delivery, Handoffs, Remarks},
+    person::Image,
+    registry::{Link, Registry},
     telemetry::METRICS,
 };
 
@@ -61,17 +62,20 @@ fn note(registry: &Registry, id: &HandoffId, delivery: Delivery) -> Result<(), R
     Ok(())
 }
 
+/// Waits for the picture of an approval's present page.
+pub async fn picture(link: &Link) -> Result<ChannelPicture, Refusal> {
+    let shot = link.viewer.shot().await;
+    let (id, image) = shot.ok_or_else(|| Code::AlreadyEnded.because("it has already ended"))?;
+    let Image { origin, jpeg, dialog, out_of_view, .. } = image;
+    Ok(ChannelPicture { id, origin, jpeg, remarks: Remarks { dialog, out_of_view } })
+}
+
 impl Handoffs for Registry {
     fn screenshot<'a>(
         &'a self,
         id: &'a HandoffId,
     ) -> BoxFuture<'a, Result<ChannelPicture, Refusal>> {
-        async {
-            let shot = self.link(id)?.viewer.shot().await;
-            let (id, image) = shot.ok_or_else(|| Code::AlreadyEnded.because("it has ended"))?;
-            Ok(ChannelPicture { id, origin: image.origin, jpeg: image.jpeg })
-        }
-        .boxed()
+        async { picture(&*self.link(id)?).await }.boxed()
     }
 
     fn answer<'a>(
@@ -79,8 +83,7 @@ impl Handoffs for Registry {
         id: &'a HandoffId,
         answer: ChatAnswer,
     ) -> BoxFuture<'a, Result<(), Refusal>> {
-        let ending = Ending { who: Some(answer.who), ..Ending::new(answer.outcome, By::Channel) };
-        async move { give_answer(&*self.link(id)?, ending, answer.shot).await }.boxed()
+        async move { give_answer(&*self.link(id)?, answer.into()).await }.boxed()
     }
 
     fn note<'a>(&'a self, id: &'a HandoffId, delivery: Delivery) -> BoxFuture<'a, ()> {

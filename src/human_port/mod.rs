@@ -1,6 +1,6 @@
 //! The human port: the viewer and the operator's API. It is the only port that may be public.
 
-mod answer;
+pub mod answer;
 mod api;
 pub mod assets;
 pub mod auth;
@@ -8,6 +8,7 @@ mod channels;
 mod dashboard;
 pub mod events;
 pub mod pass;
+pub mod screenshot;
 mod start;
 pub mod viewer;
 mod viewer_socket;

@@ -7,14 +7,14 @@ use axum::{
     Json, Router,
     body::Bytes,
     extract::{ConnectInfo, FromRequestParts, Path, Request, State},
-    response::{IntoResponse, Response},
+    response::Response,
     routing::{get, post},
 };
-use http::{HeaderMap, header, request::Parts};
+use http::{HeaderMap, Uri, request::Parts};
 use serde_json::{Value, json};
 
 use super::{
-    answer::{give_answer, read_answer},
+    answer::{Answer, give_answer},
     assets,
     auth::{accept_socket, presented},
     viewer_socket,
@@ -112,20 +112,11 @@ pub fn viewer_id(query: &str) -> Result<String, Refusal> {
     })
 }
 
-async fn screenshot(OpenedLink(link): OpenedLink) -> Result<Response, Refusal> {
+async fn screenshot(OpenedLink(link): OpenedLink, uri: Uri) -> Result<Response, Refusal> {
     if link.rights.view {
         return Err(Code::InvalidMode.because("only an approval has a screenshot"));
     }
-    let shot = link.viewer.shot().await;
-    let (id, image) = shot.ok_or_else(|| Code::AlreadyEnded.because("it has already ended"))?;
-    if image.jpeg.is_empty() {
-        return Err(
-            Code::BrowserUnusable.because("the page cannot be captured; it may have a dialog open")
-        );
-    }
-    let fixed = [(header::CONTENT_TYPE, "image/jpeg"), (header::CACHE_CONTROL, "no-store")];
-    let about = [("x-handoff-shot", id.to_string()), ("x-handoff-origin", image.origin)];
-    Ok((fixed, about, image.jpeg).into_response())
+    super::screenshot::reply(super::channels::picture(&link).await?, &uri)
 }
 
 async fn answer(
@@ -133,7 +124,7 @@ async fn answer(
     OpenedLink(link): OpenedLink,
     body: Bytes,
 ) -> Result<Json<Value>, Refusal> {
-    let (answer, shot) = read_answer(body_fields(&body)?, By::Channel, &links.registry.limits)?;
-    give_answer(&link, answer, shot).await?;
+    let answer = Answer::read(body_fields(&body)?, By::Channel, &links.registry.limits)?;
+    give_answer(&link, answer).await?;
     Ok(Json(json!(link.handoff.record())))
 }

@@ -9,7 +9,8 @@ use std::{
 
 use bytes::Bytes;
 use futures_util::{
-    SinkExt, StreamExt,
+    FutureExt, SinkExt, StreamExt,
+    future::Fuse,
     stream::{SplitSink, SplitStream},
 };
 use serde_json::json;
@@ -19,11 +20,11 @@ use tokio::{
 };
 use tokio_tungstenite::tungstenite::Message;
 
-use super::answer::{give_answer, read_answer};
+use super::answer::{Answer, give_answer};
 use crate::{
-    handoff::{By, Code, Mode, life::Life, options::Fields},
+    handoff::{By, Code, Outcome, life::Life, options::Fields},
     net::websocket::ServerSocket,
-    person::{ApprovalPicture, SeatedViewer, ViewerState},
+    person::{ApprovalPicture, Image, SeatedViewer, ViewerState},
     registry::Link,
     viewer::{
         FromViewer, Input, MAX_MESSAGES_PER_SECOND, MAX_TEXT_CHARS, SILENCE, ToViewer, ViewerError,
@@ -142,8 +143,17 @@ struct Listener<'a> {
 impl Listener<'_> {
     async fn listen(&self, reader: &mut Reader) -> Option<()> {
         let mut chunk_follows = false;
+        // It waits for the page, and a denial must be able to overtake it.
+        let mut approving = Fuse::terminated();
         loop {
-            let reply = match reader.next().await? {
+            let message = tokio::select! {
+                message = reader.next() => message?,
+                Some(reply) = &mut approving => {
+                    self.replies.send(reply).await.ok()?;
+                    continue;
+                }
+            };
+            let reply = match message {
                 Message::Binary(bytes) if std::mem::take(&mut chunk_follows) => {
                     self.seated.chunk(bytes).await;
                     None
@@ -155,6 +165,12 @@ impl Listener<'_> {
                 Message::Text(text) => match crate::cdp::decode(&text) {
                     Ok(FromViewer::Input(Input::Chunk)) if self.link.rights.drive => {
                         chunk_follows = true;
+                        None
+                    }
+                    Ok(FromViewer::Answer(answer))
+                        if self.link.rights.answer && answer.outcome == Outcome::Approved =>
+                    {
+                        approving = self.answer(json!(answer)).boxed().fuse();
                         None
                     }
                     Ok(message) => self.take(message).await,
@@ -172,13 +188,12 @@ impl Listener<'_> {
 
     async fn take(&self, message: FromViewer) -> Option<ToViewer> {
         let Link { rights, handoff, .. } = self.link;
-        let is_takeover = handoff.options.mode == Mode::Takeover;
         match message {
             FromViewer::Ping => return Some(ToViewer::Pong),
             FromViewer::TakeOver => {}
             FromViewer::Visible { visible } => self.seated.set_visible(visible),
             FromViewer::Answer(answer) if rights.answer => return self.answer(json!(answer)).await,
-            FromViewer::Extend if rights.answer && is_takeover => {
+            FromViewer::Extend if rights.answer => {
                 handoff.extend(MORE_TIME);
                 return Some(time(&handoff.status().life, self.link));
             }
@@ -203,9 +218,9 @@ impl Listener<'_> {
     async fn answer(&self, answer: serde_json::Value) -> Option<ToViewer> {
         let given = async {
             let fields = Fields(serde_json::from_value(answer).unwrap_or_default());
-            let (answer, shot) = read_answer(fields, By::Human, self.link.viewer.limits())?;
+            let answer = Answer::read(fields, By::Human, self.link.viewer.limits())?;
             self.seated.settle().await;
-            give_answer(self.link, answer, shot).await
+            give_answer(self.link, answer).await
         };
         match given.await.err()? {
             refusal if refusal.code == Code::PageChanged => refused(
@@ -223,8 +238,7 @@ fn refused(code: ViewerError, message: impl Into<String>) -> Option<ToViewer> {
 
 fn time(life: &Life, link: &Link) -> ToViewer {
     let remaining_ms = life.deadline.saturating_duration_since(Instant::now()).as_millis() as u64;
-    let may_extend = link.rights.answer && link.handoff.options.mode == Mode::Takeover;
-    ToViewer::Time { remaining_ms, can_extend: may_extend && life.deadline < life.limit }
+    ToViewer::Time { remaining_ms, can_extend: link.rights.answer && life.deadline < life.limit }
 }
 
 struct Writer {
@@ -279,10 +293,9 @@ impl Writer {
                 }
                 Ok(()) = shots.changed() => {
                     let ApprovalPicture { id, image } = shots.borrow_and_update().clone();
-                    if let Some(image) = image {
-                        let (origin, width, height) = (image.origin, image.width, image.height);
-                        self.say(&ToViewer::Shot { id, origin, width, height }).await?;
-                        self.picture(image.webp).await?;
+                    if let Some(Image { origin, width, height, webp, dialog, out_of_view, .. }) = image {
+                        self.say(&ToViewer::Shot { id, origin, width, height, dialog, out_of_view }).await?;
+                        self.picture(webp).await?;
                     }
                 }
                 _ = pings.tick() => self.write(Message::Ping(Bytes::new())).await?,

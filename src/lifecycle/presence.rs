@@ -29,6 +29,11 @@ impl Presence {
         Attendance(self.0.clone())
     }
 
+    /// Completes while a viewer is there.
+    pub async fn attended(&self) {
+        self.0.watch().wait_for(|status| status.life.has_viewer()).await.ok();
+    }
+
     /// A tab's top frame has a new document.
     pub fn navigated(&self, target: TargetId, loader: String, url: &str) {
         let origin = origin(url);

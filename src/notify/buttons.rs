@@ -24,13 +24,15 @@ const LISTEN_GAP: Duration = Duration::from_millis(100);
 const SOUND: Duration = Duration::from_secs(60);
 
 impl ChatButton {
-    /// None for a takeover, and no Approve for an action that the message cannot show in full.
+    /// None for a takeover, and no Approve unless the message shows the page and the whole action.
     pub fn offered(notice: &Notice, words: &MessageText) -> Vec<Self> {
         let record = &notice.entry.record;
         let button = |outcome| Self { outcome, id: record.handoff_id.clone(), shot: notice.shot };
         match record.mode {
             Mode::Takeover => vec![],
-            Mode::Approval if words.action_is_cut => vec![button(Outcome::Denied)],
+            Mode::Approval if words.action_is_cut || !notice.shows_page() => {
+                vec![button(Outcome::Denied)]
+            }
             Mode::Approval => vec![button(Outcome::Denied), button(Outcome::Approved)],
         }
     }
@@ -55,7 +57,7 @@ impl ChatButton {
     }
 }
 
-/// Tells a delivery task which screenshot someone has tried to approve after the tab had left its page.
+/// Tells a delivery task which screenshot someone has tried to approve after its page had changed.
 pub type Stale = watch::Sender<Option<u32>>;
 
 /// Keeps a bot listening. Each new cause of failure is logged once.
@@ -87,9 +89,10 @@ pub async fn handle(
     stale: Option<Stale>,
 ) {
     let (ChatButton { outcome, id, shot }, channel) = (press.button.clone(), &outlet.key);
-    let answered = match press.is_allowed {
-        true => handoffs.answer(&id, ChatAnswer { outcome, who: press.who.clone(), shot }).await,
-        false => Err(Code::Forbidden.because("")),
+    let answered = if press.is_allowed {
+        handoffs.answer(&id, ChatAnswer { outcome, who: press.who.clone(), shot }).await
+    } else {
+        Err(Code::Forbidden.because(""))
     };
     let text = match answered.as_ref().map_err(|refusal| refusal.code) {
         Ok(()) => format!("You {outcome} it."),

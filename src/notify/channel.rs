@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures_util::{FutureExt, future::BoxFuture};
 use tokio::sync::{OnceCell, mpsc};
 
-use super::ChannelPicture;
+use super::{ChannelPicture, Remarks};
 use crate::{
     feed::{Entry, now_ms},
     handoff::{HandoffId, Mode, Outcome, Record, Via},
@@ -108,6 +108,9 @@ pub struct Notice {
     /// The number of the page that an answer is for.
     pub shot: Option<u32>,
     pub jpeg: Option<Bytes>,
+    pub remarks: Remarks,
+    /// It replaces a message whose page has changed.
+    pub is_changed: bool,
     /// Where the service keeps the picture, so that a retry does not upload it again.
     pub upload: OnceCell<String>,
 }
@@ -120,12 +123,20 @@ pub fn is_test(entry: &Entry) -> bool {
 }
 
 impl Notice {
-    pub fn new(mut entry: Arc<Entry>, shot: Option<ChannelPicture>) -> Self {
-        if let Some(shot) = &shot {
-            Arc::make_mut(&mut entry).origin.clone_from(&shot.origin);
+    pub fn new(entry: Arc<Entry>, picture: Option<ChannelPicture>) -> Self {
+        let (remarks, upload) = Default::default();
+        let mut notice = Self { entry, shot: None, jpeg: None, remarks, is_changed: false, upload };
+        if let Some(ChannelPicture { id, origin, jpeg, remarks }) = picture {
+            Arc::make_mut(&mut notice.entry).origin = origin;
+            (notice.shot, notice.remarks) = (Some(id), remarks);
+            notice.jpeg = Some(jpeg).filter(|jpeg| !jpeg.is_empty());
         }
-        let (shot, jpeg) = shot.map(|shot| (shot.id, shot.jpeg)).unzip();
-        Self { entry, shot, jpeg: jpeg.filter(|jpeg| !jpeg.is_empty()), upload: OnceCell::new() }
+        notice
+    }
+
+    /// Whether it has a picture of the page, or the dialog that covers it.
+    pub fn shows_page(&self) -> bool {
+        self.jpeg.is_some() || self.remarks.dialog.is_some()
     }
 
     /// The link, for a chat in which only `users` may answer if it names any. Whoever has an
@@ -163,6 +174,7 @@ impl Notice {
             blocked_since: None,
             viewing: false,
             who: None,
+            who_verified: false,
             pod: None,
             receipts: Default::default(),
         };

@@ -9,7 +9,7 @@ use tokio::{
 };
 
 use super::{
-    Delivery, Handoffs, Outlet,
+    ChannelPicture, Delivery, Handoffs, Outlet,
     channel::{ChannelFault, Notice, Retry},
     rate_limit::backoff,
 };
@@ -22,6 +22,7 @@ use crate::{
 const END_TIME: Duration = Duration::from_secs(300);
 /// How long the handoff's sidecar gets to give a screenshot, and to take a note.
 const SHOT_TIME: Duration = Duration::from_secs(10);
+const SHOT_PAUSE: Duration = Duration::from_secs(2);
 const NOTE_TIME: Duration = Duration::from_secs(2);
 
 pub struct DeliveryTask {
@@ -29,7 +30,7 @@ pub struct DeliveryTask {
     pub handoffs: Arc<dyn Handoffs>,
     pub id: HandoffId,
     pub entry: watch::Receiver<Arc<Entry>>,
-    /// The screenshot of an approval that was refused because the tab has left its page.
+    /// The screenshot of an approval that was refused because its page has changed.
     pub stale: watch::Receiver<Option<u32>>,
     /// The present message, and the screenshot in it where that is known.
     pub receipt: Option<String>,
@@ -41,9 +42,9 @@ pub struct DeliveryTask {
 impl DeliveryTask {
     /// `first` is the entry as it was when the handoff came to light.
     pub async fn run(mut self, first: Arc<Entry>) {
-        let mut shown = first;
+        let (mut shown, mut awaits_picture) = (first, false);
         if shown.is_pending() && self.receipt.is_none() {
-            self.announce(shown.clone()).await;
+            awaits_picture = self.announce(shown.clone(), false).await;
         }
         while shown.is_pending() {
             // A restarted tunnel changes the link, and an ending removes it.
@@ -58,23 +59,36 @@ impl DeliveryTask {
                 }
                 false
             };
-            let is_followed = tokio::select! {
-                news = self.entry.wait_for(is_news) => news.is_ok(),
-                true = outdated => true,
+            let pictured = async {
+                while picture(&*self.handoffs, &self.id).await.is_none() {
+                    sleep(SHOT_PAUSE).await;
+                }
             };
-            if !is_followed {
-                return;
-            }
+            let is_changed = tokio::select! {
+                news = self.entry.wait_for(is_news) => if news.is_ok() { false } else { return },
+                true = outdated => true,
+                () = pictured, if awaits_picture => false,
+            };
             shown = self.entry.borrow().clone();
             if shown.is_pending() {
-                self.announce(shown.clone()).await;
+                awaits_picture = self.announce(shown.clone(), is_changed).await;
             }
         }
         self.conclude(&shown).await;
     }
 
-    async fn announce(&mut self, entry: Arc<Entry>) {
-        let ((), sent) = tokio::join!(biased; self.note("sending", None, false), self.send(entry));
+    /// Returns whether the message went without a picture that is still to come.
+    async fn announce(&mut self, entry: Arc<Entry>, is_changed: bool) -> bool {
+        let wants_picture =
+            entry.record.mode == Mode::Approval && self.outlet.channel.bot().is_some();
+        let sending = async {
+            let mut shot = None;
+            if wants_picture {
+                shot = self.while_pending(picture(&*self.handoffs, &self.id)).await.ok_or(None)?;
+            }
+            self.send(Notice { is_changed, ..Notice::new(entry, shot) }).await
+        };
+        let ((), sent) = tokio::join!(biased; self.note("sending", None, false), sending);
         match sent {
             Ok((receipt, shot)) => {
                 self.shot = shot;
@@ -84,6 +98,7 @@ impl DeliveryTask {
                     let _turn = self.outlet.limiter.spare_turn().await;
                     self.outlet.channel.retract(&old).await.ok();
                 }
+                return wants_picture && shot.is_none();
             }
             Err(Some(fault)) => {
                 self.note(&format!("failed: {}", fault.cause), None, false).await;
@@ -91,19 +106,18 @@ impl DeliveryTask {
             }
             Err(None) => {}
         }
+        false
     }
 
     /// Tries until the handoff ends, for a receipt and the screenshot that was sent. `Err(None)`: it
     /// ended before the first attempt. An attempt is never cut short, as its message may arrive all
     /// the same and must then be closed.
-    async fn send(&self, entry: Arc<Entry>) -> Result<(String, Option<u32>), Option<ChannelFault>> {
+    async fn send(
+        &self,
+        mut notice: Notice,
+    ) -> Result<(String, Option<u32>), Option<ChannelFault>> {
         let Outlet { channel, limiter, key } = &*self.outlet;
-        let mut shot = None;
-        if entry.record.mode == Mode::Approval && channel.bot().is_some() {
-            let fetch = timeout(SHOT_TIME, self.handoffs.screenshot(&self.id));
-            shot = self.while_pending(fetch).await.ok_or(None)?.ok().and_then(Result::ok);
-        }
-        let (mut notice, mut pauses, mut last) = (Notice::new(entry, shot), backoff(), None);
+        let (mut pauses, mut last) = (backoff(), None);
         loop {
             let Some(turn) = self.while_pending(limiter.turn()).await else { return Err(last) };
             let fault = match channel.announce(&notice).await {
@@ -184,4 +198,10 @@ impl DeliveryTask {
             self.handoffs.count(service, ok);
         }
     }
+}
+
+/// `None` if it is late, or shows nothing of the page.
+async fn picture(handoffs: &dyn Handoffs, id: &HandoffId) -> Option<ChannelPicture> {
+    let picture = timeout(SHOT_TIME, handoffs.screenshot(id)).await.ok()?.ok();
+    picture.filter(|picture| !picture.jpeg.is_empty() || picture.remarks.dialog.is_some())
 }

@@ -3,7 +3,10 @@
 
 use std::time::Duration;
 
-use super::channel::is_test;
+use super::{
+    Remarks,
+    channel::{Notice, is_test},
+};
 use crate::{
     feed::{Entry, now_ms},
     handoff::{By, Mode, Outcome},
@@ -24,12 +27,37 @@ pub struct MessageText {
     /// Our label, and someone else's text: one line, never empty.
     pub facts: Vec<(&'static str, String)>,
     pub footer: String,
+    /// The action, or what the page says beside its picture, is not all there.
     pub action_is_cut: bool,
 }
 
 impl MessageText {
     /// All of it fits in `room` UTF-16 units, once `disarm` has been applied to others' text.
     pub fn new(entry: &Entry, room: usize, disarm: fn(&str) -> String) -> Self {
+        Self::with_remarks(entry, &Remarks::default(), room, disarm)
+    }
+
+    /// For a bot's message, in which an approval can be answered.
+    pub fn asking(notice: &Notice, room: usize, disarm: fn(&str) -> String) -> Self {
+        let mut words = Self::with_remarks(&notice.entry, &notice.remarks, room, disarm);
+        if notice.is_changed {
+            words.footer.insert_str(0, "The page has changed: look again. ");
+        }
+        if notice.entry.record.mode == Mode::Approval
+            && !notice.shows_page()
+            && !words.action_is_cut
+        {
+            words.footer += " There is no picture here: approve at the link or on the dashboard.";
+        }
+        words
+    }
+
+    fn with_remarks(
+        entry: &Entry,
+        remarks: &Remarks,
+        room: usize,
+        disarm: fn(&str) -> String,
+    ) -> Self {
         let (record, mut left) = (&entry.record, room.saturating_sub(FRAME));
         let mut fit = |label, text: &str, reserve: usize| {
             let most = left.saturating_sub(PER_FACT + reserve);
@@ -41,18 +69,23 @@ impl MessageText {
         let labels: Vec<_> = record.labels.iter().map(|(key, is)| format!("{key}={is}")).collect();
         // In the order of their claim to the room.
         let (_, site) = fit("Site", &entry.origin, RESERVE);
-        let (_, who) = fit("By", &clip(who(entry), RESERVE), RESERVE);
+        let (_, who) = fit("By", &who(entry), RESERVE);
         let (action_is_cut, action) =
             fit("Action", record.action.as_deref().unwrap_or(""), RESERVE);
+        let dialog = remarks.dialog.as_deref().map(|text| format!("“{text}”"));
+        let (dialog_is_cut, dialog) = fit("Open dialog", &dialog.unwrap_or_default(), RESERVE);
+        let (amounts_are_cut, amounts) =
+            fit("Not in picture", remarks.out_of_view.as_deref().unwrap_or(""), RESERVE);
+        let action_is_cut = action_is_cut || dialog_is_cut || amounts_are_cut;
         let (_, reason) = fit("Reason", &record.reason, 0);
         let (_, labels) = fit("Labels", &labels.join(", "), 0);
         let (_, pod) = fit("Pod", entry.pod.as_deref().unwrap_or(""), 0);
-        let mut facts = vec![action, reason, site, labels, pod, who];
+        let mut facts = vec![action, dialog, amounts, reason, site, labels, pod, who];
         facts.retain(|(_, text)| !text.is_empty());
         let mut footer = footer(entry);
         if action_is_cut && entry.is_pending() {
             footer +=
-                " The action is too long to show here: read it at the link or on the dashboard.";
+                " The request is too long to show here: read it at the link or on the dashboard.";
         }
         Self { headline: headline(entry), facts, footer, action_is_cut }
     }
@@ -80,8 +113,12 @@ fn headline(entry: &Entry) -> &'static str {
     }
 }
 
-fn who(entry: &Entry) -> &str {
-    entry.who.as_deref().unwrap_or(match entry.record.by {
+fn who(entry: &Entry) -> String {
+    if let Some(who) = &entry.who {
+        let name = clip(&one_line(who), RESERVE);
+        return if entry.who_verified { name } else { format!("{name} (unverified)") };
+    }
+    String::from(match entry.record.by {
         Some(By::Human) => "a person with the link",
         Some(By::Operator) => "an operator",
         Some(By::Channel) => "a channel",
@@ -109,7 +146,7 @@ pub fn too_late(entry: Option<&Entry>) -> String {
     let Some(entry) = entry.filter(|entry| !entry.is_pending()) else {
         return "Too late: it has already ended.".into();
     };
-    let by = clip(&one_line(who(entry)), RESERVE);
+    let by = who(entry);
     let by = if by.is_empty() { by } else { format!(", by {by}") };
     format!("Too late: it has already ended as {}{by}.", entry.record.outcome)
 }
@@ -151,7 +188,7 @@ pub fn clip(text: &str, most: usize) -> String {
 mod tests {
     use proptest::prelude::*;
 
-    use super::{super::channel::Notice, *};
+    use super::*;
 
     fn approval(action: &str, reason: &str) -> Entry {
         let mut entry = Entry::clone(&Notice::test().entry);

@@ -62,6 +62,16 @@ pub struct ChannelPicture {
     pub origin: String,
     /// Empty if the page cannot be captured.
     pub jpeg: Bytes,
+    pub remarks: Remarks,
+}
+
+/// What a page says that its picture does not show.
+#[derive(Default)]
+pub struct Remarks {
+    /// The words of an open dialog, which stand in for the picture.
+    pub dialog: Option<String>,
+    /// New amounts outside the picture.
+    pub out_of_view: Option<String>,
 }
 
 #[derive(Debug, Serialize)]

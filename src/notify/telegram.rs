@@ -58,7 +58,7 @@ impl Telegram {
         };
         let room = if notice.jpeg.is_some() { CAPTION_ROOM } else { TEXT_ROOM };
         let words =
-            MessageText::new(&notice.entry, room.saturating_sub(units(&link_text)), str::to_owned);
+            MessageText::asking(notice, room.saturating_sub(units(&link_text)), str::to_owned);
         let (text, entities) = compose(&words);
         let text = text + &link_text;
         let answer =

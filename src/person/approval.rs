@@ -1,207 +1,236 @@
-//! An approval's one picture. Nothing here can send input to the page.
+//! Keeps an approval's picture true to the page. Nothing here can send input to the page.
 //!
-//! Each page has a number. It rises the moment that the tab navigates, before there is a picture of
-//! the new page, so that an approval of the old one can never be taken for it.
+//! Each picture is kept with a reading of what the page said. The page is read again for every
+//! approval, and now and then while a person is looking. If it says something else, the picture's
+//! number rises and a new one is taken. `reading` has the rule.
 
-use std::time::Duration;
+mod clocks;
+mod pixels;
+mod reader;
+mod reading;
+mod shots;
+mod snapshot;
 
-use bytes::Bytes;
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use chromiumoxide_cdp::cdp::browser_protocol::{inspector, page};
 use futures_util::{FutureExt, future::BoxFuture};
-use serde_json::{Value, json};
-use tokio::time::{sleep, timeout};
-
-use super::{
-    Exit, PageFrame, ViewerHandle, ended_session,
-    foreground::TabSessions,
-    process_image, screenshot, send_and_forget,
-    shrink::{Shrunk, shrink},
-};
-use crate::{
-    cdp::targets::TargetInfoReply,
-    handoff,
-    relay::{Attachment, Event},
+use serde::Deserialize;
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep},
 };
 
-/// The quality at which Chromium's WebP is lossless.
-const LOSSLESS: u8 = 100;
-const JPEG_QUALITY: u8 = 85;
+pub use self::shots::{ApprovalPicture, Image, Shots};
+use self::{
+    clocks::PageText,
+    reader::{Capture, Reader},
+    reading::Reading,
+};
+use super::{Exit, PageFrame, ViewerHandle, ended_session, foreground::TabSessions};
+use crate::relay::{AgentPrompt, Attachment, Event};
+
 /// How long a new page gets to load before it is shown as it is.
 const LOADING: Duration = Duration::from_millis(1500);
-/// A page with an open dialog cannot be captured at all.
-const CAPTURE_TIME: Duration = Duration::from_secs(4);
-const RETRY: Duration = Duration::from_secs(2);
-
-#[derive(Clone, PartialEq)]
-pub struct ApprovalPicture {
-    /// Starts at 1, and rises with each navigation.
-    pub id: u32,
-    /// `None` while this page is being captured.
-    pub image: Option<Image>,
-}
-
-impl Default for ApprovalPicture {
-    fn default() -> Self {
-        Self { id: 1, image: None }
-    }
-}
-
-/// All but `origin` is empty if the browser could not capture the page.
-#[derive(Clone, Default, PartialEq)]
-pub struct Image {
-    pub origin: String,
-    pub width: u32,
-    pub height: u32,
-    /// Small, for the viewer.
-    pub webp: Bytes,
-    /// For chats, which all take this format.
-    pub jpeg: Bytes,
-}
-
-impl ViewerHandle {
-    /// The number of the page that an approval must name.
-    pub fn shot_id(&self) -> u32 {
-        self.shot.borrow().id
-    }
-
-    /// Waits for a picture of the present page. `None` in a takeover and after the ending.
-    pub async fn shot(&self) -> Option<(u32, Image)> {
-        let mut shots = self.watch_shots();
-        tokio::select! {
-            biased;
-            () = self.brief.handoff.ended() => None,
-            () = async {}, if self.brief.rights.view => None,
-            shot = shots.wait_for(|shot| shot.image.is_some()) => {
-                shot.ok().and_then(|shot| Some((shot.id, shot.image.clone()?)))
-            }
-        }
-    }
-
-    pub fn watch_shots(&self) -> tokio::sync::watch::Receiver<ApprovalPicture> {
-        self.shot.subscribe()
-    }
-}
+/// The pause after a failed capture, and the least between two looks for a waiting person.
+const PAUSE: Duration = Duration::from_millis(1500);
+/// A page that is slow to read is left alone for this many times as long.
+const REST: u32 = 3;
+const MOST_OUT_OF_VIEW_CHARS: usize = 300;
 
 pub(super) struct Approval {
     handle: ViewerHandle,
-    /// The loader and the address of the page that has the present number.
-    loader: Option<String>,
-    url: Option<String>,
+    /// Tells of a dialog that is older than our session.
+    agent_prompts: mpsc::UnboundedReceiver<AgentPrompt>,
+    hears_dialogs: bool,
+    dialog: Option<String>,
+    /// The present picture, unless it is blank.
+    shown: Option<Arc<Capture>>,
+    /// The amounts that were out of view in this document's first picture.
+    first_amounts: Option<HashSet<String>>,
 }
 
-struct PageCapture {
-    loader: Option<String>,
-    url: Option<String>,
-    image: Image,
+enum Step {
+    Captured(Box<Capture>),
+    /// The page was compared with its picture, for all who had asked up to `ticket`.
+    Checked {
+        is_same: bool,
+        ticket: u64,
+        took: Duration,
+    },
 }
 
 impl Approval {
-    pub fn new(handle: ViewerHandle) -> Self {
-        Self { handle, loader: None, url: None }
+    pub fn new(handle: ViewerHandle, agent_prompts: mpsc::UnboundedReceiver<AgentPrompt>) -> Self {
+        Self {
+            handle,
+            agent_prompts,
+            hears_dialogs: false,
+            dialog: None,
+            shown: None,
+            first_amounts: None,
+        }
     }
 
     pub async fn run(&mut self, mut attachment: Attachment) -> Exit {
-        let (place, page, handle) =
-            (TabSessions::of(&attachment), attachment.page.clone(), self.handle.clone());
-        send_and_forget(&page, "Page.enable", json!({}));
-        send_and_forget(&page, "Inspector.enable", json!({}));
-        let mut capturing = capture(place.clone(), Duration::ZERO);
+        let (reader, handle) = (Reader::new(TabSessions::of(&attachment)), self.handle.clone());
+        let page = attachment.page.clone();
+        page.send_and_forget(page::EnableParams::default());
+        page.send_and_forget(inspector::EnableParams::default());
+        self.hears_dialogs = false;
+        let mut step = self.next_step(&reader, Duration::ZERO);
         loop {
-            tokio::select! {
+            let restart_in = tokio::select! {
                 biased;
                 () = handle.brief.handoff.ended() => return Exit::Ended { storage_state: None },
                 event = attachment.events.recv() => match event {
                     None => return Exit::ConnectionLost,
                     Some(event) if ended_session(&event).as_deref() == Some(page.id()) => return Exit::TabGone,
-                    Some(event) => if let Some(delay) = self.follow(&event) {
-                        capturing = capture(place.clone(), delay);
-                    },
+                    Some(event) => {
+                        reader.follow(&event);
+                        self.follow(&event)
+                    }
                 },
-                captured = &mut capturing => {
-                    capturing = match captured.image.webp.is_empty() {
-                        true => capture(place.clone(), RETRY),
-                        false => std::future::pending().boxed(),
-                    };
-                    self.publish(captured);
-                }
+                Some(prompt) = self.agent_prompts.recv() => self.follow_agent(&prompt),
+                done = &mut step => Some(self.take(done)),
+            };
+            if let Some(delay) = restart_in {
+                step = self.next_step(&reader, delay);
             }
         }
     }
 
-    /// Returns how soon to capture the page again, if `event` calls for that.
+    /// Takes a picture if there is none, after `delay`. Otherwise checks the page: at once if that
+    /// is asked for, or after `delay` if a person is looking.
+    fn next_step(&self, reader: &Reader, delay: Duration) -> BoxFuture<'static, Step> {
+        let (reader, handle) = (reader.clone(), self.handle.clone());
+        let (shown, dialog) = (self.shown.clone(), self.dialog.clone());
+        async move {
+            let Some(shown) = shown else {
+                sleep(delay).await;
+                return Step::Captured(reader.capture(dialog).await.into());
+            };
+            let check = async |ticket, with_pixels| {
+                let began = Instant::now();
+                let is_same = reader.still_says(&shown, dialog.clone(), with_pixels).await;
+                Step::Checked { is_same, ticket, took: began.elapsed() }
+            };
+            let checked = *handle.shots.checked.borrow();
+            let unasked = async {
+                sleep(delay).await;
+                handle.brief.handoff.attended().await;
+                // A tab is not pulled to the front over and over.
+                check(checked, !shown.is_behind).await
+            };
+            let asked = async {
+                handle.shots.asked.subscribe().wait_for(|asked| *asked > checked).await.ok();
+            };
+            tokio::select! {
+                biased;
+                () = asked => {}
+                step = unasked => return step,
+            }
+            let ticket = *handle.shots.asked.borrow();
+            check(ticket, true).await
+        }
+        .boxed()
+    }
+
+    /// Returns the delay of the next step.
+    fn take(&mut self, step: Step) -> Duration {
+        match step {
+            Step::Captured(capture) => {
+                self.publish(*capture);
+                PAUSE
+            }
+            Step::Checked { is_same, ticket, took } => {
+                if !is_same {
+                    self.withdraw_picture();
+                }
+                self.handle.shots.checked.send_replace(ticket);
+                if is_same { PAUSE.max(took * REST) } else { Duration::ZERO }
+            }
+        }
+    }
+
+    /// Returns how soon to begin the next step anew, if `event` calls for that.
     fn follow(&mut self, event: &Event) -> Option<Duration> {
         match event.method.as_str() {
             "Page.frameNavigated" => {
                 let PageFrame { loader_id: loader, url, .. } = PageFrame::new_top(event)?;
-                (self.loader, self.url) = (None, None);
-                self.next_picture();
+                (self.dialog, self.first_amounts) = (None, None);
+                self.withdraw_picture();
                 let target = self.handle.brief.tab.clone();
                 self.handle.brief.handoff.navigated(target, loader, &url);
                 Some(LOADING)
             }
-            "Page.navigatedWithinDocument" => {
-                let moved: Value = event.parse()?;
-                let url = moved["url"].as_str().map(str::to_owned);
-                (moved["frameId"] == self.handle.brief.tab.as_ref() && url != self.url).then(|| {
-                    self.url = url;
-                    self.next_picture();
-                    LOADING / 3
-                })
+            "Page.loadEventFired" if self.shown.is_none() => Some(Duration::ZERO),
+            "Page.javascriptDialogOpening" | "Page.javascriptDialogClosed" => {
+                self.hears_dialogs = true;
+                self.follow_dialog(event)
             }
-            "Page.loadEventFired" => Some(Duration::ZERO),
             _ => None,
         }
     }
 
-    fn publish(&mut self, PageCapture { loader, url, image }: PageCapture) {
-        // The tab may have navigated while no connection was there to tell of it.
-        let differs = |old: &Option<String>, new: &Option<String>| {
-            old.is_some() && new.is_some() && old != new
-        };
-        if differs(&self.loader, &loader) || differs(&self.url, &url) {
-            self.next_picture();
+    fn follow_agent(
+        &mut self,
+        AgentPrompt { target, event, .. }: &AgentPrompt,
+    ) -> Option<Duration> {
+        if self.hears_dialogs || *target != self.handle.brief.tab {
+            return None;
         }
-        self.loader = loader.or(self.loader.take());
-        self.url = url.or(self.url.take());
-        self.handle.shot.send_if_modified(|shot| {
-            let worse = image.webp.is_empty() && shot.image.is_some();
-            !worse && shot.image.replace(image) != shot.image
+        self.follow_dialog(event)
+    }
+
+    fn follow_dialog(&mut self, event: &Event) -> Option<Duration> {
+        /// The event for its closing has no message.
+        #[derive(Deserialize)]
+        struct Dialog {
+            message: Option<String>,
+        }
+        let Dialog { message } = event.parse()?;
+        if message == self.dialog {
+            return None;
+        }
+        self.dialog = message;
+        if self.shown.is_some() {
+            self.withdraw_picture();
+        }
+        Some(Duration::ZERO)
+    }
+
+    fn publish(&mut self, mut capture: Capture) {
+        capture.image.out_of_view = self.new_amounts(&capture.reading);
+        let image = Some(capture.image.clone());
+        self.handle.shots.picture.send_if_modified(|picture| {
+            std::mem::replace(&mut picture.image, image) != picture.image
+        });
+        if !capture.image.is_blank() {
+            self.shown = Some(Arc::new(capture));
+        }
+    }
+
+    /// A new picture would not show these, so the person is told of them.
+    fn new_amounts(&mut self, reading: &Reading) -> Option<String> {
+        reading.document?;
+        let without_clocks = |line: &String| PageText::of(line).rest;
+        let lines = &reading.out_of_view;
+        let first =
+            self.first_amounts.get_or_insert_with(|| lines.iter().map(without_clocks).collect());
+        let new: Vec<_> =
+            lines.iter().filter(|line| !first.contains(&without_clocks(line))).cloned().collect();
+        let mut text = new.join(" · ");
+        if let Some((end, _)) = text.char_indices().nth(MOST_OUT_OF_VIEW_CHARS) {
+            text.replace_range(end.., "…");
+        }
+        Some(text).filter(|text| !text.is_empty())
+    }
+
+    fn withdraw_picture(&mut self) {
+        self.shown = None;
+        self.handle.shots.picture.send_modify(|picture| {
+            *picture = ApprovalPicture { id: picture.id + 1, image: None };
         });
     }
-
-    fn next_picture(&self) {
-        self.handle
-            .shot
-            .send_modify(|shot| *shot = ApprovalPicture { id: shot.id + 1, image: None });
-    }
-}
-
-fn capture(place: TabSessions, delay: Duration) -> BoxFuture<'static, PageCapture> {
-    async move {
-        sleep(delay).await;
-        let page = &place.page;
-        let info = page.call_untyped::<TargetInfoReply>("Target.getTargetInfo", json!({})).await;
-        let url = info.ok().map(|described| described.target_info.url);
-        let origin = handoff::origin(url.as_deref().unwrap_or_default());
-        let tree =
-            timeout(CAPTURE_TIME, page.call_untyped::<Value>("Page.getFrameTree", json!({}))).await;
-        let loader = tree
-            .ok()
-            .and_then(Result::ok)
-            .and_then(|tree| tree["frameTree"]["frame"]["loaderId"].as_str().map(str::to_owned));
-        let image = match loader {
-            Some(_) => pictures(&place).await.unwrap_or_default(),
-            None => Image::default(),
-        };
-        PageCapture { loader, url, image: Image { origin, ..image } }
-    }
-    .boxed()
-}
-
-async fn pictures(place: &TabSessions) -> Option<Image> {
-    let displaced = place.come_forward().await;
-    let lossless = screenshot(&place.page, "webp", LOSSLESS).await.ok()?;
-    let jpeg = screenshot(&place.page, "jpeg", JPEG_QUALITY).await.ok()?;
-    drop(displaced);
-    let Shrunk { width, height, webp } = process_image(move || shrink(lossless)).await?;
-    Some(Image { origin: String::new(), width, height, webp, jpeg })
 }

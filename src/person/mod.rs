@@ -66,7 +66,7 @@ impl PersonSession {
                 agent_prompts,
             )))
         } else {
-            SessionKind::Approval(Approval::new(handle.clone()))
+            SessionKind::Approval(Approval::new(handle.clone(), agent_prompts))
         };
         (Self { handle: handle.clone(), kind }, handle)
     }

@@ -33,9 +33,10 @@ pub struct Shrunk {
 pub fn shrink(lossless: Bytes) -> Option<Shrunk> {
     let image = Decoder::new(&lossless).decode()?;
     let (width, height) = (image.width(), image.height());
-    let pixels: Vec<Colour> = match image.is_alpha() {
-        true => image.as_chunks::<4>().0.iter().map(|&[r, g, b, _]| [r, g, b]).collect(),
-        false => image.as_chunks::<3>().0.to_vec(),
+    let pixels: Vec<Colour> = if image.is_alpha() {
+        image.as_chunks::<4>().0.iter().map(|&[r, g, b, _]| [r, g, b]).collect()
+    } else {
+        image.as_chunks::<3>().0.to_vec()
     };
     let encode = |pixels: &[Colour], quality: Option<f32>| {
         let mut config = WebPConfig::new().ok()?;
@@ -95,7 +96,9 @@ fn recoloured(pixels: &[Colour], counts: &[(Colour, u64)], size: usize) -> Optio
     let palette: HashMap<_, _> =
         counts.iter().zip(nearest).map(|(from, to)| (from.0, to.0)).collect();
     let mut recoloured = pixels.to_vec();
-    recoloured.chunk_by_mut(|a, b| a == b).for_each(|run| run.fill(palette[&run[0]]));
+    for run in recoloured.chunk_by_mut(|a, b| a == b) {
+        run.fill(palette[&run[0]]);
+    }
     Some(recoloured)
 }
 

@@ -14,7 +14,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Brief, approval::ApprovalPicture, screencast::Screencast};
+use super::{Brief, approval::Shots, screencast::Screencast};
 use crate::{
     lifecycle::Attendance,
     limits::Limits,
@@ -101,7 +101,7 @@ impl Picture {
 pub struct ViewerShared {
     pub(super) brief: Brief,
     pub(super) shown: watch::Sender<ViewerState>,
-    pub(super) shot: watch::Sender<ApprovalPicture>,
+    pub(super) shots: Shots,
     /// The seat has changed hands or emptied, or its viewer was hidden or shown.
     pub(super) reseated: Notify,
     /// The page has handled some input.
@@ -134,7 +134,7 @@ impl ViewerHandle {
         let shared = ViewerShared {
             brief,
             shown: watch::Sender::default(),
-            shot: watch::Sender::default(),
+            shots: Shots::default(),
             reseated: Notify::new(),
             progress: watch::Sender::default(),
             seat: watch::Sender::default(),
@@ -200,7 +200,7 @@ impl ViewerHandle {
     pub(super) fn clear(&self) {
         self.set_picture_tab(None);
         self.shown.send_replace(ViewerState::default());
-        self.shot.send_modify(|shot| shot.image = None);
+        self.shots.clear();
     }
 
     /// Sets the tab that the picture shows.

@@ -58,6 +58,7 @@ impl Registry {
             blocked_since: life.blocked_since.map(clock_time),
             viewing: life.has_viewer(),
             who: life.ending().and_then(|ending| ending.who.clone()),
+            who_verified: life.ending().is_some_and(|ending| ending.who_verified),
             pod: self.pod.clone(),
             receipts: Default::default(),
         }

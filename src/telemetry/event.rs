@@ -54,6 +54,7 @@ pub fn describe(
         ("outcome", json!(record.outcome)),
         ("by", json!(record.by)),
         ("who", json!(life.ending().and_then(|ending| ending.who.as_ref()))),
+        ("whoVerified", json!(life.ending().is_some_and(|ending| ending.who_verified))),
         ("summary", json!(record.summary)),
         ("humanSeen", json!(record.human_seen)),
         ("endedEarly", json!(record.ended_early)),

@@ -62,14 +62,20 @@ pub enum ToViewer {
     Qr {
         codes: Vec<QrCode>,
     },
-    /// An approval's picture: the next frame is binary, a WebP image. A later
-    /// `shot` replaces it, and has a new `id` if the page has navigated. If the browser
-    /// could not capture the page, the size is 0 and the binary frame is empty.
+    /// An approval's picture: the next frame is binary, a WebP image. A later `shot` replaces it,
+    /// and has a new `id` if the page has changed. If the browser could not capture the page, the
+    /// size is 0, the binary frame is empty, and only a `dialog` can be approved.
     Shot {
         id: u32,
         origin: String,
         width: u32,
         height: u32,
+        /// The words of an open dialog.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        dialog: Option<String>,
+        /// New amounts outside the picture.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        out_of_view: Option<String>,
     },
     /// A message was not carried out. `message` is a sentence for the person.
     Refused {

@@ -84,7 +84,7 @@ test('the socket accepts nothing but the answer', async (t) => {
     reply: { id: 1, accept: true },
     upload: { id: 1, files: [] },
     selectTab: { id: 'x' },
-    ...Object.fromEntries(['chunk', 'copy', 'back', 'reload', 'scanQr', 'extend'].map((t) => [t])),
+    ...Object.fromEntries(['chunk', 'copy', 'back', 'reload', 'scanQr'].map((t) => [t])),
   })) {
     seat.send(type, fields);
     assert.equal((await seat.next('refused')).code, 'forbidden', type);
@@ -146,15 +146,15 @@ test('a tab in the background has a screenshot, and stays there', async (t) => {
   await until(() => page.evaluate('document.hidden'));
 });
 
-test('a page with a dialog open has no picture, and can still be answered', async (t) => {
+test('a page with a dialog open shows its words instead of a picture', async (t) => {
   const { page, url } = await ask(t, async (page) => {
     await page.send('Page.enable');
     go(`window.sure = confirm('Delete?')`);
     await agent.event('Page.javascriptDialogOpening');
   });
   const seat = await openSeat(url);
-  const { id, width, origin } = await seat.next('shot');
-  assert.deepEqual([width, origin], [0, site.url]);
+  const { id, width, origin, dialog } = await seat.next('shot');
+  assert.deepEqual([id, width, origin, dialog], [1, 0, site.url, 'Delete?']);
   await seat.answer('approved', { shot: id });
   await page.send('Page.handleJavaScriptDialog', { accept: true });
   assert.equal(await page.evaluate('sure'), true);

@@ -63,8 +63,8 @@ test('a webhook gets signed records, and can be a channel with nothing but the l
   await link.post('/answer', { outcome: 'approved', who: 'pager:on-call', shot });
   assert.equal((await wait()).outcome, 'approved');
   const last = await hook.request(isEnd);
-  const { outcome, who, ...rest } = verified(last);
-  assert.deepEqual([outcome, who], ['approved', 'pager:on-call']);
+  const { outcome, who, whoVerified, ...rest } = verified(last);
+  assert.deepEqual([outcome, who, whoVerified], ['approved', 'pager:on-call', false]);
   for (const field of ['url', 'receipts']) assert.ok(!(field in rest), field);
   assert.notEqual(last.headers['webhook-id'], first.headers['webhook-id']);
   await proxy.stop();

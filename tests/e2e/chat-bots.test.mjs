@@ -138,7 +138,8 @@ for (const { name, startChat, who, named, stranger, elsewhere, isSend, noPicture
 
     chat.intercept = (request) => isSend(request) && Promise.reject(noPictures);
     await ask();
-    assert.equal((await chat.message(/approval/)).image, undefined);
+    const bare = await chat.message(/approval/);
+    assert.deepEqual([bare.image, Object.keys(bare.buttons)], [undefined, ['Deny']]);
     await proxy.output(/PHOTO_INVALID_DIMENSIONS|files:write/);
   });
 }

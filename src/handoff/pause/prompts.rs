@@ -97,7 +97,10 @@ impl PauseFilter {
             }
             _ => return Verdict::Pass,
         };
-        if let Some(to) = takeover {
+        // An approval only shows a dialog, which stays the agent's to answer.
+        let covering =
+            self.pauses.iter().rfind(|pause| Some(&pause.scope.context) == node.context.as_ref());
+        if let Some(to) = takeover.or(covering.map(|pause| pause.scope.id.clone())) {
             let (session, target) = (message.session.into(), node.target.clone());
             self.actions.push_back(Action::ForwardPrompt { to, session, target, method, params });
         }
@@ -122,7 +125,7 @@ impl PauseFilter {
     pub(super) fn forward_open_dialogs(&mut self, pause: usize) {
         let scope = &self.pauses[pause].scope;
         for (session, node) in self.sessions.in_context(&scope.context) {
-            if let (Some(dialog), true) = (&node.state.prompts.dialog, scope.takeover) {
+            if let Some(dialog) = &node.state.prompts.dialog {
                 self.actions.push_back(Action::ForwardPrompt {
                     to: scope.id.clone(),
                     session: session.clone(),

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use url::Url;
 
-use super::{PACE, SlackMessage, escape, plain, socket};
+use super::{PACE, ROOM, SlackMessage, escape, plain, socket};
 use crate::{
     feed::Entry,
     handoff::Outcome,
@@ -18,7 +18,7 @@ use crate::{
     notify::{
         channel::{Attempt, Bot, Channel, ChannelFault, ChannelInfo, ChatButton, Notice, Press},
         http::{Service, ServiceReply, quote},
-        message::inert,
+        message::{MessageText, inert},
     },
 };
 
@@ -92,7 +92,8 @@ impl SlackBot {
     }
 
     async fn post(&self, notice: &Notice) -> Result<String, ChannelFault> {
-        let mut message = SlackMessage::new(&notice.entry, notice.link(&self.users));
+        let words = MessageText::asking(notice, ROOM, inert);
+        let mut message = SlackMessage::of(words, notice.link(&self.users));
         let file = match &notice.jpeg {
             Some(jpeg) => notice.upload.get_or_try_init(|| self.upload(jpeg)).await?,
             None => "",

@@ -57,10 +57,14 @@ struct SlackMessage {
 
 impl SlackMessage {
     fn new(entry: &Entry, link: Option<&str>) -> Self {
-        let words = MessageText::new(entry, ROOM, inert);
+        Self::of(MessageText::new(entry, ROOM, inert), link)
+    }
+
+    fn of(words: MessageText, link: Option<&str>) -> Self {
         let mut blocks = vec![
             json!({"type": "header", "text": plain(words.headline)}),
-            json!({"type": "section", "text": plain(&words.body())}),
+            // Otherwise Slack may hide the end of an action behind "see more".
+            json!({"type": "section", "text": plain(&words.body()), "expand": true}),
         ];
         // Not a button, whose press an app without interactivity would show as failed.
         blocks.extend(link.map(|link| {

@@ -1,0 +1,205 @@
+//! Reads and photographs the tab of an approval.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use chromiumoxide_cdp::cdp::browser_protocol::{
+    dom::{BackendNodeId, DescribeNodeParams},
+    dom_snapshot::CaptureSnapshotParams,
+    target::{FilterEntry, GetTargetInfoParams, SetAutoAttachParams, TargetFilter},
+};
+use serde::Deserialize;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use super::{
+    Image,
+    pixels::Pixels,
+    reading::{Comparison, Reading, Verdict},
+    snapshot::{FramePlace, ReadingBuilder, STYLES, Snapshot},
+};
+use crate::{
+    cdp::targets::{Attached, TargetInfoReply},
+    handoff, lock,
+    person::{
+        ended_session,
+        foreground::TabSessions,
+        process_image, screenshot,
+        shrink::{Shrunk, shrink},
+    },
+    relay::{Event, Session},
+};
+
+/// The quality at which Chromium's WebP is lossless.
+const LOSSLESS: u8 = 100;
+const JPEG_QUALITY: u8 = 85;
+/// A page that is busy, or whose navigation is held, does not answer at all.
+const READ_TIME: Duration = Duration::from_secs(5);
+const SCREENSHOT_TIME: Duration = Duration::from_secs(10);
+/// Further cross-site frames are compared by their pixels.
+const MOST_FRAMES: usize = 64;
+/// Long enough to see two ticks of a clock. On a slow machine the samples take longer.
+const WATCH_TIME: Duration = Duration::from_millis(2500);
+const LEAST_SAMPLES: usize = 6;
+const SAMPLE_GAP: Duration = Duration::from_millis(130);
+
+pub struct Capture {
+    pub image: Image,
+    pub reading: Arc<Reading>,
+    /// The page said the same before and after its picture was taken.
+    pub is_steady: bool,
+    /// Another tab had to make way.
+    pub is_behind: bool,
+}
+
+#[derive(Clone)]
+pub struct Reader {
+    tab: TabSessions,
+    /// The sessions of cross-site frames, by frame id.
+    frames: Arc<Mutex<HashMap<String, Session>>>,
+}
+
+impl Reader {
+    pub fn new(tab: TabSessions) -> Self {
+        Self { tab, frames: Arc::default() }
+    }
+
+    pub fn follow(&self, event: &Event) {
+        if let Some(session) = ended_session(event) {
+            lock(&self.frames).retain(|_, frame| frame.id() != session);
+        } else if event.method == "Target.attachedToTarget"
+            && let Some(Attached { session_id, target_info, .. }) = event.parse()
+        {
+            lock(&self.frames)
+                .insert(target_info.target_id.into(), self.tab.page.child(&session_id));
+        }
+    }
+
+    /// Chromium can neither read nor photograph a page that has a `dialog` open.
+    pub async fn capture(&self, dialog: Option<String>) -> Capture {
+        if dialog.is_some() {
+            let reading = self.read(dialog.clone()).await;
+            let image =
+                Image { origin: handoff::origin(&reading.address), dialog, ..Image::default() };
+            return Capture { image, reading: reading.into(), is_steady: true, is_behind: false };
+        }
+        let displaced = self.tab.come_forward().await;
+        let reading = self.read(None).await;
+        let pictures = async {
+            Some((
+                self.photograph("webp", LOSSLESS).await?,
+                self.photograph("jpeg", JPEG_QUALITY).await?,
+            ))
+        };
+        let pictures = pictures.await;
+        let is_steady = reading.document.is_none() || self.read(None).await.is_like(&reading);
+        let is_behind = displaced.is_some();
+        drop(displaced);
+
+        let mut image = Image { origin: handoff::origin(&reading.address), ..Image::default() };
+        if let Some((lossless, jpeg)) = pictures
+            && let Some(Shrunk { width, height, webp }) =
+                process_image(move || shrink(lossless)).await
+        {
+            image = Image { width, height, webp, jpeg, ..image };
+        }
+        Capture { image, reading: reading.into(), is_steady, is_behind }
+    }
+
+    /// Whether the page says now what it said in `shown`. The text is always read last, so the
+    /// answer is as fresh as it can be.
+    pub async fn still_says(
+        &self,
+        shown: &Capture,
+        dialog: Option<String>,
+        with_pixels: bool,
+    ) -> bool {
+        if !shown.is_steady {
+            return false;
+        }
+        let with_pixels = with_pixels && !shown.reading.areas.is_empty();
+        let (mut shown_pixels, mut _displaced) = (None, None);
+        if with_pixels {
+            let jpeg = shown.image.jpeg.clone();
+            shown_pixels = process_image(move || Pixels::decode(&jpeg)).await;
+            if shown_pixels.is_none() {
+                return false;
+            }
+            _displaced = self.tab.come_forward().await;
+        }
+        let mut comparison = Comparison::new(shown.reading.clone(), shown_pixels);
+        let (mut first_sample, mut samples) = (None, 0);
+        loop {
+            let jpeg = if with_pixels { self.photograph("jpeg", JPEG_QUALITY).await } else { None };
+            let now = self.read(dialog.clone()).await;
+            let comparing = process_image(move || {
+                let verdict = comparison.add(&now, jpeg.and_then(|jpeg| Pixels::decode(&jpeg)));
+                Some((comparison, verdict))
+            });
+            let Some((continued, verdict)) = comparing.await else { return false };
+            (comparison, samples) = (continued, samples + 1);
+            let watched = first_sample.get_or_insert_with(Instant::now).elapsed();
+            if verdict != Verdict::Unsure || (watched > WATCH_TIME && samples >= LEAST_SAMPLES) {
+                return verdict == Verdict::Same;
+            }
+            sleep(SAMPLE_GAP).await;
+        }
+    }
+
+    async fn photograph(&self, format: &str, quality: u8) -> Option<Bytes> {
+        timeout(SCREENSHOT_TIME, screenshot(&self.tab.page, format, quality)).await.ok()?.ok()
+    }
+
+    async fn read(&self, dialog: Option<String>) -> Reading {
+        let page = &self.tab.page;
+        let info = page.call::<TargetInfoReply, _>(GetTargetInfoParams::default()).await;
+        let url = info.map(|info| info.target_info.url).unwrap_or_default();
+        if dialog.is_some() {
+            return Reading { dialog, ..Reading::of_address(&url) };
+        }
+        let (mut builder, deadline) = (ReadingBuilder::default(), Instant::now() + READ_TIME);
+        let mut unread = VecDeque::from([(page.clone(), FramePlace::TOP)]);
+        let mut room = MOST_FRAMES;
+        while let Some((session, place)) = unread.pop_front() {
+            let styles = STYLES.map(String::from).to_vec();
+            let snapshot = session.call::<Snapshot, _>(CaptureSnapshotParams::new(styles));
+            let Ok(Ok(snapshot)) = timeout_at(deadline, snapshot).await else {
+                builder.add_unreadable(place);
+                continue;
+            };
+            for frame in builder.add(&snapshot, place) {
+                room = room.saturating_sub(1);
+                let finding = timeout_at(deadline, self.session_of(&session, frame.owner));
+                match if room > 0 { finding.await } else { Ok(None) } {
+                    Ok(Some(session)) => unread.push_back((session, frame.place)),
+                    _ => builder.add_unreadable(frame.place),
+                }
+            }
+        }
+        builder.finish(&url)
+    }
+
+    /// The session of the cross-site frame in the element `owner`.
+    async fn session_of(&self, parent: &Session, owner: i64) -> Option<Session> {
+        #[derive(Deserialize)]
+        struct Described {
+            node: FrameOwner,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct FrameOwner {
+            frame_id: String,
+        }
+        // Chromium announces the frames before it answers, and `follow` hears of them.
+        let filter = Some(TargetFilter::new(vec![FilterEntry::builder().r#type("iframe").build()]));
+        let attach = SetAutoAttachParams::new(true, false);
+        parent.send(SetAutoAttachParams { flatten: Some(true), filter, ..attach }).await.ok()?;
+        let backend_node_id = Some(BackendNodeId::new(owner));
+        let describe = DescribeNodeParams { backend_node_id, ..Default::default() };
+        let Described { node } = parent.call(describe).await.ok()?;
+        lock(&self.frames).get(&node.frame_id).cloned()
+    }
+}
