@@ -30,21 +30,26 @@ export const apiPath = (entry) => `api/handoffs/${encodeURIComponent(entry.hando
  * Never throws. A failure has a `message` that is a sentence for the operator.
  * @param {string} method
  * @param {string} path
- * @param {{ body?: object, token?: string }} [options]
+ * @param {{ body?: object, token?: string, signal?: AbortSignal }} [options]
  * @returns {Promise<{ headers: Headers, body: Blob, refusal?: undefined } | { refusal: Refusal }>}
  */
-export async function request(method, path, { body, token = operator.token } = {}) {
+export async function request(method, path, { body, token = operator.token, signal } = {}) {
+  const stop = new AbortController();
+  const timer = setTimeout(() => stop.abort(), PATIENCE_MS);
+  signal?.addEventListener('abort', () => stop.abort());
   try {
     const reply = await fetch(address(path), {
       method,
       headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
       body: JSON.stringify(body),
-      signal: AbortSignal.timeout(PATIENCE_MS),
+      signal: stop.signal,
     });
     if (reply.ok) return { headers: reply.headers, body: await reply.blob() };
     const { code, message } = await reply.json();
     return { refusal: { code, message: `${message[0].toUpperCase()}${message.slice(1)}.` } };
   } catch {
     return { refusal: { message: 'No answer from handback.' } };
+  } finally {
+    clearTimeout(timer);
   }
 }

@@ -12,6 +12,8 @@ export interface Entry {
   outcome: string;
   by?: string;
   who?: string;
+  whoVerified?: boolean;
+  agentId?: string;
   note?: string;
   url?: string;
   origin: string;
@@ -19,6 +21,7 @@ export interface Entry {
   raisedAt: number;
   expiresAt: number;
   durationMs: number;
+  blockedSince?: number;
   viewing: boolean;
 }
 

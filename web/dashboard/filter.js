@@ -1,5 +1,5 @@
 // The label filter. It lives in the address, as `?label=team=billing`, so each team can keep its own.
-// Everything must match; a label without `=` matches any value.
+// Every term must match a label: its name, its value, or both with `=` or `:` between them.
 import { button, byId, make } from '../dom.js';
 import { changed, state } from './state.js';
 
@@ -17,7 +17,7 @@ const fold = (/** @type {string} */ text) =>
   text
     .normalize()
     .toLowerCase()
-    .replace(/\s*=\s*/, '=')
+    .replace(/\s*[=:]\s*/g, '=')
     .trim();
 
 /** @param {Labels} [labels] */
@@ -26,10 +26,11 @@ export const pairs = (labels = {}) => Object.entries(labels).map((pair) => pair.
 export const isFiltered = () => terms.length > 0;
 
 /** @param {{ labels?: Labels }} item */
-export const matches = ({ labels }) =>
-  folded.every((term) =>
-    (term.includes('=') ? pairs(labels) : Object.keys(labels ?? {})).map(fold).includes(term),
-  );
+export function matches({ labels = {} }) {
+  if (!folded.length) return true;
+  const forms = [...Object.entries(labels).flat(), ...pairs(labels)].map(fold);
+  return folded.every((term) => forms.includes(term));
+}
 
 function read() {
   terms = new URLSearchParams(location.search).getAll('label').filter((term) => term.trim());

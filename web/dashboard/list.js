@@ -49,7 +49,8 @@ export function liveList(id, most, keyOf, build) {
     const first = most;
     most += STEP;
     show(all);
-    controls(list.children[first])[0]?.focus();
+    const row = list.children[first];
+    (controls(row).find((control) => control.matches('.open')) ?? controls(row)[0])?.focus();
   });
   return show;
 }

@@ -6,6 +6,7 @@ import { isFiltered, matches } from './filter.js';
 import { liveList } from './list.js';
 import { ICONS, chips, clock, icon, pod, site, subject } from './widgets.js';
 import { review } from './review.js';
+import { showAll } from './show-all.js';
 import { state } from './state.js';
 import { takeOver } from './takeover.js';
 
@@ -39,6 +40,7 @@ function opener(/** @type {Entry} */ entry) {
 function row(entry) {
   const isApproval = entry.mode === 'approval';
   const title = make('h3', { id: `h-${entry.handoffId}`, className: 'clamp' }, subject(entry));
+  const reason = isApproval && make('p', { className: 'clamp muted', dir: 'auto' }, entry.reason);
   const main = opener(entry);
   main.classList.add('open');
   const cancel = make(
@@ -66,12 +68,14 @@ function row(entry) {
       'div',
       { className: 'about' },
       title,
-      isApproval && make('p', { className: 'clamp muted', dir: 'auto' }, entry.reason),
+      reason,
+      showAll(entry.handoffId, reason ? [title, reason] : [title]),
       make(
         'div',
         { className: 'facts' },
         make('span', { className: 'mode' }, isApproval ? 'Approval' : 'Takeover'),
         entry.viewing && make('span', { className: 'viewing' }, 'Someone is on it'),
+        !!entry.blockedSince && clock('blocked', entry.blockedSince),
         site(entry),
         pod(entry.pod),
         ...chips(entry.labels),
@@ -91,6 +95,10 @@ function emptiness() {
   }
   if (isFiltered() && state.pending.size) {
     return [ICONS.funnel, 'Nothing matches', `${state.pending.size} waiting with other labels.`];
+  }
+  if (state.faults.size) {
+    const text = 'An agent may be waiting behind what is out of reach.';
+    return [ICONS.unplugged, 'Part of the queue is unknown', text];
   }
   return [ICONS.check, 'Nobody is waiting', 'When an agent needs a person, it appears here.'];
 }

@@ -1,21 +1,40 @@
 // Approves or denies in place. It is a dialog, so that a moving queue cannot slide another request
-// under the pointer, and an approval names the screenshot that was on screen.
+// under the pointer, and an approval names the screenshot that was on screen. Only the operator's
+// own answer closes it: after any other ending they may still be typing.
 import { byId } from '../dom.js';
 import { holdToConfirm } from '../hold-button.js';
 import { notice } from '../notice.js';
-import { apiPath, linkToken, request, viewerAddress, viewerPath } from './api.js';
-import { clock, pod, site } from './widgets.js';
-import { on } from './state.js';
+import { apiPath, request } from './api.js';
+import { picture } from './review-picture.js';
+import { takeSeat } from './review-seat.js';
+import { clock, isUrgent, outcomeOf, pod, site } from './widgets.js';
+import { now, on, state } from './state.js';
 
 /** @import { Entry } from './feed.js' */
 
+/** An approval that has not counted after this long never will, however late it arrives. */
+const APPROVAL_MS = 15_000;
+/** How far this page may be out about handback's time. */
+const SKEW_MS = 2000;
+const CHANGED = 'The page has changed. Look again before you answer.';
+const SENDING = { approved: 'Checking the page and approving…', denied: 'Denying…' };
+
 const dialog = /** @type {HTMLDialogElement} */ (byId('review'));
-const image = /** @type {HTMLImageElement} */ (byId('shot'));
 const note = /** @type {HTMLInputElement} */ (byId('note'));
 const approve = /** @type {HTMLButtonElement} */ (byId('approve'));
+const deny = /** @type {HTMLButtonElement} */ (byId('deny'));
 
-/** @type {{ entry: Entry, shot?: number, answering?: boolean } | undefined} */
+/**
+ * @typedef {object} Review
+ * @property {Entry} entry
+ * @property {ReturnType<typeof takeSeat>} seat
+ * @property {{ outcome: 'approved' | 'denied', stop: AbortController }} [sending]
+ * @property {boolean} [isOver]
+ */
+
+/** @type {Review | undefined} */
 let current;
+let factsShown = '';
 
 const say = (/** @type {string} */ text) => void (byId('review-fault').textContent = text);
 const abandonHold = holdToConfirm(approve, () => answer('approved'), say);
@@ -24,88 +43,122 @@ const abandonHold = holdToConfirm(approve, () => answer('approved'), say);
 export function review(entry) {
   byId('review-action').textContent = entry.action ?? '';
   byId('review-reason').textContent = entry.reason;
-  byId('elsewhere').setAttribute('href', viewerAddress(entry));
+  byId('shared').hidden = byId('more-time').hidden = true;
   note.value = '';
   say('');
-  look(entry);
-  dialog.showModal();
-  dialog.querySelector('.body')?.scrollTo(0, 0);
-}
-
-/** @param {Entry} entry */
-function showFacts(entry) {
-  const facts = [site(entry), pod(entry.pod) || '', clock('left', entry.expiresAt)];
-  byId('review-facts').replaceChildren(...facts);
-}
-
-/** @param {string} instead What stands in for the picture. */
-function blank(instead) {
-  abandonHold();
-  approve.disabled = image.hidden = byId('elsewhere').hidden = true;
-  URL.revokeObjectURL(image.src);
-  image.removeAttribute('src');
-  byId('no-shot').textContent = instead;
-}
-
-/** @param {Entry} entry */
-async function look(entry) {
-  const looking = (current = /** @type {NonNullable<typeof current>} */ ({ entry }));
-  showFacts(entry);
-  blank('Fetching the screenshot…');
-  const reply = await request('GET', `${viewerPath(entry)}/screenshot`, {
-    token: linkToken(entry),
+  const seat = takeSeat(entry, {
+    onSeat: (isTaken) => (byId('shared').hidden = !isTaken),
+    onTime: (canExtend) => (byId('more-time').hidden = !canExtend),
+    onShot(id) {
+      if (id > (picture.shot()?.id ?? Infinity)) lookAgain();
+    },
   });
-  if (current !== looking) return;
-  if (reply.refusal) return fail(reply.refusal.message);
-  image.src = URL.createObjectURL(reply.body);
-  const fault = await image.decode().catch(() => 'The screenshot cannot be shown.');
-  if (current !== looking) return;
-  if (fault) return fail(fault);
-  showFacts({ ...entry, origin: reply.headers.get('x-handoff-origin') ?? entry.origin });
-  looking.shot = Number(reply.headers.get('x-handoff-shot'));
-  byId('no-shot').textContent = '';
-  approve.disabled = image.hidden = false;
+  current = { entry, seat };
+  dialog.showModal();
+  picture.reset();
+  picture.load(entry);
 }
 
-/** @param {string} message */
-function fail(message) {
-  blank(message);
-  byId('elsewhere').hidden = false;
+function lookAgain() {
+  if (!current || current.isOver) return;
+  if (!current.sending) say(CHANGED);
+  picture.load(current.entry);
 }
 
-/** @param {'approved' | 'denied'} outcome */
+function render() {
+  if (!current) return;
+  const { entry, sending, isOver = false } = current;
+  approve.disabled = !picture.canApprove() || !!sending || isOver;
+  deny.disabled = isOver;
+  if (approve.disabled) abandonHold();
+  const { expiresAt } = state.pending.get(entry.handoffId) ?? entry;
+  const origin = picture.shot()?.origin ?? entry.origin;
+  byId('hurry').hidden = isOver || !isUrgent(expiresAt);
+  byId('review-time').hidden = isOver;
+  if (factsShown === (factsShown = [origin, entry.pod, expiresAt].join())) return;
+  byId('review-facts').replaceChildren(site({ ...entry, origin }), pod(entry.pod) || '');
+  byId('review-left').replaceChildren(clock('left', expiresAt));
+}
+
+/**
+ * A denial goes at once, even while an approval is on its way.
+ * @param {'approved' | 'denied'} outcome
+ */
 async function answer(outcome) {
   const asked = current;
-  if (!asked || asked.answering) return;
-  asked.answering = true;
-  const body = { outcome, shot: asked.shot, note: note.value };
-  const { refusal } = await request('POST', `${apiPath(asked.entry)}/answer`, { body });
-  asked.answering = false;
-  if (!refusal) notice(outcome === 'approved' ? 'Approved' : 'Denied');
-  if (current !== asked) return refusal && notice(refusal.message);
-  if (!refusal) return moveOn();
-  say(refusal.message);
-  if (refusal.code === 'page_changed') look(asked.entry);
+  if (!asked || asked.sending?.outcome === 'denied') return;
+  asked.sending?.stop.abort();
+  const sending = (asked.sending = { outcome, stop: new AbortController() });
+  say(SENDING[outcome]);
+  render();
+  const [shot, notAfter] = [picture.shot()?.id, Math.round(now() + APPROVAL_MS)];
+  const query = outcome === 'approved' ? `?notAfter=${notAfter}` : '';
+  const { refusal } = await request('POST', `${apiPath(asked.entry)}/answer${query}`, {
+    body: { outcome, shot, note: note.value },
+    signal: sending.stop.signal,
+  });
+  const isUnknown = !!refusal && (!refusal.code || refusal.code === 'browser_unusable');
+  if (isUnknown && outcome === 'approved' && current === asked && asked.sending === sending) {
+    say(`${refusal.message} Waiting to learn whether your approval counted…`);
+    await new Promise((resolve) => setTimeout(resolve, notAfter + SKEW_MS - now()));
+  }
+  if (asked.sending !== sending) return;
+  asked.sending = undefined;
+  if (!refusal) return finish(asked, outcome);
+
+  const doubt =
+    outcome === 'approved'
+      ? 'If your approval has not counted by now, it never will.'
+      : 'Your denial may not have arrived. Try again.';
+  const message = isUnknown ? `${refusal.message} ${doubt}` : refusal.message;
+  if (current !== asked) return notice(message);
+  render();
+  if (refusal.code !== 'page_changed') return say(message);
+  say(CHANGED);
+  if (picture.shot()?.id === shot) lookAgain();
 }
 
-function moveOn() {
-  close();
-  byId('next').focus();
+/**
+ * @param {Review} asked
+ * @param {string} outcome
+ */
+function finish(asked, outcome) {
+  asked.isOver = true;
+  notice(outcome === 'approved' ? 'Approved' : 'Denied');
+  if (current === asked) close();
 }
 
 function close() {
+  if (!current) return;
+  const { isOver } = current;
+  current.seat.leave();
   current = undefined;
-  blank('');
+  picture.blank('');
   dialog.close();
+  // Not a button, which a second Enter would press.
+  if (isOver) byId('waiting-title').focus({ preventScroll: true });
 }
 
-byId('deny').addEventListener('click', () => answer('denied'));
+picture.listen(render);
+setInterval(render, 1000);
+deny.addEventListener('click', () => answer('denied'));
+byId('more-time').addEventListener('click', () => current?.seat.extend());
 byId('review-close').addEventListener('click', close);
 dialog.addEventListener('cancel', close);
-image.addEventListener('click', () => byId('frame').classList.toggle('zoomed'));
 
-on('left', ({ handoffId }) => {
-  if (current?.entry.handoffId !== handoffId) return;
-  if (!current.answering) notice('That request is no longer waiting');
-  moveOn();
+on('change', () => (state.connection === 'signedOut' ? close() : render()));
+on('left', (entry) => {
+  if (current?.entry.handoffId !== entry.handoffId) return;
+  const { sending } = current;
+  current.isOver = true;
+  current.sending = undefined;
+  if (sending?.outcome === entry.outcome && entry.by === 'operator') {
+    return finish(current, entry.outcome);
+  }
+  current.seat.leave();
+  byId('shared').hidden = true;
+  picture.blank('This request is no longer waiting.');
+  if (entry.outcome === 'pending') return say('It has left the queue, and its outcome is unknown.');
+  const { name, by } = outcomeOf(entry);
+  say(`${sending ? 'Too late. ' : ''}${name}${by ? ` by ${by}` : ''}.`);
 });

@@ -1,13 +1,16 @@
-// Signing in and out. The token lasts as long as the tab, unless the operator asks to stay.
+// Signing in and out. The token lasts as long as the tab, unless the operator asks to stay. Signing
+// out ends it in every tab of this browser.
 import { byId } from '../dom.js';
 import { operator } from './api.js';
 import { connect, disconnect } from './connection.js';
-import { load, save } from './preferences.js';
+import { key, lastSignOut, load, noteSignOut, save } from './preferences.js';
 import { changed, clear, state } from './state.js';
 
 const field = /** @type {HTMLInputElement} */ (byId('token'));
 const stay = /** @type {HTMLInputElement} */ (byId('stay'));
 const WRONG = 'That token is wrong. A random one changes whenever handback starts.';
+
+const otherTabs = new BroadcastChannel(key('sign-out'));
 
 /** @param {string} token */
 function signIn(token) {
@@ -15,22 +18,28 @@ function signIn(token) {
   operator.token = token;
   if (!/^[!-~]+$/.test(token)) return signOut(WRONG);
   save('sessionStorage', 'token', token);
+  save('sessionStorage', 'after', lastSignOut());
   state.connection = 'connecting';
   changed();
   connect(() => signOut(WRONG));
 }
 
-function signOut(fault = '') {
+/** Leaves nothing in the page. What is saved stays. */
+function forget() {
   disconnect();
-  // Another tab may have saved a newer one.
-  if (load('localStorage', 'token') === operator.token || !fault) save('localStorage', 'token');
-  save('sessionStorage', 'token');
   operator.token = field.value = '';
   clear();
   state.connection = 'signedOut';
+  changed();
+}
+
+function signOut(fault = '') {
+  // Another tab may have saved a newer one.
+  if (load('localStorage', 'token') === operator.token) save('localStorage', 'token');
+  save('sessionStorage', 'token');
   byId('sign-in-fault').textContent = fault;
   field.ariaInvalid = String(!!fault);
-  changed();
+  forget();
 }
 
 /** Takes the token out of the address, so that the address can be shared. */
@@ -52,11 +61,22 @@ byId('sign-in-form').addEventListener('submit', (event) => {
   save('localStorage', 'token', stay.checked ? token : undefined);
   signIn(token);
 });
-byId('sign-out').addEventListener('click', () => signOut());
+byId('sign-out').addEventListener('click', () => {
+  save('localStorage', 'token');
+  noteSignOut();
+  otherTabs.postMessage('');
+  signOut();
+});
+otherTabs.addEventListener('message', () => signOut());
 addEventListener('hashchange', () => location.hash && signIn(fromAddress()));
+// A browser keeps a page that was left, alive, to bring it back on Back.
+addEventListener('pagehide', forget);
+addEventListener('pageshow', (event) => event.persisted && start());
 
 export function start() {
-  const token = fromAddress() || load('sessionStorage', 'token') || load('localStorage', 'token');
+  const isCurrent = load('sessionStorage', 'after') === lastSignOut();
+  const ofTab = isCurrent ? load('sessionStorage', 'token') : undefined;
+  const token = fromAddress() || ofTab || load('localStorage', 'token');
   if (token) signIn(token);
   else signOut();
 }

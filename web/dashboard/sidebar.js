@@ -2,32 +2,19 @@
 import { button, byId, make } from '../dom.js';
 import { isFiltered, matches } from './filter.js';
 import { liveList } from './list.js';
-import { ICONS, chips, clock, icon, pod, site, span, subject } from './widgets.js';
+import { showAll } from './show-all.js';
+import { chips, clock, icon, outcomeOf, pod, site, span, subject } from './widgets.js';
 import { endedAt, state } from './state.js';
-import { pauseAndTakeOver } from './takeover.js';
+import { askToPause } from './pause.js';
 
 /** @import { Agent, Entry } from './feed.js' */
-
-/** @type {Record<string, [tone: string, icon: string, name: string]>} */
-const OUTCOMES = {
-  resolved: ['good', ICONS.check, 'Handed back'],
-  approved: ['good', ICONS.check, 'Approved'],
-  aborted: ['bad', ICONS.cross, 'Given up'],
-  denied: ['bad', ICONS.cross, 'Denied'],
-  timeout: ['late', ICONS.clock, 'Timed out'],
-  cancelled: ['', ICONS.cross, 'Cancelled'],
-  disconnected: ['late', ICONS.unplugged, 'Disconnected'],
-};
-
-/** @type {Record<string, string>} */
-const BY = { human: 'a person', operator: 'an operator', channel: 'chat', agent: 'the agent' };
 
 /** @param {Agent} agent */
 function agentRow(agent) {
   const client = agent.client?.split(' ')[0].slice(0, 40);
   const name = agent.pod ?? client ?? `Agent ${agent.agentId.slice(0, 6)}`;
   const title = make('h3', { id: `a-${agent.agentId}` }, name);
-  const pause = button('Pause and take over', () => pauseAndTakeOver(agent));
+  const pause = button('Pause and take over', () => askToPause(agent));
   pause.setAttribute('aria-describedby', title.id);
   const since = make('p', { className: 'caption' }, clock('connected', agent.connectedAt));
   const facts = [agent.pod && client && make('bdi', {}, client), ...chips(agent.labels)];
@@ -42,8 +29,9 @@ function agentRow(agent) {
 
 /** @param {Entry} entry */
 function recentRow(entry) {
-  const [tone, path, name] = OUTCOMES[entry.outcome] ?? OUTCOMES.cancelled;
-  const by = entry.who ?? BY[entry.by ?? ''];
+  const { tone, path, name, by } = outcomeOf(entry);
+  const title = make('h3', { className: 'clamp', dir: 'auto' }, subject(entry));
+  const note = entry.note && make('q', { className: 'clamp caption', dir: 'auto' }, entry.note);
   return make(
     'li',
     { className: tone },
@@ -51,7 +39,7 @@ function recentRow(entry) {
     make(
       'div',
       {},
-      make('h3', { dir: 'auto', title: subject(entry) }, subject(entry)),
+      title,
       make(
         'p',
         { className: 'caption' },
@@ -60,7 +48,8 @@ function recentRow(entry) {
         by && make('bdi', {}, by),
         ` after ${span(entry.durationMs)}`,
       ),
-      entry.note && make('q', { className: 'clamp caption', dir: 'auto' }, entry.note),
+      note,
+      showAll(entry.handoffId, note ? [title, note] : [title]),
       make(
         'div',
         { className: 'facts' },
@@ -81,8 +70,15 @@ export function renderSide() {
   const recent = state.recent.filter(matches);
   showRecent(recent);
   const scope = isFiltered() ? ' with these labels' : '';
-  byId('side').hidden = !state.loaded;
+  byId('side').hidden = byId('jumps').hidden = !state.loaded;
   byId('agents-count').textContent = agents.length.toLocaleString();
   byId('no-agents').textContent = agents.length ? '' : `No agent${scope} is connected.`;
   byId('no-recent').textContent = recent.length ? '' : `Nothing${scope} has ended yet.`;
+}
+
+for (const jump of byId('jumps').querySelectorAll('button')) {
+  jump.addEventListener('click', () => {
+    byId(jump.value).scrollIntoView();
+    byId(jump.value).focus({ preventScroll: true });
+  });
 }

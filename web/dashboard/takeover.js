@@ -1,5 +1,5 @@
-// Opens a takeover's viewer in a tab of its own, and closes that tab when the handoff has ended, so
-// that the operator is back at the queue and one press from the next.
+// Opens a takeover's viewer in a tab of its own, and closes that tab once the operator has answered in
+// it, so that they are back at the queue and one press from the next.
 import { byId } from '../dom.js';
 import { notice } from '../notice.js';
 import { request, viewerAddress } from './api.js';
@@ -14,6 +14,19 @@ const BLOCKED = 'This browser blocked the new tab. Allow pop-ups for this page.'
 /** @type {Map<string, Window>} */
 const tabs = new Map();
 
+/** A new tab starts with a copy of this one's storage, and so of the operator token. */
+function openTab() {
+  const tab = window.open();
+  if (!tab) return void notice(BLOCKED);
+  tab.opener = null;
+  try {
+    tab.sessionStorage.clear();
+  } catch {
+    // Storage is blocked, so there is no copy.
+  }
+  return tab;
+}
+
 /**
  * @param {Entry} entry
  * @param {Window} tab
@@ -27,16 +40,15 @@ function load(entry, tab) {
 export function takeOver(entry) {
   const known = tabs.get(entry.handoffId);
   if (known && !known.closed) return known.focus();
-  const tab = window.open();
+  const tab = openTab();
   if (tab) load(entry, tab);
-  else notice(BLOCKED);
 }
 
 /** @param {Agent} agent */
 export async function pauseAndTakeOver({ agentId }) {
   // A tab may be opened only during the click, which is before there is a link.
-  const tab = window.open();
-  if (!tab) return notice(BLOCKED);
+  const tab = openTab();
+  if (!tab) return;
   tab.document.title = tab.document.body.textContent = 'Pausing the agent…';
   const body = { agentId, reason: 'An operator paused the agent' };
   const reply = await request('POST', 'api/handoffs', { body });
@@ -48,8 +60,8 @@ export async function pauseAndTakeOver({ agentId }) {
 on('left', ({ handoffId, by }) => {
   const tab = tabs.get(handoffId);
   tabs.delete(handoffId);
-  // After any other ending, the viewer has something to explain.
-  if (!tab || (by !== 'human' && by !== 'auto')) return;
+  // After any other ending the viewer has something to explain, and the operator may be typing.
+  if (!tab || by !== 'human') return;
   setTimeout(() => {
     try {
       if (tab.location.pathname.endsWith(handoffId)) tab.close();

@@ -8,6 +8,8 @@ import { now } from './state.js';
 
 const URGENT_MS = 60_000;
 
+export const isUrgent = (/** @type {number} */ expiresAt) => expiresAt - now() < URGENT_MS;
+
 /** As `45 s`, `12 min` or `3 h`. */
 export function span(/** @type {number} */ ms) {
   const seconds = Math.max(0, Math.floor(ms / 1000));
@@ -30,6 +32,7 @@ const CLOCKS = {
   waited: (elapsed) => dial(elapsed),
   left: (elapsed) => `${dial(-elapsed)} left`,
   connected: (elapsed) => `connected ${span(elapsed)}`,
+  blocked: (elapsed) => `Agent blocked for ${span(elapsed)}`,
   ago: (elapsed) => (elapsed < 10_000 ? 'just now' : `${span(elapsed)} ago`),
 };
 
@@ -39,13 +42,13 @@ function wind(element) {
   const elapsed = now() - Number(at);
   const text = CLOCKS[clock](elapsed);
   if (element.textContent !== text) element.textContent = text;
-  if (clock === 'left') element.classList.toggle('urgent', -elapsed < URGENT_MS);
+  if (clock === 'left') element.classList.toggle('urgent', isUrgent(Number(at)));
   return element;
 }
 
 /**
  * Text that follows the time since or until `at`.
- * @param {'waited' | 'left' | 'connected' | 'ago'} kind
+ * @param {'waited' | 'left' | 'connected' | 'blocked' | 'ago'} kind
  * @param {number} at
  */
 export const clock = (kind, at) => wind(make('span', { 'data-clock': kind, 'data-at': at }));
@@ -95,3 +98,26 @@ export const site = (entry) => showOrigin(make('span'), entry.origin);
 /** What a handoff is about, in the agent's words. */
 export const subject = (/** @type {Entry} */ entry) =>
   (entry.mode === 'approval' && entry.action) || entry.reason || 'A live view of the browser';
+
+/** @type {Record<string, [tone: string, icon: string, name: string]>} */
+const OUTCOMES = {
+  resolved: ['good', ICONS.check, 'Handed back'],
+  approved: ['good', ICONS.check, 'Approved'],
+  aborted: ['bad', ICONS.cross, 'Given up'],
+  denied: ['bad', ICONS.cross, 'Denied'],
+  timeout: ['late', ICONS.clock, 'Timed out'],
+  cancelled: ['', ICONS.cross, 'Cancelled'],
+  disconnected: ['late', ICONS.unplugged, 'Disconnected'],
+};
+
+/** @type {Record<string, string>} */
+const BY = { human: 'a person', operator: 'an operator', channel: 'chat', agent: 'the agent' };
+
+/**
+ * How a handoff ended, and by whom. Anyone who has a link can give any name.
+ * @param {Entry} entry
+ */
+export function outcomeOf({ outcome, by = '', who, whoVerified }) {
+  const [tone, path, name] = OUTCOMES[outcome] ?? OUTCOMES.cancelled;
+  return { tone, path, name, by: who && !whoVerified ? `${who} (unverified)` : (who ?? BY[by]) };
+}
