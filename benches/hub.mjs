@@ -111,7 +111,11 @@ async function measure(cluster, size) {
   for (let n = 0; n < 3; n++) {
     await hub?.stop();
     const started = now();
-    hub = await startHub({ env, args: ['--pod-selector=sidecar=true'] });
+    // The simulated sidecars have no TLS.
+    hub = await startHub({
+      env,
+      args: ['--pod-selector=sidecar=true', '--allow-unencrypted-pods'],
+    });
     await until(async () => (await hub.queue()).length === size, 'the whole queue');
     restarts.push(now() - started);
   }

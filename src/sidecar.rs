@@ -18,7 +18,10 @@ use crate::{
     admin_port, agent_port,
     human_port::{self, Bound, HumanArgs, auth::Operators},
     limits,
-    net::{server, token::Token},
+    net::{
+        server::{self, Encryption},
+        token::Token,
+    },
     notify::Sender,
     registry::{Registry, RegistrySettings},
     telemetry,
@@ -168,6 +171,7 @@ impl Sidecar {
             Some(ports) => (ports.check_agent_token(&human.operator_token)?, ports.hub.verifier()?),
             None => (None, None),
         };
+        let hub_port = ports.as_ref().map(|ports| ports.hub.hub_port()).transpose()?.flatten();
         let source = browser.check()?;
 
         let mut listeners = None;
@@ -175,6 +179,10 @@ impl Sidecar {
             listeners =
                 Some((server::bind(ports.listen, "--listen").await?, ports.admin.bind().await?));
         }
+        let hub_port = match hub_port {
+            Some((address, tls)) => Some((server::bind(address, "--hub-listen").await?, tls)),
+            None => None,
+        };
         let bound = human.bind().await?;
         let source = match source {
             Browser::Remote(address) => Source::Remote(address),
@@ -209,6 +217,11 @@ impl Sidecar {
         let operators = Operators::new(operator_token, hub, &limits);
         let routes =
             answered_before_exit(&registry, human_port::routes(registry.clone(), operators));
+        if let Some((listener, tls)) = hub_port {
+            tracing::info!("the hub's port is {}", listener.local_addr()?);
+            let tls = Some(Encryption::HubOnly(tls));
+            tasks.spawn(server::serve(listener, routes.clone(), limits.clone(), tls));
+        }
         tasks.spawn(port.serve(routes, limits.clone()));
         let mut serve = |listener, routes: Router| {
             drop(tasks.spawn(server::serve(listener, routes, limits.clone(), None)))

@@ -38,9 +38,9 @@ spec:
             - name: HANDBACK_POD_SELECTOR
               value: handback/sidecar=true
             - name: HANDBACK_HUMAN_LISTEN
-              value: 0.0.0.0:9224
+              value: "[::]:9224"
             - name: HANDBACK_ADMIN_LISTEN
-              value: 0.0.0.0:9225
+              value: "[::]:9225"
             # Time for the ingress to stop sending requests to a replica that is leaving.
             - name: HANDBACK_DRAIN_TIMEOUT
               value: 5s

@@ -18,9 +18,10 @@ use tokio_util::{
 
 use super::{
     fleet::Fleet,
-    member::{Member, MemberFault},
+    member::Member,
     metrics::Dropped,
     sanitize::{Sanitized, agent_id},
+    transport::MemberFault,
 };
 use crate::{
     feed::{Agent, Entry, FeedMessage, RECENT},
@@ -86,7 +87,7 @@ struct Follower {
 
 impl Follower {
     async fn run(&mut self) {
-        let (patience, mut delays) = (self.member.caller.patience, RETRY.build());
+        let (patience, mut delays) = (self.member.patience, RETRY.build());
         loop {
             let dialled = Instant::now();
             let Err(fault) = self.listen().await;
@@ -96,7 +97,7 @@ impl Follower {
                 self.lose("The hub has lost its sidecar.");
             }
             // A pod that is starting or stopping has an address and no sidecar for a while.
-            if silence >= patience
+            if (silence >= patience || matches!(fault, MemberFault::Untrusted(_)))
                 && self.fleet.feed.set_fault(&self.member.name, Some(fault.to_string()))
             {
                 tracing::warn!(pod = %self.member.name, "cannot follow a sidecar: {fault}");
@@ -113,7 +114,7 @@ impl Follower {
 
     async fn listen(&mut self) -> Result<Infallible, MemberFault> {
         let mut socket = self.member.open(self.path, None).await?;
-        let patience = self.member.caller.patience;
+        let patience = self.member.patience;
         let (mut deadline, mut following) = (Instant::now() + patience, None);
         self.complained = false;
         loop {

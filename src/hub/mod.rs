@@ -13,10 +13,12 @@ mod lease;
 mod links;
 mod member;
 mod metrics;
+mod pod_token;
 mod pods;
 mod receipts;
 mod sanitize;
 mod sources;
+mod transport;
 
 use std::sync::Arc;
 

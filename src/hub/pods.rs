@@ -21,16 +21,20 @@ use kube::{
 };
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::{sync::DropGuard, task::task_tracker::TaskTrackerToken};
+use url::Url;
 
 use super::{
     fleet::Fleet,
     follow::{RETRY, follow},
-    member::{Credential, Member, MemberClient},
+    member::{Credential, Member},
+    transport::{PodTrust, Transport},
 };
 use crate::human_port::pass::Signer;
 
-/// The name of the container port to dial, and the port of a pod that has none of that name.
-const PORT_NAME: &str = "handback-human";
+/// The name of the container port to dial.
+const TLS_PORT: &str = "handback-tls";
+/// For a pod without that, the name of its unencrypted port, and the port if it has no such name.
+const HUMAN_PORT: &str = "handback-human";
 const DEFAULT_PORT: u16 = 9224;
 /// A watch is renewed this often, which bounds how long a dead connection goes unnoticed.
 const WATCH_SECONDS: u32 = 60;
@@ -48,7 +52,9 @@ pub struct Search {
     /// Whether a pod's name needs its namespace to be unique.
     pub qualify: bool,
     pub signer: Arc<Signer>,
-    pub caller: MemberClient,
+    pub trust: Arc<PodTrust>,
+    pub allows_unencrypted: bool,
+    pub patience: Duration,
 }
 
 impl Search {
@@ -80,13 +86,21 @@ impl Search {
         }
     }
 
-    fn member(&self, pod: &Pod, base: String) -> Arc<Member> {
+    fn member(&self, pod: &Pod, address: Url) -> Arc<Member> {
         let name = match pod.namespace().filter(|_| self.qualify) {
             Some(namespace) => format!("{namespace}/{}", pod.name_any()),
             None => pod.name_any(),
         };
         let (signer, pod_uid) = (self.signer.clone(), pod.uid().unwrap_or_default());
-        Member::new(name, base, Credential::Signed { signer, pod_uid }, self.caller.clone())
+        let transport = if address.scheme() == "https" {
+            Transport::Pod { trust: self.trust.clone(), pod_uid: pod_uid.clone() }
+        } else if self.allows_unencrypted {
+            tracing::warn!(pod = %name, "following a sidecar without encryption");
+            Transport::AsAddressed
+        } else {
+            Transport::Refused
+        };
+        Member::new(name, address, transport, Credential::Signed { signer, pod_uid }, self.patience)
     }
 }
 
@@ -135,9 +149,11 @@ impl PodWatch {
     fn apply(&mut self, pod: &Pod) {
         let uid = pod.uid().unwrap_or_default();
         match (address(pod), self.found.get(&uid)) {
-            (Some(base), Some((known, _))) if known.base == base => known.nudge.notify_one(),
-            (Some(base), _) => {
-                let member = self.search.member(pod, base);
+            (Some(address), Some((known, _))) if known.address == address => {
+                known.nudge.notify_one()
+            }
+            (Some(address), _) => {
+                let member = self.search.member(pod, address);
                 self.found.insert(uid, (member.clone(), follow(&self.fleet, member)));
             }
             (None, _) => drop(self.found.remove(&uid)),
@@ -160,7 +176,7 @@ fn explain(error: Option<&watcher::Error>) -> String {
 
 /// Where a pod's sidecar listens. Readiness and deletion play no part, because a pod that is
 /// draining, or whose agent fails its probe, may still be waiting for a person.
-fn address(pod: &Pod) -> Option<String> {
+fn address(pod: &Pod) -> Option<Url> {
     let (spec, status) = (pod.spec.as_ref()?, pod.status.as_ref()?);
     // A finished pod still shows its address, which another pod may have by now.
     if matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")) {
@@ -168,10 +184,12 @@ fn address(pod: &Pod) -> Option<String> {
     }
     let ip: IpAddr = status.pod_ip.as_ref()?.parse().ok()?;
     let containers = spec.init_containers.iter().flatten().chain(&spec.containers);
-    let mut ports = containers.flat_map(|container| container.ports.iter().flatten());
-    let port = match ports.find(|port| port.name.as_deref() == Some(PORT_NAME)) {
+    let ports = containers.flat_map(|container| container.ports.iter().flatten());
+    let named = |name| ports.clone().find(|port| port.name.as_deref() == Some(name));
+    let scheme = if named(TLS_PORT).is_some() { "https" } else { "http" };
+    let port = match named(TLS_PORT).or(named(HUMAN_PORT)) {
         Some(named) => named.container_port.try_into().ok()?,
         None => DEFAULT_PORT,
     };
-    Some(format!("http://{}", SocketAddr::new(ip, port)))
+    format!("{scheme}://{}", SocketAddr::new(ip, port)).parse().ok()
 }

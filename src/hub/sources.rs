@@ -12,14 +12,17 @@ use super::{
     fleet::Fleet,
     follow::follow,
     lease::Election,
-    member::{Credential, Member, MemberClient},
+    member::{Credential, Member},
+    pod_token::ClusterKeys,
     pods::Search,
     receipts::ReceiptKey,
+    transport::{PodTrust, Transport},
 };
 use crate::{
-    human_port::pass::Signer,
+    human_port::pass::parse_signing_key,
     limits,
     net::token::{Token, random},
+    public_url,
 };
 
 #[derive(Debug, Clone, clap::Args)]
@@ -65,6 +68,10 @@ pub struct Args {
     )]
     signing_key: Option<SecretString>,
 
+    /// Also follow pods that have no handback-tls port, over which what people type is in clear
+    #[arg(long, env = "HANDBACK_ALLOW_UNENCRYPTED_PODS", value_parser = limits::switch)]
+    allow_unencrypted_pods: bool,
+
     /// Silence after which a sidecar counts as unreachable; after four times this it is given up
     #[arg(long, env = "HANDBACK_SIDECAR_TIMEOUT", default_value = "15s", value_parser = limits::duration, value_name = "DURATION")]
     sidecar_timeout: Duration,
@@ -99,19 +106,24 @@ impl Sources {
             !addresses.is_empty() || args.pod_selector.is_some(),
             "say where the sidecars are, with --sidecar or --pod-selector"
         );
-        let has_tls = addresses.iter().any(|url| url.scheme() == "https");
-        let caller = MemberClient::new(args.sidecar_timeout, has_tls)?;
+        let patience = args.sidecar_timeout;
         let mut sources = Self { named: Vec::new(), pods: None, election: None };
         for url in addresses {
             let token =
                 shared.context("--sidecar needs the --operator-token that the sidecars have")?;
             let name = url[Position::BeforeHost..].trim_end_matches('/').to_lowercase();
-            let base = url.as_str().trim_end_matches('/').into();
+            if url.scheme() == "http" && !public_url::is_local(&url) {
+                tracing::warn!(
+                    "what people type reaches {name} unencrypted; give it --tls-cert, and use https"
+                );
+            }
+            let credential = Credential::Shared(token.clone());
             sources.named.push(Member::new(
                 name,
-                base,
-                Credential::Shared(token.clone()),
-                caller.clone(),
+                url,
+                Transport::AsAddressed,
+                credential,
+                patience,
             ));
         }
         let (Some(selector), Some(key)) = (args.pod_selector, args.signing_key) else {
@@ -126,7 +138,7 @@ impl Sources {
             names.is_empty() || !args.all_namespaces,
             "give --namespace or --all-namespaces, not both"
         );
-        let signer = Arc::new(Signer::parse(&key)?);
+        let (signer, connector) = parse_signing_key(&key)?;
         let client =
             Client::try_default().await.context("--pod-selector needs a cluster, or KUBECONFIG")?;
         let qualify = args.all_namespaces || names.len() > 1;
@@ -140,7 +152,16 @@ impl Sources {
         let identity = format!("{pod}_{:08x}", u32::from_ne_bytes(random()));
         let (leases, lease) = (Api::default_namespaced(client.clone()), args.lease.trim().into());
         sources.election = Some(Election::new(leases, lease, identity, args.lease_duration));
-        sources.pods = Some((Search { client, selector, qualify, signer, caller }, namespaces));
+        let search = Search {
+            client,
+            selector,
+            qualify,
+            patience,
+            signer: Arc::new(signer),
+            trust: Arc::new(PodTrust { connector, keys: ClusterKeys::default() }),
+            allows_unencrypted: args.allow_unencrypted_pods,
+        };
+        sources.pods = Some((search, namespaces));
         Ok(sources)
     }
 
@@ -158,6 +179,8 @@ impl Sources {
             follow(fleet, member).disarm();
         }
         if let Some((search, namespaces)) = self.pods {
+            let (trust, client) = (search.trust.clone(), search.client.clone());
+            tasks.spawn(async move { trust.keys.keep_fresh(client).await });
             for namespace in namespaces {
                 tasks.spawn(search.clone().watch(fleet.clone(), namespace, fleet.starting.token()));
             }

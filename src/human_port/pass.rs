@@ -3,11 +3,18 @@
 //! The hub shows a pass to every pod that wears its label. A pass opens only the pod that it names,
 //! and only for a minute, and a sidecar holds nothing with which to make one.
 
+use std::{net::SocketAddr, path::PathBuf};
+
 use anyhow::{Context, ensure};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use ring::signature::{ED25519, Ed25519KeyPair, UnparsedPublicKey};
 use rustls::pki_types::{PrivatePkcs8KeyDer, SubjectPublicKeyInfoDer, pem::PemObject};
 use secrecy::{ExposeSecret, SecretString};
+
+use crate::net::{
+    pod_tls::{PodAcceptor, PodConnector},
+    server,
+};
 
 const PREFIX: &str = "hub.";
 const LIFETIME_MS: u64 = 60_000;
@@ -33,9 +40,29 @@ pub struct Args {
     /// This pod's metadata.uid, which the hub's tokens must name
     #[arg(long, env = "HANDBACK_POD_UID", value_name = "UID")]
     pod_uid: Option<String>,
+
+    /// Where that hub, and nobody else, connects with encryption
+    #[arg(long, env = "HANDBACK_HUB_LISTEN", requires_all = ["hub_public_key", "pod_token_file"], value_parser = server::address, value_name = "ADDRESS")]
+    hub_listen: Option<SocketAddr>,
+
+    /// This pod's service account token for the audience handback, by which the hub knows it
+    #[arg(long, env = "HANDBACK_POD_TOKEN_FILE", requires = "hub_listen", value_name = "FILE")]
+    pod_token_file: Option<PathBuf>,
 }
 
 impl Args {
+    /// Where the hub's port is to listen, and what lets the hub in.
+    pub fn hub_port(&self) -> anyhow::Result<Option<(SocketAddr, PodAcceptor)>> {
+        let (Some(address), Some(token_file), Some(hub)) =
+            (self.hub_listen, &self.pod_token_file, self.verifier()?)
+        else {
+            return Ok(None);
+        };
+        std::fs::read(token_file).context("cannot read the file of --pod-token-file")?;
+        let keys = hub.keys.iter().map(|key| [PUBLIC_KEY_HEAD, key].concat()).collect();
+        Ok(Some((address, PodAcceptor::new(keys, token_file.clone())?)))
+    }
+
     pub fn verifier(&self) -> anyhow::Result<Option<Verifier>> {
         let Some(pem) = &self.hub_public_key else { return Ok(None) };
         let pod = self.pod_uid.as_deref().unwrap_or_default().trim().to_lowercase();
@@ -89,17 +116,16 @@ impl Verifier {
 
 pub struct Signer(Ed25519KeyPair);
 
-impl Signer {
-    pub fn parse(pem: &SecretString) -> anyhow::Result<Self> {
-        let der = PrivatePkcs8KeyDer::from_pem_slice(tidy(pem).as_bytes()).ok();
-        // OpenSSL leaves out the public half, which the checked form insists on.
-        der.and_then(|der| Ed25519KeyPair::from_pkcs8_maybe_unchecked(der.secret_pkcs8_der()).ok())
-            .map(Self)
-            .context(
-                "--signing-key must be the PEM text of an Ed25519 private key, as `openssl genpkey -algorithm ed25519` prints it",
-            )
-    }
+/// The hub's key signs its passes, and proves it to a pod's TLS.
+pub fn parse_signing_key(pem: &SecretString) -> anyhow::Result<(Signer, PodConnector)> {
+    const WRONG: &str = "--signing-key must be the PEM text of an Ed25519 private key, as `openssl genpkey -algorithm ed25519` prints it";
+    let der = PrivatePkcs8KeyDer::from_pem_slice(tidy(pem).as_bytes()).ok().context(WRONG)?;
+    // OpenSSL leaves out the public half, which the checked form insists on.
+    let pair = Ed25519KeyPair::from_pkcs8_maybe_unchecked(der.secret_pkcs8_der());
+    Ok((Signer(pair.ok().context(WRONG)?), PodConnector::new(der)?))
+}
 
+impl Signer {
     /// Bytes that follow from the key alone: Ed25519 signs a text the same way every time.
     pub fn derive_secret(&self) -> Vec<u8> {
         self.0.sign(b"secret").as_ref().into()
@@ -129,7 +155,11 @@ mod tests {
     }
 
     fn verifier(pem: &str) -> anyhow::Result<Verifier> {
-        let args = Args { hub_public_key: Some(pem.into()), pod_uid: Some("a1".into()) };
+        let args = Args {
+            hub_public_key: Some(pem.into()),
+            pod_uid: Some("a1".into()),
+            ..Args::default()
+        };
         args.verifier().map(Option::unwrap)
     }
 

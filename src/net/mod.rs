@@ -1,6 +1,7 @@
 //! HTTP and WebSocket plumbing shared by every port: bounded serving, upgrades, tokens and TLS.
 
 mod guessable;
+pub mod pod_tls;
 pub mod server;
 pub mod token;
 pub mod websocket;

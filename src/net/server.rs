@@ -1,6 +1,10 @@
 //! Serves HTTP on one port, within the limits on connections, bodies and slow requests.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::Context;
 use axum::{
@@ -17,13 +21,14 @@ use hyper_util::{
 use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::{
     io::{AsyncRead, AsyncWrite, AsyncWriteExt},
-    net::{TcpListener, TcpStream},
+    net::{TcpListener, TcpSocket, TcpStream},
     sync::Semaphore,
     time::timeout,
 };
 use tokio_rustls::TlsAcceptor;
 use tokio_util::io::InspectWriter;
 
+use super::pod_tls::PodAcceptor;
 use crate::{
     handoff::{Code, Refusal},
     limits::Limits,
@@ -33,9 +38,32 @@ use crate::{
 const MAX_HEADER_BYTES: usize = 128 << 10;
 const FULL: &str = r#"{"code":"concurrency_limit","message":"this port has too many connections (--max-connections)"}"#;
 
-/// `flag` names the setting in the error.
+/// How a port is encrypted.
+#[derive(Clone)]
+pub enum Encryption {
+    Certificate(TlsAcceptor),
+    HubOnly(PodAcceptor),
+}
+
+/// `flag` names the setting in the error. `[::]` is every address, of IPv4 too.
 pub async fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
-    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address} ({flag})"))
+    let bound = if address.ip() == Ipv6Addr::UNSPECIFIED {
+        bind_everywhere(address).await
+    } else {
+        TcpListener::bind(address).await
+    };
+    bound.with_context(|| format!("cannot listen on {address} ({flag})"))
+}
+
+async fn bind_everywhere(address: SocketAddr) -> std::io::Result<TcpListener> {
+    // Some nodes run a kernel without IPv6, and one manifest must fit all.
+    let Ok(socket) = TcpSocket::new_v6() else {
+        return TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())).await;
+    };
+    socket2::SockRef::from(&socket).set_only_v6(false)?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(1024)
 }
 
 /// An agent takes two descriptors and a hub's sidecar one, and the usual soft limit is 1,024.
@@ -55,7 +83,7 @@ pub async fn serve(
     listener: TcpListener,
     routes: Router,
     limits: Arc<Limits>,
-    tls: Option<TlsAcceptor>,
+    tls: Option<Encryption>,
 ) {
     allow_many_sockets();
     let routes = routes.layer(middleware::from_fn_with_state(limits.clone(), read_body));
@@ -79,7 +107,11 @@ pub async fn serve(
         let (routes, tls, patience) = (routes.clone(), tls.clone(), limits.request_timeout);
         tokio::spawn(async move {
             let Some(tls) = tls else { return connection(stream, peer, routes, patience).await };
-            if let Ok(Ok(stream)) = timeout(patience, tls.accept(stream)).await {
+            let accepted = match tls {
+                Encryption::Certificate(tls) => timeout(patience, tls.accept(stream)).await,
+                Encryption::HubOnly(tls) => timeout(patience, tls.accept(stream)).await,
+            };
+            if let Ok(Ok(stream)) = accepted {
                 connection(stream, peer, routes, patience).await;
             }
         });

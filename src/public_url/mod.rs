@@ -7,7 +7,7 @@ mod tls;
 mod tunnel;
 
 use std::{
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, SocketAddr},
     path::PathBuf,
     sync::Arc,
 };
@@ -25,7 +25,7 @@ use self::{
 };
 use crate::{
     limits::{self, Limits},
-    net::server,
+    net::server::{self, Encryption},
 };
 
 #[derive(Debug, Clone, clap::Args)]
@@ -177,7 +177,7 @@ impl PublicUrl {
 
     /// Serves the port and keeps its certificate fresh and its tunnel up, until it is dropped.
     pub async fn serve(self, routes: Router, limits: Arc<Limits>) {
-        let tls = self.tls.as_ref().map(|tls| tls.acceptor.clone());
+        let tls = self.tls.as_ref().map(|tls| Encryption::Certificate(tls.acceptor.clone()));
         let serve = |listener| server::serve(listener, routes.clone(), limits.clone(), tls.clone());
         let servers = join_all(self.listeners.into_iter().map(serve));
         let renewals = OptionFuture::from(self.tls.map(Tls::follow_files));
@@ -187,11 +187,7 @@ impl PublicUrl {
 
 /// Where this machine reaches a listener on `ip`.
 fn dialable(ip: IpAddr) -> IpAddr {
-    match ip {
-        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
-        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
-        ip => ip,
-    }
+    if ip.is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { ip }
 }
 
 #[cfg(test)]

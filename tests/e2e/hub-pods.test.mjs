@@ -17,14 +17,16 @@ const refuse = (response, code) =>
 
 /** Starts a hub whose requests to the API server go to `handle(response, isWatch)`. */
 async function startHubOn(handle) {
-  const server = createServer(({ url }, response) => handle(response, url.includes('watch=true')));
+  const server = createServer(({ url }, response) =>
+    url.includes('/pods') ? handle(response, url.includes('watch=true')) : refuse(response, 404),
+  );
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onStop(() => (server.close(), server.closeAllConnections()));
   const env = {
     KUBECONFIG: writeKubeconfig({ server: `http://127.0.0.1:${server.address().port}` }),
     HANDBACK_SIGNING_KEY: generateKeyPairSync('ed25519', PEM).privateKey,
   };
-  return startHub({ env, args: ['--pod-selector=a=b'], ready: false });
+  return startHub({ env, args: ['--pod-selector=a=b', '--allow-unencrypted-pods'], ready: false });
 }
 
 test('a hub whose lists are refused asks less and less often, and says why', async () => {

@@ -3,7 +3,9 @@
 // environment that the manifest gives it, on a loopback address of its own.
 import assert from 'node:assert/strict';
 import { randomInt } from 'node:crypto';
+import { once } from 'node:events';
 import { readdirSync, writeFileSync } from 'node:fs';
+import { get } from 'node:https';
 import { join, relative } from 'node:path';
 import { test } from 'node:test';
 import { OPERATOR_TOKEN, startBalancer, startHub, startSimulatedSidecar } from '../support/hub.mjs';
@@ -11,6 +13,7 @@ import {
   ROOT,
   connectCdp,
   http,
+  makeCertificate,
   runProcess,
   startChromium,
   startHandback,
@@ -56,11 +59,20 @@ async function schedule(name, template) {
   const resolve = ({ value, valueFrom = {} }) => {
     const [kind, source] = Object.entries(valueFrom)[0] ?? [];
     if (kind === 'fieldRef') return pod.metadata[source.fieldPath.replace('metadata.', '')];
-    return kind ? stored[kind][source.name][source.key] : value.replace('0.0.0.0', ip);
+    return kind ? stored[kind][source.name][source.key] : value.replace('[::]', ip);
   };
   const env = Object.fromEntries(
     container.env.map((variable) => [variable.name, resolve(variable)]),
   );
+  for (const { name, mountPath } of container.volumeMounts) {
+    const [source] =
+      template.spec.volumes?.find((one) => one.name === name)?.projected?.sources ?? [];
+    if (!source) continue;
+    const folder = tempDir();
+    const wanted = source.serviceAccountToken;
+    writeFileSync(join(folder, wanted.path), await cluster.podToken(pod, wanted));
+    for (const key in env) env[key] = env[key].replace(mountPath, folder);
+  }
   async function running() {
     for (const { httpGet } of [container.livenessProbe, container.readinessProbe]) {
       const { containerPort } = container.ports.find((port) => port.name === httpGet.port);
@@ -142,7 +154,7 @@ test('every manifest applies, and its pods pass the restricted profile', async (
   const overlay = tempDir();
   const path = (...parts) => relative(overlay, join(ROOT, 'k8s', ...parts));
   const all = (kind) => readdirSync(join(ROOT, 'k8s', kind)).map((name) => path(kind, name));
-  const components = all('components').filter((name) => !name.endsWith('sidecar'));
+  const components = all('components').filter((name) => !/sidecar$|hub-tls$/.test(name));
   const kustomization = { resources: [path('base'), ...all('examples')], components };
   writeFileSync(join(overlay, 'kustomization.yaml'), JSON.stringify(kustomization));
   const { items } = JSON.parse(await cluster.kubectl(['apply', '-k', overlay, '-o', 'json']));
@@ -156,11 +168,34 @@ test('every manifest applies, and its pods pass the restricted profile', async (
     });
     if (metadata.name === 'handback-hub') continue;
     assert.doesNotMatch(JSON.stringify(template), /handback-hub|OPERATOR_TOKEN|SIGNING_KEY/);
-    const sidecar = template.spec.initContainers?.find(({ name }) => name === 'handback');
-    const injected = metadata.labels?.['handback/inject'];
-    assert.equal(sidecar?.restartPolicy, injected && 'Always');
+    if (!metadata.labels?.['handback/inject']) continue;
+    // The kubelet stops the main containers, and then the native sidecars from last to first.
+    const { initContainers, containers } = template.spec;
+    assert.ok(initContainers.every(({ restartPolicy }) => restartPolicy === 'Always'));
+    const stopping = [...containers, ...initContainers.toReversed()].map(({ name }) => name);
+    assert.match(stopping.join(), /^(agent,)?handback,(chromium|browserless)$/);
   }
   assert.equal(Object.keys(templates).length, 6);
+});
+
+test('with the hub-tls component, the hub takes TLS from the ingress controller', async () => {
+  const overlay = tempDir();
+  const path = (name) => relative(overlay, join(ROOT, 'k8s', name));
+  const kustomization = { resources: [path('base')], components: [path('components/hub-tls')] };
+  writeFileSync(join(overlay, 'kustomization.yaml'), JSON.stringify(kustomization));
+  const applied = await cluster.kubectl(['apply', '--dry-run=server', '-k', overlay, '-o', 'json']);
+  const { template } = JSON.parse(applied).items.find(({ kind }) => kind === 'Deployment').spec;
+  const { env } = await schedule('hub-tls', template);
+  const [{ cert, key }, folder] = [makeCertificate(), tempDir()];
+  writeFileSync(join(folder, 'tls.crt'), cert);
+  writeFileSync(join(folder, 'tls.key'), key);
+  const [{ mountPath }] = template.spec.containers[0].volumeMounts;
+  for (const name in env) env[name] = env[name].replace(mountPath, folder);
+  const hub = await startHub({ env: { ...env, KUBECONFIG: cluster.adminConfig } });
+  const options = { ca: cert, servername: 'localhost', agent: false };
+  const [reply] = await once(get(hub.humanUrl.replace('http', 'https'), options), 'response');
+  assert.equal(reply.resume().statusCode, 200);
+  await hub.stop();
 });
 
 test("the hub's account may do no more than it needs", async () => {
@@ -220,11 +255,16 @@ test('across namespaces, a pod is named with its own', async () => {
 test('a pod that only wears the label gets a token that opens no other', async () => {
   const impostor = await startSimulatedSidecar({ host: `127.0.0.${lastByte++}` });
   const template = structuredClone(templates['chromium-agent']);
-  const [{ ports }] = template.spec.initContainers;
-  ports.find(({ name }) => name === 'handback-human').containerPort = impostor.port;
+  template.spec.initContainers.at(-1).ports = [
+    { name: 'handback-human', containerPort: impostor.port },
+  ];
   await cluster.createPod('impostor', template);
   await cluster.setStatus('impostor', { phase: 'Running', podIP: impostor.host });
-  await follow(3);
+  const env = { KUBECONFIG: cluster.adminConfig, HANDBACK_SIGNING_KEY: signingKey };
+  const args = ['--pod-selector=handback/sidecar', '--allow-unencrypted-pods'];
+  const lenient = await startHub({ env, args });
+  const followed = async () => lenient.metric('sidecars_followed');
+  await until(async () => (await followed()) === 3);
   const { authorization } = impostor.requests[0].headers;
   assert.ok(!JSON.stringify(impostor.requests.map((r) => r.headers)).includes(OPERATOR_TOKEN));
   const refused = await pods.a.human.get('/api/handoffs', { authorization });
@@ -232,7 +272,8 @@ test('a pod that only wears the label gets a token that opens no other', async (
   assert.equal((await hubs[0].human.get('/api/handoffs', { authorization })).status, 401);
   // A finished pod's address may be another's by now.
   await cluster.setStatus('impostor', { phase: 'Succeeded' });
-  await follow(2);
+  await until(async () => (await followed()) === 2);
+  await lenient.stop();
 });
 
 test('a terminating pod is followed to its end, and then its handoff is over', async () => {

@@ -33,7 +33,8 @@ export function writeKubeconfig(cluster, user = {}, namespace = 'default') {
   return path;
 }
 
-export async function startCluster(namespace) {
+/** `keyType` is that of the key that signs service account tokens: `ec` or `rsa`. */
+export async function startCluster(namespace, keyType = 'ec') {
   const folder = tempDir();
   const file = (name, content) => (writeFileSync(join(folder, name), content), join(folder, name));
   const adminToken = randomBytes(16).toString('hex');
@@ -48,7 +49,7 @@ export async function startCluster(namespace) {
     'listen-peer-urls': `http://${host}:12380`,
   };
   startProcess(tool('etcd'), flags(store));
-  const keys = generateKeyPairSync('ec', { namedCurve: 'P-256', ...PEM });
+  const keys = generateKeyPairSync(keyType, { namedCurve: 'P-256', modulusLength: 2048, ...PEM });
   const server = `https://${host}:${port}`;
   const certificate = join(folder, 'apiserver.crt');
   const settings = {
@@ -60,7 +61,7 @@ export async function startCluster(namespace) {
     'cert-dir': folder,
     'token-auth-file': file('tokens.csv', `${adminToken},admin,1,system:masters\n`),
     'authorization-mode': 'RBAC',
-    'service-account-issuer': 'test',
+    'service-account-issuer': 'https://kubernetes.default.svc.cluster.local',
     'service-account-key-file': file('public.pem', keys.publicKey),
     'service-account-signing-key-file': file('private.pem', keys.privateKey),
   };
@@ -86,6 +87,8 @@ export async function startCluster(namespace) {
   const cluster = {
     api,
     core,
+    server,
+    privateKey: keys.privateKey,
     adminConfig: kubeconfig(adminToken),
     async start() {
       apiServer = startProcess(tool('kube-apiserver'), flags(settings));
@@ -111,6 +114,13 @@ export async function startCluster(namespace) {
         spec: {},
       });
       return kubeconfig(status.token);
+    },
+    /** The token that the kubelet would put in a pod's projected volume. */
+    async podToken({ metadata: { name, uid }, spec }, { audience, expirationSeconds }) {
+      const boundObjectRef = { kind: 'Pod', name, uid };
+      const path = `${core}/serviceaccounts/${spec.serviceAccountName}/token`;
+      const request = { audiences: [audience], expirationSeconds, boundObjectRef };
+      return (await api('POST', path, { spec: request })).status.token;
     },
     createPod: (name, { metadata, spec }) =>
       api('POST', `${core}/pods`, { metadata: { ...metadata, name }, spec }),

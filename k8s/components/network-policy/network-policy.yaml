@@ -12,7 +12,8 @@ spec:
         - podSelector:
             matchLabels:
               app.kubernetes.io/name: handback-hub
-      ports: [{ port: 9224 }]
+      # 9224 is for --allow-unencrypted-pods. The shipped sidecar keeps it on loopback.
+      ports: [{ port: 9226 }, { port: 9224 }]
     - from:
         - namespaceSelector:
             matchLabels:

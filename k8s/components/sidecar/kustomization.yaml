@@ -6,3 +6,11 @@ patches:
     target:
       kind: Deployment|StatefulSet|Job
       labelSelector: handback/inject=true
+  # Native sidecars stop from last to first, and the browser must outlive handback's drain.
+  - patch: |
+      - op: move
+        from: /spec/template/spec/initContainers/0
+        path: /spec/template/spec/initContainers/-
+    target:
+      kind: Deployment|StatefulSet|Job
+      labelSelector: handback/inject=true

@@ -9,24 +9,34 @@ spec:
       labels:
         handback/sidecar: "true"
     spec:
+      volumes:
+        # It is good for the hub alone, and the agent's container does not get it.
+        - name: handback-token
+          projected:
+            sources:
+              # A day, so that the pod can still be reached while the API server is away.
+              - serviceAccountToken: { audience: handback, expirationSeconds: 86400, path: token }
       initContainers:
         # A native sidecar: it is up before the agent starts, stops after it, and lets a Job finish.
         - name: handback
           restartPolicy: Always
           image: handback
           args: [proxy]
-          # There is no secret here. Its operator token is random and known to nobody, and the hub
-          # gets in by its signature.
+          # There is no shared secret here. Its operator token is random and known to nobody. The hub
+          # gets in by its key, and knows the pod by a token that Kubernetes makes.
           env:
             - name: HANDBACK_UPSTREAM
               value: http://127.0.0.1:9222
-            # The browser starts after handback does.
+            # The browser may not be listening yet.
             - name: HANDBACK_UPSTREAM_WAIT
               value: 25s
-            - name: HANDBACK_HUMAN_LISTEN
-              value: 0.0.0.0:9224
+            # [::] is every address, of IPv4 too.
+            - name: HANDBACK_HUB_LISTEN
+              value: "[::]:9226"
+            - name: HANDBACK_POD_TOKEN_FILE
+              value: /var/run/handback/token
             - name: HANDBACK_ADMIN_LISTEN
-              value: 0.0.0.0:9225
+              value: "[::]:9225"
             # Fits the default grace period of 30 s, which this patch therefore leaves alone.
             - name: HANDBACK_DRAIN_TIMEOUT
               value: 20s
@@ -42,8 +52,10 @@ spec:
             - name: POD_NAME
               valueFrom:
                 fieldRef: { fieldPath: metadata.name }
+          volumeMounts:
+            - { name: handback-token, mountPath: /var/run/handback, readOnly: true }
           ports:
-            - { name: handback-human, containerPort: 9224 }
+            - { name: handback-tls, containerPort: 9226 }
             - { name: handback-admin, containerPort: 9225 }
           startupProbe:
             httpGet: { path: /readyz, port: handback-admin }

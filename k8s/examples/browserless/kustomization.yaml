@@ -6,15 +6,10 @@ resources:
 components:
   - ../../components/sidecar
 patches:
-  - patch: |
-      apiVersion: apps/v1
-      kind: Deployment
-      metadata:
-        name: browserless-agent
-      spec:
-        template:
-          spec:
-            initContainers:
-              - name: handback
-                env:
-                  - { name: HANDBACK_UPSTREAM, value: "ws://127.0.0.1:3000/chromium" }
+  # A JSON patch, as a strategic merge would move handback in front of the browser again.
+  - target: { kind: Deployment, name: browserless-agent }
+    patch: |
+      - { op: test, path: /spec/template/spec/initContainers/1/env/0/name, value: HANDBACK_UPSTREAM }
+      - op: replace
+        path: /spec/template/spec/initContainers/1/env/0/value
+        value: ws://127.0.0.1:3000/chromium

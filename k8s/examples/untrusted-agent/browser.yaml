@@ -16,15 +16,16 @@ spec:
       labels:
         app: browser
     spec:
-      # The browser's 20 s below, and after them handback's drain of 20 s.
+      # handback's drain of 20 s, and after it the browser's time to stop.
       terminationGracePeriodSeconds: 60
       automountServiceAccountToken: false
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
         seccompProfile: { type: RuntimeDefault }
-      containers:
+      initContainers:
         - name: chromium
+          restartPolicy: Always
           image: docker.io/chromedp/headless-shell:stable
           # The image's own command opens the debugging port to the network. This keeps it on loopback.
           command: [/headless-shell/headless-shell]
@@ -37,10 +38,6 @@ spec:
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: { drop: [ALL] }
-          # A native sidecar is stopped last, so this is the time that a person has left to finish.
-          lifecycle:
-            preStop:
-              sleep: { seconds: 20 }
 ---
 apiVersion: v1
 kind: Service

@@ -10,18 +10,18 @@ resources:
 components:
   - ../../components/sidecar
 patches:
-  - patch: |
-      apiVersion: apps/v1
-      kind: Deployment
-      metadata:
-        name: browser
-      spec:
-        template:
-          spec:
-            initContainers:
-              - name: handback
-                env:
-                  - { name: HANDBACK_LISTEN, value: "0.0.0.0:9223" }
-                  - name: HANDBACK_AGENT_TOKEN
-                    valueFrom:
-                      secretKeyRef: { name: handback-agent, key: token }
+  # Here handback is the pod's main container, so it drains first and the browser stops last.
+  - target: { kind: Deployment, name: browser }
+    patch: |
+      - { op: add, path: /spec/template/spec/containers, value: [] }
+      - { op: move, from: /spec/template/spec/initContainers/1, path: /spec/template/spec/containers/0 }
+      - { op: remove, path: /spec/template/spec/containers/0/restartPolicy }
+      - op: add
+        path: /spec/template/spec/containers/0/env/-
+        value: { name: HANDBACK_LISTEN, value: "[::]:9223" }
+      - op: add
+        path: /spec/template/spec/containers/0/env/-
+        value:
+          name: HANDBACK_AGENT_TOKEN
+          valueFrom:
+            secretKeyRef: { name: handback-agent, key: token }

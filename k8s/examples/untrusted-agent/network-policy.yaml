@@ -17,4 +17,4 @@ spec:
         - podSelector:
             matchLabels:
               app.kubernetes.io/name: handback-hub
-      ports: [{ port: 9224 }]
+      ports: [{ port: 9226 }]
