@@ -301,10 +301,13 @@ impl Attempts {
             }
             _ => {}
         }
-        if let Some(handle) = step::handle_in(params)
-            && step::is_retried_in_place(method, params)
-        {
-            bans.push((Banned::Element(handle.into()), Duration::ZERO));
+        if let Some(handle) = step::handle_in(params) {
+            if method == "DOM.scrollIntoViewIfNeeded" {
+                // Puppeteer scrolls by script instead, at once.
+                bans.push((Banned::Element(handle.into()), Duration::ZERO));
+            } else if step::is_retried_in_place(params) {
+                bans.push((Banned::Element(handle.into()), TOO_SOON));
+            }
         }
         bans
     }

@@ -12,7 +12,8 @@ use regex::Regex;
 
 /// The marks that are looked for come within this many bytes, however large the arguments are.
 const HEAD: usize = 4096;
-/// Marks Puppeteer's script that sees whether an element stands still.
+/// These mark Puppeteer's scripts that see whether an element is in view, and stands still.
+const OBSERVES: &str = "const observer = new IntersectionObserver(entries";
 const MEASURES: &str = "const rect1 = element.";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -79,7 +80,7 @@ impl Step {
         // The poller that names form controls waits for any element to be enabled.
         if script.contains("Poller, createFunction") && !script.contains("'OPTGROUP'") {
             Self::Lookup(Locator::Puppeteer)
-        } else if ["return poller.result();", MEASURES, "new IntersectionObserver(entries"]
+        } else if ["return poller.result();", MEASURES, OBSERVES]
             .iter()
             .any(|mark| script.contains(mark))
         {
@@ -118,11 +119,18 @@ pub(super) fn is_retried_by_locators(method: &str, params: &str) -> bool {
     }
 }
 
-/// Whether Puppeteer goes on with the same element when this fails: it scrolls by script instead,
-/// or measures again until the element stands still.
-pub(super) fn is_retried_in_place(method: &str, params: &str) -> bool {
-    method == "DOM.scrollIntoViewIfNeeded"
-        || (method == "Runtime.callFunctionOn" && params.contains(MEASURES))
+/// Whether this is one of the checks that Puppeteer repeats on the same handle until they pass: that
+/// the element is visible, in view and still.
+pub(super) fn is_retried_in_place(params: &str) -> bool {
+    let checks = [
+        "PuppeteerUtil.checkVisibility(element",
+        "if (!element.isConnected)",
+        "return element instanceof SVGElement;",
+        "return element.ownerSVGElement;",
+        OBSERVES,
+        MEASURES,
+    ];
+    params.contains("sourceURL=pptr:") && checks.iter().any(|mark| params.contains(mark))
 }
 
 /// The first handle that a command or a reply names.
