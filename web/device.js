@@ -4,6 +4,8 @@ import { byId } from './dom.js';
 /** Under these heights a keyboard is up, and only what typing needs is shown. */
 const CRAMPED_UPRIGHT_PX = 560;
 const CRAMPED_SIDEWAYS_PX = 270;
+/** Under this height a sheet needs all of an upright screen. */
+const TINY_UPRIGHT_PX = 400;
 
 const { classList, style } = document.body;
 
@@ -24,10 +26,17 @@ function fitScreen() {
   style.height = `${height}px`;
   style.top = `${offsetTop}px`;
   const typing = isTouch() && document.activeElement === byId('keys');
-  const limit = width < 560 ? CRAMPED_UPRIGHT_PX : CRAMPED_SIDEWAYS_PX;
-  classList.toggle('cramped', typing && height < limit);
+  const upright = width < 560;
+  const short = height < (upright ? CRAMPED_UPRIGHT_PX : CRAMPED_SIDEWAYS_PX);
+  classList.toggle('cramped', typing && short);
+  classList.toggle('short', upright && short);
+  classList.toggle('tiny', upright ? height < TINY_UPRIGHT_PX : short);
+  if (document.activeElement?.matches('dialog :is(input, textarea)')) {
+    document.activeElement.scrollIntoView({ block: 'nearest' });
+  }
 }
 
+fitScreen();
 visualViewport?.addEventListener('resize', fitScreen);
 visualViewport?.addEventListener('scroll', fitScreen);
 addEventListener('focusin', fitScreen);

@@ -5,11 +5,11 @@
 //   double tap, off any control  zoom in or out
 //   hold                         press the mouse button, and drag from there
 //   swipe from a slider          drag
-//   swipe up or down on a pane   scroll the pane
+//   swipe up or down on a pane   bring the pane's end into view, and then scroll it
 //   any other swipe              pan the picture, and scroll the page once the picture is at its edge
 //   two fingers                  zoom and pan
 
-/** @import { Point } from './messages.js' */
+/** @import { Point, Rect } from './messages.js' */
 
 const SLOP_PX = 8;
 const HOLD_MS = 350;
@@ -37,7 +37,8 @@ export function recogniseGestures(surface) {
   /** A pinch is measured from its start: summed steps would drift, as fingers report in turn. */
   let pinch = { point: origin, scalePerGap: 1 };
   let sideways = false;
-  let onPane = false;
+  /** @type {Rect | undefined} */
+  let pane;
   let speed = { x: 0, y: 0 };
   let movedAt = 0;
   let lastTap = { x: 0, y: 0, at: -Infinity };
@@ -88,7 +89,7 @@ export function recogniseGestures(surface) {
     clearTimeout(holdTimer);
     gesture = 'swipe';
     sideways = Math.abs(client.x - start.x) > Math.abs(client.y - start.y);
-    onPane = !sideways && !!surface.targetAt('panes', origin);
+    pane = sideways ? undefined : surface.targetAt('panes', origin);
     const onHandle = (surface.targetAt('controls', origin)?.width ?? Infinity) <= HANDLE_PX;
     const slides = sideways && (onHandle || !surface.canPanSideways());
     if (slides || surface.targetAt('grabs', origin)) startDrag();
@@ -96,7 +97,7 @@ export function recogniseGestures(surface) {
 
   /** @type {(dx: number, dy: number) => void} */
   function swipe(dx, dy) {
-    const rest = onPane ? { x: 0, y: dy } : surface.pan(dx, dy);
+    const rest = pane ? surface.panAlong(pane, dy) : surface.pan(dx, dy);
     const scale = -surface.pixelScale();
     if (surface.view() !== view) return;
     surface.wheel(origin, sideways ? rest.x / scale : 0, sideways ? 0 : rest.y / scale);

@@ -38,7 +38,10 @@ export type Prompt = { id: number; origin: string } & (
 
 export type QrCode = { text: string; kind: string; open?: string; host?: string };
 export type Tab = { id: string; title: string; origin: string; active: boolean };
-export type Targets = { fields: Field[]; grabs: Rect[]; controls: Rect[]; panes: Rect[] };
+export type Targets = { fields: Field[] } & Record<
+  'grabs' | 'controls' | 'panes' | 'blocks',
+  Rect[]
+>;
 
 /** What handback sends, by `type`. */
 export interface Incoming {

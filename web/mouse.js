@@ -1,5 +1,5 @@
 // A mouse or trackpad on the stage: relayed as it is, but for Ctrl+wheel, which zooms the picture.
-import { pan, pixelScale, stage, toCanvas, toggleZoom, zoomBy } from './zoom.js';
+import { pan, panAlong, pixelScale, stage, toCanvas, toggleZoom, zoomBy } from './zoom.js';
 import { prevent } from './dom.js';
 import { isOnPage, modifiersOf, mouse, remote, wheel } from './pointer.js';
 import { fieldAt, targetAt } from './targets.js';
@@ -73,7 +73,8 @@ stage.addEventListener(
     if (event.ctrlKey)
       return zoomBy(2 ** (-Math.sign(dy) * Math.min(Math.abs(dy) / 60, 0.3)), event);
     const point = toCanvas(event);
-    const rest = targetAt('panes', point) ? { x: -dx, y: -dy } : pan(-dx, -dy);
+    const pane = targetAt('panes', point);
+    const rest = pane ? { ...panAlong(pane, -dy), x: -dx } : pan(-dx, -dy);
     wheel(point, -rest.x / pixelScale(), -rest.y / pixelScale(), modifiersOf(event));
   },
   { passive: false },

@@ -1,5 +1,6 @@
 // Dialogs. They cover the picture but not the clock or the answers, so that a page which asks
-// question after question cannot trap the person. The newest is on top.
+// question after question cannot trap the person. Only a keyboard that leaves no room changes that.
+// The newest is on top.
 import { isTouch } from './device.js';
 import { button, byId, make } from './dom.js';
 

@@ -1,5 +1,6 @@
 // Joins the stage's touch events to gestures.js, and gestures.js to the picture and the remote page.
-import { canPanSideways, pan, pixelScale, place, stage, toCanvas, toggleZoom } from './zoom.js';
+import { canPanSideways, pan, panAlong, pixelScale, place } from './zoom.js';
+import { stage, toCanvas, toggleZoom } from './zoom.js';
 import { byId, prevent } from './dom.js';
 import { stopFraming } from './auto-zoom.js';
 import { recogniseGestures } from './gestures.js';
@@ -10,7 +11,7 @@ import { pointedAt } from './typing.js';
 /** @import { Point } from './messages.js' */
 
 export const surface = {
-  ...{ canPanSideways, pan, pixelScale, place, toCanvas, toggleZoom },
+  ...{ canPanSideways, pan, panAlong, pixelScale, place, toCanvas, toggleZoom },
   ...{ mouse, wheel, pointedAt, targetAt },
   view: () => remote.view(),
   canPress: (/** @type {Point} */ point) => canPoint() && isOnPage(point),

@@ -120,6 +120,21 @@ export function pan(dx, dy) {
 }
 
 /**
+ * Pans up or down, but no further than brings the far end of `pane` into view with some room beyond
+ * it to swipe on. Returns the part of the move that is left for scrolling the pane.
+ * @param {Rect} pane
+ * @param {number} dy
+ * @returns {Point}
+ */
+export function panAlong(pane, dy) {
+  const room = stage.clientHeight / 5;
+  const above = room - (top + pane.y * scale);
+  const below = stage.clientHeight - room - (top + (pane.y + pane.height) * scale);
+  const step = clamp(dy, Math.min(0, below), Math.max(0, above));
+  return { x: 0, y: dy - step + pan(0, step).y };
+}
+
+/**
  * Puts `point` under `client`, at so many screen pixels for each canvas pixel.
  * @param {Point} point
  * @param {Point} client

@@ -73,7 +73,7 @@
     return element;
   }
 
-  /** @param {Element} element */
+  /** @param {Element | Range} element */
   function rectOf(element) {
     const { x, y, width, height } = element.getBoundingClientRect();
     return { x, y, width, height };
@@ -261,6 +261,26 @@
     element !== document.scrollingElement &&
     element.scrollHeight > element.clientHeight + 1;
 
+  /**
+   * What an element gives a person to read or look at: its own text, a picture, or a slider's track.
+   * @param {Element} element @param {Rect} rect @param {CSSStyleDeclaration} style
+   */
+  function contentOf(element, rect, style) {
+    if (isGrab(element, rect, style)) {
+      let track = element.parentElement;
+      while (track && track.clientWidth < 2 * rect.width) track = track.parentElement;
+      return track && rectOf(track);
+    }
+    if ([...element.childNodes].some((node) => node instanceof Text && node.data.trim())) {
+      const range = new Range();
+      range.selectNodeContents(element);
+      return rectOf(range);
+    }
+    const isPicture = element.matches('img, canvas, svg') || style.backgroundImage !== 'none';
+    const isBackdrop = window === top && rect.width > 0.7 * innerWidth;
+    return isPicture && !isBackdrop ? rect : null;
+  }
+
   const surroundings = () => ({
     address: origin === 'null' ? location.href.slice(0, 2048) : origin,
     pan: [visualViewport?.offsetLeft ?? 0, visualViewport?.offsetTop ?? 0],
@@ -290,7 +310,7 @@
 
     survey() {
       /** @type {Record<string, unknown[]>} */
-      const found = { fields: [], grabs: [], controls: [], panes: [], frames: [] };
+      const found = { fields: [], grabs: [], controls: [], panes: [], blocks: [], frames: [] };
       // What is out of view is not entered, but may hold something fixed that must not be missed.
       /** @type {Set<any>} */
       const queue = new Set([...document.children, ...document.querySelectorAll(ESSENTIAL)]);
@@ -319,6 +339,8 @@
         else if (isGrab(element, rect, style)) found.grabs.push(rect);
         else if (isControl(element, style)) found.controls.push(rect);
         if (isPane(element, style)) found.panes.push(rect);
+        const content = style && contentOf(element, rect, style);
+        if (content) found.blocks.push(content);
       }
       const page = document.scrollingElement;
       if (window !== top && page && page.scrollHeight > innerHeight + 1) {

@@ -334,6 +334,12 @@ class Person {
     await this.page.keyboard.press(key);
   }
 
+  /** Saves the screen in the folder that SCREENSHOTS names, if it is set, to be looked at. */
+  async screenshot(name) {
+    const folder = process.env.SCREENSHOTS;
+    if (folder) await this.page.screenshot({ path: `${folder}/${name.replace(/\W+/g, '-')}.png` });
+  }
+
   /** Waits for a last screen, and returns its heading. */
   ended() {
     return this.page.locator('#screen:visible h1').innerText();

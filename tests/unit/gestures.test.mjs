@@ -37,6 +37,7 @@ function setUp(t, { under = {}, room = Infinity, ...rest } = {}) {
       if (share) log.push(`pan ${dx * share},${dy * share}`);
       return { x: dx * (1 - share), y: dy * (1 - share) };
     },
+    panAlong: (_, dy) => (log.push('along'), { x: 0, y: dy / 2 }),
     ...rest,
   };
   const gestures = recogniseGestures(surface);
@@ -170,11 +171,11 @@ test('a swipe pans the picture to its edge, and then scrolls the page', (t) => {
   assert.deepEqual(did(), ['pan 0,-25', 'wheel 0,37.5']);
 });
 
-test('a swipe on a pane scrolls it', (t) => {
+test('a swipe on a pane scrolls it by what is left after showing its end', (t) => {
   const { down, move, did } = setUp(t, { under: { panes: BOX } });
   down(100, 300);
   move(100, 200);
-  assert.deepEqual(did(), ['wheel 0,50']);
+  assert.deepEqual(did(), ['along', 'wheel 0,25']);
 });
 
 test('a flick goes on, slows down and stops', (t) => {
