@@ -52,7 +52,11 @@ impl InputDevices {
 
     /// Moves to a tab, letting go of the one before.
     pub fn reach(&mut self, page: &Session) {
-        if self.page.as_ref().is_some_and(|old| old.id() != page.id()) {
+        if let Some(old) = self.page.as_ref().filter(|old| old.id() != page.id()) {
+            // What was down when a connection broke is still down in the page.
+            if !old.is_connected() {
+                self.page = Some(page.clone());
+            }
             drop(self.release());
         }
         self.page = Some(page.clone());

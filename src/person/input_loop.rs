@@ -26,6 +26,7 @@ use super::{
 };
 use crate::{
     page::probe::Worlds,
+    relay::Passenger,
     viewer::{Field, Input, Mouse, MouseAction, MouseButton, PageRect, Targets, ToViewer},
 };
 
@@ -104,6 +105,7 @@ pub(super) struct InputLoop {
 pub(super) struct Cues {
     pub frame_tree: watch::Receiver<FrameTree>,
     pub file_choosers: mpsc::Receiver<FileChooser>,
+    pub passenger: Passenger,
 }
 
 enum NextWork {
@@ -131,8 +133,8 @@ impl InputLoop {
         }
     }
 
-    /// Runs until it is dropped.
-    pub async fn run(&mut self, inbox: &mut Inbox, mut cues: Cues) -> std::convert::Infallible {
+    /// Returns between two inputs, with no dialog open, once the connection is to be left.
+    pub async fn run(&mut self, inbox: &mut Inbox, cues: &mut Cues) {
         let mut document = None;
         loop {
             let frame_tree = cues.frame_tree.borrow_and_update().clone();
@@ -146,13 +148,14 @@ impl InputLoop {
             }
             let handle = self.handle.clone();
             let next = tokio::select! {
-                biased;
-                Ok(()) = cues.frame_tree.changed() => continue,
-                () = handle.reseated.notified() => NextWork::Reseated,
-                Some(chooser) = cues.file_choosers.recv() => NextWork::FileChooser(chooser),
-                job = inbox.next() => NextWork::Job(job),
-                () = self.look(&frame_tree) => NextWork::Looked,
-            };
+                            biased;
+                            Ok(()) = cues.frame_tree.changed() => continue,
+            () = cues.passenger.must_move() => return,
+                            () = handle.reseated.notified() => NextWork::Reseated,
+                            Some(chooser) = cues.file_choosers.recv() => NextWork::FileChooser(chooser),
+                            job = inbox.next() => NextWork::Job(job),
+                            () = self.look(&frame_tree) => NextWork::Looked,
+                        };
             let mut latest = cues.frame_tree.clone();
             let interrupted = latest.wait_for(|now| now.blocked || now.top != frame_tree.top);
             tokio::select! {

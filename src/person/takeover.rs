@@ -4,6 +4,7 @@
 //! nothing, and the way out of both passes through this loop.
 
 mod events;
+mod moving;
 
 use std::{collections::HashSet, time::Duration};
 
@@ -21,6 +22,7 @@ use tokio::{
     time::{Instant, sleep_until, timeout_at},
 };
 
+use self::moving::drive;
 use super::{
     Exit, ViewerHandle,
     dialogs::Dialogs,
@@ -108,7 +110,7 @@ impl Takeover {
     }
 
     pub async fn run(&mut self, mut attachment: Attachment) -> Exit {
-        let handle = self.handle.clone();
+        let (handle, passenger) = (self.handle.clone(), attachment.page.passenger());
         let targets = tokio::select! {
             targets = self.find_opened_tabs(&attachment) => targets,
             // Nothing has been changed yet, but what the raiser asked for is still owed.
@@ -123,8 +125,11 @@ impl Takeover {
             file_choosers,
         );
         attached.returning_to = self.active.take();
-        let cues =
-            Cues { frame_tree: attached.frame_tree.subscribe(), file_choosers: file_chooser_queue };
+        let mut cues = Cues {
+            frame_tree: attached.frame_tree.subscribe(),
+            file_choosers: file_chooser_queue,
+            passenger,
+        };
 
         let following = async {
             loop {
@@ -151,7 +156,7 @@ impl Takeover {
             biased;
             () = handle.brief.handoff.ended() => None,
             exit = following => Some(exit),
-            never = self.input_loop.run(&mut self.inbox, cues) => match never {},
+            () = drive(&mut self.input_loop, &mut self.inbox, &mut cues, &handle) => Some(Exit::ConnectionLost),
         };
 
         handle.set_picture_tab(None);

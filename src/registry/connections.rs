@@ -1,6 +1,9 @@
 //! The open connections to browsers: agents', and those that handback dials when there is none.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Instant,
+};
 
 use chromiumoxide_cdp::cdp::browser_protocol::target::GetTargetInfoParams;
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
@@ -36,6 +39,8 @@ pub struct Connection {
     pub opened: Instant,
     /// `None` for one of handback's own.
     pub agent: Option<AgentInfo>,
+    /// Our own connection to the same browser, dialled when the agent stopped reading.
+    stand_in: OnceLock<ConnectionLease>,
 }
 
 /// What an agent said of itself when it connected.
@@ -59,9 +64,17 @@ impl From<Arc<Connection>> for ConnectionLease {
 }
 
 impl Connection {
+    /// The way to its browser for our own commands.
+    pub fn our_relay(&self) -> &RelayHandle {
+        match self.stand_in.get() {
+            Some(own) if self.relay.carrier.should_avoid() => &own.connection.relay,
+            _ => &self.relay,
+        }
+    }
+
     pub async fn describe(&self, target: &TargetId) -> Result<TargetInfo, CdpError> {
         let described =
-            self.relay.root().call(GetTargetInfoParams { target_id: Some(target.clone()) });
+            self.our_relay().root().call(GetTargetInfoParams { target_id: Some(target.clone()) });
         described.await.map(|TargetInfoReply { target_info }| target_info)
     }
 }
@@ -77,14 +90,24 @@ impl Registry {
         arrival: BoxFuture<'static, Option<Arrival>>,
     ) -> Arc<Connection> {
         let ((relay, controls), id, opened) = (RelayHandle::new(), super::new_id(), Instant::now());
-        let connection = Arc::new(Connection { id, relay, address, headers, opened, agent });
+        if !address.joins_running_browser() {
+            relay.carrier.mark_irreplaceable();
+        }
+        let stand_in = OnceLock::new();
+        let connection =
+            Arc::new(Connection { id, relay, address, headers, opened, agent, stand_in });
         let (relay, shields) = (connection.relay.clone(), self.secrets.shields.subscribe());
-        let router =
-            Router::new(relay, &connection.address, client(&connection), shields, &self.limits);
+        let router = Router::new(
+            relay.clone(),
+            &connection.address,
+            client(&connection),
+            shields,
+            &self.limits,
+        );
         let registration = self.register(connection.clone());
         let limits = self.limits.clone();
         self.tasks.spawn(async move {
-            let closing = pump::run(router, controls, socket, arrival, &limits).await;
+            let closing = pump::run(router, (relay, controls), socket, arrival, &limits).await;
             drop(registration);
             closing.await;
         });
@@ -160,6 +183,21 @@ impl Registry {
         }
         let socket = self.upstream.open(address, headers, pump::config(&self.limits)).await.ok()?;
         Some(self.own((socket, address.clone()), headers.clone()))
+    }
+
+    /// Dials a stand-in for each agent that has stopped reading.
+    pub(super) async fn bypass_stalled_agents(self: &Arc<Self>) {
+        let bypass = async |one: Arc<Connection>| {
+            one.relay.carrier.decided().await;
+            if !one.relay.carrier.should_avoid() || one.stand_in.get().is_some() {
+                return;
+            }
+            match self.dial_again(&one).await {
+                Some(own) => drop(one.stand_in.set(own)),
+                None => one.relay.carrier.mark_irreplaceable(),
+            }
+        };
+        futures_util::future::join_all(self.agents().into_iter().map(bypass)).await;
     }
 
     fn own(

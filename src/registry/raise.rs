@@ -106,7 +106,8 @@ impl Registry {
         if let Some(warning) = &handoff.warning {
             tracing::warn!(handoff = %handoff.id, "{warning}");
         }
-        let serve = self.clone().serve(handoff.clone(), person, tab);
+        // Boxed, as the task copies it from frame to frame, which can overflow a debug build's stack.
+        let serve = Box::pin(self.clone().serve(handoff.clone(), person, tab));
         let registry = self.clone();
         let task = HandoffTask { registry, link, controls, connection: connection.clone(), asked };
         self.tasks.spawn(task.run(events, unsettled, replaced, serve));

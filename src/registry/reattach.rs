@@ -24,10 +24,12 @@ impl Registry {
     ) -> Option<(Attachment, ConnectionLease)> {
         let attempts = async {
             loop {
+                self.bypass_stalled_agents().await;
                 let lease = self.connection_to(tab, known).await?;
-                match lease.connection.relay.attach(tab).await {
+                let relay = lease.connection.our_relay().clone();
+                match relay.attach(tab).await {
                     Ok(attachment) => return Some((attachment, lease)),
-                    Err(_) if lease.connection.relay.is_open() => return None,
+                    Err(_) if relay.is_open() => return None,
                     Err(_) => {}
                 }
             }

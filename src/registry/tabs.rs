@@ -77,6 +77,7 @@ impl Registry {
         from: &TabHint,
         choice: &TabChoice,
     ) -> Result<FoundTab, SearchError> {
+        self.bypass_stalled_agents().await;
         let mut dialled = None;
         if from.connection.is_none() && self.agents().is_empty() {
             dialled = Some(self.dial().await?);
@@ -113,7 +114,7 @@ impl Registry {
                 "no agent is connected, and this upstream gives each connection a new, empty browser",
             ).into());
         }
-        let attachment = connection.relay.attach(&info.target_id).await?;
+        let attachment = connection.our_relay().attach(&info.target_id).await?;
         Ok(FoundTab {
             attachment,
             context,
@@ -198,7 +199,7 @@ async fn browsers(connections: Vec<Arc<Connection>>) -> Result<Vec<Browser>, Sea
         target_infos: Vec<TargetInfo>,
     }
     let ask = |one: &Arc<Connection>| {
-        one.relay.root().call::<TargetsReply, _>(GetTargetsParams::default())
+        one.our_relay().root().call::<TargetsReply, _>(GetTargetsParams::default())
     };
     let answers = join_all(connections.iter().map(ask)).await;
     let (mut browsers, is_alone) = (Vec::<Browser>::new(), connections.len() == 1);

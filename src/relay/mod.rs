@@ -6,6 +6,7 @@
 
 pub mod agent_hooks;
 mod browser_use;
+mod carrier;
 mod mux;
 mod outbox;
 mod peer;
@@ -20,7 +21,9 @@ use std::{
 };
 
 use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
 
+pub use self::carrier::{Carrier, Passenger};
 pub use self::session::{Attachment, Call, CdpError, Event, Session};
 use crate::{
     cdp::TargetId,
@@ -85,12 +88,16 @@ pub struct AgentPrompt {
 pub struct RelayHandle {
     controls: mpsc::UnboundedSender<Control>,
     loss: Arc<OnceLock<String>>,
+    /// The agent has gone, though the socket to the browser may linger.
+    ended: CancellationToken,
+    pub carrier: Carrier,
 }
 
 impl RelayHandle {
     pub fn new() -> (Self, mpsc::UnboundedReceiver<Control>) {
         let (controls, inbox) = mpsc::unbounded_channel();
-        (Self { controls, loss: Arc::default() }, inbox)
+        let (loss, ended, carrier) = Default::default();
+        (Self { controls, loss, ended, carrier }, inbox)
     }
 
     pub fn root(&self) -> Session {
@@ -107,7 +114,7 @@ impl RelayHandle {
     }
 
     pub fn is_open(&self) -> bool {
-        self.loss().is_none() && !self.controls.is_closed()
+        self.loss().is_none() && !self.ended.is_cancelled() && !self.controls.is_closed()
     }
 
     /// A sentence on what happened, if it was the browser's side that failed.
@@ -116,6 +123,6 @@ impl RelayHandle {
     }
 
     pub async fn closed(&self) {
-        self.controls.closed().await;
+        self.ended.run_until_cancelled(self.controls.closed()).await;
     }
 }

@@ -26,7 +26,8 @@ use tokio_tungstenite::tungstenite::{
 
 pub use super::peer::{agent_config, config};
 use super::{
-    Control,
+    Control, RelayHandle,
+    carrier::Reading,
     outbox::Outbox,
     peer::{End, Peer},
     router::Router,
@@ -60,7 +61,7 @@ fn closing(code: CloseCode, reason: &str) -> Option<CloseFrame> {
 /// Returns what is left to do: telling both peers, which may take a moment.
 pub async fn run(
     router: Router,
-    controls: mpsc::UnboundedReceiver<Control>,
+    (relay, controls): (RelayHandle, mpsc::UnboundedReceiver<Control>),
     browser: ClientSocket,
     arrival: BoxFuture<'static, Option<Arrival>>,
     limits: &Limits,
@@ -68,6 +69,8 @@ pub async fn run(
     let now = Instant::now();
     let mut pump = Pump {
         router,
+        relay,
+        reading: Reading::Level,
         controls,
         browser: Some(Peer::new(browser, &METRICS.from_browser)),
         agent: None,
@@ -80,21 +83,34 @@ pub async fn run(
         patience: limits.browser_timeout,
     };
     let (for_agent, for_browser) = poll_fn(|cx| pump.poll(cx)).await;
-    let Pump { mut router, controls, browser, agent, arrival, .. } = pump;
-    let (to_agent, to_browser) =
-        (std::mem::take(&mut router.to_agent), std::mem::take(&mut router.to_browser));
-    drop((router, controls));
+    pump.relay.ended.cancel();
+    let (agent, arrival) = (pump.agent.take(), pump.arrival.take());
+    let to_agent = std::mem::take(&mut pump.router.to_agent);
+    // `Away` is for an agent that was sent away.
+    let has_left =
+        agent.is_some() && for_agent.as_ref().is_none_or(|frame| frame.code != CloseCode::Away);
+    let browser = async move {
+        if has_left && pump.browser.is_some() {
+            pump.linger().await;
+        }
+        let Pump { mut router, controls, browser, .. } = pump;
+        let to_browser = std::mem::take(&mut router.to_browser);
+        drop((router, controls));
+        OptionFuture::from(browser.map(|peer| peer.close(to_browser, for_browser))).await
+    };
     let agent = async {
         // An agent whose upgrade is still under way may already have been told that it is connected.
         let late = async { timeout(LINGER, arrival?).await.ok()? };
         let agent = agent.or(late.await.map(|late| Peer::new(late.socket, &METRICS.from_agent)));
         OptionFuture::from(agent.map(|peer| peer.close(to_agent, for_agent))).await
     };
-    join(agent, OptionFuture::from(browser.map(|peer| peer.close(to_browser, for_browser))))
+    join(browser, agent)
 }
 
 struct Pump {
     router: Router,
+    relay: RelayHandle,
+    reading: Reading,
     controls: mpsc::UnboundedReceiver<Control>,
     browser: Option<Peer<ClientStream>>,
     agent: Option<Peer<ServerStream>>,
@@ -120,6 +136,29 @@ impl Pump {
                 Ok(false) => return Poll::Pending,
                 Err(closing) => return Poll::Ready(closing),
             }
+        }
+    }
+
+    /// Serves our own sessions without the agent, until the takeovers have moved off.
+    async fn linger(&mut self) {
+        let carrier = self.relay.carrier.clone();
+        carrier.mark_left();
+        self.reading = Reading::Level;
+        tokio::select! {
+            biased;
+            _ = poll_fn(|cx| self.poll(cx)) => {}
+            () = carrier.emptied() => {}
+        }
+    }
+
+    fn follow_reading(&mut self) {
+        let reading = match self.router.to_agent.bytes() {
+            ..WINDOW => Reading::Level,
+            waiting if waiting >= self.spare => Reading::Jammed,
+            _ => self.reading.still_behind(Instant::now()),
+        };
+        if std::mem::replace(&mut self.reading, reading) != reading {
+            self.relay.carrier.set_reading(reading);
         }
     }
 
@@ -149,6 +188,9 @@ impl Pump {
         });
         if let Some(agent) = &mut self.agent {
             agent.write(cx, &mut self.router.to_agent).map_err(agent_ended)?;
+            self.follow_reading();
+        } else if self.arrival.is_none() {
+            self.router.to_agent = Outbox::default();
         }
         if let Some((frame, latest)) = &self.farewell
             && (!self.router.owes_answers() || *latest <= Instant::now())
@@ -213,7 +255,8 @@ impl Pump {
 
     fn next_deadline(&self) -> Instant {
         let farewell = self.farewell.as_ref().map(|(_, latest)| *latest);
-        [self.router.next_deadline(), farewell]
+
+        [self.router.next_deadline(), farewell, self.reading.deadline()]
             .into_iter()
             .flatten()
             .fold(self.next_ping, Instant::min)

@@ -8,7 +8,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Control, RelayHandle};
+use super::{Control, Passenger, RelayHandle};
 use crate::{
     cdp::{
         self, SessionId, TargetId,
@@ -70,6 +70,15 @@ impl Session {
     /// The flat session's id, or `""` for the root.
     pub fn id(&self) -> &str {
         &self.id
+    }
+
+    /// Whether its connection is open, and its agent, if it has one, still there.
+    pub fn is_connected(&self) -> bool {
+        self.relay.is_open()
+    }
+
+    pub fn passenger(&self) -> Passenger {
+        self.relay.carrier.passenger()
     }
 
     /// Another session on the same connection.
