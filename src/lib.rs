@@ -23,6 +23,7 @@ pub mod person;
 pub mod public_url;
 pub mod registry;
 pub mod relay;
+pub mod routing;
 pub mod sidecar;
 pub mod stream;
 pub mod telemetry;

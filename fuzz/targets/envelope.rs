@@ -1,62 +1,81 @@
-//! Each line is a message for a paused pause filter: from the agent if it is a command, and also from the
-//! browser. The quick look at a message must agree with a real parse of it.
+//! The input is used twice. Its bytes are steps of the router's model, which checks that each command
+//! is answered once and that nothing of ours reaches the agent. And each line is a message for a paused
+//! router, from the browser and from the agent; the quick look at it must agree with a real parse.
 #![no_main]
 
-use std::{sync::LazyLock, time::Instant};
+#[path = "../../src/routing/tests/model.rs"]
+mod model;
+
+use std::{
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
 
 use handback::{
-    cdp::{client::Client, envelope::{self, Command, Message, MessageKind}},
+    cdp::{
+        SessionId, TargetId,
+        client::Client,
+        envelope::{self, Command, Message, MessageKind},
+        sessions::Sessions,
+    },
     handoff::{
         HandoffId, Outcome,
-        pause::{Action, PauseFilter, Release, Scope, TargetLocation, Verdict},
+        filter::{Action, Clock, Filter, Verdict},
+        pause::{Release, Scope, TargetLocation},
     },
     limits::Limits,
+    routing::{Call, Output, Router},
 };
 use serde_json::Value;
 
 static LIMITS: LazyLock<Limits> = LazyLock::new(Limits::default);
 
-libfuzzer_sys::fuzz_target!(|text: &str| {
-    let (mut filter, now, id) =
-        (PauseFilter::new(None, Client::new(None), &LIMITS), Instant::now(), HandoffId("h".into()));
-    let (context, tab) = ("C".to_owned().into(), "T".to_owned().into());
-    let scope = Scope {
-        id: id.clone(),
-        context,
-        is_default_context: true,
-        tab,
-        window: None,
-        takeover: true,
-    };
-    filter.pause(scope, false, false, now);
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let (now, id) = (Instant::now(), HandoffId("h".into()));
+    model::run(&bytes[..bytes.len().min(900)], &LIMITS, now);
+
+    let Ok(text) = str::from_utf8(bytes) else { return };
+    let shield = Box::<model::Rewriter>::default();
+    let mut router = Router::new(Sessions::default(), Client::new(None), shield, &LIMITS);
+    router.pause(model::scope(id.clone(), "A"), false, false, now);
     let mut unanswered = 0;
-    for line in text.lines() {
-        let _ = filter.browser_sent(&Message::peek(line), || now);
+    for line in text.lines().filter(|line| !line.contains("SECRET") && !is_ours(line)) {
+        let _ = router.browser_sent(line, &|| now);
         if let Ok(command) = Command::parse(line) {
-            unanswered += usize::from(filter.agent_sent(&command, line, now) == Verdict::Taken);
+            let verdict = router.agent_sent(Some(&command), line, now);
+            unanswered += usize::from(verdict == Verdict::Taken);
             survives_rewriting(&command);
         }
-        unanswered -= answers(&mut filter, now);
+        unanswered -= answers(&mut router, now);
     }
     let outcome = Outcome::Resolved;
-    filter.release(
+    router.release(
         &Release { id, outcome, resume: true, touched: true, restore_emulation: true },
-        now,
+        now + Duration::from_secs(1),
     );
-    assert_eq!(answers(&mut filter, now), unanswered);
+    assert_eq!(answers(&mut router, now + Duration::from_secs(1)), unanswered);
 });
 
-fn answers(filter: &mut PauseFilter, now: Instant) -> usize {
+/// Counts the agent's commands that are sent or answered. Ours have ids near `i32::MIN`.
+fn answers(router: &mut Router<(), ()>, now: Instant) -> usize {
     let mut answers = 0;
-    while let Some(action) = filter.next_action() {
-        match action {
-            Action::Locate(target) => filter.located(target, TargetLocation::Anywhere, now),
-            Action::ToBrowser(_) => answers += 1,
-            Action::ToAgent(text) => answers += usize::from(text.starts_with(r#"{"id""#)),
+    while let Some(output) = router.next_output(&|| now) {
+        match output {
+            Output::Action(Action::Locate(target)) => {
+                router.located(target, TargetLocation::Anywhere, now)
+            }
+            Output::Action(Action::ToBrowser(text)) => answers += usize::from(!is_ours(&text)),
+            Output::Action(Action::ToAgent(text)) => {
+                answers += usize::from(text.starts_with(r#"{"id""#))
+            }
             _ => {}
         }
     }
     answers
+}
+
+fn is_ours(command: &str) -> bool {
+    command.starts_with(r#"{"id":-214"#)
 }
 
 fn survives_rewriting(command: &Command) {

@@ -4,6 +4,7 @@
 pub mod class;
 pub mod client;
 pub mod envelope;
+pub mod sessions;
 pub mod targets;
 
 pub use chromiumoxide_cdp::cdp::browser_protocol::browser::BrowserContextId as ContextId;

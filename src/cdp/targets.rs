@@ -1,6 +1,4 @@
-//! What one connection has learned of the browser's targets and of the agent's sessions.
-
-use std::collections::HashMap;
+//! What the browser says of its targets and sessions, as far as handback reads it.
 
 use serde::Deserialize;
 
@@ -69,81 +67,4 @@ pub struct Contexts {
     /// Those that were created, and so not the default one.
     pub browser_context_ids: Vec<ContextId>,
     pub default_browser_context_id: Option<ContextId>,
-}
-
-/// One of the agent's sessions, with whatever its owner keeps about it.
-#[derive(Debug)]
-pub struct Node<T> {
-    pub target: TargetId,
-    pub kind: String,
-    /// `None` for the browser target.
-    pub context: Option<ContextId>,
-    parent: String,
-    pub state: T,
-}
-
-/// The agent's sessions by id. Detaching one silently ends those attached through it.
-#[derive(Debug)]
-pub struct Sessions<T>(HashMap<String, Node<T>>);
-
-impl<T> Default for Sessions<T> {
-    fn default() -> Self {
-        Self(HashMap::new())
-    }
-}
-
-impl<T> Sessions<T> {
-    pub fn insert(&mut self, id: &str, parent: &str, info: TargetInfo, state: T) {
-        let TargetInfo { target_id: target, kind, browser_context_id: context, .. } = info;
-        self.0.insert(id.into(), Node { target, kind, context, parent: parent.into(), state });
-    }
-
-    /// Returns the ids of the session and of all below it.
-    pub fn remove(&mut self, id: &str) -> Vec<String> {
-        let mut gone = vec![id.to_owned()];
-        let mut next = 0;
-        while let Some(parent) = gone.get(next).cloned() {
-            self.0.remove(&parent);
-            gone.extend(self.0.extract_if(|_, node| node.parent == parent).map(|(id, _)| id));
-            next += 1;
-        }
-        gone
-    }
-
-    pub fn get(&self, id: &str) -> Option<&Node<T>> {
-        self.0.get(id)
-    }
-
-    pub fn get_mut(&mut self, id: &str) -> Option<&mut Node<T>> {
-        self.0.get_mut(id)
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (&String, &Node<T>)> {
-        self.0.iter()
-    }
-
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = (&String, &mut Node<T>)> {
-        self.0.iter_mut()
-    }
-
-    pub fn in_context(
-        &mut self,
-        context: &ContextId,
-    ) -> impl Iterator<Item = (&String, &mut Node<T>)> {
-        self.iter_mut().filter(move |(_, node)| node.context.as_ref() == Some(context))
-    }
-
-    pub fn on_target(&self, target: &TargetId) -> Option<&Node<T>> {
-        self.0.values().find(|node| node.target == *target)
-    }
-
-    /// The tab that a session belongs to: its own page, or the page above a frame or a worker.
-    pub fn page_of(&self, id: &str) -> Option<&TargetId> {
-        let chain = std::iter::successors(self.0.get(id), |node| self.0.get(&node.parent));
-        chain.take(self.0.len()).find(|node| node.kind == "page").map(|node| &node.target)
-    }
 }

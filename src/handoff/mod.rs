@@ -2,6 +2,7 @@
 
 pub mod admission;
 pub mod field;
+pub mod filter;
 pub mod life;
 pub mod options;
 pub mod pause;

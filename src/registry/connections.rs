@@ -23,8 +23,8 @@ use crate::{
     relay::{
         CdpError, Control, RelayHandle, Role,
         agent_hooks::AgentHooks,
+        dispatcher::Dispatcher,
         pump::{self, Arrival},
-        router::Router,
     },
     telemetry::METRICS,
     upstream::{Address, UpstreamRequest},
@@ -97,7 +97,7 @@ impl Registry {
         let connection =
             Arc::new(Connection { id, relay, address, headers, opened, agent, stand_in });
         let (relay, shields) = (connection.relay.clone(), self.secrets.shields.subscribe());
-        let router = Router::new(
+        let dispatcher = Dispatcher::new(
             relay.clone(),
             &connection.address,
             client(&connection),
@@ -107,7 +107,7 @@ impl Registry {
         let registration = self.register(connection.clone());
         let limits = self.limits.clone();
         self.tasks.spawn(async move {
-            let closing = pump::run(router, (relay, controls), socket, arrival, &limits).await;
+            let closing = pump::run(dispatcher, (relay, controls), socket, arrival, &limits).await;
             drop(registration);
             closing.await;
         });

@@ -3,8 +3,8 @@
 use futures_util::future::BoxFuture;
 
 use crate::{
-    cdp::{TargetId, envelope::Command},
-    handoff::{HandoffId, pause::PauseFilter},
+    cdp::{TargetId, envelope::Command, sessions::Sessions},
+    handoff::HandoffId,
 };
 
 /// Answers the commands that are handback's own.
@@ -15,14 +15,14 @@ pub trait SentinelHandler: Send {
 
 /// What the connection knows about a sentinel's sender.
 pub struct CommandContext<'a> {
-    pub(super) filter: &'a PauseFilter,
+    pub(super) sessions: &'a Sessions,
     /// The handoff that this connection raised last.
     pub latest: Option<&'a HandoffId>,
 }
 
 impl CommandContext<'_> {
     pub fn page_of(&self, session: &str) -> Option<TargetId> {
-        self.filter.page_of(session).cloned()
+        self.sessions.page_of(session).cloned()
     }
 }
 

@@ -1,18 +1,16 @@
 //! One connection to a browser: the relay that carries an agent's traffic, and the handle through
 //! which handback sends its own commands on it and pauses it.
 //!
-//! The connection's task owns all of its state. Everything else reaches it by sending an [`Control`],
+//! The connection's task owns all of its state. Everything else reaches it by sending a [`Control`],
 //! so relaying takes no lock and crosses no channel.
 
 pub mod agent_hooks;
-mod browser_use;
 mod carrier;
-mod mux;
+pub mod dispatcher;
 mod outbox;
 mod peer;
 pub mod pump;
 mod redactor;
-pub mod router;
 mod session;
 
 use std::{
@@ -24,9 +22,10 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 pub use self::carrier::{Carrier, Passenger};
-pub use self::session::{Attachment, Call, CdpError, Event, Session};
+pub use self::session::{Attachment, Call, Session};
+pub use crate::routing::{CdpError, Event};
 use crate::{
-    cdp::TargetId,
+    cdp::{SessionId, TargetId},
     handoff::{
         pause::{Release, Scope},
         tally::Tally,
@@ -101,7 +100,7 @@ impl RelayHandle {
     }
 
     pub fn root(&self) -> Session {
-        Session::new(self.clone(), String::new())
+        Session::new(self.clone(), SessionId::default())
     }
 
     pub async fn attach(&self, tab: &TargetId) -> Result<Attachment, CdpError> {

@@ -28,9 +28,9 @@ pub use super::peer::{agent_config, config};
 use super::{
     Control, RelayHandle,
     carrier::Reading,
+    dispatcher::Dispatcher,
     outbox::Outbox,
     peer::{End, Peer},
-    router::Router,
 };
 use crate::{
     limits::Limits,
@@ -60,7 +60,7 @@ fn closing(code: CloseCode, reason: &str) -> Option<CloseFrame> {
 ///
 /// Returns what is left to do: telling both peers, which may take a moment.
 pub async fn run(
-    router: Router,
+    dispatcher: Dispatcher,
     (relay, controls): (RelayHandle, mpsc::UnboundedReceiver<Control>),
     browser: ClientSocket,
     arrival: BoxFuture<'static, Option<Arrival>>,
@@ -68,7 +68,7 @@ pub async fn run(
 ) -> impl Future + use<> {
     let now = Instant::now();
     let mut pump = Pump {
-        router,
+        dispatcher,
         relay,
         reading: Reading::Level,
         controls,
@@ -85,7 +85,7 @@ pub async fn run(
     let (for_agent, for_browser) = poll_fn(|cx| pump.poll(cx)).await;
     pump.relay.ended.cancel();
     let (agent, arrival) = (pump.agent.take(), pump.arrival.take());
-    let to_agent = std::mem::take(&mut pump.router.to_agent);
+    let to_agent = std::mem::take(&mut pump.dispatcher.to_agent);
     // `Away` is for an agent that was sent away.
     let has_left =
         agent.is_some() && for_agent.as_ref().is_none_or(|frame| frame.code != CloseCode::Away);
@@ -93,9 +93,9 @@ pub async fn run(
         if has_left && pump.browser.is_some() {
             pump.linger().await;
         }
-        let Pump { mut router, controls, browser, .. } = pump;
-        let to_browser = std::mem::take(&mut router.to_browser);
-        drop((router, controls));
+        let Pump { mut dispatcher, controls, browser, .. } = pump;
+        let to_browser = std::mem::take(&mut dispatcher.to_browser);
+        drop((dispatcher, controls));
         OptionFuture::from(browser.map(|peer| peer.close(to_browser, for_browser))).await
     };
     let agent = async {
@@ -108,7 +108,7 @@ pub async fn run(
 }
 
 struct Pump {
-    router: Router,
+    dispatcher: Dispatcher,
     relay: RelayHandle,
     reading: Reading,
     controls: mpsc::UnboundedReceiver<Control>,
@@ -152,7 +152,7 @@ impl Pump {
     }
 
     fn follow_reading(&mut self) {
-        let reading = match self.router.to_agent.bytes() {
+        let reading = match self.dispatcher.to_agent.bytes() {
             ..WINDOW => Reading::Level,
             waiting if waiting >= self.spare => Reading::Jammed,
             _ => self.reading.still_behind(Instant::now()),
@@ -166,8 +166,8 @@ impl Pump {
     fn pass(&mut self, cx: &mut Context) -> Result<bool, Closing> {
         let mut again = self.poll_timer(cx);
         while let Poll::Ready(Some(control)) = self.controls.poll_recv(cx) {
-            if let Some(reason) = self.router.handle_control(control) {
-                while self.router.poll_tasks(cx) {}
+            if let Some(reason) = self.dispatcher.handle_control(control) {
+                while self.dispatcher.poll_tasks(cx) {}
                 return Err((closing(CloseCode::Away, reason), None));
             }
         }
@@ -176,10 +176,10 @@ impl Pump {
         {
             self.arrival = None;
             let Arrival { socket, later } = arrival.ok_or((None, None))?;
-            later.into_iter().for_each(|later| self.router.send_later(later));
+            later.into_iter().for_each(|later| self.dispatcher.send_later(later));
             self.agent = Some(Peer::new(socket, &METRICS.from_agent));
         }
-        again |= self.router.poll_tasks(cx);
+        again |= self.dispatcher.poll_tasks(cx);
         let agent_waits = self.read_agent(cx, &mut again).map_err(agent_ended)?;
         let browser_waits = self.serve_browser(cx).unwrap_or_else(|end| {
             self.browser_ended(end);
@@ -187,13 +187,13 @@ impl Pump {
             false
         });
         if let Some(agent) = &mut self.agent {
-            agent.write(cx, &mut self.router.to_agent).map_err(agent_ended)?;
+            agent.write(cx, &mut self.dispatcher.to_agent).map_err(agent_ended)?;
             self.follow_reading();
         } else if self.arrival.is_none() {
-            self.router.to_agent = Outbox::default();
+            self.dispatcher.to_agent = Outbox::default();
         }
         if let Some((frame, latest)) = &self.farewell
-            && (!self.router.owes_answers() || *latest <= Instant::now())
+            && (!self.dispatcher.owes_answers() || *latest <= Instant::now())
         {
             return Err((frame.clone(), None));
         }
@@ -204,15 +204,15 @@ impl Pump {
     }
 
     fn may_read_agent(&self) -> bool {
-        let Router { to_agent, to_browser, .. } = &self.router;
-        self.router.is_ready()
+        let Dispatcher { to_agent, to_browser, .. } = &self.dispatcher;
+        self.dispatcher.is_ready()
             && to_browser.bytes() < WINDOW
             && to_agent.bytes() < self.spare.max(WINDOW)
     }
 
     fn may_read_browser(&self) -> bool {
-        let room = if self.router.carries_ours() { self.spare.max(WINDOW) } else { WINDOW };
-        self.router.to_agent.bytes() < room
+        let room = if self.dispatcher.carries_ours() { self.spare.max(WINDOW) } else { WINDOW };
+        self.dispatcher.to_agent.bytes() < room
     }
 
     /// Returns whether reading stopped for want of room, and so has not registered for a wake-up.
@@ -222,30 +222,30 @@ impl Pump {
             let Poll::Ready(message) = agent.poll_read(cx) else {
                 return Ok(false);
             };
-            self.router.agent_sent(message?);
-            *again |= self.router.owes_answers();
+            self.dispatcher.agent_sent(message?);
+            *again |= self.dispatcher.owes_answers();
         }
-        *again |= self.router.poll_tasks(cx);
+        *again |= self.dispatcher.poll_tasks(cx);
         Ok(true)
     }
 
     /// Writes to the browser and reads from it. Returns the same as [`Pump::read_agent`].
     fn serve_browser(&mut self, cx: &mut Context) -> Result<bool, End> {
         let Some(mut browser) = self.browser.take() else {
-            self.router.to_browser = Outbox::default();
+            self.dispatcher.to_browser = Outbox::default();
             return Ok(false);
         };
         let mut serve = || {
-            browser.write(cx, &mut self.router.to_browser)?;
+            browser.write(cx, &mut self.dispatcher.to_browser)?;
             let mut waits = true;
             while waits && self.may_read_browser() {
                 match browser.poll_read(cx) {
-                    Poll::Ready(message) => self.router.browser_sent(message?),
+                    Poll::Ready(message) => self.dispatcher.browser_sent(message?),
                     Poll::Pending => waits = false,
                 }
             }
             browser.heard |= waits;
-            browser.write(cx, &mut self.router.to_browser)?;
+            browser.write(cx, &mut self.dispatcher.to_browser)?;
             Ok(waits)
         };
         let served = serve();
@@ -256,7 +256,7 @@ impl Pump {
     fn next_deadline(&self) -> Instant {
         let farewell = self.farewell.as_ref().map(|(_, latest)| *latest);
 
-        [self.router.next_deadline(), farewell, self.reading.deadline()]
+        [self.dispatcher.next_deadline(), farewell, self.reading.deadline()]
             .into_iter()
             .flatten()
             .fold(self.next_ping, Instant::min)
@@ -272,7 +272,7 @@ impl Pump {
             return false;
         }
         let now = Instant::now();
-        self.router.tick(now);
+        self.dispatcher.tick(now);
         if now >= self.next_ping {
             self.next_ping =
                 now + PING_EVERY.min(self.patience / 3).max(Duration::from_millis(100));
@@ -283,11 +283,11 @@ impl Pump {
 
     /// The agent is never timed out: a synchronous client answers no pings while it works.
     fn keep_alive(&mut self, now: Instant) {
-        if let Some(agent) = self.agent.as_mut().filter(|_| self.router.to_agent.is_empty()) {
+        if let Some(agent) = self.agent.as_mut().filter(|_| self.dispatcher.to_agent.is_empty()) {
             // Pings would pile up for it, and Node's `ws` hangs up when it owes 60. A pong keeps
             // relays awake just as well, and needs no answer.
             let beat = if std::mem::take(&mut agent.heard) { Message::Ping } else { Message::Pong };
-            self.router.to_agent.push(beat(Bytes::new()));
+            self.dispatcher.to_agent.push(beat(Bytes::new()));
         }
         let Some(browser) = &mut self.browser else { return };
         if std::mem::take(&mut browser.heard) {
@@ -295,8 +295,8 @@ impl Pump {
         }
         if now - self.browser_heard >= self.patience {
             self.browser_ended(End::Silent);
-        } else if self.router.to_browser.is_empty() {
-            self.router.to_browser.push(Message::Ping(Bytes::new()));
+        } else if self.dispatcher.to_browser.is_empty() {
+            self.dispatcher.to_browser.push(Message::Ping(Bytes::new()));
         }
     }
 
@@ -317,7 +317,7 @@ impl Pump {
             METRICS.upstream_failed(UpstreamFault::Lost);
             tracing::warn!("{cause}");
         }
-        self.router.lose_browser(cause.into());
+        self.dispatcher.lose_browser(cause.into());
         let frame = match end {
             End::Closed(Some(frame)) => Some(frame),
             _ => closing(code, cause),

@@ -1,6 +1,6 @@
 //! The privacy shield on one connection.
 
-use std::sync::Arc;
+use std::{collections::VecDeque, sync::Arc, time::Instant};
 
 use futures_util::{FutureExt, future::BoxFuture};
 use tokio::sync::watch;
@@ -10,8 +10,12 @@ use crate::{
     cdp::{
         ContextId,
         envelope::{Command, Message, MessageKind},
+        sessions::Sessions,
     },
-    handoff::shield::{Intercepted, SecretScope, Shield},
+    handoff::{
+        filter::{Action, Clock, Filter, Verdict},
+        shield::{Intercepted, SecretScope, Shield},
+    },
     upstream::Address,
 };
 
@@ -22,6 +26,7 @@ pub struct Redactor {
     private_browser: Option<ContextId>,
     /// Asks which browser this is. It is not sent until there is a secret.
     asking: Option<BoxFuture<'static, Option<ContextId>>>,
+    actions: VecDeque<Action>,
 }
 
 impl Redactor {
@@ -33,16 +38,12 @@ impl Redactor {
         let (shield, root) = (shields.borrow_and_update().clone(), relay.root());
         let ask = async move { root.contexts().await.default_browser_context_id };
         let asking = (!address.joins_running_browser()).then(|| ask.boxed());
-        Self { shields, shield, intercepted: Intercepted::default(), private_browser: None, asking }
+        let (intercepted, actions) = Default::default();
+        Self { shields, shield, intercepted, private_browser: None, asking, actions }
     }
 
-    /// Returns the message without secrets, if it had any. `context` finds that of its session.
-    pub fn scrub<'a>(
-        &mut self,
-        text: &str,
-        message: &Message,
-        context: impl FnOnce() -> Option<&'a ContextId>,
-    ) -> Option<String> {
+    /// Returns the message without secrets, if it had any.
+    fn scrub(&mut self, text: &str, message: &Message, sessions: &Sessions) -> Option<String> {
         if self.shields.has_changed().unwrap_or(false) {
             self.shield = self.shields.borrow_and_update().clone();
         }
@@ -53,17 +54,39 @@ impl Redactor {
         if let Some(browser) = self.asking.as_mut().and_then(FutureExt::now_or_never) {
             (self.private_browser, self.asking) = (browser, None);
         }
-        let from =
-            SecretScope { context: context(), private_browser: self.private_browser.as_ref() };
+        let from = SecretScope {
+            context: sessions.context_of(message.session),
+            private_browser: self.private_browser.as_ref(),
+        };
         let (clean, removed) = self.shield.scrub(text, message, from)?;
         if message.kind == MessageKind::Event("Fetch.requestPaused") {
             self.intercepted.remember(message.body, removed);
         }
         Some(clean)
     }
+}
 
-    /// Returns the command with the real values, if it continues a redacted request.
-    pub fn restore(&mut self, command: &Command) -> Option<String> {
-        self.intercepted.restore(command)
+impl Filter for Redactor {
+    /// Puts the real values back into a command that continues a redacted request.
+    fn agent_sent(&mut self, command: &Command, _: &str, _: &Sessions, _: Instant) -> Verdict {
+        let Some(restored) = self.intercepted.restore(command) else { return Verdict::Pass };
+        self.actions.push_back(Action::ToBrowser(restored));
+        Verdict::Taken
+    }
+
+    fn browser_sent(
+        &mut self,
+        message: &Message,
+        text: &str,
+        sessions: &Sessions,
+        _: Clock,
+    ) -> Verdict {
+        let Some(clean) = self.scrub(text, message, sessions) else { return Verdict::Pass };
+        self.actions.push_back(Action::ToAgent(clean));
+        Verdict::Taken
+    }
+
+    fn next_action(&mut self) -> Option<Action> {
+        self.actions.pop_front()
     }
 }

@@ -2,19 +2,24 @@
 
 use std::time::Duration;
 
+use chromiumoxide_cdp::cdp::browser_protocol::target::{
+    AttachToBrowserTargetParams, AttachToTargetParams, DetachFromTargetParams,
+    GetBrowserContextsParams,
+};
 use chromiumoxide_types::Command;
 use futures_util::FutureExt;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Control, Passenger, RelayHandle};
+use super::{CdpError, Control, Event, Passenger, RelayHandle};
 use crate::{
     cdp::{
         self, SessionId, TargetId,
         targets::{Contexts, SessionRef},
     },
     handoff::{Code, Refusal},
+    routing,
 };
 
 /// How long a reply is awaited. An open dialog stalls most commands, input included.
@@ -22,35 +27,15 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(15);
 /// Events that an attachment may have unread before it is dropped as stuck.
 const EVENT_QUEUE: usize = 16_384;
 
-#[derive(Debug, Clone, thiserror::Error)]
-pub enum CdpError {
-    #[error("the browser answered: {0}")]
-    Browser(String),
-    #[error("the browser's session or connection closed")]
-    Closed,
-    #[error("the browser did not answer in time")]
-    Timeout,
-    #[error("the browser's answer could not be read")]
-    Unreadable,
-}
-
 impl From<CdpError> for Refusal {
     fn from(cause: CdpError) -> Self {
         Code::BrowserUnusable.because(cause.to_string())
     }
 }
 
-/// One command of ours, on its way to the connection that carries it.
-#[derive(Debug)]
-pub struct Call {
-    pub session: String,
-    pub method: String,
-    pub params: String,
-    /// Receives the raw `result`.
-    pub reply: oneshot::Sender<Result<String, CdpError>>,
-    /// For an attach at the root: receives the events of the new session and all below it.
-    pub adopt: Option<mpsc::Sender<Event>>,
-}
+pub type Call = routing::Call<ReplySender, EventSender>;
+pub type ReplySender = oneshot::Sender<Result<String, CdpError>>;
+pub type EventSender = mpsc::Sender<Event>;
 
 /// A CDP session, or the root of a connection.
 ///
@@ -59,17 +44,17 @@ pub struct Call {
 #[derive(Debug, Clone)]
 pub struct Session {
     relay: RelayHandle,
-    id: String,
+    id: SessionId,
 }
 
 impl Session {
-    pub(super) fn new(relay: RelayHandle, id: String) -> Self {
+    pub(super) fn new(relay: RelayHandle, id: SessionId) -> Self {
         Self { relay, id }
     }
 
     /// The flat session's id, or `""` for the root.
     pub fn id(&self) -> &str {
-        &self.id
+        self.id.as_ref()
     }
 
     /// Whether its connection is open, and its agent, if it has one, still there.
@@ -83,7 +68,7 @@ impl Session {
 
     /// Another session on the same connection.
     pub fn child(&self, id: &SessionId) -> Self {
-        Self::new(self.relay.clone(), id.as_ref().into())
+        Self::new(self.relay.clone(), id.clone())
     }
 
     /// For a command whose reply says only that it worked.
@@ -116,17 +101,32 @@ impl Session {
 
     /// Empty where the browser will not say, as on a page socket.
     pub fn contexts(&self) -> impl Future<Output = Contexts> + use<> {
-        self.call_untyped("Target.getBrowserContexts", json!({})).map(Result::unwrap_or_default)
+        self.call(GetBrowserContextsParams {}).map(Result::unwrap_or_default)
     }
 
-    pub(super) fn detach(&self, child: &str) {
-        self.queue("Target.detachFromTarget", &json!({"sessionId": child}), None);
+    pub(super) fn detach(&self, child: &SessionId) {
+        self.send_and_forget(DetachFromTargetParams { session_id: Some(child.clone()) });
     }
 
-    fn queue(&self, method: &str, params: &Value, adopt: Option<mpsc::Sender<Event>>) -> RawReply {
+    /// Attaches at the root. `events` gets those of the new session and of all below it.
+    async fn adopt(
+        &self,
+        attach: impl Command,
+        events: &EventSender,
+    ) -> Result<SessionRef, CdpError> {
+        decoded(self.queue(&attach.identifier(), &json!(attach), Some(events.clone()))).await
+    }
+
+    fn queue(&self, method: &str, params: &Value, adopt: Option<EventSender>) -> RawReply {
         let (reply, answer) = oneshot::channel();
         let (session, method, params) = (self.id.clone(), method.into(), params.to_string());
-        self.relay.control(Control::Call(Call { session, method, params, reply, adopt }));
+        self.relay.control(Control::Call(Call {
+            session,
+            method,
+            params,
+            reply: Some(reply),
+            adopt,
+        }));
         answer
     }
 }
@@ -140,28 +140,6 @@ async fn decoded<T: DeserializeOwned>(reply: RawReply) -> Result<T, CdpError> {
 async fn raw(reply: RawReply) -> Result<String, CdpError> {
     let reply = tokio::time::timeout(CALL_TIMEOUT, reply).await.map_err(|_| CdpError::Timeout)?;
     reply.map_err(|_| CdpError::Closed)?
-}
-
-#[derive(Clone)]
-pub struct Event {
-    /// The session that it came on.
-    pub session: SessionId,
-    pub method: String,
-    /// The raw `params`.
-    pub params: String,
-}
-
-impl Event {
-    pub fn parse<T: DeserializeOwned>(&self) -> Option<T> {
-        cdp::decode(&self.params).ok()
-    }
-}
-
-/// Leaves out the parameters, which hold frames and page text.
-impl std::fmt::Debug for Event {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "Event({})", self.method)
-    }
 }
 
 /// A tree of hidden sessions on one tab. Whatever is attached through them is hidden too.
@@ -182,20 +160,14 @@ impl Attachment {
     pub(super) async fn open(relay: &RelayHandle, tab: &TargetId) -> Result<Self, CdpError> {
         let root = relay.root();
         let (sender, events) = mpsc::channel(EVENT_QUEUE);
-        let adopt = |method, params| {
-            decoded::<SessionRef>(root.queue(method, params, Some(sender.clone())))
-        };
-        let (attach, none) = (json!({"targetId": tab, "flatten": true}), json!({}));
-        let (top, is_page) = match adopt("Target.attachToBrowserTarget", &none).await {
-            Err(CdpError::Browser(_)) => (adopt("Target.attachToTarget", &attach).await?, true),
+        let attach = AttachToTargetParams { target_id: tab.clone(), flatten: Some(true) };
+        let (top, is_page) = match root.adopt(AttachToBrowserTargetParams {}, &sender).await {
+            Err(CdpError::Browser(_)) => (root.adopt(attach.clone(), &sender).await?, true),
             browser => (browser?, false),
         };
         let browser = root.child(&top.session_id);
         let detach = Detach(browser.clone());
-        let page = match is_page {
-            true => top,
-            false => browser.call_untyped("Target.attachToTarget", attach.clone()).await?,
-        };
+        let page = if is_page { top } else { browser.call(attach).await? };
         let page = root.child(&page.session_id);
         Ok(Self { tab: tab.clone(), page, browser, events, _detach: detach })
     }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Action, scope::Intent};
-use crate::cdp::{self, class::Class, envelope::Command};
+use crate::cdp::{self, SessionId, class::Class, envelope::Command};
 
 /// How long a gesture that has begun may take to finish.
 pub(super) const GRACE: Duration = Duration::from_secs(1);
@@ -55,7 +55,9 @@ impl Gesture {
         let params = command.params();
         match class {
             Class::Input => {
-                cdp::decode(params).into_iter().for_each(|input| self.note_input(input))
+                if let Ok(input) = cdp::decode(params) {
+                    self.note_input(input);
+                }
             }
             Class::DialogAnswer => self.answering_dialog = false,
             Class::Script if command.method != "Runtime.callFunctionOn" => return,
@@ -129,7 +131,7 @@ impl Gesture {
     }
 
     /// Lets go of whatever is still pressed or armed.
-    pub fn abandon(&mut self, session: &str) -> Vec<Action> {
+    pub fn abandon(&mut self, session: &SessionId) -> Vec<Action> {
         let Self { button, keys, touching, interceptor, .. } = std::mem::take(self);
         let mut undo = Vec::new();
         match interceptor {
@@ -146,7 +148,7 @@ impl Gesture {
         let cancel = json!({"type": "touchCancel", "touchPoints": []});
         undo.extend(touching.then_some(("Input.dispatchTouchEvent", cancel)));
         let send = |(method, params): (&str, Value)| Action::Send {
-            session: session.into(),
+            session: session.clone(),
             method: method.into(),
             params: params.to_string(),
         };

@@ -8,7 +8,7 @@ mod attempts;
 mod ending;
 mod fallbacks;
 mod gesture;
-mod held;
+mod holds;
 mod prompts;
 mod scope;
 mod session;
@@ -25,64 +25,29 @@ use std::{
 use self::{
     ending::Refusing,
     fallbacks::Fallbacks,
-    held::{Held, HeldQueue, Turn, Waiting},
+    holds::{Hold, Holds, Turn, Waiting},
     scope::{Intent, Unknown},
-    session::SessionState,
+    session::{SessionState, States, inside},
     step::Step,
 };
 pub use self::{
-    held::Release,
+    holds::Release,
     scope::{Scope, TargetLocation},
 };
-use super::{Code, HandoffId, Outcome};
+use super::{
+    HandoffId, Outcome,
+    filter::{Action, Clock, Filter, Verdict},
+};
 use crate::{
     cdp::{
-        ContextId, TargetId,
+        ContextId, SessionId, TargetId,
         class::Class,
         client::Client,
-        envelope::{self, Command},
-        targets::{Sessions, TargetInfo},
+        envelope::{self, Command, Message},
+        sessions::Sessions,
     },
     limits::Limits,
 };
-
-/// What the connection must do, in order.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Action {
-    ToBrowser(String),
-    ToAgent(String),
-    /// A command of our own on one of the agent's sessions. Its reply is dropped.
-    Send {
-        session: String,
-        method: String,
-        params: String,
-    },
-    /// Ask the browser where this target is, and tell [`PauseFilter::located`].
-    Locate(TargetId),
-    /// No gesture of the agent's is under way any more: the person may have the page.
-    Settled(HandoffId),
-    /// The pause is over, and what it held has been sent or answered.
-    Released(HandoffId),
-    /// An event on the agent's session that is for the person.
-    ForwardPrompt {
-        to: HandoffId,
-        session: String,
-        target: TargetId,
-        method: &'static str,
-        params: String,
-    },
-    Held(HandoffId),
-    Stale(HandoffId),
-    Refused(Code),
-}
-
-/// Whether the caller forwards the message that it has just shown to the pause filter.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[must_use]
-pub enum Verdict {
-    Pass,
-    Taken,
-}
 
 #[derive(Debug)]
 struct ActivePause {
@@ -107,9 +72,9 @@ impl ActivePause {
 #[derive(Debug)]
 pub struct PauseFilter {
     client: Client,
-    sessions: Sessions<SessionState>,
+    states: States,
     pauses: Vec<ActivePause>,
-    held: HeldQueue,
+    holds: Holds,
     fallbacks: Fallbacks,
     /// Some commands may be banned as part of a refused action.
     banning: bool,
@@ -123,30 +88,55 @@ pub struct PauseFilter {
     actions: VecDeque<Action>,
 }
 
-impl PauseFilter {
-    /// `page` is the target of a `/devtools/page/` socket, whose root is that page's session.
-    pub fn new(page: Option<TargetId>, client: Client, limits: &Limits) -> Self {
-        let mut sessions = Sessions::default();
-        if let Some(page) = page {
-            sessions.insert("", "", TargetInfo::page(page), SessionState::default());
+impl Filter for PauseFilter {
+    fn agent_sent(
+        &mut self,
+        command: &Command,
+        text: &str,
+        sessions: &Sessions,
+        now: Instant,
+    ) -> Verdict {
+        self.client.note(command);
+        self.turns += 1;
+        let ticket = Turn { turn: self.turns, sent: now, answered: false };
+        if self.locating {
+            self.backlog.push_back(Waiting { text: text.into(), ticket });
+            return Verdict::Taken;
         }
+        self.admit(command, text, ticket, sessions, now)
+    }
+
+    fn browser_sent(
+        &mut self,
+        message: &Message,
+        _: &str,
+        sessions: &Sessions,
+        now: Clock,
+    ) -> Verdict {
+        self.note_message(message, sessions, now)
+    }
+
+    fn next_action(&mut self) -> Option<Action> {
+        self.actions.pop_front()
+    }
+}
+
+impl PauseFilter {
+    pub fn new(client: Client, limits: &Limits) -> Self {
         Self {
             client,
-            sessions,
+            // A page socket's root is a session that is never attached.
+            states: States::from([(SessionId::default(), SessionState::default())]),
             fallbacks: Fallbacks::default(),
             banning: false,
             pauses: Vec::new(),
-            held: HeldQueue::new(limits),
+            holds: Holds::new(limits),
             places: HashMap::new(),
             locating: false,
             turns: 0,
             backlog: VecDeque::new(),
             actions: VecDeque::new(),
         }
-    }
-
-    pub fn next_action(&mut self) -> Option<Action> {
-        self.actions.pop_front()
     }
 
     /// While this is `false` the caller should not read from the agent.
@@ -162,22 +152,36 @@ impl PauseFilter {
         !self.pauses.is_empty()
     }
 
+    pub fn tab_of(&self, id: &HandoffId) -> Option<&TargetId> {
+        self.pauses.iter().find(|pause| pause.scope.id == *id).map(|pause| &pause.scope.tab)
+    }
+
     pub fn held_commands(&self) -> usize {
-        self.held.len()
+        self.holds.len()
     }
 
     /// When to call [`PauseFilter::tick`].
-    pub fn next_deadline(&self) -> Option<Instant> {
-        self.pauses.iter().filter_map(|pause| pause.settling.or(self.refusal_time(pause))).min()
+    pub fn next_deadline(&self, sessions: &Sessions) -> Option<Instant> {
+        self.pauses
+            .iter()
+            .filter_map(|pause| pause.settling.or(self.refusal_time(pause, sessions)))
+            .min()
     }
 
-    pub fn pause(&mut self, scope: Scope, whole: bool, joined: bool, now: Instant) {
-        if let Some(root) = self.sessions.get("").filter(|root| root.context.is_none()) {
+    pub fn pause(
+        &mut self,
+        scope: Scope,
+        whole: bool,
+        joined: bool,
+        sessions: &Sessions,
+        now: Instant,
+    ) {
+        if let Some(root) = sessions.get("").filter(|root| root.context.is_none()) {
             self.locate(root.target.clone());
         }
         self.pauses.retain(|pause| pause.scope.id != scope.id);
-        for (_, node) in self.sessions.in_context(&scope.context) {
-            node.state.attempts.question_bans();
+        for (_, state) in inside(&mut self.states, sessions, &scope.context) {
+            state.attempts.question_bans();
         }
         self.pauses.push(ActivePause {
             scope,
@@ -187,51 +191,47 @@ impl PauseFilter {
             refusing: None,
             owed_refusal: None,
         });
-        self.tick(now);
+        self.tick(sessions, now);
     }
 
-    pub fn located(&mut self, target: TargetId, place: TargetLocation, now: Instant) {
+    pub fn located(
+        &mut self,
+        target: TargetId,
+        place: TargetLocation,
+        sessions: &Sessions,
+        now: Instant,
+    ) {
         self.locating = false;
-        if let (Some(root), TargetLocation::In(context)) = (self.sessions.get_mut(""), &place)
-            && root.target == target
-        {
-            root.context = Some(context.clone());
-        }
         if self.places.len() >= scope::MAX_PLACES {
             self.places.clear();
         }
         self.places.insert(target, place);
-        self.settle(now);
-        self.drain_backlog(now);
-        self.finish_refusals(now);
+        self.settle(sessions, now);
+        self.drain_backlog(sessions, now);
+        self.finish_refusals(sessions, now);
     }
 
-    /// `text` is the message that `command` was parsed from.
-    pub fn agent_sent(&mut self, command: &Command, text: &str, now: Instant) -> Verdict {
-        self.client.note(command);
-        self.turns += 1;
-        let ticket = Turn { turn: self.turns, sent: now, answered: false };
-        if self.locating {
-            self.backlog.push_back(Waiting { text: text.into(), ticket });
-            return Verdict::Taken;
-        }
-        self.admit(command, text, ticket, now)
-    }
-
-    fn admit(&mut self, command: &Command, text: &str, ticket: Turn, now: Instant) -> Verdict {
+    fn admit(
+        &mut self,
+        command: &Command,
+        text: &str,
+        ticket: Turn,
+        sessions: &Sessions,
+        now: Instant,
+    ) -> Verdict {
         if !ticket.answered
-            && let Some(outcome) = self.banned(command, now)
+            && let Some(outcome) = self.banned(command, sessions, now)
         {
-            self.refuse(command, outcome, now);
-            self.settle(now);
+            self.refuse(command, outcome, sessions, now);
+            self.settle(sessions, now);
             return Verdict::Taken;
         }
         if !self.is_paused() {
-            self.note_command(command, now);
+            self.note_command(command, sessions, now);
             return Verdict::Pass;
         }
         let intent = Intent::of(command);
-        let pauses = match self.covering(&intent) {
+        let pauses = match self.covering(&intent, sessions) {
             Ok(pauses) => pauses,
             Err(Unknown(target)) => {
                 self.locate(target);
@@ -239,27 +239,29 @@ impl PauseFilter {
                 return Verdict::Taken;
             }
         };
-        let Some(pause) = pauses.iter().find(|pause| !self.may_pass(pause, &intent, now)) else {
-            self.note_command(command, now);
-            self.settle(now);
+        let Some(pause) = pauses.iter().find(|pause| !self.may_pass(pause, &intent, sessions, now))
+        else {
+            self.note_command(command, sessions, now);
+            self.settle(sessions, now);
             return Verdict::Pass;
         };
         let answer_now = !ticket.answered && self.is_connecting(pause, &intent);
         let answered = ticket.answered || answer_now;
         let waiting = Waiting { text: text.into(), ticket: Turn { answered, ..ticket } };
-        let target = self.sessions.get(&intent.session).map(|node| node.target.clone());
+        let target = sessions.get(&intent.session).map(|node| node.target.clone());
         let (by, id, session) = (pause.scope.id.clone(), command.id, command.session());
-        let mut held = Held::new(by.clone(), waiting, &intent, target);
+        let mut hold = Hold::new(by.clone(), waiting, &intent, target);
         let ids = pauses.iter().map(|other| &other.scope.id);
-        held.also = ids.filter(|id| **id != by).cloned().collect();
-        if let Some(node) = self.sessions.get_mut(session) {
-            node.state.attempts.note_held(Step::of(&intent.method, &intent.params), now);
+        hold.also = ids.filter(|id| **id != by).cloned().collect();
+        if let Some(state) = self.states.get_mut(session) {
+            state.attempts.note_held(Step::of(&intent.method, &intent.params), now);
         }
-        match self.held.push(held, &intent) {
+        match self.holds.push(hold, &intent) {
             Ok(()) => {
-                let done = answer_now.then(|| envelope::result(id, session, "{}"));
-                self.actions
-                    .extend([Action::Held(by)].into_iter().chain(done.map(Action::ToAgent)));
+                self.actions.push_back(Action::Held(by));
+                if answer_now {
+                    self.actions.push_back(Action::ToAgent(envelope::result(id, session, "{}")));
+                }
             }
             Err(_) if ticket.answered => {}
             Err(refusal) => self.actions.extend([
@@ -270,8 +272,17 @@ impl PauseFilter {
         Verdict::Taken
     }
 
-    fn may_pass(&self, pause: &ActivePause, intent: &Intent, now: Instant) -> bool {
-        let Some(session) = self.sessions.get(&intent.session) else { return false };
+    fn may_pass(
+        &self,
+        pause: &ActivePause,
+        intent: &Intent,
+        sessions: &Sessions,
+        now: Instant,
+    ) -> bool {
+        let session = &*intent.session;
+        let Some((node, state)) = sessions.get(session).zip(self.states.get(session)) else {
+            return false;
+        };
         match intent.class {
             class
                 if pause.refusing.is_some()
@@ -281,10 +292,9 @@ impl PauseFilter {
             }
             // A target that has yet to run has no document that the person is using.
             Class::Setting | Class::Preload => {
-                intent.is_on_own_session()
-                    && session.state.is_starting(session.target == pause.scope.tab, now)
+                intent.is_on_own_session() && state.is_starting(node.target == pause.scope.tab, now)
             }
-            _ => pause.settling.is_some() && session.state.gesture.is_finished_by(intent, now),
+            _ => pause.settling.is_some() && state.gesture.is_finished_by(intent, now),
         }
     }
 
@@ -292,7 +302,7 @@ impl PauseFilter {
     /// wait for the reply before it finished connecting, yet the setting must not touch the page,
     /// so the reply comes now and the setting after the pause.
     fn is_connecting(&self, pause: &ActivePause, intent: &Intent) -> bool {
-        let born = self.sessions.get(&intent.session).and_then(|node| node.state.born.as_ref());
+        let born = self.states.get(&*intent.session).and_then(|state| state.born.as_ref());
         intent.class == Class::Setting
             && !intent.wrapped
             && (pause.joined || born.is_some_and(|ids| ids.contains(&pause.scope.id)))
@@ -305,21 +315,21 @@ impl PauseFilter {
     }
 
     /// Takes these commands again, ahead of any that wait for a target to be located.
-    fn admit_first(&mut self, commands: Vec<Waiting>, now: Instant) {
+    fn admit_first(&mut self, commands: Vec<Waiting>, sessions: &Sessions, now: Instant) {
         let later = std::mem::replace(&mut self.backlog, commands.into());
         self.backlog.extend(later);
-        self.drain_backlog(now);
+        self.drain_backlog(sessions, now);
     }
 
-    fn drain_backlog(&mut self, now: Instant) {
+    fn drain_backlog(&mut self, sessions: &Sessions, now: Instant) {
         while !self.locating
             && let Some(Waiting { text, ticket }) = self.backlog.pop_front()
         {
             let Ok(command) = Command::parse(&text) else { continue };
-            match self.admit(&command, &text, ticket, now) {
+            match self.admit(&command, &text, ticket, sessions, now) {
                 Verdict::Taken => {}
                 Verdict::Pass if ticket.answered => self.actions.push_back(Action::Send {
-                    session: command.session().into(),
+                    session: SessionId::new(command.session()),
                     method: command.method.to_string(),
                     params: command.params().into(),
                 }),
@@ -328,33 +338,31 @@ impl PauseFilter {
         }
     }
 
-    pub fn tick(&mut self, now: Instant) {
-        self.settle(now);
-        self.finish_refusals(now);
+    pub fn tick(&mut self, sessions: &Sessions, now: Instant) {
+        self.settle(sessions, now);
+        self.finish_refusals(sessions, now);
     }
 
     /// Settles each pause whose gestures have finished or have run out of time.
-    fn settle(&mut self, now: Instant) {
+    fn settle(&mut self, sessions: &Sessions, now: Instant) {
         for at in 0..self.pauses.len() {
             let ActivePause { scope, settling: Some(deadline), .. } = &self.pauses[at] else {
                 continue;
             };
             let (id, context) = (scope.id.clone(), scope.context.clone());
-            let unplaced = self.sessions.get("").is_some_and(|root| root.context.is_none());
-            let mut inside = self.sessions.in_context(&context);
-            let busy = inside.any(|(_, node)| {
-                node.state.gesture.is_under_way(now) || node.state.attempts.has_questioned_bans(now)
+            let unplaced = sessions.get("").is_some_and(|root| root.context.is_none());
+            let busy = inside(&mut self.states, sessions, &context).any(|(_, state)| {
+                state.gesture.is_under_way(now) || state.attempts.has_questioned_bans(now)
             });
-            drop(inside);
             if now < *deadline && (busy || (unplaced && self.locating)) {
                 continue;
             }
             self.pauses[at].settling = None;
-            for (session, node) in self.sessions.in_context(&context) {
-                self.actions.extend(node.state.gesture.abandon(session));
-                node.state.attempts.lift_questioned_bans();
+            for (session, state) in inside(&mut self.states, sessions, &context) {
+                self.actions.extend(state.gesture.abandon(session));
+                state.attempts.lift_questioned_bans();
             }
-            self.forward_open_dialogs(at);
+            self.forward_open_dialogs(at, sessions);
             self.actions.push_back(Action::Settled(id));
         }
     }

@@ -3,15 +3,16 @@
 //! Playwright dismisses dialogs and browser-use accepts them, so during a takeover the agent is not
 //! told. Whatever is still open at the end is delivered late, or the page would hang on it.
 
-use std::{collections::BTreeMap, time::Instant};
+use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{Action, ActivePause, PauseFilter, Verdict};
+use super::{Action, ActivePause, Clock, PauseFilter, Verdict, inside};
 use crate::{
     cdp::{
-        self, ContextId, TargetId,
+        self, ContextId, SessionId, TargetId,
         envelope::{self, Command, Message},
+        sessions::Sessions,
     },
     handoff::HandoffId,
 };
@@ -62,15 +63,20 @@ impl PauseFilter {
         &mut self,
         method: &str,
         message: &Message,
-        now: impl Fn() -> Instant,
+        sessions: &Sessions,
+        now: Clock,
     ) -> Verdict {
         let Some(method) = [OPENING, CLOSED, CHOOSER, AUTH].into_iter().find(|m| *m == method)
         else {
             return Verdict::Pass;
         };
-        let Some(node) = self.sessions.get_mut(message.session) else { return Verdict::Pass };
+        let Some((node, state)) =
+            sessions.get(message.session).zip(self.states.get_mut(message.session))
+        else {
+            return Verdict::Pass;
+        };
         let takeover = takeover_of(&self.pauses, node.context.as_ref());
-        let (state, params) = (&mut node.state, message.body.to_owned());
+        let params = message.body.to_owned();
         let hidden = match method {
             OPENING => {
                 let hidden = takeover.is_some();
@@ -101,31 +107,39 @@ impl PauseFilter {
         let covering =
             self.pauses.iter().rfind(|pause| Some(&pause.scope.context) == node.context.as_ref());
         if let Some(to) = takeover.or(covering.map(|pause| pause.scope.id.clone())) {
-            let (session, target) = (message.session.into(), node.target.clone());
+            let (session, target) = (SessionId::new(message.session), node.target.clone());
             self.actions.push_back(Action::ForwardPrompt { to, session, target, method, params });
         }
         if hidden { Verdict::Taken } else { Verdict::Pass }
     }
 
-    pub fn hears_sign_ins(&self, tab: &TargetId) -> bool {
-        self.sessions
-            .iter()
-            .any(|(_, node)| node.target == *tab && node.state.prompts.hears_sign_ins)
+    fn on_target<'a>(
+        &'a self,
+        target: &'a TargetId,
+        sessions: &'a Sessions,
+    ) -> impl Iterator<Item = (&'a SessionId, &'a Prompts)> {
+        let on_target = sessions.iter().filter(move |(_, node)| node.target == *target);
+        on_target.filter_map(|(id, _)| Some((id, &self.states.get(id)?.prompts)))
+    }
+
+    pub fn hears_sign_ins(&self, tab: &TargetId, sessions: &Sessions) -> bool {
+        self.on_target(tab, sessions).any(|(_, prompts)| prompts.hears_sign_ins)
     }
 
     /// Notes a command of our own on the agent's session.
-    pub fn we_sent(&mut self, session: &str, method: &str, params: &str) {
-        if let (Some(node), "Fetch.continueWithAuth") = (self.sessions.get_mut(session), method) {
+    pub fn we_sent(&mut self, session: &SessionId, method: &str, params: &str) {
+        if let (Some(state), "Fetch.continueWithAuth") = (self.states.get_mut(session), method) {
             let answer: Value = cdp::decode(params).unwrap_or_default();
-            node.state.prompts.sign_ins.remove(answer["requestId"].as_str().unwrap_or_default());
+            state.prompts.sign_ins.remove(answer["requestId"].as_str().unwrap_or_default());
         }
     }
 
     /// A dialog older than the person's session can only be answered on the agent's.
-    pub(super) fn forward_open_dialogs(&mut self, pause: usize) {
+    pub(super) fn forward_open_dialogs(&mut self, pause: usize, sessions: &Sessions) {
         let scope = &self.pauses[pause].scope;
-        for (session, node) in self.sessions.in_context(&scope.context) {
-            if let Some(dialog) = &node.state.prompts.dialog {
+        for (session, state) in inside(&mut self.states, sessions, &scope.context) {
+            let Some(node) = sessions.get(session.as_ref()) else { continue };
+            if let Some(dialog) = &state.prompts.dialog {
                 self.actions.push_back(Action::ForwardPrompt {
                     to: scope.id.clone(),
                     session: session.clone(),
@@ -138,29 +152,28 @@ impl PauseFilter {
     }
 
     /// A client does not answer a dialog twice, so one whose answer is refused would stay for good.
-    pub(super) fn dismiss_dialog(&mut self, target: &TargetId) {
-        let is_asked = |dialog: &Dialog| !dialog.hidden;
-        let mut sessions = self.sessions.iter().filter(|(_, node)| node.target == *target);
-        if let Some((session, _)) =
-            sessions.find(|(_, node)| node.state.prompts.dialog.as_ref().is_some_and(is_asked))
-        {
+    pub(super) fn dismiss_dialog(&mut self, target: &TargetId, sessions: &Sessions) {
+        let is_asked = |prompts: &Prompts| prompts.dialog.as_ref().is_some_and(|open| !open.hidden);
+        let asked = self.on_target(target, sessions).find(|(_, prompts)| is_asked(prompts));
+        if let Some(session) = asked.map(|(session, _)| session.clone()) {
             self.actions.push_back(Action::Send {
-                session: session.clone(),
+                session,
                 method: "Page.handleJavaScriptDialog".into(),
                 params: r#"{"accept":false}"#.into(),
             });
         }
     }
 
-    pub(super) fn return_prompts(&mut self) {
-        for (session, node) in self.sessions.iter_mut() {
-            if takeover_of(&self.pauses, node.context.as_ref()).is_some() {
+    pub(super) fn return_prompts(&mut self, sessions: &Sessions) {
+        for (session, state) in &mut self.states {
+            let session = session.as_ref();
+            if takeover_of(&self.pauses, sessions.context_of(session)).is_some() {
                 continue;
             }
             let mut deliver = |method, params: &str| {
                 self.actions.push_back(Action::ToAgent(envelope::event(session, method, params)));
             };
-            let prompts = &mut node.state.prompts;
+            let prompts = &mut state.prompts;
             if let Some(dialog) = prompts.dialog.as_mut().filter(|dialog| dialog.hidden) {
                 dialog.hidden = false;
                 deliver(OPENING, &dialog.params);

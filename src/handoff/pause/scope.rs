@@ -1,6 +1,6 @@
 //! Which pauses cover a command. What cannot be shown to be outside a pause is inside it.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::HashMap};
 
 use serde::Deserialize;
 
@@ -10,6 +10,7 @@ use crate::{
         self, ContextId, TargetId,
         class::{self, Aim, Class},
         envelope::Command,
+        sessions::Sessions,
         targets::SessionRef,
     },
     handoff::HandoffId,
@@ -130,18 +131,30 @@ struct Names {
 
 impl PauseFilter {
     /// Oldest first. A command for the whole browser can be under several.
-    pub(super) fn covering(&self, intent: &Intent) -> Result<Vec<&ActivePause>, Unknown> {
-        let mut covering = Vec::new();
-        if intent.class != Class::Vital || self.held.would_undo(intent) {
+    pub(super) fn covering(
+        &self,
+        intent: &Intent,
+        sessions: &Sessions,
+    ) -> Result<Vec<&ActivePause>, Unknown> {
+        let (mut covering, known) = (Vec::new(), Known { sessions, places: &self.places });
+        if intent.class != Class::Vital || self.holds.would_undo(intent) {
             for pause in &self.pauses {
-                if pause.whole || self.covers(&pause.scope, intent)? {
+                if pause.whole || known.covers(&pause.scope, intent)? {
                     covering.push(pause);
                 }
             }
         }
         Ok(covering)
     }
+}
 
+/// What a connection knows of where its sessions and targets are.
+struct Known<'a> {
+    sessions: &'a Sessions,
+    places: &'a HashMap<TargetId, TargetLocation>,
+}
+
+impl Known<'_> {
     fn covers(&self, scope: &Scope, intent: &Intent) -> Result<bool, Unknown> {
         let aim = class::aim(&intent.method);
         if aim == Aim::Session {

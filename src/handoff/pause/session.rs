@@ -1,23 +1,24 @@
 //! What the pause filter remembers of each of the agent's sessions, from the traffic that it lets through.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     time::{Duration, Instant},
 };
 
 use serde_json::Value;
 
 use super::{
-    Action, PauseFilter, Verdict, attempts::Attempts, gesture::Gesture, prompts::Prompts,
+    Action, Clock, PauseFilter, Verdict, attempts::Attempts, gesture::Gesture, prompts::Prompts,
     worlds::HiddenWorlds,
 };
 use crate::{
     cdp::{
-        self, ContextId, TargetId,
+        self, ContextId, SessionId, TargetId,
         class::{self, Class},
         client::Client,
         envelope::{Command, Message, MessageKind},
-        targets::{Attached, SessionRef},
+        sessions::Sessions,
+        targets::Attached,
     },
     handoff::HandoffId,
 };
@@ -45,7 +46,6 @@ pub(super) struct SessionState {
     pub born: Option<Vec<HandoffId>>,
     worlds: HiddenWorlds,
     start: Start,
-    used: Option<Instant>,
     emulation: BTreeMap<&'static str, String>,
 }
 
@@ -68,36 +68,28 @@ impl SessionState {
     }
 }
 
+pub(super) type States = HashMap<SessionId, SessionState>;
+
+/// The states of the sessions in one context.
+pub(super) fn inside<'a>(
+    states: &'a mut States,
+    sessions: &'a Sessions,
+    context: &'a ContextId,
+) -> impl Iterator<Item = (&'a SessionId, &'a mut SessionState)> {
+    states.iter_mut().filter(move |(id, _)| sessions.context_of(id.as_ref()) == Some(context))
+}
+
 impl PauseFilter {
-    /// The tab that a session belongs to.
-    pub fn page_of(&self, session: &str) -> Option<&TargetId> {
-        self.sessions.page_of(session)
-    }
-
-    pub fn context_of(&self, session: &str) -> Option<&ContextId> {
-        self.sessions.get(session)?.context.as_ref()
-    }
-
-    pub fn is_attached_to(&self, target: &TargetId) -> bool {
-        self.sessions.on_target(target).is_some()
-    }
-
-    /// When the agent last acted on or looked at each tab.
-    pub fn tabs_used(&self) -> Vec<(TargetId, Instant)> {
-        let used = self.sessions.iter().map(|(id, node)| (self.page_of(id), node.state.used));
-        used.filter_map(|(page, used)| page.cloned().zip(used)).collect()
-    }
-
     /// The person's session saw a new document, which an agent without `Page` events would miss.
     pub fn navigated(&mut self, target: &TargetId, loader: &str) {
         if self.is_paused() {
-            self.held.navigated(target, loader);
+            self.holds.navigated(target, loader);
         }
     }
 
-    pub(super) fn note_command(&mut self, command: &Command, now: Instant) {
-        let Some(node) = self.sessions.get_mut(command.session()) else { return };
-        let (state, method) = (&mut node.state, &*command.method);
+    pub(super) fn note_command(&mut self, command: &Command, sessions: &Sessions, now: Instant) {
+        let Some(state) = self.states.get_mut(command.session()) else { return };
+        let method = &*command.method;
         let class = class::class(method);
         if class != Class::Vital {
             state.attempts.note_command(command.id, method, command.params(), now);
@@ -105,9 +97,9 @@ impl PauseFilter {
         match class {
             Class::Vital if method == "Runtime.releaseObject" => {
                 if state.attempts.note_release(command.params(), now)
-                    && let Some(page) = self.sessions.page_of(command.session())
+                    && let Some(page) = sessions.page_of(command.session())
                 {
-                    self.held.abandon_input(page);
+                    self.holds.abandon_input(page);
                 }
             }
             Class::Vital => {
@@ -124,7 +116,6 @@ impl PauseFilter {
                 }
             }
             class => {
-                state.used = Some(now);
                 state.gesture.note_command(command, class, now);
                 if self.client == Client::BrowserUse {
                     self.fallbacks.note_command(method, command.params(), now);
@@ -137,30 +128,33 @@ impl PauseFilter {
         }
     }
 
-    /// `now` is a function because most messages need no clock.
-    pub fn browser_sent(&mut self, message: &Message, now: impl Fn() -> Instant) -> Verdict {
+    pub(super) fn note_message(
+        &mut self,
+        message: &Message,
+        sessions: &Sessions,
+        now: Clock,
+    ) -> Verdict {
         match message.kind {
             MessageKind::Event("Target.attachedToTarget") => self.attached(message),
             MessageKind::Event("Target.detachedFromTarget") => {
-                if let Ok(SessionRef { session_id }) = cdp::decode(message.body) {
-                    self.sessions.remove(session_id.as_ref());
-                    self.tick(now());
+                for id in sessions.ended_by(message) {
+                    self.states.remove(&id);
                 }
+                self.tick(sessions, now());
             }
             MessageKind::Event("Page.frameNavigated") if self.is_paused() => {
-                self.frame_navigated(message)
+                self.frame_navigated(message, sessions)
             }
             MessageKind::Event(method) => {
-                return match method.strip_prefix("Runtime.executionContext") {
-                    Some(event) => self
-                        .sessions
-                        .get_mut(message.session)
-                        .map_or(Verdict::Pass, |node| node.state.worlds.judge(event, message.body)),
-                    None => self.prompted(method, message, now),
+                let Some(event) = method.strip_prefix("Runtime.executionContext") else {
+                    return self.prompted(method, message, sessions, now);
                 };
+                if let Some(state) = self.states.get_mut(message.session) {
+                    return state.worlds.judge(event, message.body);
+                }
             }
             MessageKind::Result(id) | MessageKind::Error(id) => {
-                return self.replied(id, message, now);
+                return self.replied(id, message, sessions, now);
             }
             MessageKind::Other => {}
         }
@@ -175,41 +169,41 @@ impl PauseFilter {
             start: if attached.waiting_for_debugger { Start::Waiting } else { Start::Missed },
             ..SessionState::default()
         };
-        let id = attached.session_id.as_ref();
-        self.sessions.insert(id, message.session, attached.target_info, state);
+        self.states.insert(attached.session_id, state);
     }
 
-    fn frame_navigated(&mut self, message: &Message) {
+    fn frame_navigated(&mut self, message: &Message, sessions: &Sessions) {
         let event: Value = cdp::decode(message.body).unwrap_or_default();
-        let Some(node) = self.sessions.get(message.session) else { return };
+        let Some(node) = sessions.get(message.session) else { return };
         let frame = &event["frame"];
         if frame["parentId"].is_null() || frame["id"] == node.target.as_ref() {
-            self.held.navigated(&node.target, frame["loaderId"].as_str().unwrap_or_default());
+            self.holds.navigated(&node.target, frame["loaderId"].as_str().unwrap_or_default());
         }
     }
 
-    fn replied(&mut self, id: i32, message: &Message, now: impl Fn() -> Instant) -> Verdict {
-        let Some(node) = self.sessions.get_mut(message.session) else { return Verdict::Pass };
-        if !node.state.attempts.note_reply(id, message.body, &now) {
+    fn replied(&mut self, id: i32, message: &Message, sessions: &Sessions, now: Clock) -> Verdict {
+        let Some(state) = self.states.get_mut(message.session) else { return Verdict::Pass };
+        if !state.attempts.note_reply(id, message.body, now) {
             return Verdict::Taken;
         }
-        if !node.state.gesture.awaits_reply(id) {
+        if !state.gesture.awaits_reply(id) {
             return Verdict::Pass;
         }
-        node.state.gesture.note_reply(message.body);
+        state.gesture.note_reply(message.body);
         let has_settled = |pause: &super::ActivePause| {
-            pause.settling.is_none() && node.context.as_ref() == Some(&pause.scope.context)
+            pause.settling.is_none()
+                && sessions.context_of(message.session) == Some(&pause.scope.context)
         };
         if self.pauses.iter().any(has_settled) {
-            self.actions.extend(node.state.gesture.abandon(message.session));
+            self.actions.extend(state.gesture.abandon(&SessionId::new(message.session)));
         }
-        self.tick(now());
+        self.tick(sessions, now());
         Verdict::Pass
     }
 
-    pub(super) fn restore_emulation(&mut self, context: &ContextId) {
-        for (session, node) in self.sessions.in_context(context) {
-            let emulation = &node.state.emulation;
+    pub(super) fn restore_emulation(&mut self, context: &ContextId, sessions: &Sessions) {
+        for (session, state) in inside(&mut self.states, sessions, context) {
+            let emulation = &state.emulation;
             // Chromium ignores metrics equal to the session's last, so clear them first.
             let clear = emulation.contains_key(SET_METRICS).then_some((CLEAR_METRICS, "{}"));
             let settings = emulation.iter().map(|(method, params)| (*method, params.as_str()));

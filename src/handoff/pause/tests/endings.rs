@@ -46,7 +46,12 @@ impl Bench {
         for command in commands {
             bench.last_id += 1;
             let text = format!(r#"{{"id":{},{command}}}"#, bench.last_id);
-            let _ = bench.filter.agent_sent(&Command::parse(&text).unwrap(), &text, bench.now);
+            let _ = bench.filter.agent_sent(
+                &Command::parse(&text).unwrap(),
+                &text,
+                &bench.sessions,
+                bench.now,
+            );
         }
         bench
     }
@@ -96,7 +101,7 @@ fn a_refusal_waits_for_the_next_try_of_a_client_that_sleeps() {
     assert!(!bench.send("sA", CALL, playwright_lookup("#late")));
     assert!(bench.filter.is_paused());
     bench.wait(500);
-    assert!(bench.seen.contains(&Action::Released(HandoffId("A".into()))));
+    assert!(bench.seen.contains(&Action::Released(HandoffId("A".into()), Outcome::Denied)));
     assert_eq!(bench.story(), [THROWS]);
     assert!(bench.send("sA", CALL, playwright_lookup("#late")));
 }
@@ -124,7 +129,13 @@ fn a_refusal_is_not_lost_when_another_pause_keeps_the_helper_waiting() {
     bench.pause("A");
     bench.send("sA", "Runtime.evaluate", helper());
     let id = HandoffId("second".into());
-    bench.filter.pause(Scope { id: id.clone(), ..scope("A") }, false, false, bench.now);
+    bench.filter.pause(
+        Scope { id: id.clone(), ..scope("A") },
+        false,
+        false,
+        &bench.sessions,
+        bench.now,
+    );
     bench.collect();
     assert_eq!(bench.release(&release("A", Outcome::Cancelled, false)), NOTHING);
     let second = Release { id, ..release("A", Outcome::Resolved, false) };

@@ -10,10 +10,10 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::{cdp::envelope::Message, handoff::Outcome};
 
 struct Bench {
     filter: PauseFilter,
+    sessions: Sessions,
     now: Instant,
     last_id: i32,
     /// Actions that the test has yet to look at.
@@ -41,8 +41,16 @@ fn release(tab: &str, outcome: Outcome, touched: bool) -> Release {
 
 impl Bench {
     fn with(limits: &Limits, now: Instant) -> Self {
-        let filter = PauseFilter::new(None, Client::new(None), limits);
-        Self { filter, now, last_id: 0, seen: Vec::new(), prompt: true, locating: None }
+        let filter = PauseFilter::new(Client::new(None), limits);
+        Self {
+            filter,
+            sessions: Sessions::default(),
+            now,
+            last_id: 0,
+            seen: Vec::new(),
+            prompt: true,
+            locating: None,
+        }
     }
 
     fn new() -> Self {
@@ -65,7 +73,9 @@ impl Bench {
     }
 
     fn browser(&mut self, text: &str) -> bool {
-        let verdict = self.filter.browser_sent(&Message::peek(text), || self.now);
+        let verdict =
+            self.filter.browser_sent(&Message::peek(text), text, &self.sessions, &|| self.now);
+        self.sessions.note_message(&Message::peek(text));
         self.collect();
         verdict == Verdict::Pass
     }
@@ -74,7 +84,8 @@ impl Bench {
     fn send(&mut self, session: &str, method: &str, params: Value) -> bool {
         self.last_id += 1;
         let text = envelope::command(self.last_id, session, method, &params.to_string());
-        if self.filter.agent_sent(&Command::parse(&text).unwrap(), &text, self.now) == Verdict::Pass
+        if self.filter.agent_sent(&Command::parse(&text).unwrap(), &text, &self.sessions, self.now)
+            == Verdict::Pass
         {
             self.seen.push(Action::ToBrowser(text.clone()));
         }
@@ -83,14 +94,14 @@ impl Bench {
     }
 
     fn pause(&mut self, tab: &str) {
-        self.filter.pause(scope(tab), false, false, self.now);
+        self.filter.pause(scope(tab), false, false, &self.sessions, self.now);
         self.collect();
     }
 
     fn wait(&mut self, millis: u64) {
         self.now += Duration::from_millis(millis);
-        if self.filter.next_deadline().is_some_and(|deadline| deadline <= self.now) {
-            self.filter.tick(self.now);
+        if self.filter.next_deadline(&self.sessions).is_some_and(|deadline| deadline <= self.now) {
+            self.filter.tick(&self.sessions, self.now);
         }
         self.collect();
     }
@@ -113,13 +124,13 @@ impl Bench {
             known @ ("A" | "B") => TargetLocation::In(known.to_lowercase().into()),
             _ => TargetLocation::NotInThisBrowser,
         };
-        self.filter.located(target, place, self.now);
+        self.filter.located(target, place, &self.sessions, self.now);
     }
 
     /// Ends the pause, and returns what follows from that, in short.
     fn release(&mut self, release: &Release) -> Vec<String> {
         self.seen.clear();
-        self.filter.release(release, self.now);
+        self.filter.release(release, &self.sessions, self.now);
         self.wait(ending::ON_THE_WIRE.as_millis() as u64);
         self.story()
     }

@@ -61,7 +61,7 @@ struct Sent {
     held: bool,
 }
 
-struct Link {
+struct Connection {
     bench: Bench,
     sent: BTreeMap<i32, Sent>,
     settled: [bool; 2],
@@ -70,7 +70,7 @@ struct Link {
 }
 
 struct World {
-    connections: Vec<Link>,
+    connections: Vec<Connection>,
     lives: [Option<Life>; 2],
     /// The person has been given the tab.
     person: [bool; 2],
@@ -78,15 +78,15 @@ struct World {
 }
 
 impl World {
-    fn connect(&self) -> Link {
+    fn connect(&self) -> Connection {
         let mut bench =
             Bench::with(&Limits { max_held_commands: 12, ..Limits::default() }, self.now);
         bench.prompt = false;
         for (tab, _) in TABS.iter().zip(&self.lives).filter(|(_, life)| life.is_some()) {
-            bench.filter.pause(scope(tab), false, true, self.now);
+            bench.filter.pause(scope(tab), false, true, &bench.sessions, self.now);
         }
         TABS.iter().for_each(|tab| bench.attach(&format!("s{tab}"), tab, false));
-        Link { bench, sent: BTreeMap::new(), settled: [false; 2], latest: [0; 2] }
+        Connection { bench, sent: BTreeMap::new(), settled: [false; 2], latest: [0; 2] }
     }
 
     fn take(&mut self, step: Step) {
@@ -135,9 +135,9 @@ impl World {
             let Some(life) = self.lives[tab].take_if(|life| life.ended.is_some()) else { continue };
             self.person[tab] = false;
             let release = release(name, life.ending().unwrap().outcome, life.touched);
-            self.connections
-                .iter_mut()
-                .for_each(|connection| connection.bench.filter.release(&release, self.now));
+            self.connections.iter_mut().for_each(|connection| {
+                connection.bench.filter.release(&release, &connection.bench.sessions, self.now)
+            });
             self.observe();
             // The tab's next handoff has the same id, so this one must be over first.
             for connection in &mut self.connections {
@@ -165,7 +165,7 @@ impl World {
     }
 }
 
-impl Link {
+impl Connection {
     fn send(&mut self, tab: usize, method: usize) {
         let (name, session) = (METHODS[method].0, format!("s{}", TABS[tab]));
         let before = self.bench.filter.held_commands();
@@ -198,7 +198,7 @@ impl Link {
                 }
                 Action::Send { session, method, .. } => {
                     assert!(
-                        !person[usize::from(session == "sB")],
+                        !person[usize::from(session.as_ref() == "sB")],
                         "we sent {method} while a person had the page"
                     );
                 }

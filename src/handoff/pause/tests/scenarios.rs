@@ -57,7 +57,13 @@ fn a_pause_covers_what_is_aimed_at_its_context_and_nothing_else() {
 #[test]
 fn a_pause_on_another_browser_holds_nothing() {
     let mut bench = Bench::new();
-    bench.filter.pause(Scope { is_default_context: true, ..scope("Z") }, false, false, bench.now);
+    bench.filter.pause(
+        Scope { is_default_context: true, ..scope("Z") },
+        false,
+        false,
+        &bench.sessions,
+        bench.now,
+    );
     assert!(bench.send("", "Browser.close", json!({})));
     assert!(bench.send("", "Target.createTarget", json!({})));
 }
@@ -96,10 +102,16 @@ fn a_connecting_clients_settings_are_answered_now_and_applied_later() {
 #[test]
 fn a_setting_that_was_answered_early_still_waits_for_every_pause() {
     let mut bench = Bench::new();
-    bench.filter.pause(scope("A"), false, true, bench.now);
+    bench.filter.pause(scope("A"), false, true, &bench.sessions, bench.now);
     bench.send("sA", "Emulation.setDeviceMetricsOverride", json!({}));
     let operators = HandoffId("second".into());
-    bench.filter.pause(Scope { id: operators.clone(), ..scope("A") }, false, false, bench.now);
+    bench.filter.pause(
+        Scope { id: operators.clone(), ..scope("A") },
+        false,
+        false,
+        &bench.sessions,
+        bench.now,
+    );
     bench.collect();
     assert_eq!(bench.release(&release("A", Outcome::Cancelled, false)), [""; 0]);
     let second = Release { id: operators, ..release("A", Outcome::Resolved, false) };
@@ -210,7 +222,7 @@ fn prompts_are_the_persons_and_go_to_the_agent_if_left_open() {
     assert!(bench.event("sA", "Fetch.authRequired", challenge("Proxy", "1")));
     assert!(!bench.event("sA", "Fetch.authRequired", challenge("Server", "2")));
     assert!(!bench.event("sA", "Fetch.authRequired", challenge("Server", "3")));
-    bench.filter.we_sent("sA", "Fetch.continueWithAuth", r#"{"requestId":"2"}"#);
+    bench.filter.we_sent(&SessionId::new("sA"), "Fetch.continueWithAuth", r#"{"requestId":"2"}"#);
     bench.event("sA", "Page.javascriptDialogOpening", json!({}));
     let after = bench.release(&release("A", Outcome::Timeout, false));
     assert_eq!(after, ["agent Page.javascriptDialogOpening", "agent Fetch.authRequired"]);
@@ -278,7 +290,8 @@ fn an_agent_hears_of_sign_ins_only_while_it_intercepts_every_document() {
         ("Fetch.enable", json!({}), false),
     ] {
         bench.send("sA", method, params.clone());
-        let tabs = ["A", "B"].map(|tab| bench.filter.hears_sign_ins(&TargetId::new(tab)));
+        let tabs =
+            ["A", "B"].map(|tab| bench.filter.hears_sign_ins(&TargetId::new(tab), &bench.sessions));
         assert_eq!(tabs, [hears, false], "{params}");
     }
 }

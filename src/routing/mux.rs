@@ -1,23 +1,69 @@
 //! Carries handback's own commands and sessions on the agent's socket, and takes every trace of
 //! them out of what the agent reads.
 
-use std::collections::{HashMap, HashSet, hash_map::Entry};
+use std::collections::{HashMap, HashSet, VecDeque, hash_map::Entry};
 
-use serde::Deserialize;
-use tokio::sync::{mpsc, oneshot};
-use tokio_tungstenite::tungstenite::Utf8Bytes;
+use serde::{Deserialize, de::DeserializeOwned};
 
-use super::{Call, CdpError, Event};
+use super::Output;
 use crate::cdp::{
     self, SessionId, TargetId,
     envelope::{self, Command, Message, MessageKind},
     targets::{Attached, SessionRef, TargetInfo, TargetInfoReply},
 };
+use crate::handoff::filter::Action;
 
 /// Our ids count up from `i32::MIN`; clients count up from 1. An agent may still use these: its
 /// commands in flight are skipped.
 const IDS: std::ops::Range<i32> = i32::MIN..i32::MIN + (1 << 24);
 const MAX_IN_FLIGHT: usize = 16_384;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum CdpError {
+    #[error("the browser answered: {0}")]
+    Browser(String),
+    #[error("the browser's session or connection closed")]
+    Closed,
+    #[error("the browser did not answer in time")]
+    Timeout,
+    #[error("the browser's answer could not be read")]
+    Unreadable,
+}
+
+/// One command of ours.
+#[derive(Debug)]
+pub struct Call<R, L> {
+    pub session: SessionId,
+    pub method: String,
+    pub params: String,
+    pub reply: Option<R>,
+    /// For an attach at the root: gets the events of the new session and of all below it.
+    pub adopt: Option<L>,
+}
+
+#[derive(Clone)]
+pub struct Event {
+    /// The session that it came on.
+    pub session: SessionId,
+    pub method: String,
+    /// The raw `params`.
+    pub params: String,
+}
+
+impl Event {
+    pub fn parse<T: DeserializeOwned>(&self) -> Option<T> {
+        cdp::decode(&self.params).ok()
+    }
+}
+
+/// Leaves out the parameters, which hold frames and page text.
+impl std::fmt::Debug for Event {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Event({})", self.method)
+    }
+}
+
+type Outputs<R, L> = VecDeque<Output<R, L>>;
 
 /// What becomes of a message from the browser.
 #[derive(Debug)]
@@ -27,7 +73,7 @@ pub enum Route {
     Masked(String),
     Ours,
     /// Ours, and these earlier messages, which waited for it, are to be routed again.
-    Unblocked(Vec<Utf8Bytes>),
+    Unblocked(Vec<String>),
 }
 
 #[derive(Deserialize)]
@@ -37,69 +83,95 @@ struct TargetRef {
 }
 
 #[derive(Debug)]
-struct PendingCall {
-    session: String,
-    reply: oneshot::Sender<Result<String, CdpError>>,
-    adopt: Option<mpsc::Sender<Event>>,
+struct PendingCall<R, L> {
+    session: SessionId,
+    reply: Option<R>,
+    adopt: Option<L>,
     /// The target that it attaches to.
     target: Option<TargetId>,
 }
 
 #[derive(Debug)]
-struct Hidden {
+struct Hidden<L> {
     /// The session at the top of its tree.
-    top: String,
+    top: SessionId,
     target: Option<TargetId>,
-    /// `None` once the receiver has fallen too far behind.
-    events: Option<mpsc::Sender<Event>>,
+    /// `None` once the listener has fallen too far behind.
+    events: Option<L>,
 }
 
-#[derive(Debug, Default)]
-pub struct Mux {
+#[derive(Debug)]
+pub struct Mux<R, L> {
     counter: i32,
-    pending: HashMap<i32, PendingCall>,
+    pending: HashMap<i32, PendingCall<R, L>>,
     /// How many commands the agent has in flight under each of our ids. Sessions may share one.
     agents_ids: HashMap<i32, usize>,
     /// Each attach to the browser makes a target, which an agent's discovery would report.
     own_targets: HashSet<TargetId>,
-    hidden: HashMap<String, Hidden>,
+    hidden: HashMap<SessionId, Hidden<L>>,
     /// An attach event comes before the reply that says whose it is. It waits here, and so does all
     /// of the agent's that follows it.
-    undecided: Vec<Utf8Bytes>,
+    undecided: Vec<String>,
+    undecided_bytes: usize,
+    max_undecided_bytes: usize,
 }
 
-impl Mux {
+impl<R, L: Clone> Mux<R, L> {
+    pub(super) fn new(max_undecided_bytes: usize) -> Self {
+        let (counter, pending, agents_ids, own_targets, hidden, undecided, undecided_bytes) =
+            Default::default();
+        Self {
+            counter,
+            pending,
+            agents_ids,
+            own_targets,
+            hidden,
+            undecided,
+            undecided_bytes,
+            max_undecided_bytes,
+        }
+    }
+
+    /// Drops every caller and listener.
+    pub fn clear(&mut self) {
+        *self = Self::new(self.max_undecided_bytes);
+    }
+
     pub fn is_idle(&self) -> bool {
         self.pending.is_empty() && self.hidden.is_empty() && self.own_targets.is_empty()
     }
 
-    /// Returns the text to send.
-    pub fn call(&mut self, call: Call) -> Option<String> {
+    pub(super) fn call(&mut self, call: Call<R, L>, outputs: &mut Outputs<R, L>) {
         let Call { session, method, params, reply, adopt } = call;
         if self.pending.len() >= MAX_IN_FLIGHT {
-            reply.send(Err(CdpError::Timeout)).ok();
-            return None;
+            return outputs.extend(reply.map(|to| Output::Reply(to, Err(CdpError::Timeout))));
         }
         let id = self.free_id();
         let attach =
             (method == "Target.attachToTarget").then(|| cdp::decode::<TargetRef>(&params).ok());
-        let text = envelope::command(id, &session, &method, &params);
+        let text = envelope::command(id, session.as_ref(), &method, &params);
         let target = attach.flatten().map(|attach| attach.target_id);
         self.pending.insert(id, PendingCall { session, reply, adopt, target });
-        Some(text)
+        outputs.push_back(Output::Action(Action::ToBrowser(text)));
     }
 
     /// The target of one of our sessions.
-    pub fn target_of(&self, session: &str) -> Option<&TargetId> {
+    pub(super) fn target_of(&self, session: &SessionId) -> Option<&TargetId> {
         self.hidden.get(session)?.target.as_ref()
     }
 
-    /// The tops of the trees that nobody owns, as when a raise is dropped in the middle of its attach.
-    pub fn orphans(&self) -> Vec<String> {
-        let is_orphan = |(id, hidden): &(&String, &Hidden)| {
-            **id == hidden.top && hidden.events.as_ref().is_some_and(mpsc::Sender::is_closed)
-        };
-        self.hidden.iter().filter(is_orphan).map(|(id, _)| id.clone()).collect()
+    /// The top of each tree of our sessions, and who listens to it.
+    pub fn listeners(&self) -> impl Iterator<Item = (&SessionId, &L)> {
+        let tops = self.hidden.iter().filter(|(id, hidden)| **id == hidden.top);
+        tops.filter_map(|(id, hidden)| Some((id, hidden.events.as_ref()?)))
+    }
+
+    /// Gives no more events of the tree that this session is in.
+    pub fn drop_listener(&mut self, session: &SessionId) {
+        let top = self.hidden.get(session).map(|hidden| hidden.top.clone());
+        for hidden in self.hidden.values_mut().filter(|hidden| Some(&hidden.top) == top.as_ref()) {
+            hidden.events = None;
+        }
     }
 
     fn free_id(&mut self) -> i32 {
@@ -113,7 +185,7 @@ impl Mux {
     }
 
     /// Chromium's own error for a command that would reach one of our sessions or take our reply.
-    pub fn refusal(&mut self, command: &Command) -> Option<String> {
+    pub(super) fn refusal(&mut self, command: &Command) -> Option<String> {
         let (id, session) = (command.id, command.session());
         if !self.hidden.is_empty() && self.hidden.contains_key(session) {
             return Some(envelope::error(id, "", -32001, "Session with given id not found."));
@@ -134,8 +206,10 @@ impl Mux {
     }
 
     /// Notes that the agent is being sent this message.
-    pub fn answered(&mut self, message: &Message) {
-        if let Some(Entry::Occupied(mut count)) = message.id().map(|id| self.agents_ids.entry(id)) {
+    pub(super) fn answered(&mut self, message: &Message) {
+        if let Some(id) = message.id().filter(|id| IDS.contains(id))
+            && let Entry::Occupied(mut count) = self.agents_ids.entry(id)
+        {
             *count.get_mut() -= 1;
             if *count.get() == 0 {
                 count.remove();
@@ -144,26 +218,38 @@ impl Mux {
     }
 
     /// `shared` says whether the agent has a session on a target too.
-    pub fn route(
+    pub(super) fn route(
         &mut self,
-        text: &Utf8Bytes,
+        text: &str,
         message: &Message,
         shared: impl Fn(&TargetId) -> bool,
+        outputs: &mut Outputs<R, L>,
     ) -> Route {
+        if self.is_idle() && message.id().is_none_or(|id| id >= 0) {
+            return Route::Agent;
+        }
         if let Some(id) = message.id().filter(|id| IDS.contains(id)) {
             if let Some(pending) = self.pending.remove(&id) {
-                return self.replied(pending, message);
+                return self.replied(pending, message, outputs);
             }
             if !self.agents_ids.contains_key(&id) {
                 return Route::Ours;
             }
         }
         if self.hidden.contains_key(message.session) {
-            self.deliver(message);
+            self.deliver(message, outputs);
             return Route::Ours;
         }
         if !self.undecided.is_empty() {
-            self.undecided.push(text.clone());
+            self.undecided_bytes += text.len();
+            if self.undecided_bytes <= self.max_undecided_bytes {
+                self.undecided.push(text.into());
+            } else {
+                // Neither way of deciding is safe.
+                outputs.push_back(Output::Close(
+                    "The browser left an attach unanswered (--max-held-size).",
+                ));
+            }
             return Route::Ours;
         }
         match message.kind {
@@ -177,14 +263,16 @@ impl Mux {
                 Ok(TargetRef { target_id }) if self.own_targets.remove(&target_id) => Route::Ours,
                 _ => Route::Agent,
             },
-            _ => {
-                self.answered(message);
-                Route::Agent
-            }
+            _ => Route::Agent,
         }
     }
 
-    fn replied(&mut self, pending: PendingCall, message: &Message) -> Route {
+    fn replied(
+        &mut self,
+        pending: PendingCall<R, L>,
+        message: &Message,
+        outputs: &mut Outputs<R, L>,
+    ) -> Route {
         #[derive(Deserialize)]
         struct ErrorBody {
             message: String,
@@ -193,10 +281,12 @@ impl Mux {
         let adopts = adopt.is_some();
         if let (Some(events), Ok(SessionRef { session_id })) = (adopt, cdp::decode(message.body)) {
             self.claim_target(&session_id);
-            let top = String::from(session_id);
-            self.hidden.insert(top.clone(), Hidden { top, target, events: Some(events) });
+            self.hidden.insert(
+                session_id.clone(),
+                Hidden { top: session_id, target, events: Some(events) },
+            );
         }
-        if !reply.is_closed() {
+        if let Some(reply) = reply {
             let result = match message.kind {
                 MessageKind::Result(_) => Ok(message.body.to_owned()),
                 _ => Err(cdp::decode(message.body)
@@ -204,43 +294,45 @@ impl Mux {
                         CdpError::Browser(failure.message)
                     })),
             };
-            reply.send(result).ok();
+            outputs.push_back(Output::Reply(reply, result));
         }
-        if adopts { Route::Unblocked(std::mem::take(&mut self.undecided)) } else { Route::Ours }
+        // Past the limit, messages are missing and the connection is closing.
+        if !adopts || self.undecided_bytes > self.max_undecided_bytes {
+            return Route::Ours;
+        }
+        self.undecided_bytes = 0;
+        Route::Unblocked(std::mem::take(&mut self.undecided))
     }
 
-    fn deliver(&mut self, message: &Message) {
+    fn deliver(&mut self, message: &Message, outputs: &mut Outputs<R, L>) {
         let (MessageKind::Event(method), Some(hidden)) =
             (message.kind, self.hidden.get(message.session))
         else {
             return;
         };
         let (top, events) = (hidden.top.clone(), hidden.events.clone());
-        let session = message.session.to_owned().into();
+        let session = SessionId::new(message.session);
         let event = Event { session, method: method.into(), params: message.body.into() };
         if method == "Target.attachedToTarget"
             && let Some(Attached { session_id, target_info, .. }) = event.parse()
         {
-            let (top, target, events) = (top.clone(), Some(target_info.target_id), events.clone());
-            self.hidden.insert(session_id.into(), Hidden { top, target, events });
+            let (top, target, events) = (top, Some(target_info.target_id), events.clone());
+            self.hidden.insert(session_id, Hidden { top, target, events });
         } else if method == "Target.detachedFromTarget"
             && let Some(SessionRef { session_id }) = event.parse()
         {
-            self.forget(|id, _| id == session_id.as_ref());
+            self.forget(|id, _| *id == session_id);
         }
-        if events.is_some_and(|events| events.try_send(event).is_err()) {
-            let tree = self.hidden.values_mut().filter(|hidden| hidden.top == top);
-            tree.for_each(|hidden| hidden.events = None);
-        }
+        outputs.extend(events.map(|listener| Output::Event(listener, event)));
     }
 
     /// Chromium never answers what is in flight on a session that ends.
-    fn forget(&mut self, ended: impl Fn(&str, &Hidden) -> bool) {
+    fn forget(&mut self, ended: impl Fn(&SessionId, &Hidden<L>) -> bool) {
         let gone: HashMap<_, _> = self.hidden.extract_if(|id, hidden| ended(id, hidden)).collect();
         self.pending.retain(|_, pending| !gone.contains_key(&pending.session));
     }
 
-    fn created(&mut self, text: &Utf8Bytes, body: &str) -> Route {
+    fn created(&mut self, text: &str, body: &str) -> Route {
         match cdp::decode(body) {
             Ok(TargetInfoReply { target_info: info })
                 if self.own_targets.contains(&info.target_id) =>
@@ -271,32 +363,31 @@ impl Mux {
         self.own_targets.extend(target);
     }
 
-    fn attached_at_root(&mut self, text: &Utf8Bytes, body: &str) -> Route {
+    fn attached_at_root(&mut self, text: &str, body: &str) -> Route {
         let Ok(Attached { session_id, target_info: info, .. }) = cdp::decode(body) else {
             return Route::Agent;
         };
-        if self.hidden.contains_key(session_id.as_ref()) {
+        if self.hidden.contains_key(&session_id) {
             return Route::Ours;
         }
         self.postpone(text, &info)
     }
 
-    fn postpone(&mut self, text: &Utf8Bytes, info: &TargetInfo) -> Route {
-        let may_be_ours = |pending: &PendingCall| {
+    fn postpone(&mut self, text: &str, info: &TargetInfo) -> Route {
+        let may_be_ours = |pending: &PendingCall<R, L>| {
             let same = pending.target.as_ref().map(|target| *target == info.target_id);
             pending.adopt.is_some() && same.unwrap_or(info.kind == "browser")
         };
         if !self.pending.values().any(may_be_ours) {
             return Route::Agent;
         }
-        self.undecided.push(text.clone());
+        self.undecided.push(text.into());
         Route::Ours
     }
 
     fn detached_at_root(&mut self, body: &str) -> Route {
-        let Ok(SessionRef { session_id }) = cdp::decode(body) else { return Route::Agent };
-        let ended = session_id.as_ref();
-        if !self.hidden.contains_key(ended) {
+        let Ok(SessionRef { session_id: ended }) = cdp::decode(body) else { return Route::Agent };
+        if !self.hidden.contains_key(&ended) {
             self.pending.retain(|_, pending| pending.session != ended);
             return Route::Agent;
         }

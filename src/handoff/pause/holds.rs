@@ -25,7 +25,7 @@ const BATCH: Duration = Duration::from_millis(100);
 pub struct Release {
     pub id: HandoffId,
     pub outcome: Outcome,
-    /// Held commands go out, unless they are stale.
+    /// Hold commands go out, unless they are stale.
     pub resume: bool,
     /// The person has touched the page.
     pub touched: bool,
@@ -59,8 +59,9 @@ pub(super) struct Turn {
     pub answered: bool,
 }
 
+/// One command that is kept waiting.
 #[derive(Debug)]
-pub(super) struct Held {
+pub(super) struct Hold {
     by: HandoffId,
     /// The other pauses that cover it. It fails with any of them.
     pub also: Vec<HandoffId>,
@@ -74,7 +75,7 @@ pub(super) struct Held {
     abandoned: bool,
 }
 
-impl Held {
+impl Hold {
     pub fn new(by: HandoffId, command: Waiting, intent: &Intent, target: Option<TargetId>) -> Self {
         Self {
             by,
@@ -95,8 +96,8 @@ impl Held {
 }
 
 #[derive(Debug)]
-pub(super) struct HeldQueue {
-    commands: Vec<Held>,
+pub(super) struct Holds {
+    commands: Vec<Hold>,
     bytes: usize,
     max_commands: usize,
     max_bytes: usize,
@@ -106,7 +107,7 @@ pub(super) struct HeldQueue {
     disables: HashMap<(String, String), HandoffId>,
 }
 
-impl HeldQueue {
+impl Holds {
     pub fn new(limits: &Limits) -> Self {
         Self {
             commands: Vec::new(),
@@ -122,22 +123,22 @@ impl HeldQueue {
         self.commands.len()
     }
 
-    pub fn push(&mut self, held: Held, intent: &Intent) -> Result<(), Refusal> {
+    pub fn push(&mut self, hold: Hold, intent: &Intent) -> Result<(), Refusal> {
         let full =
             |limit| Err(Code::HeldLimit.because(format!("{limit}; wait for the handoff to end")));
         if self.commands.len() >= self.max_commands {
             return full(format!("{} commands are held (--max-held-commands)", self.len()));
         }
-        if self.bytes + held.command.text.len() > self.max_bytes {
+        if self.bytes + hold.command.text.len() > self.max_bytes {
             return full(format!("over {} bytes would be held (--max-held-size)", self.max_bytes));
         }
         if let Some(domain) = intent.method.strip_suffix(".disable") {
-            self.disables.insert((intent.session.to_string(), domain.into()), held.by.clone());
+            self.disables.insert((intent.session.to_string(), domain.into()), hold.by.clone());
         }
-        self.bytes += held.command.text.len();
-        let turn = |held: &Held| held.command.ticket.turn;
-        let place = self.commands.partition_point(|earlier| turn(earlier) < turn(&held));
-        self.commands.insert(place, held);
+        self.bytes += hold.command.text.len();
+        let turn = |hold: &Hold| hold.command.ticket.turn;
+        let place = self.commands.partition_point(|earlier| turn(earlier) < turn(&hold));
+        self.commands.insert(place, hold);
         Ok(())
     }
 
@@ -151,39 +152,39 @@ impl HeldQueue {
 
     pub fn navigated(&mut self, target: &TargetId, loader: &str) {
         if self.documents.insert(target.clone(), loader.into()).as_deref() != Some(loader) {
-            let on_target = |held: &&mut Held| held.target.as_ref() == Some(target);
-            self.commands.iter_mut().filter(on_target).for_each(|held| held.outdated = true);
+            let on_target = |hold: &&mut Hold| hold.target.as_ref() == Some(target);
+            self.commands.iter_mut().filter(on_target).for_each(|hold| hold.outdated = true);
         }
     }
 
     /// The action that sent this target's input has timed out.
     pub fn abandon_input(&mut self, target: &TargetId) {
-        for held in &mut self.commands {
-            held.abandoned |= held.class == Class::Input && held.target.as_ref() == Some(target);
+        for hold in &mut self.commands {
+            hold.abandoned |= hold.class == Class::Input && hold.target.as_ref() == Some(target);
         }
     }
 
     /// The targets whose dialog a held command would answer.
     pub fn dialog_answers(&self, pause: &HandoffId) -> HashSet<TargetId> {
-        let answers = |held: &&Held| held.class == Class::DialogAnswer && held.is_under(pause);
-        self.commands.iter().filter(answers).filter_map(|held| held.target.clone()).collect()
+        let answers = |hold: &&Hold| hold.class == Class::DialogAnswer && hold.is_under(pause);
+        self.commands.iter().filter(answers).filter_map(|hold| hold.target.clone()).collect()
     }
 
     /// The other pauses that hold a helper which this one covers.
     pub fn holders_of_helpers(&self, pause: &HandoffId) -> HashSet<HandoffId> {
-        let is_kept = |held: &&Held| held.step == Step::Helper && held.also.contains(pause);
-        self.commands.iter().filter(is_kept).map(|held| held.by.clone()).collect()
+        let is_kept = |hold: &&Hold| hold.step == Step::Helper && hold.also.contains(pause);
+        self.commands.iter().filter(is_kept).map(|hold| hold.by.clone()).collect()
     }
 
     /// Takes out what no ending refuses.
     pub fn take_spared(&mut self, pause: &HandoffId) -> Vec<Waiting> {
-        let spared = self.take(|held| held.spared && held.is_under(pause));
-        spared.into_iter().map(|held| held.command).collect()
+        let spared = self.take(|hold| hold.spared && hold.is_under(pause));
+        spared.into_iter().map(|hold| hold.command).collect()
     }
 
-    fn take(&mut self, is_wanted: impl Fn(&Held) -> bool) -> Vec<Held> {
-        let taken: Vec<Held> = self.commands.extract_if(.., |held| is_wanted(held)).collect();
-        self.bytes -= taken.iter().map(|held| held.command.text.len()).sum::<usize>();
+    fn take(&mut self, is_wanted: impl Fn(&Hold) -> bool) -> Vec<Hold> {
+        let taken: Vec<Hold> = self.commands.extract_if(.., |hold| is_wanted(hold)).collect();
+        self.bytes -= taken.iter().map(|hold| hold.command.text.len()).sum::<usize>();
         taken
     }
 
@@ -195,36 +196,36 @@ impl HeldQueue {
         now: Instant,
     ) -> Vec<(Waiting, Fate)> {
         let is_refused =
-            |held: &Held| !release.resume && !held.spared && !held.command.ticket.answered;
+            |hold: &Hold| !release.resume && !hold.spared && !hold.command.ticket.answered;
         let mut mine = self
-            .take(|held| held.by == release.id || (is_refused(held) && held.is_under(&release.id)));
+            .take(|hold| hold.by == release.id || (is_refused(hold) && hold.is_under(&release.id)));
         self.disables.retain(|_, by| *by != release.id);
         if self.commands.is_empty() {
             (self.commands, self.documents) = Default::default();
         }
         mark_earlier_tries(&mut mine);
         let stale = staleness(&mine, release.touched, now);
-        let fate = |held: &Held, is_stale| {
-            let Turn { sent, answered, .. } = held.command.ticket;
-            if is_refused(held) {
+        let fate = |hold: &Hold, is_stale| {
+            let Turn { sent, answered, .. } = hold.command.ticket;
+            if is_refused(hold) {
                 Fate::Refused
             } else if answered || !release.resume {
                 Fate::Runs
             } else if is_stale {
                 Fate::Stale
-            } else if held.abandoned || patience.is_some_and(|patience| now - sent > patience) {
+            } else if hold.abandoned || patience.is_some_and(|patience| now - sent > patience) {
                 Fate::Abandoned
             } else {
                 Fate::Runs
             }
         };
-        let fates: Vec<_> = mine.iter().zip(stale).map(|(held, stale)| fate(held, stale)).collect();
-        mine.into_iter().map(|held| held.command).zip(fates).collect()
+        let fates: Vec<_> = mine.iter().zip(stale).map(|(hold, stale)| fate(hold, stale)).collect();
+        mine.into_iter().map(|hold| hold.command).zip(fates).collect()
     }
 }
 
 /// A client that times out sends no cancel, so a later try is the only sign that it has given up.
-fn mark_earlier_tries(commands: &mut [Held]) {
+fn mark_earlier_tries(commands: &mut [Hold]) {
     #[derive(Deserialize, Default)]
     #[serde(default, rename_all = "camelCase")]
     struct Destination {
@@ -233,8 +234,8 @@ fn mark_earlier_tries(commands: &mut [Held]) {
     }
     let mut navigated = HashSet::new();
     let mut last_tries = HashMap::new();
-    for held in commands.iter_mut().rev().filter(|held| !held.spared) {
-        let Ok(command) = Command::parse(&held.command.text) else { continue };
+    for hold in commands.iter_mut().rev().filter(|hold| !hold.spared) {
+        let Ok(command) = Command::parse(&hold.command.text) else { continue };
         let Intent { session, method, params, class, .. } = Intent::of(&command);
         let destination = || cdp::decode::<Destination>(&params).unwrap_or_default();
         let acts = match &*method {
@@ -244,33 +245,33 @@ fn mark_earlier_tries(commands: &mut [Held]) {
             _ => matches!(class, Class::Script | Class::Input),
         };
         if class == Class::Navigation {
-            let frame = destination().frame_id.or_else(|| held.target.clone());
-            held.abandoned |= !navigated.insert(frame);
+            let frame = destination().frame_id.or_else(|| hold.target.clone());
+            hold.abandoned |= !navigated.insert(frame);
         } else if acts {
-            let sent = held.command.ticket.sent;
+            let sent = hold.command.ticket.sent;
             let same = [session, method, params].map(|part| part.into_owned());
-            held.abandoned |= *last_tries.entry(same).or_insert(sent) - sent > BATCH;
+            hold.abandoned |= *last_tries.entry(same).or_insert(sent) - sent > BATCH;
         }
     }
 }
 
 /// Input fails for a whole target at once: with only part of a click failed, Playwright clicks twice.
-fn staleness(commands: &[Held], touched: bool, now: Instant) -> Vec<bool> {
+fn staleness(commands: &[Hold], touched: bool, now: Instant) -> Vec<bool> {
     let is_old =
-        |held: &&Held| held.class == Class::Input && now - held.command.ticket.sent > INPUT_LIFE;
-    let old_input: HashSet<_> = commands.iter().filter(is_old).map(|held| &held.target).collect();
-    let acts = |held: &Held| matches!(held.class, Class::Input | Class::Script | Class::Navigation);
+        |hold: &&Hold| hold.class == Class::Input && now - hold.command.ticket.sent > INPUT_LIFE;
+    let old_input: HashSet<_> = commands.iter().filter(is_old).map(|hold| &hold.target).collect();
+    let acts = |hold: &Hold| matches!(hold.class, Class::Input | Class::Script | Class::Navigation);
     let last_act: HashMap<_, _> = commands
         .iter()
         .enumerate()
-        .filter(|(_, held)| acts(held))
-        .map(|(at, held)| (&held.target, at))
+        .filter(|(_, hold)| acts(hold))
+        .map(|(at, hold)| (&hold.target, at))
         .collect();
-    let is_stale = |(at, held): (usize, &Held)| match held.class {
-        Class::Input => touched || old_input.contains(&held.target),
+    let is_stale = |(at, hold): (usize, &Hold)| match hold.class {
+        Class::Input => touched || old_input.contains(&hold.target),
         Class::DialogAnswer => touched,
-        Class::Script => touched && held.outdated,
-        Class::Navigation => touched && last_act.get(&held.target) != Some(&at),
+        Class::Script => touched && hold.outdated,
+        Class::Navigation => touched && last_act.get(&hold.target) != Some(&at),
         Class::Vital | Class::Setting | Class::Preload | Class::Other => false,
     };
     commands.iter().enumerate().map(is_stale).collect()

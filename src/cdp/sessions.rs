@@ -1,0 +1,113 @@
+//! The agent's sessions on one connection, as its traffic shows them. Every filter reads this tracker.
+
+use std::{collections::HashMap, time::Instant};
+
+use super::{
+    ContextId, SessionId, TargetId,
+    class::{self, Class},
+    decode,
+    envelope::{Command, Message, MessageKind},
+    targets::{Attached, SessionRef, TargetInfo},
+};
+
+#[derive(Debug)]
+pub struct Node {
+    pub target: TargetId,
+    pub kind: String,
+    /// `None` for the browser target, and for a page socket's root until it has been located.
+    pub context: Option<ContextId>,
+    parent: SessionId,
+    /// When the agent last acted on or looked at it.
+    used: Option<Instant>,
+}
+
+/// The root's id is empty. Detaching a session silently ends those attached through it.
+#[derive(Debug, Default)]
+pub struct Sessions(HashMap<SessionId, Node>);
+
+impl Sessions {
+    /// `page` is the target of a `/devtools/page/` socket, whose root is that page's session.
+    pub fn new(page: Option<TargetId>) -> Self {
+        let mut sessions = Self::default();
+        if let Some(page) = page {
+            sessions.insert(SessionId::default(), "", TargetInfo::page(page));
+        }
+        sessions
+    }
+
+    fn insert(&mut self, id: SessionId, parent: &str, info: TargetInfo) {
+        let TargetInfo { target_id: target, kind, browser_context_id: context, .. } = info;
+        let parent = SessionId::new(parent);
+        self.0.insert(id, Node { target, kind, context, parent, used: None });
+    }
+
+    /// Notes a message once the filters have seen it, so they still know a session at its end.
+    pub fn note_message(&mut self, message: &Message) {
+        if message.kind == MessageKind::Event("Target.attachedToTarget")
+            && let Ok(Attached { session_id, target_info, .. }) = decode(message.body)
+        {
+            self.insert(session_id, message.session, target_info);
+        }
+        for id in self.ended_by(message) {
+            self.0.remove(&id);
+        }
+    }
+
+    /// Notes a command that goes to the browser.
+    pub fn note_command(&mut self, command: &Command, now: Instant) {
+        if !matches!(class::class(&command.method), Class::Vital | Class::Setting | Class::Preload)
+            && let Some(node) = self.0.get_mut(command.session())
+        {
+            node.used = Some(now);
+        }
+    }
+
+    pub fn note_context(&mut self, target: &TargetId, context: &ContextId) {
+        if let Some(root) = self.0.get_mut("").filter(|root| root.target == *target) {
+            root.context = Some(context.clone());
+        }
+    }
+
+    /// If this is a detach: its session, and all below that.
+    pub fn ended_by(&self, message: &Message) -> Vec<SessionId> {
+        let mut ended = Vec::new();
+        if message.kind == MessageKind::Event("Target.detachedFromTarget") {
+            ended.extend(decode(message.body).map(|SessionRef { session_id }| session_id));
+        }
+        let mut next = 0;
+        while let Some(parent) = ended.get(next).cloned() {
+            let below = self.iter().filter(|(id, node)| node.parent == parent && **id != ended[0]);
+            ended.extend(below.map(|(id, _)| id.clone()).collect::<Vec<_>>());
+            next += 1;
+        }
+        ended
+    }
+
+    pub fn get(&self, id: &str) -> Option<&Node> {
+        self.0.get(id)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&SessionId, &Node)> {
+        self.0.iter()
+    }
+
+    pub fn context_of(&self, id: &str) -> Option<&ContextId> {
+        self.get(id)?.context.as_ref()
+    }
+
+    pub fn on_target(&self, target: &TargetId) -> Option<&Node> {
+        self.0.values().find(|node| node.target == *target)
+    }
+
+    /// The tab that a session belongs to: its own page, or the page above a frame or a worker.
+    pub fn page_of(&self, id: &str) -> Option<&TargetId> {
+        let chain = std::iter::successors(self.get(id), |node| self.0.get(&node.parent));
+        chain.take(self.0.len()).find(|node| node.kind == "page").map(|node| &node.target)
+    }
+
+    /// When the agent last acted on or looked at each tab.
+    pub fn tabs_used(&self) -> Vec<(TargetId, Instant)> {
+        let used = self.iter().map(|(id, node)| (self.page_of(id.as_ref()), node.used));
+        used.filter_map(|(page, used)| page.cloned().zip(used)).collect()
+    }
+}
