@@ -89,13 +89,20 @@ fn some_time(text: &str) -> Result<Duration, String> {
 
 /// Parses a flag such as `64MiB` or `50MB`.
 pub fn size(text: &str) -> Result<usize, String> {
-    let bytes: bytesize::ByteSize = text.trim().parse()?;
-    count(&bytes.as_u64().to_string())
+    const LARGEST: u64 = 1 << 40;
+    let bytes = text.trim().parse::<bytesize::ByteSize>();
+    match bytes.map_err(|_| "write a size like 64MiB or 50MB")?.as_u64() {
+        0 => Err("must be more than zero".into()),
+        bytes @ ..=LARGEST => Ok(bytes as usize),
+        _ => Err("must be at most 1TiB".into()),
+    }
 }
 
 pub fn count(text: &str) -> Result<usize, String> {
-    let count: std::num::NonZeroU32 =
-        text.trim().parse().map_err(|_| "must be a whole number from 1 to 4294967295")?;
+    let count: std::num::NonZeroU32 = text
+        .trim()
+        .parse()
+        .map_err(|_| "must be a whole number from 1 to 4294967295, in digits alone")?;
     Ok(count.get() as usize)
 }
 

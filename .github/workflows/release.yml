@@ -12,15 +12,12 @@ jobs:
     strategy:
       matrix:
         include:
-          # A binary needs the glibc that it was built on, so these are built in Ubuntu 22.04.
-          - { os: ubuntu-24.04, image: "buildpack-deps:jammy", target: x86_64-unknown-linux-gnu }
-          - os: ubuntu-24.04-arm
-            image: buildpack-deps:jammy
-            target: aarch64-unknown-linux-gnu
+          # These are static, so they run on any Linux.
+          - { os: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
+          - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
           - { os: macos-15, target: aarch64-apple-darwin }
           - { os: macos-15, target: x86_64-apple-darwin }
     runs-on: ${{ matrix.os }}
-    container: ${{ matrix.image }}
     env:
       TARGET: ${{ matrix.target }}
     steps:
@@ -30,8 +27,16 @@ jobs:
           targets: ${{ matrix.target }}
       - name: Check that the tag is the crate's version
         run: test "v$(cargo pkgid | sed 's/.*[#@]//')" = "$GITHUB_REF_NAME"
-      - run: cargo build --locked --release --target "$TARGET"
-      - run: tar -czf "handback-$TARGET.tar.gz" README.md LICENSE-* -C "target/$TARGET/release" handback
+      - name: Build for Linux, and run the binary where there is no glibc
+        if: runner.os == 'Linux'
+        run: |
+          make static
+          docker run --rm -v "$PWD/target/static:/built" alpine /built/handback --version
+          cp target/static/handback .
+      - name: Build for macOS
+        if: runner.os == 'macOS'
+        run: cargo build --locked --release --target "$TARGET" && cp "target/$TARGET/release/handback" .
+      - run: tar -czf "handback-$TARGET.tar.gz" README.md LICENSE-* handback
       - uses: actions/upload-artifact@v6
         with:
           name: binary-${{ matrix.target }}

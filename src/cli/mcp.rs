@@ -14,7 +14,7 @@ use crate::mcp::{McpSettings, Server};
   "playwright": { "command": "npx", "args": ["@playwright/mcp", "--cdp-endpoint", "http://127.0.0.1:9223"] }
 
 The flags for people and channels apply with a plain browser; a running handback uses its own.
-Give that handback's --operator-token, and an approval's link is shown to the host's user too."#)]
+Give that handback's --operator-token, and an approval's link is opened for the host's user too."#)]
 pub struct Args {
     #[command(flatten)]
     settings: McpSettings,

@@ -5,6 +5,7 @@ mod hub;
 mod inspect;
 mod mcp;
 mod notify_test;
+mod operate;
 mod output;
 mod proxy;
 mod raise;
@@ -44,10 +45,12 @@ enum CliCommand {
     Raise(Box<raise::Args>),
     /// Tell whether a tab shows a captcha, a bot check or a sign-in
     Detect(inspect::Detect),
+    /// Pause an agent as the operator, and print the link to its browser
+    Pause(operate::Pause),
     /// List the pending handoffs
-    List(inspect::List),
+    List(operate::List),
     /// Withdraw a handoff
-    Cancel(inspect::Cancel),
+    Cancel(operate::Cancel),
     /// Serve the need_human and detect_wall tools to an MCP host, on stdio
     Mcp(Box<mcp::Args>),
     /// Print a shell's completion script
@@ -88,8 +91,9 @@ impl CliCommand {
             Self::NotifyTest(args) => notify_test::run(*args).await,
             Self::Raise(args) => raise::run(*args).await,
             Self::Detect(args) => inspect::detect(args).await,
-            Self::List(args) => inspect::list(args).await,
-            Self::Cancel(args) => inspect::cancel(args).await,
+            Self::Pause(args) => operate::pause(args).await,
+            Self::List(args) => operate::list(args).await,
+            Self::Cancel(args) => operate::cancel(args).await,
             Self::Mcp(args) => mcp::run(*args).await,
             Self::Completions(args) => inspect::completions(&args),
         }

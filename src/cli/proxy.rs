@@ -1,9 +1,18 @@
 //! `handback proxy`.
 
-use std::{process::ExitCode, time::Duration};
+use std::{
+    io::{IsTerminal, stderr, stdout},
+    process::ExitCode,
+    time::Duration,
+};
 
 use super::signals::{Signals, Stop};
-use crate::{limits, sidecar::SidecarArgs};
+use crate::{
+    limits,
+    public_url::dialable,
+    sidecar::{Sidecar, SidecarArgs},
+    telemetry,
+};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
@@ -25,13 +34,18 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    crate::telemetry::print_events()?;
+    if !stdout().is_terminal() {
+        telemetry::print_events()?;
+    }
     let mut signals = Signals::listen()?;
     let sidecar = tokio::select! {
         started = args.sidecar.start() => started?,
         _ = signals.next() => return Ok(ExitCode::SUCCESS),
     };
     sidecar.warn_if_unheard();
+    if stderr().is_terminal() {
+        say_what_next(&sidecar);
+    }
     let (mut input, mut nowhere) = (tokio::io::stdin(), tokio::io::sink());
     let stop = tokio::select! {
         stop = signals.next() => stop,
@@ -46,4 +60,25 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     sidecar.stop().await;
     Ok(ExitCode::SUCCESS)
+}
+
+fn say_what_next(sidecar: &Sidecar) {
+    let Some(mut address) = sidecar.agent_address else { return };
+    address.set_ip(dialable(address.ip()));
+    let (query, token_flag) = match sidecar.agent_token {
+        Some(_) => ("/?handback_token=<your --agent-token>", " --agent-token …"),
+        None => ("", ""),
+    };
+    let scheme = if sidecar.agent_token.is_some() { "ws" } else { "http" };
+    telemetry::print_after_logs(format!(
+        "
+handback is ready. Next:
+  1. Connect your agent here, in place of its browser. In Playwright:
+       chromium.connectOverCDP('{scheme}://{address}{query}')
+  2. Have it ask for a person. To try that now, run this in another terminal:
+       handback raise --cdp {address}{token_flag} --reason 'Try it out'
+  3. Open the link, which appears here and on the dashboard.
+Ctrl-C stops handback.
+"
+    ));
 }

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use serde_json::{Value, json};
 
 use super::{
@@ -23,7 +23,7 @@ use crate::{
     limits,
     notify::terminal,
     public_url,
-    text::one_line,
+    text::{check_scheme, one_line},
     upstream::local::LocalArgs,
 };
 
@@ -143,6 +143,7 @@ fn mobile(text: &str) -> Result<Value, &'static str> {
 
 /// Reads an address as a browser's address bar would.
 fn page(text: &str) -> anyhow::Result<url::Url> {
+    check_scheme(text).map_err(|cause| anyhow!("--launch is not a page's address: {cause}"))?;
     let text = text.trim();
     let is_scheme = |(name, _): (&str, &str)| name.chars().all(|c| c.is_ascii_alphabetic());
     let is_whole = text.split_once("://").is_some_and(is_scheme) || text.starts_with("about:");

@@ -1,6 +1,7 @@
 //! The caller's side of the agent port, for the command line and the MCP server. A plain browser has
 //! no such port, so the same routes are then served within this process.
 
+mod operator;
 mod remote;
 
 use std::{
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use tokio::sync::watch;
 
+pub use self::operator::OperatorArgs;
 use self::remote::Remote;
 use crate::{
     api::{self, Api},
@@ -42,16 +44,15 @@ const RETRY_PAUSE: Duration = Duration::from_millis(500);
 #[derive(Debug, Clone, clap::Args)]
 #[group(id = "client")]
 pub struct Args {
-    /// A running handback's agent port, or a plain browser's CDP address
+    /// A running handback's agent port, or a plain browser's CDP address [default: http://127.0.0.1:9223]
     #[arg(
         long,
         env = "HANDBACK_CDP",
         hide_env_values = true,
-        default_value = "http://127.0.0.1:9223",
         value_name = "URL",
         help_heading = "Browser"
     )]
-    cdp: SecretString,
+    cdp: Option<SecretString>,
 
     /// That handback's --agent-token
     #[arg(
@@ -91,7 +92,16 @@ pub struct Walls {
 
 #[derive(Serialize, Deserialize)]
 pub struct PendingList {
-    pub handoffs: Vec<Record>,
+    pub handoffs: Vec<Listed>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Listed {
+    #[serde(flatten)]
+    pub record: Record,
+    /// What an operator is told beside it.
+    #[serde(flatten)]
+    pub more: serde_json::Map<String, Value>,
 }
 
 #[derive(Deserialize)]
@@ -111,9 +121,14 @@ pub enum Client {
 }
 
 impl Args {
+    pub fn names_an_address(&self) -> bool {
+        self.cdp.is_some()
+    }
+
     /// With `human`, a plain browser gets a viewer.
     pub async fn connect(&self, human: Option<HumanArgs>) -> anyhow::Result<Client> {
-        let address = Address::parse(self.cdp.expose_secret())
+        let cdp = self.cdp.clone().unwrap_or_else(|| "http://127.0.0.1:9223".into());
+        let address = Address::parse(cdp.expose_secret())
             .map_err(|cause| anyhow!("--cdp is not an address: {cause}"))?;
         let remote = Remote::agent_port(&address, self.agent_token.as_ref())?;
         if remote.is_handback().await? {
@@ -125,7 +140,7 @@ impl Args {
             return Ok(Client::Handback(remote));
         }
         if let Some(human) = human {
-            return Client::serve(Some(self.cdp.clone()), LocalArgs::default(), human).await;
+            return Client::serve(Some(cdp), LocalArgs::default(), human).await;
         }
         let (limits, public_url) = (Arc::default(), watch::channel(String::new()).1);
         let settings = RegistrySettings { limits, public_url, shield: false, pod: None };
@@ -254,11 +269,7 @@ impl Client {
             Self::Plain { registry, .. } => registry.snapshot(id)?.entry.record,
             Self::Handback(remote) => {
                 let Some(human_port) = remote.human_port(human)? else { return Ok(None) };
-                read(
-                    human_port
-                        .send(Method::GET, &format!("/api{}", path_of(id)), String::new())
-                        .await?,
-                )?
+                read(human_port.send(Method::GET, &path_of(id), String::new()).await?)?
             }
         };
         Ok(record.url)

@@ -45,8 +45,13 @@ impl Remote {
         let url = human.reach.public_url.as_ref().unwrap_or(&beside);
         let address =
             Address::parse(url.as_str()).map_err(|cause| anyhow!("--public-url: {cause}"))?;
-        let prefix = url.path().trim_end_matches('/').into();
-        Self::new(address, prefix, Some(token), "--operator-token").map(Some)
+        Self::operator(address, token).map(Some)
+    }
+
+    /// A human port's `/api`, which has the agent port's routes.
+    pub fn operator(address: Address, token: &SecretString) -> anyhow::Result<Self> {
+        let prefix = format!("{}/api", address.path().trim_end_matches('/'));
+        Self::new(address, prefix, Some(token), "--operator-token")
     }
 
     fn new(
@@ -78,9 +83,10 @@ impl Remote {
             Err(Ok(Refusal { code: Code::Unauthorized | Code::RateLimited, .. })) => {
                 Err(anyhow!("the handback at {} needs its token: give --agent-token", self.address))
             }
-            Err(Ok(Refusal { code: Code::NotFound, .. })) => {
-                Err(anyhow!("{} is another of handback's ports, not its agent port", self.address))
-            }
+            Err(Ok(Refusal { code: Code::NotFound, .. })) => Err(anyhow!(
+                "{} is another of handback's ports, not its agent port; `list` and `cancel` take a dashboard's as --url",
+                self.address
+            )),
             Err(Ok(refusal)) => Err(refusal.into()),
             Err(Err(_)) => Ok(false),
         }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use kube::{Api, Client};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::task::JoinSet;
@@ -23,6 +23,7 @@ use crate::{
     limits,
     net::token::{Token, random},
     public_url,
+    text::check_scheme,
 };
 
 #[derive(Debug, Clone, clap::Args)]
@@ -191,6 +192,7 @@ impl Sources {
 }
 
 fn address(text: &str) -> anyhow::Result<Url> {
+    check_scheme(text).map_err(|cause| anyhow!("--sidecar is not an address: {cause}"))?;
     let whole = if text.contains("://") { text.into() } else { format!("http://{text}") };
     let is_plain = |url: &Url| {
         matches!(url.scheme(), "http" | "https")

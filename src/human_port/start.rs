@@ -89,9 +89,14 @@ impl HumanPort {
 impl Bound {
     /// A random token can be learnt in no other way. It goes to a terminal only, never to a log.
     pub fn print_dashboard_link(&self) {
-        if self.is_token_random && std::io::stderr().is_terminal() {
-            let (base, token) = (self.port.public_url.borrow(), self.operator_token.expose());
-            eprintln!("Dashboard: {}/#{token}", *base);
+        if !std::io::stderr().is_terminal() {
+            return;
+        }
+        let base = self.port.public_url.borrow();
+        if self.is_token_random {
+            eprintln!("Dashboard: {}/#{}", *base, self.operator_token.expose());
+        } else {
+            eprintln!("Dashboard: {}/ (sign in with your --operator-token)", *base);
         }
     }
 }

@@ -1,5 +1,5 @@
-//! Gets a link to the host's user, past the model: by URL elicitation, in their own browser, or
-//! failing both in a form's message.
+//! Gets a link to the host's user, past the model, by opening it in their own browser. With
+//! `--elicit-link`, URL elicitation comes before that, and a form's message after.
 
 use std::{
     process::Stdio,
@@ -78,6 +78,7 @@ impl Invitation {
             link.inspect_err(|fault| tracing::warn!("cannot get the approval's link: {fault}"));
         let Ok(Some(link)) = link else { return Invited::No };
         let modes = context.client_capabilities().and_then(|can| can.elicitation);
+        let modes = modes.filter(|_| settings.elicit_link);
         let reason = &record.reason;
         let ask = if modes.as_ref().is_some_and(|modes| modes.url.is_some()) {
             json!({"mode": "url", "url": link, "elicitationId": self.id, "message": reason})

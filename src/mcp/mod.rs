@@ -36,6 +36,10 @@ pub struct McpSettings {
     #[arg(long, env = "HANDBACK_MAX_WAIT", default_value = "50s", value_parser = limits::duration, value_name = "DURATION")]
     max_wait: Duration,
 
+    /// Have the host show links by elicitation, which MCP forbids as the host could open them itself
+    #[arg(long, env = "HANDBACK_ELICIT_LINK", value_parser = limits::switch)]
+    elicit_link: bool,
+
     /// Never open a link in this machine's browser
     #[arg(long, env = "HANDBACK_NO_OPEN", value_parser = limits::switch)]
     no_open: bool,

@@ -3,7 +3,7 @@
 
 use std::{sync::OnceLock, time::Duration};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use http::{Method, StatusCode, header};
 use reqwest::{Client, RequestBuilder, Response};
 use serde_json::Value;
@@ -13,13 +13,17 @@ use super::{
     channel::{ChannelFault, Retry},
     message::clip,
 };
-use crate::{net, public_url, text::one_line};
+use crate::{
+    net, public_url,
+    text::{check_scheme, one_line},
+};
 
 /// The most that is read of a reply. A batch of Telegram's updates is the longest.
 const MAX_REPLY_BYTES: usize = 1 << 20;
 
 /// Parses a flag's address. The error does not repeat it.
 pub fn address(text: &str, flag: &str) -> anyhow::Result<Url> {
+    check_scheme(text).map_err(|cause| anyhow!("{flag} is not an address: {cause}"))?;
     let url = Url::parse(text.trim()).with_context(|| format!("{flag} is not a whole address"))?;
     ensure!(matches!(url.scheme(), "http" | "https"), "{flag} must begin with https:// or http://");
     Ok(url)

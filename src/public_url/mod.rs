@@ -61,6 +61,7 @@ pub struct Args {
 
 pub fn parse_public_url(text: &str) -> Result<Url, String> {
     const EXAMPLE: &str = "like https://example.com or https://example.com/handback";
+    crate::text::check_scheme(text)?;
     let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.ok_or(format!("write a whole address, {EXAMPLE}"))?;
     let has_user = !url.username().is_empty() || url.password().is_some();
@@ -186,7 +187,7 @@ impl PublicUrl {
 }
 
 /// Where this machine reaches a listener on `ip`.
-fn dialable(ip: IpAddr) -> IpAddr {
+pub fn dialable(ip: IpAddr) -> IpAddr {
     if ip.is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { ip }
 }
 

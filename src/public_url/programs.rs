@@ -25,6 +25,8 @@ pub struct Program {
     /// Those that overrule the user's own configuration of the program.
     pub settings: &'static str,
     pub read: fn(&str, &mut Progress),
+    /// Whether each tunnel's name enters the DNS only after it has connected.
+    pub has_new_name: bool,
 }
 
 static PROGRAMS: [Program; 3] = [
@@ -33,9 +35,10 @@ static PROGRAMS: [Program; 3] = [
         name: "cloudflared",
         target: |port| format!("tunnel --url http://{port}"),
         // Ingress rules in ~/.cloudflared/config.yml outrank --url: links would get 404, and the
-        // last rule's service would be public instead.
-        settings: "--config /dev/null --loglevel info --no-autoupdate",
+        // last rule's service would be public instead. Its own choice, QUIC, needs UDP.
+        settings: "--config /dev/null --loglevel info --no-autoupdate --protocol http2",
         read: cloudflared,
+        has_new_name: true,
     },
     Program {
         choice: TunnelChoice::Ngrok,
@@ -44,6 +47,7 @@ static PROGRAMS: [Program; 3] = [
         // Its inspector would show every request, tokens and all, to any program on this machine.
         settings: "--inspect=false --log=stdout --log-format=json --log-level=info",
         read: ngrok,
+        has_new_name: false,
     },
     Program {
         choice: TunnelChoice::Localtunnel,
@@ -52,6 +56,7 @@ static PROGRAMS: [Program; 3] = [
         // It would take a HOST variable, set for any other purpose, for its server.
         settings: "--host https://localtunnel.me",
         read: localtunnel,
+        has_new_name: false,
     },
 ];
 

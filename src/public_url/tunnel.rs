@@ -19,6 +19,11 @@ const START_TIME: Duration = Duration::from_secs(30);
 const START_GAP: Duration = Duration::from_secs(2);
 /// A program's exit can be noticed before its last output, which says why, has become readable.
 const LAST_WORDS: Duration = Duration::from_millis(100);
+/// A resolver remembers a miss for half an hour, for the person's phone too. So a new name is left
+/// alone for longer than it usually needs, and only then looked up.
+const NAME_QUIET: Duration = Duration::from_secs(5);
+const NAME_TIME: Duration = Duration::from_secs(15);
+const LOOKUP_GAP: Duration = Duration::from_secs(1);
 const MAX_LINE_BYTES: u64 = 16 << 10;
 /// Kills its process group when its input closes, as that does even if handback is killed. A tunnel
 /// left behind would make public whatever listens on the port next.
@@ -94,7 +99,12 @@ impl Launch {
             progress.url.take()
         };
         let what = match timeout(START_TIME, ready).await {
-            Ok(Some(url)) => return Ok((running, url)),
+            Ok(Some(url)) => {
+                if self.program.has_new_name {
+                    wait_for_name(&url).await;
+                }
+                return Ok((running, url));
+            }
             Ok(None) => "exited before its tunnel was ready".into(),
             Err(_) => format!("had no tunnel ready in {} s", START_TIME.as_secs()),
         };
@@ -122,6 +132,23 @@ impl Launch {
             output: BufReader::new(pipe::Receiver::from_owned_fd(ours.into())?),
             started: Instant::now(),
         })
+    }
+}
+
+/// A name that this machine never finds may still work on a phone, so that is no failure.
+async fn wait_for_name(url: &str) {
+    let Ok(url) = url::Url::parse(url) else { return };
+    let Some(name) = url.domain() else { return };
+    tracing::info!("waiting for {name} to be known");
+    sleep(NAME_QUIET).await;
+    let known = async {
+        while let Err(cause) = tokio::net::lookup_host((name, 443)).await {
+            tracing::debug!("{name} is not known yet: {cause}");
+            sleep(LOOKUP_GAP).await;
+        }
+    };
+    if timeout(NAME_TIME, known).await.is_err() {
+        tracing::warn!("this machine cannot resolve {name}, so links may not open yet");
     }
 }
 

@@ -31,6 +31,7 @@ pub use self::{
 const FLUSH_TIME: Duration = Duration::from_secs(3);
 
 static EVENTS: OnceLock<Sink> = OnceLock::new();
+static STDERR: OnceLock<Sink> = OnceLock::new();
 
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct LogArgs {
@@ -55,7 +56,7 @@ pub fn start(level: LevelFilter) -> anyhow::Result<Telemetry> {
     let (provider, warning) = traces::from_environment();
     // Libraries never log: at their verbose levels they print whole messages and addresses.
     let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
-    let writer = logs.clone();
+    let writer = STDERR.get_or_init(|| logs.clone());
     let lines = tracing_subscriber::fmt::layer().with_ansi(false).with_target(false);
     tracing_subscriber::registry()
         .with(lines.with_writer(move || writer.clone()).with_filter(ours))
@@ -73,6 +74,13 @@ pub fn print_events() -> io::Result<()> {
     let sink = Sink::new(io::stdout(), METRICS.dropped_events.clone())?;
     EVENTS.get_or_init(|| sink);
     Ok(())
+}
+
+/// Prints text for a person on the standard error, after the lines that are already logged.
+pub fn print_after_logs(text: String) {
+    if let Some(stderr) = STDERR.get() {
+        stderr.send(text.into());
+    }
 }
 
 impl Drop for Telemetry {

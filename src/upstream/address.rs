@@ -20,6 +20,7 @@ pub struct Address {
 impl Address {
     /// Also takes `host:port`. The error never repeats the text.
     pub fn parse(text: &str) -> Result<Self, String> {
+        crate::text::check_scheme(text)?;
         let text = text.trim();
         let (scheme, rest) = text.split_once("://").unwrap_or(("http", text));
         let (scheme, is_socket) = match scheme.to_ascii_lowercase().as_str() {

@@ -142,10 +142,10 @@ const isRunning = (pid) => {
   }
 };
 
-for (const [choice, names, domain, complaint] of [
-  ['cloudflared', ['cloudflared'], 'trycloudflare.com', /failed to request quick Tunnel/],
-  ['Auto', ['ngrok', 'lt'], 'ngrok-free.app', /authentication failed.*ERR_NGROK_105/],
-  ['localtunnel', ['lt', 'ngrok'], 'loca.lt', /connection refused/],
+for (const [choice, names, host, complaint] of [
+  ['cloudflared', ['cloudflared'], '192.0.2.1', /failed to request quick Tunnel/],
+  ['Auto', ['ngrok', 'lt'], 'run-1.ngrok-free.app', /authentication failed.*ERR_NGROK_105/],
+  ['localtunnel', ['lt', 'ngrok'], 'run-1.loca.lt', /connection refused/],
 ]) {
   test(`--tunnel ${choice} waits for ${names[0]}, gives it the human port alone, and stops it`, async () => {
     const { env, at, runs } = tunnels(...names);
@@ -155,7 +155,7 @@ for (const [choice, names, domain, complaint] of [
     assert.equal(starting.settled, false);
     rmSync(at('hold'));
     const { proxy, raise } = await starting;
-    assert.ok((await raise()).url.startsWith(`https://run-1.${domain}/h/`));
+    assert.ok((await raise()).url.startsWith(`https://${host}/h/`));
     assert.equal(run.name, names[0]);
     assert.deepEqual(run.args.join(' ').match(/\d{4,}/g), [new URL(proxy.humanUrl).port]);
     assert.doesNotMatch(Object.keys(run.env).join(), /HANDBACK/);
@@ -178,7 +178,9 @@ test('a tunnel that dies is started again with a new link for channels, and dies
   const { url } = await raise();
   const first = await hook.request();
   process.kill(runs()[0].pid, 'SIGKILL');
-  const second = await hook.request(({ fields }) => fields.url === url.replace('run-1', 'run-2'));
+  const second = await hook.request(
+    ({ fields }) => fields.url === url.replace('192.0.2.1', '192.0.2.2'),
+  );
   assert.notEqual(second.headers['webhook-id'], first.headers['webhook-id']);
   proxy.kill('SIGKILL');
   await until(() => !isRunning(runs()[1].pid), 'the tunnel to stop');

@@ -76,3 +76,35 @@ test('quotes round a token are refused, by name', async () => {
     }
   }
 });
+
+test('a size may be over 4 GiB, and a wrong one is told what a size is', async () => {
+  const sizes = ['--max-message-size=4GiB', '--max-held-size= 8 gb', '--max-upload-size=1.5G'];
+  await startHandback({ upstream, args: [...sizes, '--max-body-size=1TiB'] });
+  for (const [size, cause] of [
+    ['lots', /like 64MiB/],
+    ['0', /more than zero/],
+    ['2TiB', /at most 1TiB/],
+  ]) {
+    assert.match(await refusal([...PROXY, `--max-held-size=${size}`]), cause);
+  }
+});
+
+test('a mistyped scheme is refused at the start, by every flag that takes an address', async () => {
+  const place = `127.0.0.1:${takenPort}`;
+  const env = { HANDBACK_OPERATOR_TOKEN: 'token' };
+  for (const flag of [
+    ['proxy', '--upstream'],
+    ['hub', '--sidecar'],
+    ['detect', '--cdp'],
+    ['list', '--url'],
+    ['raise', '--reason=A code', '--launch'],
+    [...PROXY, '--public-url'],
+    [...PROXY, '--webhook-url'],
+  ]) {
+    for (const scheme of ['http:/', 'HTTPS//', 'ws:', 'http:\\\\', 'http://http://']) {
+      assert.match(await refusal([...flag, scheme + place], env), /scheme is mistyped/);
+    }
+    assert.match(await refusal([...flag, `"http://${place}"`], env), /quotes/);
+  }
+  await startHandback({ upstream: 'ws:3000' });
+});

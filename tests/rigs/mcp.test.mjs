@@ -66,7 +66,7 @@ async function connect(command, args, { env, elicitation, reply = 'accept', ...o
   return { client, asked, call, ask, firstAsked: () => until(() => asked[0], 'an elicitation') };
 }
 const startMcp = (flags = [], options) =>
-  connect(HANDBACK_BIN, [...handback.args, ...flags], options);
+  connect(HANDBACK_BIN, [...handback.args, '--elicit-link', ...flags], options);
 
 test('a model driving Playwright MCP finds a wall, gets a person, and goes on', async () => {
   const program = join(TOOLS, 'mcp-servers/node_modules', playwright.args[0], 'cli.js');
@@ -139,6 +139,22 @@ for (const mode of ['legacy', { pin: '2026-07-28' }]) {
     assert.equal(mcp.asked[1].url, mcp.asked[0].url);
   });
 }
+
+test('by default no link is elicited, whatever the host can do', async () => {
+  const opener = join(tempDir(), 'browser');
+  writeFileSync(opener, '#!/bin/sh\necho "$1" >"$0.link"', { mode: 0o755 });
+  const elicitation = { url: {}, form: {} };
+  for (const BROWSER of ['false', opener]) {
+    const args = [...handback.args, '--max-wait=100ms'];
+    const mcp = await connect(HANDBACK_BIN, args, { elicitation, env: { BROWSER } });
+    const { handoffId, url } = await mcp.ask(HELP);
+    assert.equal(url, (await proxy.pending()).url);
+    await proxy.answer(handoffId);
+    assert.equal((await mcp.ask(HELP)).outcome, 'resolved');
+    assert.deepEqual(mcp.asked, []);
+    if (BROWSER === opener) assert.equal(readFileSync(`${opener}.link`, 'utf8'), `${url}\n`);
+  }
+});
 
 test('a question that is still open is taken back when the handoff ends', async () => {
   let question;

@@ -13,17 +13,19 @@ const cloudflared = (level, text) => console.error(`2026-01-05T10:00:00Z ${level
  */
 const PROGRAMS = {
   cloudflared: {
-    needs: ['--config /dev/null', '--loglevel info'],
+    needs: ['--config /dev/null', '--loglevel info', '--protocol http2'],
     begin(run) {
       cloudflared('ERR', 'Configuration file /dev/null was empty');
       cloudflared('INF', 'Thank you. See https://www.cloudflare.com/website-terms/');
       cloudflared('INF', 'Requesting new quick Tunnel on trycloudflare.com...');
       cloudflared('INF', `+${'-'.repeat(60)}+`);
       cloudflared('INF', '|  Your quick Tunnel has been created! Visit it at:          |');
-      cloudflared('INF', `|  https://run-${run}.trycloudflare.com                           |`);
+      // By default an address, which nobody looks up.
+      const host = process.env.TUNNEL_HOST ?? `192.0.2.${run}`;
+      cloudflared('INF', `|  https://${host}                           |`);
       cloudflared('ERR', 'Failed to reach https://api.trycloudflare.com; retrying');
     },
-    ready: () => cloudflared('INF', 'Registered tunnel connection connIndex=0 protocol=quic'),
+    ready: () => cloudflared('INF', 'Registered tunnel connection connIndex=0 protocol=http2'),
     fail: () =>
       console.error('failed to request quick Tunnel: Post "https://api.trycloudflare.com/tunnel"'),
   },
