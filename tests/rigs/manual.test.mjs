@@ -106,7 +106,7 @@ test('docs/pause.md pauses as the operator, and prints the link', async () => {
   const [script] = examples('docs/pause.md', 'sh', addresses);
   const printed = await runShell(script, { env: { HANDBACK_OPERATOR_TOKEN: proxy.operatorToken } });
   const { handoffId, via, url } = await proxy.pending();
-  assert.deepEqual([via, printed], ['operator', `${url}\n`]);
+  assert.deepEqual([via, printed], ['operator', `HANDOFF_ID=${handoffId}\nHANDOFF_URL=${url}\n`]);
   await proxy.answer(handoffId);
 });
 
@@ -125,7 +125,7 @@ test('docs/dashboard.md prints an address that signs in', async () => {
   const [, token] = await shell.output(/9224\/#(\w+)\n/);
   const [, human] = await shell.output(/listening .*human=(\S+) /);
   const person = await openViewer(`http://${human}/#${token}`, { picture: false });
-  await person.page.getByText('Recent', { exact: true }).waitFor();
+  await person.page.getByRole('heading', { name: 'Recent' }).waitFor();
   await person.close();
 });
 
