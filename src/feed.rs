@@ -33,6 +33,9 @@ pub struct Entry {
     #[serde(flatten)]
     pub record: Record,
     pub via: Via,
+    /// The agent whose tab it is, if that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent_id: Option<String>,
     /// The page's origin now.
     pub origin: String,
     /// Milliseconds since 1970.
@@ -343,3 +346,6 @@ impl Subscription {
 pub fn now_ms() -> u64 {
     std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
 }
+
+#[cfg(test)]
+mod tests;

@@ -11,6 +11,7 @@ use crate::{
     cdp::envelope::{self, Command},
     handoff::{Code, HandoffId, Refusal, options::Fields},
     lifecycle::Handoff,
+    registry::Proof,
     relay::agent_hooks::{AgentReply, CommandContext, PendingReply, SentinelHandler},
     telemetry::METRICS,
 };
@@ -62,7 +63,7 @@ async fn perform(api: &Api, name: &str, fields: Fields, session: &str) -> Comman
     let result = match name {
         "Handoff.raise" => {
             let handoff = api.raise(fields).await?;
-            let record = api.show(&handoff);
+            let record = api.show(&handoff, Proof::KnowsId);
             let ended = ended(api.clone(), handoff, session.into());
             return Ok((record, Some(ended.map(|text| AgentReply { text, then: None }).boxed())));
         }
@@ -84,5 +85,5 @@ async fn perform(api: &Api, name: &str, fields: Fields, session: &str) -> Comman
 /// The `Handoff.ended` event, once the ending is complete.
 pub async fn ended(api: Api, handoff: Arc<Handoff>, session: String) -> String {
     handoff.finished().await;
-    envelope::event(&session, "Handoff.ended", api.show(&handoff))
+    envelope::event(&session, "Handoff.ended", api.show(&handoff, Proof::KnowsId))
 }

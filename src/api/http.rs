@@ -13,7 +13,10 @@ use super::{
     Api,
     headers::{Headers, number},
 };
-use crate::handoff::{Code, Refusal, options::Fields};
+use crate::{
+    handoff::{Code, Refusal, options::Fields},
+    registry::Proof,
+};
 
 type JsonResult = Result<Json<Value>, Refusal>;
 
@@ -70,7 +73,7 @@ async fn raise(
     let mut fields = body_fields(&body)?;
     Headers::read(&headers)?.merge_into(&mut fields)?;
     let handoff = api.raise(fields).await?;
-    Ok((StatusCode::CREATED, Json(api.show(&handoff))))
+    Ok((StatusCode::CREATED, Json(api.show(&handoff, Proof::Raised))))
 }
 
 async fn wait(

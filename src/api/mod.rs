@@ -13,7 +13,7 @@ use crate::{
         options::{Fields, TabChoice},
     },
     lifecycle::Handoff,
-    registry::{Caller, Raise, Registry, TabHint},
+    registry::{Caller, Proof, Raise, Registry, TabHint},
     relay::{Attachment, CdpError},
 };
 
@@ -49,7 +49,12 @@ impl Api {
                 Code::NoSuchTab.because("no agent with that agentId is connected")
             })?);
         }
-        let options = Options::parse(fields, &self.registry.limits)?;
+        let mut options = Options::parse(fields, &self.registry.limits)?;
+        if let (Via::Operator, Some(agent), None) = (via, &from.connection, &options.tab.target_id)
+        {
+            let tab = self.registry.tab_of(agent, options.tab.page_url.as_deref()).await?;
+            options.tab.target_id = Some(tab);
+        }
         let raised = self.registry.raise(Raise::new(options, via, from)).await?;
         crate::auto::resume(&self.registry, &raised).await;
         Ok(raised.handoff)
@@ -57,29 +62,29 @@ impl Api {
 
     pub async fn wait(&self, mut fields: Fields) -> Result<Value, Refusal> {
         let most = fields.millis("maxWaitMs")?;
-        let id = self.named(fields)?;
+        let (id, proof) = self.named(fields)?;
         if let Ok(handoff) = self.registry.get(&id) {
             handoff.wait(most).await;
         }
-        Ok(self.registry.show(self.registry.snapshot(&id)?, &self.caller))
+        Ok(self.registry.show(self.registry.snapshot(&id)?, &self.caller, proof))
     }
 
     /// Cancelling one that has ended changes nothing.
     pub async fn cancel(&self, fields: Fields) -> Result<Value, Refusal> {
-        let id = self.named(fields)?;
+        let (id, proof) = self.named(fields)?;
         let caller = self.caller.owner();
         self.registry.snapshot(&id)?.terms.check_cancel(caller)?;
         if let Ok(handoff) = self.registry.get(&id) {
             handoff.end(Ending::new(Outcome::Cancelled, caller.into())).await;
         }
-        Ok(self.registry.show(self.registry.snapshot(&id)?, &self.caller))
+        Ok(self.registry.show(self.registry.snapshot(&id)?, &self.caller, proof))
     }
 
     pub fn list(&self, fields: Fields) -> Result<Value, Refusal> {
         fields.finish()?;
         let pending = self.registry.pending();
         Ok(
-            json!({"handoffs": pending.iter().map(|handoff| self.show(handoff)).collect::<Vec<_>>()}),
+            json!({"handoffs": pending.iter().map(|handoff| self.show(handoff, Proof::None)).collect::<Vec<_>>()}),
         )
     }
 
@@ -109,19 +114,19 @@ impl Api {
         Ok(self.registry.scrub_value(&seen))
     }
 
-    pub fn show(&self, handoff: &Handoff) -> Value {
+    pub fn show(&self, handoff: &Handoff, proof: Proof) -> Value {
         match self.registry.snapshot(&handoff.id) {
-            Ok(snapshot) => self.registry.show(snapshot, &self.caller),
+            Ok(snapshot) => self.registry.show(snapshot, &self.caller, proof),
             Err(_) => json!(handoff.record()),
         }
     }
 
-    fn named(&self, mut fields: Fields) -> Result<HandoffId, Refusal> {
+    fn named(&self, mut fields: Fields) -> Result<(HandoffId, Proof), Refusal> {
         let given = fields.take::<String>("handoffId", "a string")?;
         fields.finish()?;
         let id =
             given.map(|id| HandoffId(id.trim().to_lowercase())).or_else(|| self.latest.clone());
-        id.ok_or_else(|| {
+        id.map(|id| self.registry.resolve(id)).ok_or_else(|| {
             Code::UnknownHandoff.because("this connection has raised no handoff; give a handoffId")
         })
     }

@@ -75,6 +75,7 @@ impl Sanitizer<'_> {
             opened.map(|opened| *receipt = opened).is_some()
         });
         entry.record.storage_state = None;
+        entry.agent_id = entry.agent_id.filter(|id| is_word(id)).map(|id| agent_id(self.pod, &id));
         entry.pod = Some(self.pod.into());
         // A time in the future would pin it to the top of the recent outcomes.
         // The duration stays as it is, because it is right even if the pod's clock is not.

@@ -15,7 +15,7 @@ use super::answer::{Answer, AnswerQuery, give_answer};
 use crate::{
     api::{self, Api, http::body_fields},
     handoff::{By, Code, HandoffId, Refusal},
-    registry::{Caller, Registry},
+    registry::{Caller, Proof, Registry},
 };
 
 pub fn routes(registry: Arc<Registry>) -> Router {
@@ -43,5 +43,5 @@ async fn answer(
     let answer = Answer { not_after, ..Answer::read(fields, by, &api.registry.limits)? };
     let link = api.registry.link(&id)?;
     give_answer(&link, if chat { answer.pressed() } else { answer }).await?;
-    Ok(Json(api.show(&link.handoff)))
+    Ok(Json(api.show(&link.handoff, Proof::KnowsId)))
 }

@@ -27,12 +27,16 @@ use crate::{
 /// What is fixed at the raise.
 pub struct Facts {
     pub id: HandoffId,
+    /// The id that other agents are told. It differs from `id` where knowing that earns cookies.
+    pub listed_id: HandoffId,
     pub via: Via,
     pub terms: Terms,
     pub options: Arc<Options>,
     pub scope: Scope,
     /// The id of the agent's connection that raised it.
     pub raiser: Option<String>,
+    /// The id of the agent's connection whose tab it is, if that is known.
+    pub agent: Option<String>,
     /// Milliseconds since 1970.
     pub raised_at: u64,
     /// Added to the summary while it is pending.

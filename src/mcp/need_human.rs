@@ -58,6 +58,8 @@ impl NeedHumanInput {
 pub(super) struct OpenRequest {
     invitation: Arc<Invitation>,
     request: NeedHumanInput,
+    /// Only the answer to the raise has it.
+    link: Option<String>,
     /// The latest call, while it lasts. Only its cancellation ends the handoff.
     call: Weak<CancellationToken>,
 }
@@ -133,7 +135,8 @@ impl Server {
             report_progress(&record, began, context).await;
             // Rounded up, or the last millisecond would be spent in a burst of calls.
             let most = (left(&record) + Duration::from_millis(1)).min(PROGRESS_EVERY);
-            record = invitation.client.wait(&invitation.id, most).await?;
+            record =
+                Record { url: record.url, ..invitation.client.wait(&invitation.id, most).await? };
             if record.outcome != Outcome::Pending {
                 open.lock().await.take_if(is_ours);
             } else if !left(&record).is_zero() {
@@ -159,7 +162,8 @@ impl Server {
             let is_pending = record.outcome == Outcome::Pending;
             if request.continues(&earlier.request, is_pending) {
                 (earlier.request, earlier.call) = (request, call);
-                return Ok((record, earlier.invitation.clone()));
+                let url = earlier.link.clone().filter(|_| is_pending);
+                return Ok((Record { url, ..record }, earlier.invitation.clone()));
             }
             if is_pending {
                 let message = "your earlier request is pending; repeat that call to wait for it";
@@ -172,7 +176,12 @@ impl Server {
             json!({"mode": mode, "reason": reason, "action": action, "timeoutMs": timeout});
         let record = client.raise(options).await?;
         let invitation = Invitation::new(client, record.handoff_id.clone());
-        *open = Some(OpenRequest { invitation: invitation.clone(), request, call });
+        *open = Some(OpenRequest {
+            invitation: invitation.clone(),
+            request,
+            link: record.url.clone(),
+            call,
+        });
         Ok((record, invitation))
     }
 }

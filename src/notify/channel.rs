@@ -171,6 +171,7 @@ impl Notice {
             origin: String::new(),
             raised_at: now_ms(),
             expires_at: now_ms(),
+            agent_id: None,
             blocked_since: None,
             viewing: false,
             who: None,

@@ -40,7 +40,7 @@ pub struct Connection {
     /// `None` for one of handback's own.
     pub agent: Option<AgentInfo>,
     /// Our own connection to the same browser, dialled when the agent stopped reading.
-    stand_in: OnceLock<ConnectionLease>,
+    pub(super) stand_in: OnceLock<ConnectionLease>,
 }
 
 /// What an agent said of itself when it connected.

@@ -7,7 +7,6 @@ use std::{
     time::Instant,
 };
 
-use super::archive::KEEP_FOR;
 use crate::{
     handoff::{HandoffId, Rights},
     lifecycle::Handoff,
@@ -58,9 +57,8 @@ impl Links {
     }
 
     /// From now on the link only tells of the ending.
-    pub fn spend(&mut self, id: &HandoffId, now: Instant) {
-        self.spent.push_back((now + KEEP_FOR, id.clone()));
-        self.forget_expired(now);
+    pub fn spend(&mut self, id: &HandoffId, expiry: Instant) {
+        self.spent.push_back((expiry, id.clone()));
     }
 
     pub fn forget_expired(&mut self, now: Instant) {

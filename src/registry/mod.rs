@@ -12,15 +12,17 @@ mod secrets;
 mod snapshot;
 mod tabs;
 mod task;
+#[cfg(test)]
+mod tests;
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard},
+    sync::{Arc, Mutex, Weak},
     time::{Duration, Instant},
 };
 
 use serde_json::Value;
-use tokio::sync::watch;
+use tokio::{sync::watch, time::sleep_until};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{archive::Archive, links::Links, secrets::SharedVault};
@@ -28,7 +30,7 @@ pub use self::{
     connections::{AgentInfo, Connection, ConnectionLease},
     links::Link,
     raise::{Raise, Raised},
-    snapshot::{Caller, Snapshot},
+    snapshot::{Caller, Proof, Snapshot},
     tabs::TabHint,
 };
 use crate::{
@@ -42,6 +44,8 @@ use crate::{
     upstream::Upstream,
 };
 
+/// How long an ended handoff stays readable.
+const KEEP_ENDED_FOR: Duration = Duration::from_secs(600);
 const SHUTTING_DOWN: &str = "handback is shutting down.";
 
 pub struct RegistrySettings {
@@ -60,6 +64,7 @@ pub struct Registry {
     pub draining: CancellationToken,
     public_url: watch::Receiver<String>,
     pod: Option<String>,
+    keep_ended_for: Duration,
     secrets: Arc<SharedVault>,
     state: Mutex<RegistryState>,
     /// Marked whenever a connection or a handoff comes or goes.
@@ -79,27 +84,47 @@ struct RegistryState {
     is_closed: bool,
 }
 
+impl RegistryState {
+    /// Returns when the next thing expires.
+    fn forget_expired(&mut self, now: Instant) -> Option<Instant> {
+        self.links.forget_expired(now);
+        self.archive.forget_expired(now);
+        self.archive.next_expiry()
+    }
+}
+
 impl Registry {
     pub fn new(upstream: Arc<Upstream>, settings: RegistrySettings) -> Arc<Self> {
+        Self::keeping_ended_for(KEEP_ENDED_FOR, upstream, settings)
+    }
+
+    fn keeping_ended_for(
+        keep_ended_for: Duration,
+        upstream: Arc<Upstream>,
+        settings: RegistrySettings,
+    ) -> Arc<Self> {
         let RegistrySettings { limits, public_url, shield, pod } = settings;
-        Arc::new(Self {
+        let registry = Arc::new(Self {
             limits,
             feed: Arc::default(),
             upstream,
             draining: CancellationToken::new(),
             public_url,
             pod,
+            keep_ended_for,
             secrets: Arc::new(SharedVault::new(shield)),
             state: Mutex::default(),
             changed: watch::Sender::new(()),
             tasks: TaskTracker::new(),
-        })
+        });
+        tokio::spawn(forget_expired(Arc::downgrade(&registry)));
+        registry
     }
 
     /// The link of a handoff that is open or ended lately. Of an older one there is only its
     /// [snapshot](Self::snapshot).
     pub fn link(&self, id: &HandoffId) -> Result<Arc<Link>, Refusal> {
-        let state = self.current_state();
+        let state = lock(&self.state);
         match (state.links.get(id), state.archive.get(id)) {
             (Some(link), _) => Ok(link.clone()),
             (None, Some(snapshot)) => Err(snapshot.entry.record.too_late()),
@@ -130,11 +155,14 @@ impl Registry {
         link.ok_or_else(|| Code::Unauthorized.because("this link is wrong or has expired"))
     }
 
-    fn current_state(&self) -> MutexGuard<'_, RegistryState> {
-        let (mut state, now) = (lock(&self.state), Instant::now());
-        state.links.forget_expired(now);
-        state.archive.forget_expired(now);
-        state
+    /// Takes an id as an agent gave it, and returns the handoff's own.
+    pub fn resolve(&self, given: HandoffId) -> (HandoffId, Proof) {
+        let state = lock(&self.state);
+        let open = state.open.iter().find(|handoff| handoff.listed_id == given);
+        match open.map(|handoff| &handoff.id).or(state.archive.id_listed_as(&given)) {
+            Some(id) if *id != given => (id.clone(), Proof::None),
+            _ => (given, Proof::KnowsId),
+        }
     }
 
     /// The handoffs that pause an agent and have not ended, oldest first.
@@ -208,6 +236,17 @@ impl Registry {
         self.tasks.close();
         tokio::time::timeout(Duration::from_secs(3), self.tasks.wait()).await.ok();
         self.upstream.close().await;
+    }
+}
+
+/// Cookies and links leave memory when their time is up, whether or not anyone asks again.
+async fn forget_expired(registry: Weak<Registry>) {
+    while let Some(registry) = registry.upgrade() {
+        let now = Instant::now();
+        let next =
+            lock(&registry.state).forget_expired(now).unwrap_or(now + registry.keep_ended_for);
+        drop(registry);
+        sleep_until(next.into()).await;
     }
 }
 

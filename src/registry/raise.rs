@@ -69,38 +69,28 @@ impl Registry {
             check_labels(&options.labels, &self.limits)?;
         }
         let terms = Terms::new(via, options.mode);
-        let life = Life::new(&options, self.limits.max_timeout, Instant::now());
+        let agent = match &from.connection {
+            Some(connection) => Some(connection.id.clone()),
+            None => self.last_user_of(&scope.tab).await,
+        };
+        let has_private_id = via == Via::Http && options.storage_state;
         let raiser = from.connection.filter(|_| terms.owner == Owner::Agent);
+        let life = Life::new(&options, self.limits.max_timeout, Instant::now());
         let facts = Facts {
-            id: id.clone(),
+            listed_id: if has_private_id { HandoffId(super::new_id()) } else { id.clone() },
+            id,
+            agent,
             via,
             terms,
-            scope: scope.clone(),
+            scope,
             raiser: raiser.map(|raiser| raiser.id.clone()),
             raised_at: feed::now_ms(),
             warning: session_warning(&connection, &options),
             options: Arc::new(options),
         };
         let (handoff, controls, events) = Handoff::new(facts, life, &tab.url);
-        let (prompts, agent_prompts) = mpsc::unbounded_channel();
-        let brief = Brief {
-            options: handoff.options.clone(),
-            rights,
-            tab: scope.tab.clone(),
-            context: scope.context.clone(),
-            limits: self.limits.clone(),
-            tally: handoff.tally.clone(),
-            handoff: Presence::new(handoff.clone()),
-            secrets: Arc::new(VaultAccess {
-                shared: self.secrets.clone(),
-                id,
-                context: tab.context.clone(),
-                private_browser: browser.filter(|_| !connection.address.joins_running_browser()),
-            }),
-        };
-        let (person, viewer) = PersonSession::new(brief, agent_prompts);
-        let link = Arc::new(Link::new(rights, handoff.clone(), viewer));
-        let pause = Pause { scope, tally: handoff.tally.clone(), prompts };
+        let private_browser = browser.filter(|_| !connection.address.joins_running_browser());
+        let (person, link, pause) = self.prepare(&handoff, rights, private_browser);
         let (settled, unsettled) = mpsc::channel(1);
         let replaced = self.admit(&link, pause, settled)?;
         if let Some(warning) = &handoff.warning {
@@ -113,6 +103,35 @@ impl Registry {
         self.tasks.spawn(task.run(events, unsettled, replaced, serve));
         handoff.begun().await;
         Ok(Raised { handoff, connection })
+    }
+
+    /// Makes a new handoff's parts: the person's session, the link to it, and the pause.
+    pub(super) fn prepare(
+        &self,
+        handoff: &Arc<Handoff>,
+        rights: Rights,
+        private_browser: Option<ContextId>,
+    ) -> (PersonSession, Arc<Link>, Pause) {
+        let scope = handoff.scope.clone();
+        let brief = Brief {
+            options: handoff.options.clone(),
+            rights,
+            tab: scope.tab.clone(),
+            context: scope.context.clone(),
+            limits: self.limits.clone(),
+            tally: handoff.tally.clone(),
+            handoff: Presence::new(handoff.clone()),
+            secrets: Arc::new(VaultAccess {
+                shared: self.secrets.clone(),
+                id: handoff.id.clone(),
+                context: scope.context.clone(),
+                private_browser,
+            }),
+        };
+        let (prompts, agent_prompts) = mpsc::unbounded_channel();
+        let (person, viewer) = PersonSession::new(brief, agent_prompts);
+        let link = Arc::new(Link::new(rights, handoff.clone(), viewer));
+        (person, link, Pause { scope, tally: handoff.tally.clone(), prompts })
     }
 
     /// Finds the tab, what its pause covers, and the browser's default context. A caller without a
@@ -195,8 +214,10 @@ impl Registry {
         }
         let by = if new.terms.rank == Rank::Operator { By::Operator } else { By::System };
         for old in &rivals {
-            let replaced =
-                Ending::system(Outcome::Cancelled, format!("Handoff {} replaced it.", new.id));
+            let replaced = Ending::system(
+                Outcome::Cancelled,
+                format!("Handoff {} replaced it.", new.listed_id),
+            );
             old.begin_ending(Ending { by, ..replaced });
         }
         Ok(rivals)
@@ -204,7 +225,7 @@ impl Registry {
 }
 
 fn candidate(handoff: &Handoff) -> Candidate<'_> {
-    let Facts { id, terms, scope, .. } = &**handoff;
+    let Facts { listed_id: id, terms, scope, .. } = &**handoff;
     let is_pending = handoff.is_pending();
     Candidate { id, terms: *terms, context: &scope.context, tab: &scope.tab, is_pending }
 }

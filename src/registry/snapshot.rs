@@ -1,4 +1,8 @@
 //! A handoff as callers read it, and who may read what of it.
+//!
+//! The link and the cookies go to whoever raised and nobody else. Over CDP that is a connection.
+//! HTTP names no agent, so there the link comes only in the answer to the raise, and cookies only
+//! for an id that no other agent is ever told.
 
 use std::{sync::Arc, time::Instant};
 
@@ -7,8 +11,8 @@ use serde_json::{Value, json};
 use super::{Connection, Link, Registry};
 use crate::{
     feed::Entry,
-    handoff::{Owner, Terms, Via},
-    lock,
+    handoff::{HandoffId, Owner, Terms, Via},
+    lifecycle::Facts,
 };
 
 /// Who is asking.
@@ -30,11 +34,22 @@ impl Caller {
     }
 }
 
+/// What a request shows of its sender's part in a handoff.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Proof {
+    /// This very request raised it.
+    Raised,
+    /// It names the handoff by the id that the raise gave.
+    KnowsId,
+    None,
+}
+
 /// All that can be read of a handoff at one moment.
 #[derive(Clone)]
 pub struct Snapshot {
     pub entry: Entry,
     pub terms: Terms,
+    pub(super) listed_id: HandoffId,
     /// The connection that raised it.
     pub(super) raiser: Option<String>,
     pub(super) storage_state: Option<Arc<Value>>,
@@ -52,6 +67,7 @@ impl Registry {
         Entry {
             record,
             via: handoff.via,
+            agent_id: handoff.agent.clone(),
             origin: status.origin.clone(),
             raised_at: handoff.raised_at,
             expires_at: clock_time(life.deadline),
@@ -65,40 +81,39 @@ impl Registry {
     }
 
     pub(super) fn snapshot_of(&self, link: &Link) -> Snapshot {
-        let (terms, raiser) = (link.handoff.terms, link.handoff.raiser.clone());
-        Snapshot { entry: self.entry(link), terms, raiser, storage_state: None }
+        let Facts { terms, listed_id, raiser, .. } = &**link.handoff;
+        let (listed_id, raiser) = (listed_id.clone(), raiser.clone());
+        Snapshot { entry: self.entry(link), terms: *terms, listed_id, raiser, storage_state: None }
     }
 
     /// The record as this caller may read it. An operator also gets the fields of the feed.
-    pub fn show(&self, snapshot: Snapshot, caller: &Caller) -> Value {
-        let is_raiser = self.is_raiser(&snapshot, caller);
-        let Snapshot { mut entry, terms, storage_state, .. } = snapshot;
-        let may_open = match caller {
-            Caller::Operator => true,
-            // HTTP names no agent, and is how one that raised by header learns its link.
-            Caller::Http => terms.raiser_gets_link,
-            Caller::Cdp(_) => is_raiser && terms.raiser_gets_link,
-        };
-        entry.record.url.take_if(|_| !may_open);
-        entry.record.storage_state =
-            storage_state.filter(|_| is_raiser).map(|state| match caller {
-                Caller::Operator => Arc::unwrap_or_clone(state),
-                _ => self.scrub_value(&state),
-            });
-        match caller {
-            Caller::Operator => json!(entry),
-            _ => json!(entry.record),
+    pub fn show(&self, snapshot: Snapshot, caller: &Caller, proof: Proof) -> Value {
+        let is_raiser = snapshot.was_raised_by(caller, proof);
+        let Snapshot { mut entry, terms, listed_id, storage_state, .. } = snapshot;
+        let storage_state = storage_state.filter(|_| is_raiser);
+        if let Caller::Operator = caller {
+            entry.record.storage_state = storage_state.map(Arc::unwrap_or_clone);
+            return json!(entry);
         }
+        let mut record = entry.record;
+        record.storage_state = storage_state.map(|state| self.scrub_value(&state));
+        if !(is_raiser && terms.raiser_gets_link) {
+            record.url = None;
+        }
+        if proof == Proof::None {
+            record.handoff_id = listed_id;
+        }
+        json!(record)
     }
+}
 
-    /// Once the raiser's connection has closed, any other may be that agent reconnecting.
-    fn is_raiser(&self, snapshot: &Snapshot, caller: &Caller) -> bool {
-        match (caller, &snapshot.raiser) {
-            (Caller::Operator, _) => snapshot.entry.via == Via::Operator,
-            (Caller::Http, _) | (Caller::Cdp(_), None) => snapshot.entry.via == Via::Http,
-            (Caller::Cdp(sender), Some(raiser)) => {
-                sender.id == *raiser || !lock(&self.state).connections.contains_key(raiser)
-            }
+impl Snapshot {
+    fn was_raised_by(&self, caller: &Caller, proof: Proof) -> bool {
+        let id_is_private = self.listed_id != self.entry.record.handoff_id;
+        match caller {
+            Caller::Operator => self.entry.via == Via::Operator,
+            Caller::Cdp(connection) => self.raiser.as_ref() == Some(&connection.id),
+            Caller::Http => proof == Proof::Raised || (proof == Proof::KnowsId && id_is_private),
         }
     }
 }

@@ -1,6 +1,11 @@
 //! Finds the tab that a caller means, and a connection that reaches it.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{
+    cmp::Reverse,
+    collections::HashSet,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use chromiumoxide_cdp::cdp::browser_protocol::target::GetTargetsParams;
 use futures_util::future::join_all;
@@ -132,6 +137,34 @@ impl Registry {
         self.agent_near(target).await?.1.browser_context_id
     }
 
+    /// The id of the agent that used this tab last.
+    pub(super) async fn last_user_of(&self, tab: &TargetId) -> Option<String> {
+        let uses = tab_uses(&self.agents()).await;
+        let latest = uses.into_iter().filter(|one| one.tab == *tab).max_by_key(|one| one.at)?;
+        Some(latest.connection.id.clone())
+    }
+
+    /// The tab on which to pause this agent: the one that it used last. If it has used none, the one
+    /// in front, unless another agent shares the browser and so may own that.
+    pub async fn tab_of(
+        &self,
+        agent: &Arc<Connection>,
+        page_url: Option<&str>,
+    ) -> Result<TargetId, SearchError> {
+        let (_, tab) = self.search(vec![agent.clone()], page_url).await?;
+        let tab = tab.target_id;
+        if tab_uses(std::slice::from_ref(agent)).await.iter().any(|one| one.tab == tab) {
+            return Ok(tab);
+        }
+        let others: Vec<_> = self.agents().into_iter().filter(|one| one.id != agent.id).collect();
+        if join_all(others.iter().map(|other| other.describe(&tab))).await.iter().any(Result::is_ok)
+        {
+            let message = "this agent has no page of its own to take over";
+            return Err(Code::NoSuchTab.because(message).into());
+        }
+        Ok(tab)
+    }
+
     async fn search(
         &self,
         connections: Vec<Arc<Connection>>,
@@ -140,7 +173,7 @@ impl Registry {
         let mut browsers = browsers(connections).await?;
         let all = candidates(&browsers);
         for browser in &mut browsers {
-            browser.tabs.retain(|tab| page_url.is_none_or(|part| tab.url.contains(part)));
+            browser.tabs.retain(|tab| fits(tab, page_url));
         }
         browsers.retain(|browser| !browser.tabs.is_empty());
         if browsers.len() > 1 {
@@ -158,12 +191,14 @@ impl Registry {
             return Err(Code::NoSuchTab.because(format!("{what}; the tabs are: [{all}]")).into());
         };
         connections.sort_by_key(|one| one.address.page().is_some());
-        let (connection, tab) = match last_used(&connections, &tabs).await {
-            Some((user, tab)) if connections[user].address.page().is_none() => (user, tab),
-            Some((_, tab)) => (0, tab),
-            None => (0, self.in_front(&connections[0], &tabs).await.unwrap_or(0)),
+        let (connection, place) = match last_used(tab_uses(&connections).await, &tabs) {
+            Some((user, place)) if user.address.page().is_none() => (user, place),
+            Some((_, place)) => (connections.swap_remove(0), place),
+            None => {
+                (connections[0].clone(), self.in_front(&connections[0], &tabs).await.unwrap_or(0))
+            }
         };
-        Ok((connections.swap_remove(connection), tabs.swap_remove(tab)))
+        Ok((connection, tabs.swap_remove(place)))
     }
 
     /// CDP does not say which tab is in front, but `/json/list` is sorted by latest activity.
@@ -229,18 +264,39 @@ async fn browsers(connections: Vec<Arc<Connection>>) -> Result<Vec<Browser>, Sea
     Ok(browsers)
 }
 
-/// The indexes of the connection that used one of these tabs last, and of that tab.
-async fn last_used(connections: &[Arc<Connection>], tabs: &[TargetInfo]) -> Option<(usize, usize)> {
+fn fits(tab: &TargetInfo, page_url: Option<&str>) -> bool {
+    page_url.is_none_or(|part| tab.url.contains(part))
+}
+
+/// The last time that one agent acted on or looked at one tab.
+struct TabUse {
+    connection: Arc<Connection>,
+    tab: TargetId,
+    at: Instant,
+}
+
+async fn tab_uses(connections: &[Arc<Connection>]) -> Vec<TabUse> {
     let ask = |one: &Arc<Connection>| {
         let (reply, used) = oneshot::channel();
         one.relay.control(Control::TabsUsed(reply));
         used
     };
-    let used = join_all(connections.iter().map(ask)).await.into_iter().enumerate();
-    let used = used.flat_map(|(user, used)| used.into_iter().flatten().map(move |one| (user, one)));
-    let index = |target| tabs.iter().position(|tab| tab.target_id == target);
-    let used = used.filter_map(|(user, (target, at))| Some((at, user, index(target)?)));
-    used.max().map(|(_, user, tab)| (user, tab))
+    let mut uses = Vec::new();
+    for (connection, answer) in connections.iter().zip(join_all(connections.iter().map(ask)).await)
+    {
+        for (tab, at) in answer.unwrap_or_default() {
+            uses.push(TabUse { connection: connection.clone(), tab, at });
+        }
+    }
+    uses
+}
+
+/// The connection that used one of these tabs last, and that tab's place among them.
+fn last_used(mut uses: Vec<TabUse>, tabs: &[TargetInfo]) -> Option<(Arc<Connection>, usize)> {
+    uses.sort_by_key(|one| Reverse(one.at));
+    uses.into_iter().find_map(|one| {
+        Some((one.connection, tabs.iter().position(|tab| tab.target_id == one.tab)?))
+    })
 }
 
 /// Origins only: an address can hold a secret.

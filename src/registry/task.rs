@@ -149,11 +149,12 @@ impl HandoffTask {
         let Self { registry, link, controls, .. } = self;
         let storage_state = storage_state.map(Arc::new);
         let snapshot = Snapshot { storage_state, ..registry.snapshot_of(link) };
-        let mut state = lock(&registry.state);
+        let (mut state, now) = (lock(&registry.state), Instant::now());
         state.open.retain(|open| open.id != link.handoff.id);
         registry.feed.publish(snapshot.entry.clone());
-        state.archive.add(snapshot, Instant::now());
-        state.links.spend(&link.handoff.id, Instant::now());
+        state.archive.add(snapshot, now + registry.keep_ended_for);
+        state.links.spend(&link.handoff.id, now + registry.keep_ended_for);
+        state.forget_expired(now);
         controls.mark_finished();
         drop(state);
         registry.changed.send_replace(());

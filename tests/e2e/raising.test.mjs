@@ -74,7 +74,10 @@ test('a handoff is raised, read, awaited and cancelled over HTTP', async () => {
   assert.equal(raised.status, 201);
   const path = `/handoffs/${raised.json.handoffId}`;
   assert.equal((await proxy.agent.get(path)).json.outcome, 'pending');
-  assert.equal((await proxy.agent.get('/handoffs')).json.handoffs[0].url, raised.json.url);
+  assert.equal(
+    (await proxy.agent.get('/handoffs')).json.handoffs[0].handoffId,
+    raised.json.handoffId,
+  );
   const waiting = proxy.agent.get(`${path}?maxWaitMs=60000`);
   const held = page.evaluate('document.title');
   await until(async () => (await proxy.metric('held_commands')) === 1);
