@@ -1,4 +1,7 @@
 //! Encodes parts of a frame as WebP, and predicts how large they will be.
+//!
+//! A resting picture is about as sharp as JPEG at quality 60 on photographs, and sharper on text.
+//! From 12 Mbit/s up it gets the best grade.
 
 use webp::{Encoder, WebPConfig, WebPMemory};
 

@@ -3,6 +3,16 @@
 //! Invariant: each tile of the viewer's canvas either looks like `shown` or is listed in `rough`,
 //! and after [`Mirror::follow`] each tile of `shown` looks like the page or is listed there too.
 //! So the viewer has the page once nothing is rough.
+//!
+//! | On the page | What is sent |
+//! |---|---|
+//! | A key, a caret, a tick | A WebP patch of a few hundred bytes |
+//! | A scroll | A move of part of the canvas, and the new strip |
+//! | A large change | The best grade that the network carries in `CHANGE_TIME` |
+//! | The first picture | The same in `PICTURE_TIME`, and never below half size |
+//! | A large change on a fast network | The browser's own JPEG, which saves encoding again |
+//! | A faint change over a wide area | Nothing until the tiles rest |
+//! | Tiles that have rested | Their sharp version, in steps that a key's echo can pass between |
 
 use std::time::{Duration, Instant};
 

@@ -2,6 +2,11 @@
 //!
 //! Whatever waits in a network queue is out of date when it arrives and delays all behind it. So
 //! an update is made only when the narrowest part of the network is about to fall idle.
+//!
+//! The viewer acknowledges an update once it has drawn it, which gives the round trip and the rate.
+//! Until then the rate is presumed to be 1.6 Mbit/s, or local if the round trip is under
+//! 10 ms. Nothing more is sent while a round trip plus 100 ms of bytes, or up to 32 updates, are
+//! unacknowledged.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
