@@ -39,7 +39,7 @@ on('hello', ({ action = '' }) => {
   if (heading.textContent === action) return;
   heading.textContent = action;
   heading.classList.toggle('long', action.length > 90);
-  request.restart();
+  request.restart(heading);
 });
 
 on('shot', (shot) => {
@@ -48,6 +48,8 @@ on('shot', (shot) => {
   shown = undefined;
   refresh();
   if (seen === undefined || seen === shot.id) return;
+  // It would cover the new picture.
+  notice('');
   byId('changed').hidden = false;
   // It may be showing from the change before.
   byId('changed').animate({ opacity: [0.2, 1] }, 500);
@@ -72,7 +74,7 @@ on('binary', async (bytes) => {
     canvas.ariaLabel = 'Screenshot of the page';
     if (!keepsZoom) reset(shot.width / image.width);
   }
-  if (showRemarks(byId('remarks'), shot)) request.restart();
+  if (showRemarks(byId('remarks'), shot)) request.restart(byId('remarks'));
   if (image || hasDialog) shown = seen = shot.id;
   refresh();
 });

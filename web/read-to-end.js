@@ -22,8 +22,10 @@ export function readToEnd(scroller, end, readOn, onChange) {
   );
   const reader = {
     isRead: false,
-    /** For when the text has changed. */
-    restart() {
+    /** @param {HTMLElement} changed The part of the text that is new. */
+    restart(changed) {
+      const above = scroller.getBoundingClientRect().top - changed.getBoundingClientRect().top;
+      if (above > 0) scroller.scrollBy(0, -above);
       reader.isRead = false;
       observer.disconnect();
       observer.takeRecords();

@@ -115,6 +115,15 @@ const CHANGES = {
     )}></iframe><script>scrollTo(0, 9999)</script>`,
     inFrame('frames[0]', `draw('$900')`),
   ],
+  'a name on a scrolled page': [
+    `<p id=p style="margin: 3000px">Alice</p><script>p.scrollIntoView()</script>`,
+    `p.textContent = 'Mallory'`,
+  ],
+  'a small canvas in the far corner': [
+    `<p style="height: 3000px"></p>
+     <canvas id=c width=12 height=6 style="position: fixed; right: 0; bottom: 0"></canvas>`,
+    `c.getContext('2d').fillRect(0, 0, 3, 3)`,
+  ],
   'a time of day': ['<p id=p>Leaves at 10:30', `p.textContent = 'Leaves at 10:35'`],
   'the address': ['<p>$90', `history.pushState(0, '', '/other')`],
 };
@@ -169,6 +178,33 @@ describe('approving stays possible', { concurrency: 2 }, () => {
       assert.equal(await approve(1), 'approved');
     });
   }
+});
+
+for (const mobile of [false, true]) {
+  test(`a change is found on an emulated ${mobile ? 'phone' : 'large screen'}`, async (t) => {
+    const size = { width: mobile ? 390 : 1280, height: 720, deviceScaleFactor: 2, mobile };
+    const body = `<p id=p style="position: fixed; right: 0; bottom: 99px">Alice</p>
+      <canvas id=c width=60 height=30 style="position: fixed; right: 0; bottom: 0"></canvas>`;
+    const { look, run, approve } = await ask(t, body, (page) =>
+      page.send('Emulation.setDeviceMetricsOverride', size),
+    );
+    for (const script of [`p.textContent = 'Bob'`, `c.getContext('2d').fillRect(9, 9, 9, 9)`]) {
+      const shown = await look();
+      await run(script);
+      assert.equal(await approve(shown), 'page_changed', script);
+    }
+    assert.equal(await approve(await look()), 'approved');
+  });
+}
+
+test('a page whose navigation is waiting is approved by its pixels', async (t) => {
+  site.release = undefined;
+  const { look, approve } = await ask(t, '<p>$90 <input autofocus>', async (page) => {
+    await page.evaluate(`void setTimeout(() => (location = '/wait'))`);
+    await until(() => site.release);
+  });
+  assert.equal(await approve(await look()), 'approved');
+  site.release('');
 });
 
 test('a new amount out of view is put into words', async (t) => {

@@ -29,7 +29,7 @@ export const picture = {
   reset() {
     showRemarks(byId('remarks'), {});
     byId('review-body').scrollTo(0, 0);
-    text.restart();
+    text.restart(byId('review-action'));
   },
 
   /** @param {string} instead What stands in for the picture. */
@@ -41,6 +41,11 @@ export const picture = {
     image.removeAttribute('src');
     byId('no-shot').textContent = instead;
     onChange();
+  },
+
+  /** A long action may have pushed it out of view. */
+  reveal() {
+    if (text.isRead) byId('frame').scrollIntoView({ block: 'nearest' });
   },
 
   /**
@@ -81,7 +86,7 @@ async function fetchShot(entry, isWanted) {
   image.hidden = !reply.body.size;
   byId('no-shot').textContent = image.hidden ? 'There is no picture behind a dialog.' : '';
   const remarks = { dialog: header('dialog'), outOfView: header('out-of-view') };
-  if (showRemarks(byId('remarks'), remarks)) text.restart();
+  if (showRemarks(byId('remarks'), remarks)) text.restart(byId('remarks'));
   shot = { id: Number(header('shot')), origin: header('origin') ?? entry.origin };
   onChange();
 }

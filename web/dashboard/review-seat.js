@@ -54,6 +54,7 @@ export function takeSeat(entry, { onSeat, onShot, onTime }) {
     clearInterval(pings);
     clearTimeout(retry);
     socket.onmessage = socket.onclose = null;
+    send('leave');
     socket.close();
   }
 

@@ -62,6 +62,7 @@ export function review(entry) {
 function lookAgain() {
   if (!current || current.isOver) return;
   if (!current.sending) say(CHANGED);
+  picture.reveal();
   picture.load(current.entry);
 }
 

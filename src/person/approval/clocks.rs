@@ -41,8 +41,9 @@ static NUMBERS: LazyLock<Regex> = LazyLock::new(|| {
 static AMOUNT: LazyLock<Regex> = LazyLock::new(|| pattern(&amount()));
 static PARTS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d+(?:[.,]\d+)?"));
 /// The words by which a number with no unit may be a countdown.
-static BEFORE_COUNTDOWN: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)(?:^|\s)(?:in|left|remaining|countdown|timer|wait):?\s?$"));
+static BEFORE_COUNTDOWN: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)(?:^|\s)(?:in|left|remaining|countdown|timer|wait|expires|ends):?\s?$")
+});
 static AFTER_COUNTDOWN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^ (?:left|remaining)"));
 /// Dots and strokes, unless they may be a number's point or sign, and the glyphs of text spinners.
 static SPINNERS: LazyLock<Regex> = LazyLock::new(|| {

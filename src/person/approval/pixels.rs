@@ -7,6 +7,8 @@ use zune_jpeg::{
 
 /// Less is JPEG's noise, or an image that was scaled again.
 const LEAST_CONTRAST: u8 = 40;
+/// Enough to see that an image or a video is not standing still.
+const FAINT_CONTRAST: u8 = 8;
 /// In pixels. A square canvas up to this size is a spinner or a dial, if it keeps moving.
 const LARGEST_DIAL: f64 = 256.0;
 /// How many pixels around a spinner belong to it.
@@ -103,7 +105,7 @@ impl Pixels {
     }
 
     /// The box around all that differs in `area`. Both must be of one size.
-    fn difference(&self, other: &Self, area: Area) -> Option<Rect> {
+    fn difference(&self, other: &Self, area: Area, contrast: u8) -> Option<Rect> {
         let (rect, mut found) = (self.rect_of(area), None);
         if rect.is_empty() {
             return None;
@@ -114,7 +116,7 @@ impl Pixels {
             if ours == theirs {
                 continue;
             }
-            let differs = |x: &usize| ours[*x].abs_diff(theirs[*x]) >= LEAST_CONTRAST;
+            let differs = |x: &usize| ours[*x].abs_diff(theirs[*x]) >= contrast;
             let Some(first) = (0..ours.len()).find(differs) else { continue };
             let last = (first..ours.len()).rfind(differs).unwrap_or(first);
             let (left, right) = (rect.left + first as f64, rect.left + last as f64 + 1.0);
@@ -136,14 +138,15 @@ pub struct Motion {
 
 impl Motion {
     pub fn watch(&mut self, area: Area, before: &Pixels, now: &Pixels) {
-        let moved = before.difference(now, area);
+        let contrast = if area.is_canvas { LEAST_CONTRAST } else { FAINT_CONTRAST };
+        let moved = before.difference(now, area, contrast);
         self.run = if moved.is_some() { self.run + 1 } else { 0 };
         self.moves.extend(moved);
     }
 
     /// Whether `area` is as it was shown, but for an animation.
     pub fn explains(&self, area: Area, shown: &Pixels, now: &Pixels) -> bool {
-        let Some(difference) = shown.difference(now, area) else { return true };
+        let Some(difference) = shown.difference(now, area, LEAST_CONTRAST) else { return true };
         let rect = now.rect_of(area);
         let (long, short) = (rect.width().max(rect.height()), rect.width().min(rect.height()));
         if !area.is_canvas || (long <= LARGEST_DIAL && long <= short * 1.25) {

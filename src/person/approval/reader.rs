@@ -38,7 +38,9 @@ const LOSSLESS: u8 = 100;
 const JPEG_QUALITY: u8 = 85;
 /// A page that is busy, or whose navigation is held, does not answer at all.
 const READ_TIME: Duration = Duration::from_secs(5);
-const SCREENSHOT_TIME: Duration = Duration::from_secs(10);
+/// For a page that did not answer before. Its pixels are compared whether it answers now or not.
+const SHORT_READ_TIME: Duration = Duration::from_millis(300);
+const SCREENSHOT_TIME: Duration = Duration::from_secs(6);
 /// Further cross-site frames are compared by their pixels.
 const MOST_FRAMES: usize = 64;
 /// Long enough to see two ticks of a clock. On a slow machine the samples take longer.
@@ -81,13 +83,13 @@ impl Reader {
     /// Chromium can neither read nor photograph a page that has a `dialog` open.
     pub async fn capture(&self, dialog: Option<String>) -> Capture {
         if dialog.is_some() {
-            let reading = self.read(dialog.clone()).await;
+            let reading = self.read(dialog.clone(), READ_TIME).await;
             let image =
                 Image { origin: handoff::origin(&reading.address), dialog, ..Image::default() };
             return Capture { image, reading: reading.into(), is_steady: true, is_behind: false };
         }
         let displaced = self.tab.come_forward().await;
-        let reading = self.read(None).await;
+        let reading = self.read(None, READ_TIME).await;
         let pictures = async {
             Some((
                 self.photograph("webp", LOSSLESS).await?,
@@ -95,7 +97,8 @@ impl Reader {
             ))
         };
         let pictures = pictures.await;
-        let is_steady = reading.document.is_none() || self.read(None).await.is_like(&reading);
+        let is_steady =
+            reading.document.is_none() || self.read(None, READ_TIME).await.is_like(&reading);
         let is_behind = displaced.is_some();
         drop(displaced);
 
@@ -131,16 +134,23 @@ impl Reader {
             _displaced = self.tab.come_forward().await;
         }
         let mut comparison = Comparison::new(shown.reading.clone(), shown_pixels);
+        let patience = if shown.reading.document.is_some() { READ_TIME } else { SHORT_READ_TIME };
         let (mut first_sample, mut samples) = (None, 0);
         loop {
             let jpeg = if with_pixels { self.photograph("jpeg", JPEG_QUALITY).await } else { None };
-            let now = self.read(dialog.clone()).await;
-            let comparing = process_image(move || {
-                let verdict = comparison.add(&now, jpeg.and_then(|jpeg| Pixels::decode(&jpeg)));
-                Some((comparison, verdict))
-            });
-            let Some((continued, verdict)) = comparing.await else { return false };
-            (comparison, samples) = (continued, samples + 1);
+            let now = self.read(dialog.clone(), patience).await;
+            let verdict;
+            if let Some(jpeg) = jpeg {
+                let comparing = process_image(move || {
+                    let verdict = comparison.add(&now, Pixels::decode(&jpeg));
+                    Some((comparison, verdict))
+                });
+                let Some(compared) = comparing.await else { return false };
+                (comparison, verdict) = compared;
+            } else {
+                verdict = comparison.add(&now, None);
+            }
+            samples += 1;
             let watched = first_sample.get_or_insert_with(Instant::now).elapsed();
             if verdict != Verdict::Unsure || (watched > WATCH_TIME && samples >= LEAST_SAMPLES) {
                 return verdict == Verdict::Same;
@@ -153,14 +163,14 @@ impl Reader {
         timeout(SCREENSHOT_TIME, screenshot(&self.tab.page, format, quality)).await.ok()?.ok()
     }
 
-    async fn read(&self, dialog: Option<String>) -> Reading {
+    async fn read(&self, dialog: Option<String>, patience: Duration) -> Reading {
         let page = &self.tab.page;
         let info = page.call::<TargetInfoReply, _>(GetTargetInfoParams::default()).await;
         let url = info.map(|info| info.target_info.url).unwrap_or_default();
         if dialog.is_some() {
             return Reading { dialog, ..Reading::of_address(&url) };
         }
-        let (mut builder, deadline) = (ReadingBuilder::default(), Instant::now() + READ_TIME);
+        let (mut builder, deadline) = (ReadingBuilder::default(), Instant::now() + patience);
         let mut unread = VecDeque::from([(page.clone(), FramePlace::TOP)]);
         let mut room = MOST_FRAMES;
         while let Some((session, place)) = unread.pop_front() {
