@@ -13,7 +13,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use crate::net::{
     pod_tls::{PodAcceptor, PodConnector},
-    server,
+    server, tidy_pem,
 };
 
 const PREFIX: &str = "hub.";
@@ -67,7 +67,7 @@ impl Args {
         let Some(pem) = &self.hub_public_key else { return Ok(None) };
         let pod = self.pod_uid.as_deref().unwrap_or_default().trim().to_lowercase();
         ensure!(!pod.is_empty(), "--pod-uid is empty");
-        let pem = tidy(pem);
+        let pem = tidy_pem(pem.expose_secret());
         ensure!(
             !pem.contains("PRIVATE KEY"),
             "--hub-public-key holds a private key, which only the hub may have"
@@ -80,12 +80,6 @@ impl Args {
         )?;
         Ok(Some(Verifier { keys, pod }))
     }
-}
-
-/// PEM as it comes out of editors and YAML: perhaps indented, or after a byte order mark.
-fn tidy(pem: &SecretString) -> String {
-    let lines = pem.expose_secret().trim_start_matches('\u{feff}').split(['\r', '\n']);
-    lines.flat_map(|line| [line.trim(), "\n"]).collect()
 }
 
 pub struct Verifier {
@@ -119,7 +113,9 @@ pub struct Signer(Ed25519KeyPair);
 /// The hub's key signs its passes, and proves it to a pod's TLS.
 pub fn parse_signing_key(pem: &SecretString) -> anyhow::Result<(Signer, PodConnector)> {
     const WRONG: &str = "--signing-key must be the PEM text of an Ed25519 private key, as `openssl genpkey -algorithm ed25519` prints it";
-    let der = PrivatePkcs8KeyDer::from_pem_slice(tidy(pem).as_bytes()).ok().context(WRONG)?;
+    let der = PrivatePkcs8KeyDer::from_pem_slice(tidy_pem(pem.expose_secret()).as_bytes())
+        .ok()
+        .context(WRONG)?;
     // OpenSSL leaves out the public half, which the checked form insists on.
     let pair = Ed25519KeyPair::from_pkcs8_maybe_unchecked(der.secret_pkcs8_der());
     Ok((Signer(pair.ok().context(WRONG)?), PodConnector::new(der)?))

@@ -13,6 +13,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use http::{StatusCode, header};
+use rustls::crypto::CryptoProvider;
 use rustls_platform_verifier::ConfigVerifierExt;
 
 use crate::{
@@ -24,6 +25,16 @@ use crate::{
 pub fn client_tls() -> Result<Arc<rustls::ClientConfig>, rustls::Error> {
     static CONFIG: OnceLock<Result<Arc<rustls::ClientConfig>, rustls::Error>> = OnceLock::new();
     CONFIG.get_or_init(|| rustls::ClientConfig::with_platform_verifier().map(Arc::new)).clone()
+}
+
+pub fn provider() -> Result<&'static Arc<CryptoProvider>, rustls::Error> {
+    CryptoProvider::get_default().ok_or(rustls::Error::General("no crypto provider".into()))
+}
+
+/// PEM as it comes out of editors and YAML: perhaps indented, or after a byte order mark.
+pub fn tidy_pem(pem: &str) -> String {
+    let lines = pem.split(['\n', '\r']).map(|line| line.trim_start_matches('\u{feff}').trim());
+    lines.filter(|line| !line.is_empty()).flat_map(|line| [line, "\n"]).collect()
 }
 
 /// An error with all of its causes, such as `dns error: name not known`.

@@ -14,7 +14,7 @@ use rustls::{
         AlwaysResolvesClientRawPublicKeys, Resumption,
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
     },
-    crypto::{CryptoProvider, verify_tls13_signature_with_raw_key},
+    crypto::verify_tls13_signature_with_raw_key,
     pki_types::{CertificateDer, PrivatePkcs8KeyDer, ServerName, UnixTime},
     server::{
         AlwaysResolvesServerRawPublicKeys,
@@ -28,6 +28,8 @@ use tokio::{
     net::TcpStream,
 };
 use tokio_rustls::{TlsAcceptor, TlsConnector, client, server};
+
+use super::provider;
 
 /// The pod's end.
 #[derive(Clone)]
@@ -91,10 +93,6 @@ impl PodConnector {
         stream.read_exact(&mut token).await?;
         Ok((stream, String::from_utf8_lossy(&token).trim().into()))
     }
-}
-
-fn provider() -> Result<&'static Arc<CryptoProvider>, Error> {
-    CryptoProvider::get_default().ok_or(Error::General("TLS has no crypto provider".into()))
 }
 
 fn raw_key(private: PrivatePkcs8KeyDer<'static>) -> Result<Arc<CertifiedKey>, Error> {

@@ -10,14 +10,16 @@ use std::{
 use anyhow::{Context, anyhow};
 use rustls::{
     InconsistentKeys, ServerConfig,
-    crypto::CryptoProvider,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
     server::{ClientHello, ResolvesServerCert},
     sign::CertifiedKey,
 };
 use tokio_rustls::TlsAcceptor;
 
-use crate::lock;
+use crate::{
+    lock,
+    net::{provider, tidy_pem},
+};
 
 /// The files are read and not watched, as certbot and Kubernetes renew them by moving a link.
 const READ_GAP: Duration = Duration::from_secs(1);
@@ -111,15 +113,8 @@ impl Pem {
     }
 }
 
-fn provider() -> anyhow::Result<&'static Arc<CryptoProvider>> {
-    CryptoProvider::get_default().context("TLS has no crypto provider")
-}
-
-/// Takes the byte order mark and the indentation that editors and YAML leave.
 async fn read(path: &Path, flag: &str) -> anyhow::Result<Vec<u8>> {
     let bytes = tokio::fs::read(path).await;
     let bytes = bytes.with_context(|| format!("cannot read the file of {flag}"))?;
-    let text = String::from_utf8_lossy(&bytes);
-    let lines = text.split(['\n', '\r']).map(|line| line.trim_start_matches('\u{feff}').trim());
-    Ok(lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n").into())
+    Ok(tidy_pem(&String::from_utf8_lossy(&bytes)).into())
 }

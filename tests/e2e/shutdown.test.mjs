@@ -5,6 +5,7 @@ import {
   ANY_PORTS,
   connectCdp,
   HANDBACK_BIN,
+  openSocket,
   startProcess,
   startChromium,
   startFakeBrowser,
@@ -114,3 +115,19 @@ for (const [how, drainTimeout, hurry] of [
     );
   });
 }
+
+test('the feed tells how the last handoff ended, and is closed in good order', async (t) => {
+  const { proxy, handoffId } = await draining(t, '1h');
+  const headers = { authorization: `Bearer ${proxy.operatorToken}` };
+  const feed = await openSocket(`${proxy.humanUrl.replace('http', 'ws')}/api/events`, { headers });
+  const changes = [];
+  feed.on('message', (data) => changes.push(JSON.parse(data)));
+  const closed = new Promise((resolve) => feed.on('close', resolve));
+  feed.send('ping');
+  await until(() => changes.some(({ type }) => type === 'pong'), 'the feed to be followed');
+  proxy.kill('SIGINT');
+  assert.notEqual(await closed, 1006);
+  const { handoff } = changes.findLast((change) => change.handoff);
+  assert.deepEqual([handoff.handoffId, handoff.outcome], [handoffId, 'cancelled']);
+  assert.deepEqual(await exit(proxy), CLEAN);
+});
