@@ -16,7 +16,7 @@ pub struct Node {
     pub kind: String,
     /// `None` for the browser target, and for a page socket's root until it has been located.
     pub context: Option<ContextId>,
-    parent: SessionId,
+    pub parent: SessionId,
     /// When the agent last acted on or looked at it.
     used: Option<Instant>,
 }

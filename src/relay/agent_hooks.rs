@@ -3,7 +3,7 @@
 use futures_util::future::BoxFuture;
 
 use crate::{
-    cdp::{TargetId, envelope::Command, sessions::Sessions},
+    cdp::{SessionId, TargetId, envelope::Command, sessions::Sessions},
     handoff::HandoffId,
 };
 
@@ -16,13 +16,15 @@ pub trait SentinelHandler: Send {
 /// What the connection knows about a sentinel's sender.
 pub struct CommandContext<'a> {
     pub(super) sessions: &'a Sessions,
+    /// The session that the command was wrapped for.
+    pub(super) wrapped_for: Option<&'a SessionId>,
     /// The handoff that this connection raised last.
     pub latest: Option<&'a HandoffId>,
 }
 
 impl CommandContext<'_> {
     pub fn page_of(&self, session: &str) -> Option<TargetId> {
-        self.sessions.page_of(session).cloned()
+        self.sessions.page_of(self.wrapped_for.map_or(session, AsRef::as_ref)).cloned()
     }
 }
 

@@ -22,7 +22,12 @@ use super::{
 };
 use crate::{
     cdp::{
-        TargetId, client::Client, envelope::Command, sessions::Sessions, targets::TargetInfoReply,
+        TargetId,
+        client::Client,
+        envelope::{self, Command},
+        sessions::Sessions,
+        targets::TargetInfoReply,
+        wrapping::Wrapping,
     },
     handoff::{
         Code, HandoffId,
@@ -44,6 +49,7 @@ enum Finished {
     Sentinel {
         reply: AgentReply,
         raise: Option<u64>,
+        wrapping: Wrapping,
     },
     Located(TargetId, TargetLocation),
 }
@@ -136,22 +142,37 @@ impl Dispatcher {
         self.carry_out();
     }
 
-    fn sentinel(&mut self, command: &Command) -> bool {
-        let sender =
-            CommandContext { sessions: self.router.sessions(), latest: self.latest.as_ref() };
+    /// Returns whether the command is handback's own, or a wrapping round one.
+    fn sentinel(&mut self, outer: &Command) -> bool {
+        let sessions = self.router.sessions();
+        let (wrapping, inner) = Wrapping::of(outer, sessions).unwrap_or_default();
+        let inner = if inner.is_empty() { None } else { Command::parse(&inner).ok() };
+        let command = inner.as_ref().unwrap_or(outer);
+        let (wrapped_for, latest) = (wrapping.session(), self.latest.as_ref());
+        let sender = CommandContext { sessions, wrapped_for, latest };
         let answer = self.sentinels.as_mut().and_then(|own| own.handle(command, &sender));
         let Some(PendingReply { reply, raises }) = answer else { return false };
+        if inner.is_some() && wrapped_for.is_none() {
+            let unknown = "No session with given id";
+            self.to_agent.push(envelope::error(outer.id, outer.session(), -32602, unknown));
+            return true;
+        }
+        for receipt in wrapping.receipts() {
+            self.to_agent.push(receipt);
+        }
         if self.tasks.len() >= MAX_SENTINELS {
             let refusal = Code::ConcurrencyLimit.because(format!(
                 "{MAX_SENTINELS} handback commands are waiting on this connection"
             ));
             METRICS.refused(refusal.code);
-            self.to_agent.push(refusal.over_cdp(command.id, command.session()));
+            self.to_agent.push(wrapping.wrap(refusal.over_cdp(command.id, command.session())));
         } else {
             self.raises += u64::from(raises);
             let raise = raises.then_some(self.raises);
             self.raising = raise.or(self.raising);
-            self.tasks.push(reply.map(move |reply| Finished::Sentinel { reply, raise }).boxed());
+            self.tasks.push(
+                reply.map(move |reply| Finished::Sentinel { reply, raise, wrapping }).boxed(),
+            );
         }
         true
     }
@@ -199,10 +220,10 @@ impl Dispatcher {
         }
         let Poll::Ready(Some(finished)) = self.tasks.poll_next_unpin(cx) else { return false };
         match finished {
-            Finished::Sentinel { reply: AgentReply { text, then }, raise } => {
+            Finished::Sentinel { reply: AgentReply { text, then }, raise, wrapping } => {
                 self.raising.take_if(|latest| Some(*latest) == raise);
-                self.to_agent.push(text);
-                let later = |reply| Finished::Sentinel { reply, raise: None };
+                self.to_agent.push(wrapping.wrap(text));
+                let later = |reply| Finished::Sentinel { reply, raise: None, wrapping };
                 self.tasks.extend(then.map(|then| then.map(later).boxed()));
             }
             Finished::Located(target, place) => self.router.located(target, place, Instant::now()),
@@ -213,8 +234,11 @@ impl Dispatcher {
 
     /// Sends the agent a message once it is ready.
     pub(super) fn send_later(&mut self, text: BoxFuture<'static, String>) {
-        let finished =
-            |text| Finished::Sentinel { reply: AgentReply { text, then: None }, raise: None };
+        let finished = |text| Finished::Sentinel {
+            reply: AgentReply { text, then: None },
+            raise: None,
+            wrapping: Wrapping::default(),
+        };
         self.tasks.push(text.map(finished).boxed());
     }
 

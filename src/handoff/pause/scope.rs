@@ -12,14 +12,13 @@ use crate::{
         envelope::Command,
         sessions::Sessions,
         targets::SessionRef,
+        wrapping::{MAX_WRAPPING, Wrapper},
     },
     handoff::HandoffId,
 };
 
 /// Located targets that are remembered before the memory is cleared.
 pub(super) const MAX_PLACES: usize = 4096;
-/// Layers of `Target.sendMessageToTarget` that are looked into. Deeper ones are held.
-const MAX_WRAPPING: usize = 4;
 
 /// What one handoff pauses.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -46,7 +45,7 @@ pub enum TargetLocation {
 /// The decision needs this target's [`TargetLocation`].
 pub(super) struct Unknown(pub TargetId);
 
-/// A command with any non-flat wrapping taken off.
+/// A command with any non-flat wrapping taken off. One that is wrapped too deeply is held.
 pub(super) struct Intent<'a> {
     pub session: Cow<'a, str>,
     pub method: Cow<'a, str>,
@@ -91,19 +90,10 @@ impl<'a> Intent<'a> {
     }
 
     fn unwrapped(&self) -> Option<Self> {
-        #[derive(Deserialize)]
-        struct Wrapper {
-            #[serde(rename = "sessionId")]
-            session: String,
-            message: String,
-        }
-        if self.method != "Target.sendMessageToTarget" {
-            return None;
-        }
-        let Wrapper { session, message } = cdp::decode(&self.params).ok()?;
+        let Wrapper { session_id, message, .. } = Wrapper::of(&self.method, &self.params)?;
         let inner = Command::parse(&message).ok().filter(|inner| inner.session().is_empty())?;
         let (method, params) = (inner.method.to_string(), inner.params().to_owned());
-        Some(Self::new(session.into(), method.into(), params.into(), true))
+        Some(Self::new(String::from(session_id?).into(), method.into(), params.into(), true))
     }
 
     pub fn is_on_own_session(&self) -> bool {
