@@ -198,8 +198,9 @@ impl Dispatcher {
                 }
                 self.pauses.insert(scope.id.clone(), pause);
                 self.waiting.insert(scope.id.clone(), settled);
-                let whole = role == Role::HeaderRaiser;
-                self.router.pause(scope, whole, whole || role == Role::Joiner, now);
+                let whole = matches!(role, Role::HeaderRaiser | Role::Named);
+                let joined = matches!(role, Role::HeaderRaiser | Role::Joiner);
+                self.router.pause(scope, whole, joined, now);
             }
             Control::Release(release, done) => {
                 self.waiting.insert(release.id.clone(), done);

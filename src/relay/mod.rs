@@ -70,11 +70,15 @@ pub enum Role {
     Raiser,
     /// It raised by header, so its first real command waits, in whichever context.
     HeaderRaiser,
+    /// An operator has paused this agent by name, so all that it sends waits.
+    Named,
 }
 
 /// An event that the browser sent on the agent's session and that the person must answer there:
 /// `Page.javascriptDialogOpening` (also one older than the handoff), `Page.javascriptDialogClosed`
 /// or a server's `Fetch.authRequired`. What is unanswered at the end goes to the agent.
+///
+/// `Fetch.enable` and `Fetch.disable` say that the session has begun or ceased to hear of sign-ins.
 #[derive(Debug)]
 pub struct AgentPrompt {
     /// The agent's session. Commands sent on it stay hidden from the agent.

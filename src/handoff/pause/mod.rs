@@ -52,7 +52,7 @@ use crate::{
 #[derive(Debug)]
 struct ActivePause {
     scope: Scope,
-    /// Covers all that this connection sends, in any context: it raised the handoff by header.
+    /// Covers all that this connection sends, in any context.
     whole: bool,
     /// The connection was opened during the pause.
     joined: bool,
@@ -362,7 +362,7 @@ impl PauseFilter {
                 self.actions.extend(state.gesture.abandon(session));
                 state.attempts.lift_questioned_bans();
             }
-            self.forward_open_dialogs(at, sessions);
+            self.forward_open_prompts(at, sessions);
             self.actions.push_back(Action::Settled(id));
         }
     }

@@ -21,6 +21,9 @@ const OPENING: &str = "Page.javascriptDialogOpening";
 const CLOSED: &str = "Page.javascriptDialogClosed";
 const CHOOSER: &str = "Page.fileChooserOpened";
 const AUTH: &str = "Fetch.authRequired";
+/// Not events: these tell a takeover that a session has begun, or ceased, to hear of sign-ins.
+const HEARS: &str = "Fetch.enable";
+const HEARS_NO_MORE: &str = "Fetch.disable";
 const MAX_SIGN_INS: usize = 64;
 
 #[derive(Debug, Default)]
@@ -38,19 +41,21 @@ struct Dialog {
     hidden: bool,
 }
 
-impl Prompts {
-    pub fn note_command(&mut self, command: &Command) {
-        if matches!(&*command.method, "Fetch.enable" | "Fetch.disable") {
-            let params: Value = cdp::decode(command.params()).unwrap_or_default();
-            let takes_all = |pattern: &Value| {
-                pattern["urlPattern"].as_str().is_none_or(|url| url == "*")
-                    && pattern["resourceType"].as_str().is_none_or(|kind| kind == "Document")
-                    && pattern["requestStage"] != "Response"
-            };
-            self.hears_sign_ins = params["handleAuthRequests"] == true
-                && params["patterns"].as_array().is_none_or(|all| all.iter().any(takes_all));
-        }
+/// Whether the session hears of sign-ins after this command, if it has a bearing on that.
+pub(super) fn hears_sign_ins_after(command: &Command) -> Option<bool> {
+    if !matches!(&*command.method, "Fetch.enable" | "Fetch.disable") {
+        return None;
     }
+    let params: Value = cdp::decode(command.params()).unwrap_or_default();
+    let takes_all = |pattern: &Value| {
+        pattern["urlPattern"].as_str().is_none_or(|url| url == "*")
+            && pattern["resourceType"].as_str().is_none_or(|kind| kind == "Document")
+            && pattern["requestStage"] != "Response"
+    };
+    Some(
+        params["handleAuthRequests"] == true
+            && params["patterns"].as_array().is_none_or(|all| all.iter().any(takes_all)),
+    )
 }
 
 fn takeover_of(pauses: &[ActivePause], context: Option<&ContextId>) -> Option<HandoffId> {
@@ -113,6 +118,19 @@ impl PauseFilter {
         if hidden { Verdict::Taken } else { Verdict::Pass }
     }
 
+    pub(super) fn set_hears_sign_ins(&mut self, session: &str, hears: bool, sessions: &Sessions) {
+        let Some((node, state)) = sessions.get(session).zip(self.states.get_mut(session)) else {
+            return;
+        };
+        if std::mem::replace(&mut state.prompts.hears_sign_ins, hears) != hears
+            && let Some(to) = takeover_of(&self.pauses, node.context.as_ref())
+        {
+            let (session, target) = (SessionId::new(session), node.target.clone());
+            let (method, params) = (if hears { HEARS } else { HEARS_NO_MORE }, "{}".into());
+            self.actions.push_back(Action::ForwardPrompt { to, session, target, method, params });
+        }
+    }
+
     fn on_target<'a>(
         &'a self,
         target: &'a TargetId,
@@ -135,17 +153,19 @@ impl PauseFilter {
     }
 
     /// A dialog older than the person's session can only be answered on the agent's.
-    pub(super) fn forward_open_dialogs(&mut self, pause: usize, sessions: &Sessions) {
+    pub(super) fn forward_open_prompts(&mut self, pause: usize, sessions: &Sessions) {
         let scope = &self.pauses[pause].scope;
         for (session, state) in inside(&mut self.states, sessions, &scope.context) {
             let Some(node) = sessions.get(session.as_ref()) else { continue };
-            if let Some(dialog) = &state.prompts.dialog {
+            let hears = (scope.takeover && state.prompts.hears_sign_ins).then_some((HEARS, "{}"));
+            let dialog = state.prompts.dialog.as_ref().map(|dialog| (OPENING, &*dialog.params));
+            for (method, params) in [hears, dialog].into_iter().flatten() {
                 self.actions.push_back(Action::ForwardPrompt {
                     to: scope.id.clone(),
                     session: session.clone(),
                     target: node.target.clone(),
-                    method: OPENING,
-                    params: dialog.params.clone(),
+                    method,
+                    params: params.into(),
                 });
             }
         }

@@ -8,7 +8,10 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    Action, Clock, PauseFilter, Verdict, attempts::Attempts, gesture::Gesture, prompts::Prompts,
+    Action, Clock, PauseFilter, Verdict,
+    attempts::Attempts,
+    gesture::Gesture,
+    prompts::{self, Prompts},
     worlds::HiddenWorlds,
 };
 use crate::{
@@ -88,6 +91,9 @@ impl PauseFilter {
     }
 
     pub(super) fn note_command(&mut self, command: &Command, sessions: &Sessions, now: Instant) {
+        if let Some(hears) = prompts::hears_sign_ins_after(command) {
+            self.set_hears_sign_ins(command.session(), hears, sessions);
+        }
         let Some(state) = self.states.get_mut(command.session()) else { return };
         let method = &*command.method;
         let class = class::class(method);
@@ -103,7 +109,6 @@ impl PauseFilter {
                 }
             }
             Class::Vital => {
-                state.prompts.note_command(command);
                 if method == "Runtime.runIfWaitingForDebugger"
                     && matches!(state.start, Start::Waiting)
                 {
@@ -138,6 +143,7 @@ impl PauseFilter {
             MessageKind::Event("Target.attachedToTarget") => self.attached(message),
             MessageKind::Event("Target.detachedFromTarget") => {
                 for id in sessions.ended_by(message) {
+                    self.set_hears_sign_ins(id.as_ref(), false, sessions);
                     self.states.remove(&id);
                 }
                 self.tick(sessions, now());

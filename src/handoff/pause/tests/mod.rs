@@ -149,7 +149,7 @@ impl Bench {
             }
             Action::Send { method, .. } => Some(format!("own {method}")),
             Action::Settled(_) => Some("settled".into()),
-            Action::ForwardPrompt { method, .. } => Some(format!("lend {method}")),
+            Action::ForwardPrompt { method, .. } => Some(format!("forward {method}")),
             _ => None,
         };
         std::mem::take(&mut self.seen).into_iter().filter_map(tell).collect()

@@ -230,12 +230,12 @@ fn prompts_are_the_persons_and_go_to_the_agent_if_left_open() {
 }
 
 #[test]
-fn a_dialog_older_than_the_pause_is_lent() {
+fn a_dialog_older_than_the_pause_is_forwarded() {
     let mut bench = Bench::new();
     bench.event("sA", "Page.javascriptDialogOpening", json!({}));
     bench.wait(5000);
     bench.pause("A");
-    assert_eq!(bench.story(), ["lend Page.javascriptDialogOpening", "settled"]);
+    assert_eq!(bench.story(), ["forward Page.javascriptDialogOpening", "settled"]);
 }
 
 #[test]
@@ -272,26 +272,27 @@ fn a_command_under_two_pauses_keeps_its_place_and_fails_with_either() {
 }
 
 #[test]
-fn an_agent_hears_of_sign_ins_only_while_it_intercepts_every_document() {
+fn a_takeover_is_told_while_the_agent_hears_of_the_sign_in_of_every_document() {
+    const ON: &[&str] = &["forward Fetch.enable"];
+    const OFF: &[&str] = &["forward Fetch.disable"];
+    let hearing = |pattern| json!({"handleAuthRequests": true, "patterns": [pattern]});
     let mut bench = Bench::new();
-    for (method, params, hears) in [
-        ("Fetch.enable", json!({"handleAuthRequests": true}), true),
-        ("Fetch.disable", json!({}), false),
-        (
-            "Fetch.enable",
-            json!({"handleAuthRequests": true, "patterns": [{"urlPattern": "*"}]}),
-            true,
-        ),
-        (
-            "Fetch.enable",
-            json!({"handleAuthRequests": true, "patterns": [{"resourceType": "XHR"}]}),
-            false,
-        ),
-        ("Fetch.enable", json!({}), false),
+    for session in ["sA", "sB"] {
+        bench.send(session, "Fetch.enable", json!({"handleAuthRequests": true}));
+    }
+    bench.story();
+    bench.pause("A");
+    assert_eq!(bench.story(), [ON[0], "settled"]);
+    for (method, params, told) in [
+        ("Fetch.disable", json!({}), OFF),
+        ("Fetch.enable", json!({}), &[]),
+        ("Fetch.enable", hearing(json!({"urlPattern": "*"})), ON),
+        ("Fetch.enable", hearing(json!({"resourceType": "XHR"})), OFF),
+        ("Fetch.enable", hearing(json!({})), ON),
     ] {
         bench.send("sA", method, params.clone());
-        let tabs =
-            ["A", "B"].map(|tab| bench.filter.hears_sign_ins(&TargetId::new(tab), &bench.sessions));
-        assert_eq!(tabs, [hears, false], "{params}");
+        assert_eq!(bench.story()[1..], *told, "{params}");
     }
+    bench.event("", "Target.detachedFromTarget", json!({"sessionId": "sA"}));
+    assert_eq!(bench.story(), OFF);
 }
