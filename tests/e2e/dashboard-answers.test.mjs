@@ -219,3 +219,31 @@ test('the queue is not called empty while a sidecar is out of reach', async (t) 
   assert.equal(await operator.page.getByText('Nobody is waiting').count(), 0);
   await inspect(operator, 'out-of-reach');
 });
+
+test('a row says how long its agent has been blocked', async (t) => {
+  const { page } = await stuck(t, { reason: 'A code' });
+  const operator = await open(t);
+  await operator.reads('A code');
+  assert.equal(await operator.page.getByText('Agent blocked').count(), 0);
+  proxy.agent.get(`/json/activate/${page.targetId}`).catch(() => {});
+  await operator.reads(/Agent blocked for [1-9]\d* s/);
+  await inspect(operator, 'blocked');
+});
+
+test('pausing an agent asks before it cancels its approval', async (t) => {
+  const approval = await stuck(t, APPROVAL);
+  const operator = await open(t, signedIn, SIZES.small);
+  await until(async () => (await operator.button('Pause and take over').count()) === 1);
+  await operator.use('Pause and take over');
+  await operator.reads('Cancel this agent’s approval?');
+  await inspect(operator, 'pause');
+  await operator.use('Keep it');
+  assert.deepEqual(
+    [await operator.tabsOpened(), (await approval.record()).outcome],
+    [0, 'pending'],
+  );
+  await operator.button('Pause and take over').press('Enter');
+  await operator.use('Cancel it and pause');
+  assert.equal((await approval.ended()).outcome, 'cancelled');
+  await operator.reads('An operator paused the agent');
+});

@@ -11,6 +11,8 @@ export const SIZES = {
 /** Checks the screen for accessibility and fit. SCREENSHOTS=folder saves a picture of it. */
 export async function inspect({ page }, state) {
   const name = `${state}-${page.viewportSize().width}`;
+  // A button stays dimmed for a moment after a tap.
+  await page.locator('button:active').waitFor({ state: 'detached' });
   const { SCREENSHOTS } = process.env;
   if (SCREENSHOTS) await page.screenshot({ path: join(SCREENSHOTS, `${name}.png`) });
   await page.evaluate(axe.source);
