@@ -42,18 +42,18 @@ struct FeedQuery {
 
 async fn accept(
     State(feed): State<Arc<Feed>>,
-    wishes: Result<Query<FeedQuery>, QueryRejection>,
+    query: Result<Query<FeedQuery>, QueryRejection>,
     mut request: Request,
 ) -> Result<Response, Refusal> {
-    let Query(wishes) = wishes.map_err(|_| {
+    let Query(query) = query.map_err(|_| {
         Code::InvalidOption.because("recent must be a whole number, and links true or false")
     })?;
     let (response, socket) = accept_socket(&mut request, 1024)?;
-    feed.writers.clone().spawn(async move { follow(socket.await?, feed, wishes).await });
+    feed.writers.clone().spawn(async move { follow(socket.await?, feed, query).await });
     Ok(response)
 }
 
-async fn follow(mut socket: ServerSocket, feed: Arc<Feed>, mut wishes: FeedQuery) -> Option<()> {
+async fn follow(mut socket: ServerSocket, feed: Arc<Feed>, mut query: FeedQuery) -> Option<()> {
     let (mut changes, mut pings) = (feed.subscribe(), interval(PING_EVERY));
     loop {
         let message = tokio::select! {
@@ -61,10 +61,10 @@ async fn follow(mut socket: ServerSocket, feed: Arc<Feed>, mut wishes: FeedQuery
             mut change = changes.next() => {
                 match &mut change {
                     FeedMessage::Snapshot { recent, links, .. } => {
-                        recent.truncate(wishes.recent.take().unwrap_or(usize::MAX));
-                        links.retain(|_| wishes.links);
+                        recent.truncate(query.recent.take().unwrap_or(usize::MAX));
+                        links.retain(|_| query.links);
                     }
-                    FeedMessage::Link { .. } if !wishes.links => continue,
+                    FeedMessage::Link { .. } if !query.links => continue,
                     _ => {}
                 }
                 Message::text(serde_json::to_string(&change).ok()?)
