@@ -58,9 +58,10 @@ impl Step {
     }
 
     fn of_playwright(script: &str) -> Self {
-        if script.contains("info.parsed") && script.contains("success: !!element") {
+        let looks_up = script.contains(".parsed, ") && script.contains(".querySelector");
+        if looks_up && script.contains("success: !!element") {
             Self::Lookup(Locator::PlaywrightAction)
-        } else if script.contains("info.parsed") {
+        } else if looks_up {
             Self::Lookup(Locator::PlaywrightQuery)
         } else if script.contains(r#"=> r.element\""#) {
             Self::TakeElement

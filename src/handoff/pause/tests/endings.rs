@@ -14,7 +14,10 @@ fn playwright(script: &str, handle: &str) -> Value {
 }
 
 fn playwright_lookup(selector: &str) -> Value {
-    playwright(&format!("info.parsed success: !!element {selector}"), "1.2")
+    playwright(
+        &format!("injected.querySelectorAll(info.parsed, document) success: !!element {selector}"),
+        "1.2",
+    )
 }
 
 fn puppeteer(script: &str, handle: &str) -> Value {
