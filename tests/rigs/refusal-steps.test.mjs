@@ -14,7 +14,8 @@ const site = await startSite({
   // The page in the frame is another site's, so it reports by message.
   '/framed': (request) => `${FORM}<iframe src="${request.query.get('at')}/frame"></iframe>
     <script>onmessage = ({ data }) => acts.push(data)</script>`,
-  '/frame': `<button id=pay onclick="top.postMessage('click pay', '*')">Pay</button>`,
+  '/frame': `<button id=pay onclick="top.postMessage('click pay', '*')">Pay</button>
+    <input id=card oninput="top.postMessage('input card', '*')">`,
 });
 /** How long a Puppeteer locator goes on trying after the denial. */
 const TRYING_MS = 600;
@@ -72,6 +73,7 @@ for (const [name, action, path] of [
   ['forced click', (page) => page.locator('#below').click({ force: true })],
   ['slow double click', (page) => page.locator('#delete').dblclick({ delay: 20 })],
   ['click in a frame', (page) => page.frameLocator('iframe').locator('#pay').click(), '/framed'],
+  ['fill in a frame', (page) => page.frameLocator('iframe').locator('#card').fill('4'), '/framed'],
   ['fill', (page) => page.locator('#name').fill('Ada')],
   ['check', (page) => page.locator('#agree').check()],
   ['press', (page) => page.locator('#delete').press('Enter')],

@@ -181,10 +181,15 @@ impl Attempts {
         let is_over = |one: &Attempt| one.is_certainly_under_way() && one.is_named_in(params);
         let Some(at) = self.attempts.iter().position(is_over) else { return false };
         let over = self.attempts.remove(at);
-        self.bans.retain(|ban| !matches!(&ban.on, Banned::Action(of) if over.handle() == Some(of)));
+        let is_its =
+            |ban: &mut Ban| matches!(&ban.on, Banned::Action(of) if over.handle() == Some(of));
+        let refused = self.bans.extract_if(.., is_its).last();
         if !over.acted {
-            // It looks again if the page has replaced the element.
+            // It looks again if it takes the element for replaced, as after some scripts that throw.
             self.begin(over.locator, over.lookup, now);
+            if let Some(Ban { outcome, .. }) = refused {
+                self.ban(Banned::Lookup(over.lookup), outcome, now, now + QUIET);
+            }
         }
         true
     }

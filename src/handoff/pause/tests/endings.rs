@@ -91,6 +91,7 @@ fn an_action_with_nothing_held_is_refused_until_it_lets_go_of_its_element() {
     assert!(bench.send("sB", "Input.dispatchKeyEvent", json!({})));
     bench.send("sA", "Runtime.releaseObject", json!({"objectId": "E"}));
     assert!(bench.send("sA", "Input.dispatchKeyEvent", json!({})));
+    assert!(!bench.send("sA", CALL, playwright_lookup("#delete")));
 }
 
 #[test]
