@@ -40,12 +40,16 @@ pub struct Entry {
     pub origin: String,
     /// Milliseconds since 1970.
     pub raised_at: u64,
+    /// Sooner than its deadline while a person's grace is running.
     pub expires_at: u64,
     /// When the first of an agent's commands began to wait for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub blocked_since: Option<u64>,
     /// A person has the viewer open.
     pub viewing: bool,
+    /// A person has switched apps or lost their network, and the seat is kept for them.
+    #[serde(default)]
+    pub away: bool,
     /// Who answered, as their channel names them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub who: Option<String>,
@@ -84,7 +88,7 @@ impl Entry {
 
     /// A pending one as `disconnected`, for a consumer that has lost sight of it.
     pub fn lost(&self, cause: &str) -> Self {
-        let mut entry = Self { viewing: false, ..self.as_of_now() };
+        let mut entry = Self { viewing: false, away: false, ..self.as_of_now() };
         let record = &mut entry.record;
         record.summary = Ending::system(Outcome::Disconnected, cause).summary();
         (record.outcome, record.by, record.url) = (Outcome::Disconnected, Some(By::System), None);

@@ -1,54 +1,88 @@
-// The person's answer, and the note that goes with it. An answer that is given while there is no
-// socket is sent on the next one.
-import { isLive, on, send } from './connection.js';
-import { byId, make } from './dom.js';
-import { notice } from './notice.js';
-import { labelled, openSheet } from './sheet.js';
+// The person's answer. One that is given while there is no socket is sent on the next. A denial
+// outlives a reload too, and is sent even if someone else has the seat by then.
+import { isLive, on, send, write } from './connection.js';
+import { noteToSend } from './note.js';
+import { lastingNotice, notice } from './notice.js';
+import { recall, remember } from './storage.js';
+import { uploadInProgress } from './upload.js';
 
 /** @import { Outcome, Outgoing } from './messages.js' */
 
-const MAX_NOTE_CHARS = 4096;
+/** @typedef {Outgoing & { type: 'answer' }} Answer */
 
-let note = '';
-/** @type {HTMLTextAreaElement | undefined} */
-let draft;
-/** @type {Outgoing | undefined} */
+/** @type {Answer | undefined} */
 let pending;
+/** @type {Promise<boolean> | undefined} The upload that a Hand back waits for. */
+let uploading;
+/** @type {Outcome | undefined} */
+let given;
+
+/** What the person answered, unless they have been told that it was refused. */
+export const givenAnswer = () => given;
+
+function showProgress() {
+  let text = '';
+  if (pending && !isLive()) {
+    text = 'Your answer will be sent as soon as the connection is back. Keep this page open.';
+  } else if (pending) {
+    text =
+      uploading && uploadInProgress()
+        ? 'Handing back once the file is sent…'
+        : 'Sending your answer…';
+  }
+  lastingNotice('answer', text);
+}
+
+/** @param {Answer | undefined} message */
+function setPending(message) {
+  pending = message;
+  remember('denial', message?.outcome === 'denied' ? JSON.stringify(message) : '');
+  showProgress();
+}
+
+function withdraw() {
+  given = undefined;
+  setPending(undefined);
+}
+
+async function deliver() {
+  const message = pending;
+  const isComplete = !uploading || (await uploading);
+  if (!message || message !== pending) return;
+  showProgress();
+  if (isComplete) return send(message);
+  withdraw();
+  notice('The file was not sent, so you have not handed back yet.');
+}
 
 /**
  * @param {Outcome} outcome
  * @param {number} [shot]
  */
 export function answer(outcome, shot) {
-  // A note that is still open was plainly meant to go too.
-  const text = (draft?.isConnected ? draft.value : note).trim();
-  pending = { type: 'answer', outcome, shot, note: text || undefined };
-  send(pending);
-  if (!isLive()) notice('Your answer will be sent as soon as the connection is back');
+  given = outcome;
+  uploading = outcome === 'resolved' ? uploadInProgress() : undefined;
+  setPending({ type: 'answer', outcome, shot, note: noteToSend() });
+  deliver();
 }
 
-on('hello', () => pending && send(pending));
-for (const type of /** @type {const} */ (['refused', 'unseated'])) {
-  on(type, () => (pending = undefined));
+const isDenial = () => pending?.outcome === 'denied';
+
+if (recall('denial')) {
+  given = 'denied';
+  setPending(JSON.parse(recall('denial')));
 }
 
-byId('note').addEventListener('click', () => {
-  if (draft?.isConnected) return draft.focus();
-  const box = make('textarea', {
-    value: note,
-    rows: 3,
-    maxLength: MAX_NOTE_CHARS,
-    autofocus: true,
-  });
-  draft = box;
-  openSheet({
-    title: 'Note for the agent',
-    body: [labelled('Sent with your answer. The agent reads it, so leave out secrets.', box)],
-    ok: 'Save',
-    cancel: 'Cancel',
-    onClose(accepted) {
-      if (accepted) note = box.value.trim();
-      byId('note').classList.toggle('marked', !!note);
-    },
-  });
+on('live', showProgress);
+// A reply to a prompt, or a file, that the last socket lost must go first.
+on('caughtUp', deliver);
+on('hello', () => {
+  given = pending?.outcome;
+  if (isDenial()) deliver();
 });
+on('busy', () => (pending && isDenial() ? write(pending) : setPending(undefined)));
+on('replaced', () => isDenial() || setPending(undefined));
+on('ended', () => setPending(undefined));
+on('dead', () => setPending(undefined));
+// Other codes are about other messages.
+on('refused', ({ code }) => pending && /stale|invalid/.test(code) && withdraw());

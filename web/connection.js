@@ -9,8 +9,7 @@ const PING_EVERY_MS = 3000;
 const SILENCE_MS = 8000;
 /** A phone kills the socket of a tab in the background without closing it. */
 const SILENCE_ON_RETURN_MS = 800;
-/** A pong waits behind the part of an upload that the system has buffered. */
-const SILENCE_IN_UPLOAD_MS = 60_000;
+const UNREACHABLE_MS = 10_000;
 const MAX_RETRY_MS = 3000;
 const MAX_UNCONFIRMED = 10_000;
 
@@ -20,7 +19,10 @@ const listeners = new Map();
 let socket;
 let seated = false;
 let live = false;
+/** Someone else has the seat. */
+let waiting = false;
 let wantsSeat = false;
+let catchingUp = false;
 let stopped = true;
 let uploading = false;
 let failures = 0;
@@ -30,6 +32,8 @@ let unanswered = 0;
 let probing = false;
 /** Runs `connect`, unless something arrives first. */
 let deadline = 0;
+let unreachableTimer = 0;
+let heardAt = 0;
 let seq = 0;
 /** @type {(Typing & { seq: number })[]} */
 let unconfirmed = [];
@@ -58,17 +62,22 @@ function setLive(value) {
 
 export const isLive = () => live;
 
+/** When handback was last heard, if the seat has been lost since. */
+export const lostAt = () => (seated ? undefined : heardAt);
+
 /** Bytes that were sent but have not left this device. */
 export const backlog = () => socket?.bufferedAmount ?? 0;
 
 /** @param {boolean} value */
 export function setUploading(value) {
   uploading = value;
-  if (value && deadline) reconnectAfter(SILENCE_IN_UPLOAD_MS);
 }
 
-/** @param {Outgoing | BufferSource} data */
-function write(data) {
+/**
+ * Sends now or never, even while someone else has the seat.
+ * @param {Outgoing | BufferSource} data
+ */
+export function write(data) {
   if (socket?.readyState === WebSocket.OPEN) {
     socket.send('type' in data ? JSON.stringify(data) : data);
   }
@@ -120,6 +129,10 @@ function forgetUpTo(confirmed) {
 function receive({ data }) {
   const message = typeof data === 'string' ? JSON.parse(data) : data;
   const type = message.type ?? 'binary';
+  heardAt = Date.now();
+  if (unreachableTimer) emit('reachable', true);
+  clearTimeout(unreachableTimer);
+  unreachableTimer = 0;
   if (type === 'pong' && --unanswered <= 0) probing = false;
   if (!probing) {
     clearTimeout(deadline);
@@ -127,15 +140,21 @@ function receive({ data }) {
   }
   if (type === 'hello') {
     seated = true;
-    wantsSeat = false;
+    waiting = wantsSeat = false;
+    catchingUp = true;
     forgetUpTo(message.typed);
     unconfirmed.forEach(write);
+    ping();
+  } else if (type === 'pong' && seated && catchingUp) {
+    catchingUp = false;
+    emit('caughtUp', {});
   } else if (type === 'typed') {
     forgetUpTo(message.seq);
   } else if (type === 'busy') {
     // Someone else has had the page meanwhile, so old typing would land who knows where.
     unconfirmed = [];
     if (wantsSeat) return write({ type: 'takeOver' });
+    waiting = true;
     emit('unseated', {});
   } else if (['dead', 'ended', 'replaced'].includes(type)) {
     stopped = true;
@@ -145,12 +164,16 @@ function receive({ data }) {
   }
   emit(type, message);
   setLive(seated && !probing);
+  // A viewer that was replaced waits like any other, so that it hears of the end.
+  if (type === 'replaced') connect();
+  if (type === 'busy' && document.hidden) disconnect();
 }
 
 /** @param {{ socket: WebSocket, early: MessageEvent[] }} [dialled] */
 function connect(dialled = dial()) {
   disconnect();
   stopped = false;
+  unreachableTimer ||= window.setTimeout(() => emit('reachable', false), UNREACHABLE_MS);
   socket = dialled.socket;
   socket.onmessage = receive;
   const retry = () => {
@@ -166,23 +189,27 @@ function connect(dialled = dial()) {
 /** Takes the seat from whoever has it. */
 export function takeOver() {
   wantsSeat = true;
-  if (stopped) connect();
-  else write({ type: 'takeOver' });
+  write({ type: 'takeOver' });
+  probe();
 }
 
-function ping() {
+/** Asks for a sign of life, without which the socket is replaced. */
+export function ping() {
   unanswered++;
   write({ type: 'ping' });
+  if (!deadline) reconnectAfter(SILENCE_MS);
 }
 
 /** The person is back, or the network is: the socket must prove at once that it still works. */
-function probe() {
+export function probe() {
   if (stopped || document.hidden) return;
   if (socket?.readyState !== WebSocket.OPEN) return connect();
+  // A pong would wait behind the file. An upload sends pings of its own.
+  if (uploading) return;
   probing = true;
   setLive(false);
   ping();
-  reconnectAfter(uploading ? SILENCE_IN_UPLOAD_MS : SILENCE_ON_RETURN_MS);
+  reconnectAfter(SILENCE_ON_RETURN_MS);
 }
 
 /** Starts the flow of messages. Call it once every listener is in place. */
@@ -190,12 +217,12 @@ export function start() {
   if (!firstDial) return emit('dead', {});
   connect(firstDial);
   setInterval(() => {
-    if (socket?.readyState !== WebSocket.OPEN) return;
     // A probe waits for the newest ping, so it must stay the newest.
-    if (!probing) ping();
-    if (!deadline) reconnectAfter(uploading ? SILENCE_IN_UPLOAD_MS : SILENCE_MS);
+    if (socket?.readyState === WebSocket.OPEN && !probing) ping();
   }, PING_EVERY_MS);
-  addEventListener('visibilitychange', probe);
+  // A page that nobody is looking at must not be given the seat when it falls free.
+  addEventListener('visibilitychange', () => (document.hidden && waiting ? disconnect() : probe()));
+  addEventListener('pagehide', (event) => event.persisted || send({ type: 'leave' }));
   addEventListener('online', probe);
   addEventListener('pageshow', (event) => event.persisted && probe());
 }

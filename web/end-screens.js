@@ -1,10 +1,13 @@
-// The screens that replace the viewer: every ending, a dead link, and someone else in the seat.
+// The screens that replace the viewer: every ending, a dead link, someone else in the seat, and
+// handback out of reach.
 // None shows anything of the page or the request.
+import { givenAnswer } from './answer.js';
 import { on, takeOver } from './connection.js';
 import { token } from './open-socket.js';
 import { byId } from './dom.js';
-import { notice } from './notice.js';
+import { lastingNotice, notice } from './notice.js';
 import { closeSheets } from './sheet.js';
+import { isTimeUp, onTimeUp } from './status.js';
 
 /** @type {Record<string, [icon: string, title: string, text: string]>} */
 const SCREENS = {
@@ -17,8 +20,14 @@ const SCREENS = {
   disconnected: ['cross', 'The browser is gone', 'Its tab was closed, or it stopped running.'],
   dead: ['link', 'This link does not work', 'It has expired, or it was not copied in full.'],
   cut: ['link', 'This link is incomplete', 'Open the whole link, with the part after the #.'],
-  busy: ['person', 'Someone else is here', 'One person at a time. They are told if you take over.'],
+  busy: [
+    'person',
+    'Someone else is here',
+    'This link is open elsewhere, perhaps in another of your tabs. They are told if you take over.',
+  ],
   replaced: ['person', 'Someone else took over', 'This link was opened in another place.'],
+  unreachable: ['link', 'No connection', 'Check your network. This page keeps trying.'],
+  overdue: ['link', 'No connection', 'The time is up, so this has probably ended.'],
 };
 
 /** @type {Record<string, string>} */
@@ -28,31 +37,66 @@ const ENDED_BY = {
   auto: 'The page moved on, so this ended by itself.',
 };
 
+/** @type {'connecting' | 'seated' | 'busy' | 'replaced'} */
+let standing = 'connecting';
+let isReachable = true;
+
 /**
  * @param {string} name
- * @param {string} [by]
+ * @param {string} [remark] Comes before the screen's own text.
  */
-function show(name, by = '') {
+function show(name, remark = '') {
   const [icon, title, text] = SCREENS[name] ?? SCREENS.cancelled;
   const canTakeOver = icon === 'person';
-  closeSheets();
   notice('');
   byId('viewer').hidden = true;
   byId('screen').hidden = false;
   byId('screen').className = icon;
   byId('screen-icon').setAttribute('href', `#i-${icon}`);
   byId('screen-title').textContent = document.title = title;
-  byId('screen-text').textContent = `${ENDED_BY[by] ?? ''} ${text}`;
+  byId('screen-text').textContent = `${remark} ${text}`;
   byId('screen-close').hidden = canTakeOver || icon === 'link';
   byId('take-over').hidden = !canTakeOver;
   byId('screen-title').focus();
 }
 
-on('ended', ({ outcome, by }) => show(outcome, by));
-on('dead', () => show(token ? 'dead' : 'cut'));
-on('busy', () => show('busy'));
-on('replaced', () => show('replaced'));
+const doubt = () => (givenAnswer() ? 'Your answer may not have arrived.' : '');
+
+/** While a seated person has time left, the viewer stays, as they may be back any moment. */
+function showUnreachable() {
+  if (isReachable) return;
+  if (standing !== 'seated') show('unreachable', doubt());
+  else if (isTimeUp()) show('overdue', doubt());
+}
+
+/** @param {'busy' | 'replaced'} name */
+function showWaiting(name) {
+  // The socket on which a replaced viewer waits is told `busy`.
+  if (standing !== 'replaced') standing = name;
+  const isLost = givenAnswer() && givenAnswer() !== 'denied';
+  show(standing, isLost ? 'Your answer was not sent.' : '');
+}
+
+on('ended', ({ outcome, by }) => {
+  let remark = ENDED_BY[by] ?? '';
+  const isOurs = givenAnswer() === outcome;
+  const wasElsewhere = givenAnswer() || standing === 'busy' || standing === 'replaced';
+  if (by === 'human' && wasElsewhere && !isOurs) remark = 'Someone else answered.';
+  if (givenAnswer() && !isOurs) remark = `Your answer did not arrive in time. ${remark}`;
+  show(outcome, remark);
+});
+on('dead', () => show(token ? 'dead' : 'cut', doubt()));
+on('busy', () => showWaiting('busy'));
+on('replaced', () => showWaiting('replaced'));
+on('unseated', closeSheets);
+on('reachable', (value) => {
+  isReachable = value;
+  lastingNotice('network', value ? '' : 'No connection. Check your network.');
+  showUnreachable();
+});
+onTimeUp(showUnreachable);
 on('hello', ({ mode }) => {
+  standing = 'seated';
   byId('viewer').hidden = false;
   byId('screen').hidden = true;
   document.title = mode === 'approval' ? 'An agent needs approval' : 'An agent needs a hand';

@@ -1,7 +1,7 @@
 // The viewer. Each module listens to the connection and to its own controls, in the order of these
 // imports; this one adds what is common to both modes, and starts the connection.
 import { stage, toggleZoom } from './zoom.js';
-import { on, start } from './connection.js';
+import { on, send, start } from './connection.js';
 import { byId, prevent } from './dom.js';
 import { stopFraming } from './auto-zoom.js';
 import { notice } from './notice.js';
@@ -17,6 +17,10 @@ import './prompts.js';
 import './qr.js';
 
 on('refused', ({ message }) => notice(message));
+
+const sendVisibility = () => send({ type: 'visible', visible: !document.hidden });
+on('hello', () => document.hidden && sendVisibility());
+addEventListener('visibilitychange', sendVisibility);
 
 byId('zoom').addEventListener('click', () => {
   const { x, y, width, height } = stage.getBoundingClientRect();

@@ -51,12 +51,13 @@ export interface Incoming {
   hello: {
     mode: 'takeover' | 'approval';
     reason?: string;
+    askedBy: 'agent' | 'operator' | 'auto';
     action?: string;
     canAnswer: boolean;
     canDrive: boolean;
     typed: number;
   };
-  time: { remainingMs: number; canExtend: boolean };
+  time: { remainingMs: number; canExtend: boolean; graceMs?: number; blockedMs?: number };
   ended: { outcome: string; by: string };
   pong: object;
   typed: { seq: number };
@@ -78,11 +79,15 @@ export interface Incoming {
   refused: { code: string; message: string };
 }
 
-/** What connection.js tells its listeners: the messages, and three events of its own. */
+/** What connection.js tells its listeners: the messages, and some events of its own. */
 export interface Events extends Incoming {
   binary: ArrayBuffer;
   /** Whether the person is seated on a socket that is known to work. */
   live: boolean;
+  /** After `hello`: the present state has come, and an open prompt with it. */
+  caughtUp: object;
+  /** False once handback has not been heard for some time, on any socket. */
+  reachable: boolean;
   /** Comes before `busy`, `replaced`, `ended` and `dead`. */
   unseated: object;
 }
@@ -102,6 +107,7 @@ export type Typing =
 /** What the viewer sends. */
 export type Outgoing =
   | { type: 'ping' | 'takeOver' | 'extend' | 'scanQr' | 'copy' | 'back' | 'reload' | 'chunk' }
+  | { type: 'leave' }
   | { type: 'visible'; visible: boolean }
   | { type: 'answer'; outcome: Outcome; note?: string; shot?: number }
   | ({ type: 'mouse'; action: 'move' | 'down' | 'up'; button?: Button; clicks?: number } & Aimed)

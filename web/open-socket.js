@@ -1,8 +1,9 @@
 // Opens sockets. This runs first, from <head>, so that the handshake overlaps the download of the
 // rest of the page.
 
+const isWholePath = /\/h\/[^/]+\/?$/.test(location.pathname);
 /** Chat apps and terminals often leave punctuation on the end of a link. */
-export const token = /[\w-]+/.exec(location.hash)?.[0];
+export const token = isWholePath ? /[\w-]+/.exec(location.hash)?.[0] : undefined;
 
 /**
  * The id by which handback knows this tab again after a reload. It is stored only while the tab is

@@ -1,33 +1,63 @@
-// The top of the viewer: the connection light, the page's origin, the agent's reason and the clock.
-import { on, send } from './connection.js';
+// The top of the viewer: the connection light, the page's origin, the clocks and the reason.
+import { lostAt, on, send } from './connection.js';
 import { byId } from './dom.js';
 import { notice } from './notice.js';
 import { showOrigin } from './origin.js';
 
 const HURRY_MS = 60_000;
 
+/** The headings of the reason and of an approval's action, by who wrote them. */
+const CAPTIONS = {
+  agent: ['The agent says', 'The agent asks to'],
+  operator: ['An operator says', 'An operator asks to'],
+  auto: ['Paused automatically', 'Approval is needed to'],
+};
+
 const clock = /** @type {HTMLButtonElement} */ (byId('clock'));
 const reason = byId('reason');
 
 /** By the wall clock, as `performance.now()` stands still while a phone sleeps. */
-let endsAt = 0;
+let endsAt = Infinity;
+/** @type {number | undefined} */
+let blockedAt;
+/** How long the person may be without a socket. */
+let grace = Infinity;
 let ticker = 0;
+let timeUpListener = () => {};
 
-function tick() {
-  const left = Math.max(0, endsAt - Date.now());
-  const seconds = Math.ceil(left / 1000);
-  byId('left').textContent = `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, '0')}`;
-  const hurry = left < HURRY_MS;
-  if (hurry && !clock.classList.contains('hurry') && !clock.disabled) {
-    notice('Under a minute left. Press the clock for more time.');
-  }
-  clock.classList.toggle('hurry', hurry);
-  clearTimeout(ticker);
-  if (left) ticker = window.setTimeout(tick, left % 1000 || 1000);
+const timeLeft = () => Math.max(0, Math.min(endsAt, (lostAt() ?? Infinity) + grace) - Date.now());
+export const isTimeUp = () => timeLeft() === 0;
+export const onTimeUp = (/** @type {() => void} */ listener) => (timeUpListener = listener);
+
+/** @param {number} ms */
+function minutes(ms) {
+  const seconds = Math.ceil(ms / 1000);
+  return `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, '0')}`;
 }
 
-on('time', ({ remainingMs, canExtend }) => {
+function tick() {
+  const left = timeLeft();
+  byId('left').textContent = minutes(left);
+  byId('facts').textContent = [
+    blockedAt === undefined ? '' : `Agent blocked for ${minutes(Date.now() - blockedAt)}`,
+    grace < endsAt - Date.now() ? `Ends if you leave for ${minutes(grace)}` : '',
+  ]
+    .filter(Boolean)
+    .join(' · ');
+  const hurry = endsAt - Date.now() < HURRY_MS;
+  if (hurry && !clock.classList.contains('hurry') && !clock.disabled && !lostAt()) {
+    notice('Under a minute left. Press the clock for more time.');
+  }
+  clock.classList.toggle('hurry', hurry || left < HURRY_MS);
+  clearTimeout(ticker);
+  if (left) ticker = window.setTimeout(tick, left % 1000 || 1000);
+  else timeUpListener();
+}
+
+on('time', ({ remainingMs, canExtend, graceMs, blockedMs }) => {
   endsAt = Date.now() + remainingMs;
+  grace = graceMs ?? Infinity;
+  blockedAt = blockedMs === undefined ? undefined : Date.now() - blockedMs;
   clock.hidden = false;
   clock.disabled = !canExtend;
   byId('more').hidden = !canExtend;
@@ -41,6 +71,7 @@ on('live', (live) => {
 });
 
 on('hello', (hello) => {
+  [byId('says').textContent, byId('asks').textContent] = CAPTIONS[hello.askedBy];
   reason.hidden = !hello.reason;
   byId('words').textContent = hello.reason ?? '';
 });

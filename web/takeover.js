@@ -27,18 +27,14 @@ let streaming = false;
 // A picture from an earlier socket may show a page that has since changed.
 remote.view = () => (stage.classList.contains('old') ? 0 : picture.view);
 
-const sendVisibility = () => streaming && send({ type: 'visible', visible: !document.hidden });
-
 on('hello', ({ mode, canDrive }) => {
   streaming = mode === 'takeover';
   remote.canDrive = canDrive;
   picture.reset();
   stage.classList.toggle('old', streaming);
-  if (document.hidden) sendVisibility();
   if (canDrive && !isTouch() && document.activeElement === document.body) box.focus();
 });
 on('binary', (bytes) => streaming && picture.receive(bytes));
-addEventListener('visibilitychange', sendVisibility);
 on('unseated', () => picture.clear());
 
 /** @param {Tab} tab */

@@ -70,8 +70,6 @@ async fn link(api: &Api, mut fields: Fields) -> Result<Arc<Handoff>, Refusal> {
     let options = Options {
         reason: fields.text("instructions", &api.registry.limits)?.unwrap_or_default(),
         timeout,
-        // The link outlives a viewer who leaves.
-        grace: most,
         ..Options::default()
     };
     let rights = Rights { answer: interactable, view: true, drive: interactable };

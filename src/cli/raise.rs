@@ -63,7 +63,7 @@ pub struct Args {
     #[arg(long, env = "HANDBACK_TIMEOUT", value_parser = limits::duration, value_name = "DURATION")]
     timeout: Option<Duration>,
 
-    /// How long a person who has left the viewer may stay away [default: 1m]
+    /// How long a person who has left the viewer may stay away [default: until the timeout]
     #[arg(long, env = "HANDBACK_HUMAN_GONE_GRACE", value_parser = limits::duration, value_name = "DURATION")]
     human_gone_grace: Option<Duration>,
 

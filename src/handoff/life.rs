@@ -11,6 +11,8 @@ pub const AGENT_GRACE: Duration = Duration::from_secs(10);
 pub enum LifeEvent {
     ViewerJoined,
     ViewerLeft,
+    /// The seat is being kept for a person who is expected back, or no longer is.
+    SeatKept(bool),
     /// The person's input is about to reach the page.
     Touched,
     /// One of an agent's commands has begun to wait.
@@ -37,9 +39,10 @@ pub struct Life {
     /// When the first of an agent's commands began to wait.
     pub blocked_since: Option<Instant>,
     pub ended: Option<(Instant, Ending)>,
+    /// `None` for an approval too: whoever only looked and left may still answer in a chat.
+    pub grace: Option<Duration>,
     viewers: usize,
-    /// `None` for an approval: whoever only looked and left may still answer in a chat.
-    grace: Option<Duration>,
+    kept_seats: usize,
     person_left: Option<Instant>,
     agent_left: Option<Instant>,
 }
@@ -55,7 +58,8 @@ impl Life {
             blocked_since: None,
             ended: None,
             viewers: 0,
-            grace: (options.mode == Mode::Takeover).then_some(options.grace),
+            kept_seats: 0,
+            grace: options.grace.filter(|_| options.mode == Mode::Takeover),
             person_left: None,
             agent_left: None,
         }
@@ -67,6 +71,19 @@ impl Life {
 
     pub fn has_viewer(&self) -> bool {
         self.viewers > 0 && self.ended.is_none()
+    }
+
+    /// Nobody is looking, but a person has the seat and is expected back.
+    pub fn is_person_away(&self) -> bool {
+        self.kept_seats > 0 && self.viewers == 0 && self.ended.is_none()
+    }
+
+    /// When it times out: the deadline, or sooner while a person's grace is running.
+    pub fn expires(&self) -> Instant {
+        match (self.person_left, self.grace) {
+            (Some(left), Some(grace)) => left + grace.min(self.deadline - left),
+            _ => self.deadline,
+        }
     }
 
     pub fn duration(&self, now: Instant) -> Duration {
@@ -96,6 +113,8 @@ impl Life {
                 self.viewers -= 1;
                 self.person_left = (self.viewers == 0).then_some(now);
             }
+            LifeEvent::SeatKept(true) => self.kept_seats += 1,
+            LifeEvent::SeatKept(false) => self.kept_seats = self.kept_seats.saturating_sub(1),
             LifeEvent::Touched => self.touched = true,
             LifeEvent::CommandHeld => self.blocked_since = self.blocked_since.or(Some(now)),
             LifeEvent::Extend(more) => {
@@ -112,16 +131,15 @@ impl Life {
     }
 
     fn next_expiry(&self) -> (Instant, Ending) {
+        let expires = self.expires();
+        if let Some(gone) = self.agent_left.map(|left| left + AGENT_GRACE)
+            && gone < expires
+        {
+            let cause = "The agent disconnected and did not return.";
+            return (gone, Ending::system(Outcome::Cancelled, cause));
+        }
         let timeout = Ending::new(Outcome::Timeout, super::By::System);
-        let person = self.person_left.zip(self.grace).map(|(left, grace)| left + grace);
-        let agent = self.agent_left.map(|left| left + AGENT_GRACE);
-        let first = [person, agent].into_iter().flatten().fold(self.deadline, Instant::min);
-        let ending = match Some(first) {
-            _ if first == self.deadline => timeout,
-            at if at == person => Ending { early: true, ..timeout },
-            _ => Ending::system(Outcome::Cancelled, "The agent disconnected and did not return."),
-        };
-        (first, ending)
+        (expires, Ending { early: expires < self.deadline, ..timeout })
     }
 }
 
@@ -133,7 +151,8 @@ mod tests {
     /// Plays events at the given seconds, and returns when and how the handoff ends.
     fn check(mode: Mode, events: &[(u64, LifeEvent)]) -> (u64, Outcome, bool) {
         let secs = Duration::from_secs;
-        let options = Options { mode, timeout: secs(300), grace: secs(60), ..Options::default() };
+        let grace = Some(secs(60));
+        let options = Options { mode, timeout: secs(300), grace, ..Options::default() };
         let start = Instant::now();
         let mut life = Life::new(&options, secs(600), start);
         for (at, event) in events {
@@ -171,6 +190,21 @@ mod tests {
         assert_eq!(takeover(&left[..2]), (80, Outcome::Timeout, true));
         assert_eq!(takeover(&left), (300, Outcome::Timeout, false));
         assert_eq!(check(Mode::Approval, &left[..2]), (300, Outcome::Timeout, false));
+    }
+
+    #[test]
+    fn a_person_who_leaves_moves_the_expiry_only_if_there_is_a_grace() {
+        let (secs, start) = (Duration::from_secs, Instant::now());
+        for (grace, expires) in [(None, 300), (Some(secs(60)), 80), (Some(Duration::MAX), 300)] {
+            let options = Options { timeout: secs(300), grace, ..Options::default() };
+            let mut life = Life::new(&options, secs(600), start);
+            life.apply(LifeEvent::ViewerJoined, start + secs(10));
+            life.apply(LifeEvent::ViewerLeft, start + secs(20));
+            assert_eq!(life.expires(), start + secs(expires));
+            assert_eq!(life.next_deadline(), Some(life.expires()));
+            life.apply(LifeEvent::ViewerJoined, start + secs(30));
+            assert_eq!(life.expires(), start + secs(300));
+        }
     }
 
     #[test]

@@ -11,7 +11,6 @@ use crate::{cdp::TargetId, limits::Limits};
 pub type Labels = BTreeMap<String, String>;
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
-const DEFAULT_GRACE: Duration = Duration::from_secs(60);
 const MIN_GRACE: Duration = Duration::from_secs(5);
 const MAX_LABEL_NAME: usize = 63;
 const MAX_LABEL_VALUE: usize = 256;
@@ -56,7 +55,8 @@ pub struct Options {
     pub mode: Mode,
     pub action: Option<String>,
     pub timeout: Duration,
-    pub grace: Duration,
+    /// How long a person who has left a takeover may stay away. `None` is until its deadline.
+    pub grace: Option<Duration>,
     pub labels: Labels,
     pub tab: TabChoice,
     pub storage_state: bool,
@@ -69,7 +69,7 @@ impl Options {
     /// A takeover with the defaults that a caller would get.
     pub fn takeover(reason: impl Into<String>, limits: &Limits) -> Self {
         let timeout = DEFAULT_TIMEOUT.min(limits.max_timeout);
-        Self { reason: reason.into(), timeout, grace: DEFAULT_GRACE, ..Self::default() }
+        Self { reason: reason.into(), timeout, ..Self::default() }
     }
 
     pub fn parse(mut fields: Fields, limits: &Limits) -> Result<Self, Refusal> {
@@ -78,7 +78,7 @@ impl Options {
             reason: fields.text("reason", limits)?.unwrap_or_default(),
             action: fields.text("action", limits)?,
             timeout: fields.millis("timeoutMs")?.unwrap_or(DEFAULT_TIMEOUT.min(limits.max_timeout)),
-            grace: fields.millis("humanGoneGraceMs")?.unwrap_or(DEFAULT_GRACE),
+            grace: fields.millis("humanGoneGraceMs")?,
             labels: fields.take("labels", "an object of strings")?.unwrap_or_default(),
             tab: TabChoice::take(&mut fields)?,
             storage_state: fields.take("storageState", "true or false")?.unwrap_or(false),
@@ -103,7 +103,7 @@ impl Options {
             "reason is required: tell the person what to do".into()
         } else if self.timeout.is_zero() || self.timeout > limits.max_timeout {
             format!("timeoutMs must be from 1 to {max_timeout} (--max-timeout)")
-        } else if self.grace < MIN_GRACE {
+        } else if self.grace.is_some_and(|grace| grace < MIN_GRACE) {
             format!("humanGoneGraceMs must be at least {}", MIN_GRACE.as_millis())
         } else if approval && (self.auto_resume || self.storage_state || self.mobile.is_some()) {
             "autoResume, storageState and mobile apply only to a takeover".into()
@@ -233,7 +233,7 @@ mod tests {
     fn defaults_follow_the_contract() {
         let options = parse("\u{feff}{\"reason\":\" Code \",\"action\":null}\r\n").unwrap();
         assert_eq!((options.reason.as_str(), options.mode), ("Code", Mode::Takeover));
-        assert_eq!((options.timeout.as_secs(), options.grace.as_secs()), (300, 60));
+        assert_eq!((options.timeout.as_secs(), options.grace), (300, None));
     }
 
     #[test]

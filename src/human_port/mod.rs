@@ -29,5 +29,5 @@ pub fn routes(registry: Arc<Registry>, operators: Arc<Operators>) -> Router {
 pub fn port(api: Router, links: Router, operators: Arc<Operators>) -> Router {
     let api =
         api.fallback(not_found).layer(middleware::from_fn_with_state(operators, auth::require));
-    Router::new().nest("/api", api).merge(links).merge(dashboard::routes()).fallback(not_found)
+    Router::new().nest("/api", api).merge(links).merge(dashboard::routes()).fallback(viewer::lost)
 }

@@ -7,10 +7,10 @@ use axum::{
     Json, Router,
     body::Bytes,
     extract::{ConnectInfo, FromRequestParts, Path, Request, State},
-    response::Response,
+    response::{IntoResponse, Response},
     routing::{get, post},
 };
-use http::{HeaderMap, Uri, request::Parts};
+use http::{HeaderMap, StatusCode, Uri, header, request::Parts};
 use serde_json::{Value, json};
 
 use super::{
@@ -20,7 +20,7 @@ use super::{
     viewer_socket,
 };
 use crate::{
-    api::http::body_fields,
+    api::http::{body_fields, not_found},
     handoff::{By, Code, HandoffId, Refusal},
     net::token::Failures,
     registry::{Link, Registry},
@@ -46,6 +46,17 @@ pub fn routes(registry: Arc<Registry>) -> Router {
 pub fn pages() -> Router {
     let page = get(async |headers: HeaderMap| assets::serve("index.html", &headers));
     Router::new().route("/h/{id}", page.clone()).route("/h/{id}/", page)
+}
+
+/// For an address that leads nowhere. A person most likely has a link that was cut off, which the
+/// viewer's page tells them.
+pub async fn lost(headers: HeaderMap) -> Response {
+    let accept = headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok());
+    if accept.is_some_and(|accept| accept.contains("text/html")) {
+        (StatusCode::NOT_FOUND, assets::serve("index.html", &HeaderMap::new())).into_response()
+    } else {
+        not_found().await.into_response()
+    }
 }
 
 /// What a request to a link's route offers, on a sidecar or on the hub.

@@ -18,17 +18,18 @@ use tokio::{
     sync::mpsc,
     time::{interval_at, sleep_until, timeout},
 };
-use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::answer::{Answer, give_answer};
 use crate::{
-    handoff::{By, Code, Outcome, life::Life, options::Fields},
+    handoff::{By, Code, Outcome, Refusal, Via, life::Life, options::Fields},
     net::websocket::ServerSocket,
-    person::{ApprovalPicture, Image, SeatedViewer, ViewerState},
+    person::{ApprovalPicture, Image, KeptSeat, SeatedViewer, ViewerState},
     registry::Link,
     viewer::{
-        FromViewer, Input, MAX_MESSAGES_PER_SECOND, MAX_TEXT_CHARS, SILENCE, ToViewer, ViewerError,
-        seat::Standing,
+        self, FromViewer, Input, MAX_MESSAGES_PER_SECOND, MAX_TEXT_CHARS, SILENCE, ToViewer,
+        ViewerError,
+        seat::{Claim, Departure, Standing},
     },
 };
 
@@ -44,20 +45,24 @@ const REPLIES: usize = 64;
 pub async fn serve(socket: ServerSocket, link: Option<Arc<Link>>, viewer: String) {
     let (sink, stream) = socket.split();
     let mut out = Writer { sink, link: link.clone() };
-    let mut reader = Reader { stream, second: Instant::now(), count: 0 };
-    let last = match &link {
-        None => Some(ToViewer::Dead),
+    let mut reader = Reader { stream, second: Instant::now(), count: 0, end: None };
+    let parting = match &link {
+        None => Parting::Say(ToViewer::Dead),
         Some(link) => tokio::select! {
             biased;
             () = link.handoff.ended() => {
                 link.handoff.finished().await;
                 let record = link.handoff.record();
-                Some(ToViewer::Ended { outcome: record.outcome, by: record.by.unwrap_or(By::System) })
+                Parting::Say(ToViewer::Ended { outcome: record.outcome, by: record.by.unwrap_or(By::System) })
             }
-            last = attend(link, &viewer, &mut reader, &mut out) => last,
+            parting = attend(link, &viewer, &mut reader, &mut out) => parting,
         },
     };
-    let farewell = async {
+    let (last, kept) = match parting {
+        Parting::Say(last) => (Some(last), None),
+        Parting::Close(kept) => (None, kept),
+    };
+    let farewell = async move {
         if let Some(last) = last {
             out.say(&last).await?;
         }
@@ -66,47 +71,80 @@ pub async fn serve(socket: ServerSocket, link: Option<Arc<Link>>, viewer: String
         while reader.next().await.is_some() {}
         Some(())
     };
-    timeout(FAREWELL, farewell).await.ok();
+    let keep_seat = async {
+        if let (Some(kept), Some(link)) = (kept, &link) {
+            tokio::select! { () = kept.keep() => {}, () = link.handoff.ended() => {} }
+        }
+    };
+    tokio::join!(timeout(FAREWELL, farewell), keep_seat).0.ok();
 }
 
-/// Returns the last thing to tell the viewer, if anything.
-async fn attend(
-    link: &Link,
-    viewer: &str,
-    reader: &mut Reader,
-    out: &mut Writer,
-) -> Option<ToViewer> {
-    let mut seat = link.viewer.take_seat(viewer, false);
-    if seat.is_none() {
-        out.say(&ToViewer::Busy).await?;
-    }
-    let (seated, pictures) = loop {
-        if let Some(seat) = seat {
-            break seat;
-        }
-        let take_over = wait_for_seat(link, reader, out).await?;
-        seat = link.viewer.take_seat(viewer, take_over);
+/// How a socket's time ends.
+enum Parting {
+    Say(ToViewer),
+    /// With no last word, after which a viewer connects again.
+    Close(Option<KeptSeat>),
+}
+
+async fn attend(link: &Link, viewer: &str, reader: &mut Reader, out: &mut Writer) -> Parting {
+    let Some((seated, pictures)) = get_seat(link, viewer, reader, out).await else {
+        return Parting::Close(None);
     };
     let (replies, reply_queue) = mpsc::channel(REPLIES);
     let listener = Listener { link, seated: &seated, replies };
     tokio::select! {
         biased;
-        standing = seated.lost() => (standing == Standing::Replaced).then_some(ToViewer::Replaced),
-        _ = listener.listen(reader) => None,
-        _ = out.speak(link, seated.typed, pictures, reply_queue) => None,
+        standing = seated.lost() => if standing == Standing::Replaced {
+            return Parting::Say(ToViewer::Replaced);
+        },
+        _ = listener.listen(reader) => {}
+        _ = out.speak(link, seated.typed, pictures, reply_queue) => {}
     }
+    let departure = match reader.end {
+        Some(End::Leave) => Departure::Closed,
+        // A phone may close the socket of a page in the background.
+        _ if seated.is_hidden() => Departure::Hidden,
+        Some(End::Closed) => Departure::Closed,
+        None => Departure::Cut,
+    };
+    Parting::Close(seated.depart(departure))
 }
 
-/// Returns whether the viewer asked to take over, rather than the seat falling free.
-async fn wait_for_seat(link: &Link, reader: &mut Reader, out: &mut Writer) -> Option<bool> {
+/// Waits for the seat if someone else has it. `None` if the socket ends first.
+async fn get_seat(
+    link: &Link,
+    viewer: &str,
+    reader: &mut Reader,
+    out: &mut Writer,
+) -> Option<(SeatedViewer, Option<mpsc::Receiver<Bytes>>)> {
+    let mut seat = link.viewer.take_seat(viewer, Claim::Arrived);
+    if seat.is_none() {
+        out.say(&ToViewer::Busy).await?;
+    }
+    while seat.is_none() {
+        let claim = wait_for_seat(link, reader, out).await?;
+        seat = link.viewer.take_seat(viewer, claim);
+    }
+    seat
+}
+
+/// Completes when the seat falls free, or the viewer asks to take over.
+async fn wait_for_seat(link: &Link, reader: &mut Reader, out: &mut Writer) -> Option<Claim> {
     loop {
         let message = tokio::select! {
+            biased;
             message = reader.next() => message?,
-            () = link.viewer.vacant() => return Some(false),
+            () = link.viewer.vacant() => return Some(Claim::Waited),
         };
         match message.to_text().ok().and_then(|text| serde_json::from_str(text).ok()) {
-            Some(FromViewer::TakeOver) => return Some(true),
+            Some(FromViewer::TakeOver) => return Some(Claim::TakeOver),
             Some(FromViewer::Ping) => out.say(&ToViewer::Pong).await?,
+            // It was given before this viewer lost the seat, and a denial always counts.
+            Some(FromViewer::Answer(answer)) if answer.outcome == Outcome::Denied => {
+                if let Ok(answer) = read_answer(answer, link) {
+                    give_answer(link, answer).await.ok();
+                }
+            }
             _ => {}
         }
     }
@@ -117,6 +155,15 @@ struct Reader {
     /// Frames read since `second` began.
     count: u32,
     second: Instant,
+    /// How the viewer ended the socket, if it did.
+    end: Option<End>,
+}
+
+#[derive(Clone, Copy)]
+enum End {
+    Leave,
+    /// With a close frame, or a frame that was too large.
+    Closed,
 }
 
 impl Reader {
@@ -130,7 +177,13 @@ impl Reader {
             (self.second, self.count) = (Instant::now(), 0);
         }
         self.count += 1;
-        timeout(SILENCE, self.stream.next()).await.ok()??.ok().filter(|message| !message.is_close())
+        match timeout(SILENCE, self.stream.next()).await.ok()?? {
+            Ok(Message::Close(_)) | Err(Error::Capacity(_)) => {
+                self.end = Some(End::Closed);
+                None
+            }
+            message => message.ok(),
+        }
     }
 }
 
@@ -163,6 +216,10 @@ impl Listener<'_> {
                     None
                 }
                 Message::Text(text) => match crate::cdp::decode(&text) {
+                    Ok(FromViewer::Leave) => {
+                        reader.end = Some(End::Leave);
+                        return None;
+                    }
                     Ok(FromViewer::Input(Input::Chunk)) if self.link.rights.drive => {
                         chunk_follows = true;
                         None
@@ -170,7 +227,7 @@ impl Listener<'_> {
                     Ok(FromViewer::Answer(answer))
                         if self.link.rights.answer && answer.outcome == Outcome::Approved =>
                     {
-                        approving = self.answer(json!(answer)).boxed().fuse();
+                        approving = self.answer(answer).boxed().fuse();
                         None
                     }
                     Ok(message) => self.take(message).await,
@@ -190,9 +247,9 @@ impl Listener<'_> {
         let Link { rights, handoff, .. } = self.link;
         match message {
             FromViewer::Ping => return Some(ToViewer::Pong),
-            FromViewer::TakeOver => {}
+            FromViewer::TakeOver | FromViewer::Leave => {}
             FromViewer::Visible { visible } => self.seated.set_visible(visible),
-            FromViewer::Answer(answer) if rights.answer => return self.answer(json!(answer)).await,
+            FromViewer::Answer(answer) if rights.answer => return self.answer(answer).await,
             FromViewer::Extend if rights.answer => {
                 handoff.extend(MORE_TIME);
                 return Some(time(&handoff.status().life, self.link));
@@ -215,10 +272,9 @@ impl Listener<'_> {
         typed
     }
 
-    async fn answer(&self, answer: serde_json::Value) -> Option<ToViewer> {
+    async fn answer(&self, answer: viewer::Answer) -> Option<ToViewer> {
         let given = async {
-            let fields = Fields(serde_json::from_value(answer).unwrap_or_default());
-            let answer = Answer::read(fields, By::Human, self.link.viewer.limits())?;
+            let answer = read_answer(answer, self.link)?;
             self.seated.settle().await;
             give_answer(self.link, answer).await
         };
@@ -232,13 +288,24 @@ impl Listener<'_> {
     }
 }
 
+/// Checks it as an answer from anywhere else is checked.
+fn read_answer(answer: viewer::Answer, link: &Link) -> Result<Answer, Refusal> {
+    let fields = Fields(serde_json::from_value(json!(answer)).unwrap_or_default());
+    Answer::read(fields, By::Human, link.viewer.limits())
+}
+
 fn refused(code: ViewerError, message: impl Into<String>) -> Option<ToViewer> {
     Some(ToViewer::Refused { code, message: message.into() })
 }
 
 fn time(life: &Life, link: &Link) -> ToViewer {
-    let remaining_ms = life.deadline.saturating_duration_since(Instant::now()).as_millis() as u64;
-    ToViewer::Time { remaining_ms, can_extend: link.rights.answer && life.deadline < life.limit }
+    let millis = |time: Duration| time.as_millis() as u64;
+    ToViewer::Time {
+        remaining_ms: millis(life.deadline.saturating_duration_since(Instant::now())),
+        can_extend: link.rights.answer && life.deadline < life.limit,
+        grace_ms: life.grace.map(millis),
+        blocked_ms: life.blocked_since.map(|since| millis(since.elapsed())),
+    }
 }
 
 struct Writer {
@@ -260,13 +327,18 @@ impl Writer {
         let (mut shots, mut life) = (handle.watch_shots(), handoff.watch());
         let mut pictures = pictures.unwrap_or_else(|| mpsc::channel(1).1);
         let mut pings = interval_at((Instant::now() + PING_EVERY).into(), PING_EVERY);
-        let (mut sent, mut deadline) = (ViewerState::default(), None);
+        let (mut sent, mut times, mut caught_up) = (ViewerState::default(), None, false);
         life.mark_changed();
         shown.mark_changed();
         shots.mark_changed();
         self.say(&ToViewer::Hello {
             mode: handoff.options.mode,
             reason: Some(handoff.options.reason.clone()).filter(|reason| !reason.is_empty()),
+            asked_by: match handoff.via {
+                Via::Sentinel | Via::Header | Via::Http | Via::LiveUrl => By::Agent,
+                Via::Operator => By::Operator,
+                Via::Auto => By::Auto,
+            },
             action: handoff.options.action.clone(),
             can_answer: rights.answer,
             can_drive: rights.drive,
@@ -278,18 +350,19 @@ impl Writer {
                 biased;
                 Ok(()) = life.changed() => {
                     let life = life.borrow_and_update().life.clone();
-                    if deadline.replace(life.deadline) != Some(life.deadline) {
+                    let now = (life.deadline, life.blocked_since);
+                    if times.replace(now) != Some(now) {
                         self.say(&time(&life, link)).await?;
                     }
                 }
-                Some(reply) = replies.recv() => self.say(&reply).await?,
+                Some(reply) = replies.recv(), if caught_up => self.say(&reply).await?,
                 Ok(news) = news.recv() => self.say(&news).await?,
                 Ok(()) = shown.changed() => {
                     let now = shown.borrow_and_update().clone();
                     for message in now.since(&sent) {
                         self.say(&message).await?;
                     }
-                    sent = now;
+                    (sent, caught_up) = (now, true);
                 }
                 Ok(()) = shots.changed() => {
                     let ApprovalPicture { id, image } = shots.borrow_and_update().clone();

@@ -12,7 +12,7 @@ use std::{
 
 use tokio::sync::{mpsc, watch};
 
-pub use self::presence::{Attendance, Presence};
+pub use self::presence::{Absence, Attendance, Presence};
 use crate::{
     cdp::TargetId,
     handoff::{
@@ -66,6 +66,8 @@ pub enum HandoffEvent {
     Began,
     /// The first person has come, or the last has left.
     Viewing(bool),
+    /// The seat is kept for a person who is expected back, or no longer is.
+    Away(bool),
     DeadlineMoved,
     /// The first of an agent's commands is waiting.
     AgentBlocked,
@@ -231,6 +233,9 @@ impl Handoff {
     fn emit_changes(&self, before: &Life, now: &Life) {
         if now.has_viewer() != before.has_viewer() {
             self.emit(HandoffEvent::Viewing(now.has_viewer()));
+        }
+        if now.is_person_away() != before.is_person_away() {
+            self.emit(HandoffEvent::Away(now.is_person_away()));
         }
         if now.deadline != before.deadline {
             self.emit(HandoffEvent::DeadlineMoved);

@@ -29,6 +29,17 @@ impl Presence {
         Attendance(self.0.clone())
     }
 
+    /// A person is expected back until the result is dropped.
+    pub fn expect_back(&self) -> Absence {
+        self.0.apply(LifeEvent::SeatKept(true));
+        Absence(self.0.clone())
+    }
+
+    /// Whether any input from a person has gone to the page.
+    pub fn is_touched(&self) -> bool {
+        self.0.status.borrow().life.touched
+    }
+
     /// Completes while a viewer is there.
     pub async fn attended(&self) {
         self.0.watch().wait_for(|status| status.life.has_viewer()).await.ok();
@@ -62,5 +73,13 @@ pub struct Attendance(Arc<Handoff>);
 impl Drop for Attendance {
     fn drop(&mut self) {
         self.0.apply(LifeEvent::ViewerLeft);
+    }
+}
+
+pub struct Absence(Arc<Handoff>);
+
+impl Drop for Absence {
+    fn drop(&mut self) {
+        self.0.apply(LifeEvent::SeatKept(false));
     }
 }

@@ -174,6 +174,7 @@ impl Notice {
             agent_id: None,
             blocked_since: None,
             viewing: false,
+            away: false,
             who: None,
             who_verified: false,
             pod: None,

@@ -35,7 +35,7 @@ pub use self::{
     approval::{ApprovalPicture, Image},
     brief::{Brief, CLEAN_UP_TIME, Exit, Secrets},
     qr::scan_qr,
-    viewer_handle::{SeatedViewer, ViewerHandle, ViewerState},
+    viewer_handle::{KeptSeat, SeatedViewer, ViewerHandle, ViewerState},
 };
 use crate::{
     cdp::targets::{SessionRef, TargetInfo},

@@ -16,12 +16,12 @@ use tokio::{
 
 use super::{Brief, approval::Shots, screencast::Screencast};
 use crate::{
-    lifecycle::Attendance,
+    lifecycle::{Absence, Attendance},
     limits::Limits,
     relay::Session,
     viewer::{
         Ask, Input, Prompt, PromptReply, ToViewer, ViewerError,
-        seat::{Seat, Standing, Ticket},
+        seat::{Claim, Departure, Seat, Standing, Ticket},
     },
 };
 
@@ -151,14 +151,14 @@ impl ViewerHandle {
     pub fn take_seat(
         &self,
         viewer: &str,
-        take_over: bool,
+        claim: Claim,
     ) -> Option<(SeatedViewer, Option<mpsc::Receiver<Bytes>>)> {
         // Held throughout, so that the seat and the picture never belong to different sockets.
         let mut picture = self.picture();
         let (mut claimed, mut returning) = (None, false);
         self.seat.send_if_modified(|seat| {
             returning = seat.knows(viewer);
-            claimed = seat.claim(viewer, take_over);
+            claimed = seat.claim(viewer, claim);
             claimed.is_some()
         });
         let (ticket, typed) = claimed?;
@@ -166,7 +166,9 @@ impl ViewerHandle {
         let _attendance = self.brief.handoff.attend();
         let (cast, updates) = self.brief.rights.view.then(Screencast::new).unzip();
         let cast = cast.map(Arc::new);
-        picture.cast.iter().for_each(|old| old.hide());
+        if let Some(old) = &picture.cast {
+            old.hide();
+        }
         (picture.cast, picture.hidden) = (cast.clone(), false);
         picture.refresh();
         self.reseated.notify_one();
@@ -187,9 +189,9 @@ impl ViewerHandle {
         &self.brief.limits
     }
 
-    /// Completes when nobody has the seat.
+    /// Completes when nobody has the seat, and it is kept for nobody.
     pub async fn vacant(&self) {
-        self.seat.subscribe().wait_for(|seat| !seat.is_taken()).await.ok();
+        self.seat.subscribe().wait_for(Seat::is_free).await.ok();
     }
 
     pub fn watch(&self) -> (watch::Receiver<ViewerState>, broadcast::Receiver<ToViewer>) {
@@ -306,7 +308,9 @@ impl SeatedViewer {
     }
 
     pub fn acknowledge(&self, message: &[u8]) {
-        self.cast.iter().for_each(|cast| cast.acknowledge(message));
+        if let Some(cast) = &self.cast {
+            cast.acknowledge(message);
+        }
     }
 
     pub fn set_visible(&self, visible: bool) {
@@ -316,6 +320,34 @@ impl SeatedViewer {
             picture.refresh();
             self.handle.reseated.notify_one();
         }
+    }
+
+    pub fn is_hidden(&self) -> bool {
+        self.handle.picture().hidden
+    }
+
+    /// Stops the picture, but keeps the seat for this viewer. `None` if it had lost the seat.
+    pub fn depart(self, departure: Departure) -> Option<KeptSeat> {
+        if !self.stand_up(|seat| seat.keep(self.ticket, departure)) {
+            return None;
+        }
+        let (handle, ticket) = (self.handle.clone(), self.ticket);
+        let is_expected = departure != Departure::Closed;
+        let _absence = is_expected.then(|| handle.brief.handoff.expect_back());
+        Some(KeptSeat { handle, ticket, departure, _absence })
+    }
+
+    /// Makes a change to the seat, and stops the picture if that says that this socket had it.
+    fn stand_up(&self, change: impl FnOnce(&mut Seat) -> bool) -> bool {
+        let mut picture = self.handle.picture();
+        let had_seat = self.handle.seat.send_if_modified(change);
+        if had_seat {
+            if let Some(cast) = picture.cast.take() {
+                cast.hide();
+            }
+            self.handle.reseated.notify_one();
+        }
+        had_seat
     }
 
     async fn queue(&self, seq: Option<u64>, job: InputJob) {
@@ -338,10 +370,29 @@ impl SeatedViewer {
 
 impl Drop for SeatedViewer {
     fn drop(&mut self) {
-        let mut picture = self.handle.picture();
-        if self.handle.seat.send_if_modified(|seat| seat.leave(self.ticket)) {
-            picture.cast.take().iter().for_each(|cast| cast.hide());
-            self.handle.reseated.notify_one();
-        }
+        self.stand_up(|seat| seat.holds(self.ticket) && seat.leave(self.ticket));
+    }
+}
+
+/// The seat of a viewer that has no socket. Dropping it frees the seat.
+pub struct KeptSeat {
+    handle: ViewerHandle,
+    ticket: Ticket,
+    departure: Departure,
+    _absence: Option<Absence>,
+}
+
+impl KeptSeat {
+    /// Completes when someone has sat down, or the seat has been kept for long enough.
+    pub async fn keep(self) {
+        let longest = self.departure.keeps_seat_for(self.handle.brief.handoff.is_touched());
+        let mut seat = self.handle.seat.subscribe();
+        timeout(longest, seat.wait_for(|seat| !seat.is_kept_for(self.ticket))).await.ok();
+    }
+}
+
+impl Drop for KeptSeat {
+    fn drop(&mut self) {
+        self.handle.seat.send_if_modified(|seat| seat.leave(self.ticket));
     }
 }

@@ -106,6 +106,7 @@ impl HandoffTask {
                     }
                 }
                 HandoffEvent::Viewing(_)
+                | HandoffEvent::Away(_)
                 | HandoffEvent::DeadlineMoved
                 | HandoffEvent::AgentBlocked => {
                     self.update_feed();

@@ -6,8 +6,8 @@ use crate::handoff::Outcome;
 
 /// What a viewer sends.
 ///
-/// `ping` and `takeOver` are always accepted. An approval accepts `answer` and
-/// nothing else. [`Input`] needs `hello.canDrive`; `answer` and `extend` need
+/// `ping`, `takeOver`, `visible` and `leave` are always accepted, and so is a denial
+/// from a viewer that waits for the seat. [`Input`] needs `hello.canDrive`; `answer` and `extend` need
 /// `hello.canAnswer`. Anything else gets `refused`, and the socket stays open.
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
@@ -18,6 +18,8 @@ pub enum FromViewer {
     TakeOver,
     /// The viewer's tab was hidden or shown. No pictures are made while hidden.
     Visible { visible: bool },
+    /// The viewer's page is being closed or reloaded. The socket closes.
+    Leave,
     /// Ends the handoff, after all input sent before it. Answered with `ended`.
     Answer(Answer),
     /// Asks for five more minutes. Answered with `time`.

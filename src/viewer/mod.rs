@@ -12,13 +12,14 @@
 //!
 //! - `dead`: unknown handoff or wrong token. The socket closes.
 //! - `ended`: the right token, too late. The socket closes.
-//! - `busy`: another viewer id has the seat. Send `takeOver`, or wait: `hello`
+//! - `busy`: another viewer id has the seat, or it is kept for one. Send `takeOver`, or wait: `hello`
 //!   follows once the seat is free.
 //! - `hello`: seated. An older socket with the same viewer id is dropped
 //!   silently. `time` and the present state follow, unasked: `page`, `focus`,
 //!   `targets`, `prompt` and a picture in a takeover, `shot` in an approval.
+//!   All but the pictures come before any `pong`.
 //!
-//! After `dead`, `ended` or `replaced`, do not reconnect. After any other
+//! After `dead` or `ended`, do not reconnect. After any other
 //! close, do. Send `ping` at least every 5 s: a silent socket is dropped after
 //! [`SILENCE`].
 //!

@@ -18,6 +18,8 @@ pub enum ToViewer {
         /// A live link may have none.
         #[serde(skip_serializing_if = "Option::is_none")]
         reason: Option<String>,
+        /// Who wrote `reason` and `action`: `agent`, `operator` or `auto`.
+        asked_by: By,
         #[serde(skip_serializing_if = "Option::is_none")]
         action: Option<String>,
         can_answer: bool,
@@ -29,6 +31,12 @@ pub enum ToViewer {
     Time {
         remaining_ms: u64,
         can_extend: bool,
+        /// How long the person may be without a socket, if there is a limit.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        grace_ms: Option<u64>,
+        /// How long one of an agent's commands has been waiting, if one is.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        blocked_ms: Option<u64>,
     },
     Ended {
         outcome: Outcome,

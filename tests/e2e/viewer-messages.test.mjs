@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import ts from 'typescript';
+import { within } from '../support/index.mjs';
 import { openSeat } from '../support/seat.mjs';
 import { CODE_WALL, startWalls } from '../support/walls.mjs';
 
@@ -74,11 +75,14 @@ test('handback reads every message that the viewer can send, and every field of 
   const { cdp } = await raise(t, CODE_WALL);
   await cdp.send('Handoff.cancel');
   const { liveURL } = await cdp.send('Browserless.liveURL', { interactable: false });
-  const seat = await openSeat(liveURL);
-  await seat.next('hello');
+  let seat = await openSeat(liveURL);
   async function isRead(message) {
     seat.messages = [];
     seat.socket.send(JSON.stringify(message));
+    if (message.type === 'leave') {
+      await within(seat.closed, 'the socket to close');
+      seat = await openSeat(liveURL);
+    }
     seat.send('ping');
     await seat.next('pong', () => seat.all('pong').length > Number(message.type === 'ping'));
     return !seat.all('refused').some(({ code }) => code === 'invalid');

@@ -53,6 +53,7 @@ function canStandStill() {
   globalThis.WebSocket = class extends WebSocket {
     constructor(...args) {
       super(...args);
+      globalThis.newestSocket = this;
       this.addEventListener('message', (event) => {
         if (!still) return;
         event.stopImmediatePropagation();
@@ -159,6 +160,24 @@ class Person {
         return stage.style.cursor;
       }, place);
     }, 'the viewer to know the control');
+  }
+
+  /** Waits until handback has read all that the viewer has sent. */
+  roundTrip() {
+    return this.page.evaluate(
+      () =>
+        new Promise((resolve) => {
+          const socket = globalThis.newestSocket;
+          const { onmessage } = socket;
+          // Only this gets `invalid`, and the viewer must not see that.
+          socket.onmessage = (event) => {
+            if (!/"invalid"/.test(event.data)) return onmessage(event);
+            socket.onmessage = onmessage;
+            resolve();
+          };
+          socket.send('{}');
+        }),
+    );
   }
 
   /** Waits until the viewer shows this text. */

@@ -23,6 +23,7 @@ export interface Entry {
   durationMs: number;
   blockedSince?: number;
   viewing: boolean;
+  away: boolean;
 }
 
 export interface Agent {

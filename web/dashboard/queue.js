@@ -22,7 +22,7 @@ export const waiting = () =>
 const open = (entry) => (entry.mode === 'approval' ? review(entry) : takeOver(entry));
 
 /** @param {Entry} entry */
-const isFree = (entry) => !entry.viewing && !state.faults.has(entry.pod ?? '');
+const isFree = (entry) => !entry.viewing && !entry.away && !state.faults.has(entry.pod ?? '');
 
 /** A real link, so that it can be copied or opened in another window. */
 function opener(/** @type {Entry} */ entry) {
@@ -52,7 +52,7 @@ function row(entry) {
   for (const control of [main, cancel]) control.setAttribute('aria-describedby', title.id);
   return make(
     'li',
-    { className: `${entry.mode} ${entry.viewing ? 'taken' : ''}` },
+    { className: `${entry.mode} ${entry.viewing || entry.away ? 'taken' : ''}` },
     make(
       'p',
       { className: 'times' },
@@ -75,6 +75,7 @@ function row(entry) {
         { className: 'facts' },
         make('span', { className: 'mode' }, isApproval ? 'Approval' : 'Takeover'),
         entry.viewing && make('span', { className: 'viewing' }, 'Someone is on it'),
+        entry.away && make('span', { className: 'viewing' }, 'Someone is on it, but away'),
         !!entry.blockedSince && clock('blocked', entry.blockedSince),
         site(entry),
         pod(entry.pod),

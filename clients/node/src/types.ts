@@ -42,7 +42,7 @@ export interface StorageState {
 export interface CommonOptions {
   /** Five minutes by default. */
   timeoutMs?: number;
-  /** How long a person who has left the viewer may stay away. One minute by default. */
+  /** How long a person who has left the viewer may stay away. By default, until the timeout. */
   humanGoneGraceMs?: number;
   labels?: Record<string, string>;
   traceparent?: string;

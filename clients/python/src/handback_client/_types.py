@@ -21,6 +21,7 @@ class Options(TypedDict, total=False):
     """What will be done if the person approves."""
     timeout_ms: float
     human_gone_grace_ms: float
+    """How long a person who has left the viewer may stay away. By default, until the timeout."""
     labels: Mapping[str, str]
     auto_resume: bool
     mobile: bool | Mapping[str, int]
