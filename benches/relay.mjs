@@ -93,7 +93,7 @@ const BENCHES = {
       const proxy = await startHandback({ upstream: browser, args });
       const seat = await startTakeover(proxy, 'data:text/html,<input type=password autofocus>');
       seat.click(40, 18);
-      await seat.next('focus', ({ field }) => field?.secret);
+      await seat.next('focus', ({ field }) => field?.kind === 'password');
       seat.type('correct horse battery');
       await seat.answer();
       proxies.push(proxy);

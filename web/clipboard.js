@@ -9,6 +9,7 @@ import { openSheet, quoted } from './sheet.js';
  * @param {string} text
  */
 export function copyNow(text) {
+  const focused = /** @type {HTMLElement | null} */ (document.activeElement);
   let copied = false;
   /** @param {ClipboardEvent} event */
   const fill = (event) => {
@@ -23,23 +24,35 @@ export function copyNow(text) {
   document.execCommand('copy');
   document.removeEventListener('copy', fill);
   line.remove();
+  focused?.focus({ preventScroll: true });
   notice(copied ? 'Copied' : 'This browser did not allow copying');
+  return copied;
 }
 
-export const requestCopy = () => send({ type: 'copy' });
+/** The selection that was asked for is to be deleted, once it is safely on this clipboard. */
+let cutting = false;
+
+export function requestCopy(cut = false) {
+  cutting = cut;
+  send({ type: 'copy' });
+}
 
 on('copied', async ({ text }) => {
+  const cut = cutting;
+  cutting = false;
   if (!text) return notice('Nothing is selected that can be copied');
+  const finish = () => cut && send({ type: 'cut', text });
   try {
     await navigator.clipboard.writeText(text);
     notice('Copied');
+    finish();
   } catch {
     openSheet({
       title: 'Copy this text?',
       body: [quoted(text)],
       ok: 'Copy',
       cancel: 'Cancel',
-      onClose: (accepted) => accepted && copyNow(text),
+      onClose: (accepted) => accepted && copyNow(text) && finish(),
     });
   }
 });

@@ -92,14 +92,15 @@ export function send(data) {
 }
 
 /**
- * Sends typing, which arrives once and in order whatever happens to the socket.
+ * Sends typing, which arrives once and in order whatever happens to the socket. Returns its `seq`.
  * @param {Typing} message
  */
 export function sendTyping(message) {
-  if (stopped || unconfirmed.length >= MAX_UNCONFIRMED) return;
+  if (stopped || unconfirmed.length >= MAX_UNCONFIRMED) return seq;
   const numbered = { ...message, seq: ++seq };
   unconfirmed.push(numbered);
   send(numbered);
+  return seq;
 }
 
 /** @param {number} ms How long to wait for any message before trying a new socket. */

@@ -1,12 +1,12 @@
 // Keys: those of a real keyboard, the few that a phone's keyboard does report, and the key bar.
 // Text that comes any other way is typing.js's.
 import { requestCopy } from './clipboard.js';
-import { sendTyping } from './connection.js';
+import { on } from './connection.js';
 import { isTouch } from './device.js';
 import { byId, prevent } from './dom.js';
 import { follow } from './auto-zoom.js';
 import { modifiersOf } from './pointer.js';
-import { box, empty, focusMayMove, pressKey } from './typing.js';
+import { box, empty, mask, pressKey, sendToField } from './typing.js';
 
 /** Keys whose meaning only the `input` event that follows will tell. */
 const COMPOSING = /^(Dead|Process|Unidentified|Compose)$/;
@@ -24,7 +24,7 @@ const held = new Map();
 /** @param {string} key */
 function beforeKey(key) {
   if (MODIFIERS.test(key)) return;
-  if (key === 'Tab' || key === 'Enter') focusMayMove();
+  if (key === 'Tab' || key === 'Enter') mask();
   else empty();
   follow();
 }
@@ -38,13 +38,22 @@ const shortcutOf = ({ key, code, ctrlKey, metaKey, altKey }) =>
     ? (/^[ -~]+$/.test(key) ? key : code.replace('Key', '')).toLowerCase()
     : '';
 
-box.addEventListener('keydown', (event) => {
+/**
+ * Ctrl+Insert and Shift+Delete are older ways to copy and cut, and Shift+Insert to paste.
+ * @param {KeyboardEvent} event
+ */
+function clipboardShortcutOf({ key, ctrlKey, shiftKey }) {
+  if (key === 'Insert' && ctrlKey !== shiftKey) return ctrlKey ? 'c' : 'v';
+  return key === 'Delete' && shiftKey && !ctrlKey ? 'x' : '';
+}
+
+/** @param {KeyboardEvent} event */
+function relayKey(event) {
   const { key, code, repeat } = event;
   // Autofill sends events that have no key.
   if (!key || event.isComposing || event.keyCode === 229 || COMPOSING.test(key)) return;
-  const shortcut = shortcutOf(event);
-  const pastes = shortcut === 'v' || (key === 'Insert' && event.shiftKey);
-  if (pastes || LOCAL_KEYS.test(key) || LOCAL_SHORTCUTS.test(shortcut)) return;
+  const shortcut = clipboardShortcutOf(event) || shortcutOf(event);
+  if (shortcut === 'v' || LOCAL_KEYS.test(key) || LOCAL_SHORTCUTS.test(shortcut)) return;
   // A phone's keyboard needs its text in the box, to correct it. Backspace in an empty box changes
   // no text, so it goes as a key.
   const editsBox = [...key].length === 1 || (key === 'Backspace' && box.value);
@@ -52,14 +61,15 @@ box.addEventListener('keydown', (event) => {
   event.preventDefault();
   // Tab belongs to the page, so this is the way out.
   if (key === 'F6') return byId('reload').focus();
-  if (shortcut === 'c' || shortcut === 'x') requestCopy();
-  if (shortcut === 'c') return;
+  if (shortcut === 'c' || shortcut === 'x') return requestCopy(shortcut === 'x');
   beforeKey(key);
   // macOS reports no release of a key that is pressed with Cmd, nor phones of a key with no code.
   const action = !code || (event.metaKey && key !== 'Meta') ? 'press' : 'down';
   if (action === 'down') held.set(code, key);
-  sendTyping({ type: 'key', action, key, code, repeat, modifiers: modifiersOf(event) });
-});
+  sendToField({ type: 'key', action, key, code, repeat, modifiers: modifiersOf(event) });
+}
+
+box.addEventListener('keydown', relayKey);
 
 /**
  * @param {string} code
@@ -67,7 +77,7 @@ box.addEventListener('keydown', (event) => {
  */
 function release(code, modifiers) {
   const key = held.get(code);
-  if (key && held.delete(code)) sendTyping({ type: 'key', action: 'up', key, code, modifiers });
+  if (key && held.delete(code)) sendToField({ type: 'key', action: 'up', key, code, modifiers });
 }
 
 box.addEventListener('keyup', (event) => release(event.code, modifiersOf(event)));
@@ -80,7 +90,31 @@ for (const button of byId('key-bar').querySelectorAll('button')) {
   button.addEventListener('click', () => {
     if (key === 'Copy') return requestCopy();
     beforeKey(key);
-    if (key === 'Clear') sendTyping({ type: 'clear' });
+    if (key === 'Clear') sendToField({ type: 'clear' });
     else pressKey(key);
   });
 }
+
+/** On a desktop, keys are for the page unless the person has moved to a control of the viewer. */
+function takeKeyboard() {
+  if (!isTouch() && !document.querySelector('dialog[open]')) box.focus({ preventScroll: true });
+}
+
+// The typing box is shown by other listeners.
+on('hello', () =>
+  setTimeout(() => document.activeElement?.closest('#tools, #answers') || takeKeyboard()),
+);
+// A `detail` of 0 is a button pressed by a key, whose user wants to stay there.
+addEventListener(
+  'click',
+  ({ detail }) => detail && getSelection()?.type !== 'Range' && takeKeyboard(),
+);
+addEventListener('keydown', (event) => {
+  const target = /** @type {HTMLElement} */ (event.target);
+  const types = [...(event.key ?? '')].length === 1 && event.key !== ' ' && !shortcutOf(event);
+  const isStray =
+    target === document.body ? event.key !== 'Tab' && shortcutOf(event) !== 'c' : types;
+  if (!isStray || event.defaultPrevented || target.closest('input, textarea, dialog')) return;
+  takeKeyboard();
+  if (document.activeElement === box) relayKey(event);
+});

@@ -4,25 +4,48 @@
 export type Point = { x: number; y: number };
 export type Rect = Point & { width: number; height: number };
 
+/** All but the first two are secret. */
+export type FieldKind =
+  | 'text'
+  | 'username'
+  | 'password'
+  | 'pin'
+  | 'code'
+  | 'card_number'
+  | 'card_expiry'
+  | 'card_code'
+  | 'answer'
+  | 'identity'
+  | 'key'
+  | 'secret';
+
 export interface Field {
+  id: string;
+  kind: FieldKind;
   rect: Rect;
   inputType: string;
   inputMode: string;
   autocomplete: string;
   enterKeyHint: string;
   label: string;
-  secret: boolean;
   multiline: boolean;
 }
 
 export type Choice = { label: string; group: string; disabled: boolean; selected: boolean };
+export type SelectAsk = {
+  kind: 'select';
+  label: string;
+  options: Choice[];
+  multiple: boolean;
+  omitted: number;
+};
 export type FileAsk = { kind: 'file'; accept: string; multiple: boolean; maxBytes: number };
 
 export type Prompt = { id: number; origin: string } & (
   | { kind: 'alert' | 'confirm'; message: string }
   | { kind: 'prompt'; message: string; value: string }
   | { kind: 'beforeunload' }
-  | { kind: 'select'; label: string; options: Choice[] }
+  | SelectAsk
   | {
       kind: 'picker';
       label: string;
@@ -62,7 +85,8 @@ export interface Incoming {
   pong: object;
   typed: { seq: number };
   page: { origin: string; title: string; loading: boolean; canGoBack: boolean; tabs: Tab[] };
-  focus: { field?: Field; origin: string };
+  focus: { field?: Field; origin: string; shielded: boolean };
+  echo: { seq: number; kept: number; lost: boolean };
   targets: Targets;
   prompt: Prompt;
   promptClosed: { id: number };
@@ -95,14 +119,26 @@ export interface Events extends Incoming {
 type Aimed = Point & { view: number; modifiers?: number };
 export type Button = 'left' | 'middle' | 'right';
 export type Outcome = 'resolved' | 'aborted' | 'approved' | 'denied';
-export type ReplyValues = { text?: string; choice?: number; username?: string; password?: string };
+export type ReplyValues = {
+  text?: string;
+  choice?: number;
+  choices?: number[];
+  username?: string;
+  password?: string;
+};
 type Key = { key: string; code?: string; modifiers?: number; repeat?: boolean };
 
 /** What the viewer sends once and in order. connection.js adds the `seq`. */
 export type Typing =
   | ({ type: 'key'; action: 'down' | 'up' | 'press' } & Key)
-  | { type: 'text'; text: string }
-  | { type: 'clear' };
+  | {
+      type: 'aim';
+      field?: { id: string; kind: FieldKind };
+      press?: 'finger' | 'mouse';
+      anew?: boolean;
+    }
+  | { type: 'text' | 'paste'; text: string }
+  | { type: 'clear' | 'hide' };
 
 /** What the viewer sends. */
 export type Outgoing =
@@ -113,6 +149,7 @@ export type Outgoing =
   | ({ type: 'mouse'; action: 'move' | 'down' | 'up'; button?: Button; clicks?: number } & Aimed)
   | ({ type: 'wheel'; dx: number; dy: number } & Aimed)
   | (Typing & { seq: number })
+  | { type: 'cut'; text: string }
   | { type: 'selectTab'; id: string }
   | ({ type: 'reply'; id: number; accept: boolean } & ReplyValues)
   | { type: 'upload'; id: number; files: { name: string; mime?: string; size: number }[] };

@@ -3,7 +3,7 @@ import { pan, panAlong, pixelScale, stage, toCanvas, toggleZoom, zoomBy } from '
 import { prevent } from './dom.js';
 import { isOnPage, modifiersOf, mouse, remote, wheel } from './pointer.js';
 import { fieldAt, targetAt } from './targets.js';
-import { pointedAt } from './typing.js';
+import { aboutToPress, pointedAt } from './typing.js';
 
 /** @import { Point } from './messages.js' */
 
@@ -40,6 +40,7 @@ stage.addEventListener('mousedown', (event) => {
   // Keeps the keyboard's focus where it is.
   event.preventDefault();
   if (!BUTTONS[event.button] || !isOnPage(toCanvas(event)) || !remote.canDrive) return;
+  aboutToPress(toCanvas(event), 'mouse');
   pointedAt(toCanvas(event));
   held.add(event.button);
   relayButton('down', event);

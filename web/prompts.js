@@ -92,14 +92,13 @@ function formFor(prompt) {
       };
     }
     case 'select': {
-      /** @type {number | undefined} */
-      let choice;
-      const list = choiceList(prompt.label || 'Choices', prompt.options, (position) => {
-        choice = position;
-        current?.sheet.finish(true);
-      });
-      const body = [!!prompt.label && quoted(prompt.label), list];
-      return { verb: 'asks you to choose', body, values: () => ({ choice }) };
+      const { parts, chosen } = choiceList(prompt, () => current?.sheet.finish(true));
+      return {
+        verb: 'asks you to choose',
+        body: [!!prompt.label && quoted(prompt.label), ...parts],
+        ok: prompt.multiple ? 'OK' : undefined,
+        values: () => (prompt.multiple ? { choices: chosen() } : { choice: chosen()[0] }),
+      };
     }
     case 'file':
       return fileForm(prompt);

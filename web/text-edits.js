@@ -24,3 +24,10 @@ const deletions = (text) =>
       ? [segment]
       : [...segment],
   );
+
+/**
+ * Whether text that is being composed is an IME's draft, which the person has yet to choose from.
+ * @param {string} text
+ */
+export const isHalfMade = (text) =>
+  /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Bopomofo}\uff00-\uffef]/u.test(text);

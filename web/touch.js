@@ -6,7 +6,7 @@ import { stopFraming } from './auto-zoom.js';
 import { recogniseGestures } from './gestures.js';
 import { canPoint, isOnPage, mouse, remote, wheel } from './pointer.js';
 import { fieldAt, targetAt } from './targets.js';
-import { pointedAt } from './typing.js';
+import { aboutToPress, pointedAt } from './typing.js';
 
 /** @import { Point } from './messages.js' */
 
@@ -23,6 +23,7 @@ export const surface = {
    * @type {(point: Point, clicks?: number) => void}
    */
   press(point, clicks) {
+    aboutToPress(point, 'finger');
     mouse('move', point);
     mouse('down', point, { clicks });
     const ripple = byId('ripple');

@@ -23,7 +23,19 @@ use serde_json::Value;
 
 use crate::relay::{CdpError, Session};
 
-const SCRIPT: &str = concat!(include_str!("probe.js"), include_str!("walls.js"));
+/// Chromium gives every session the same world, so the probe may be there already, with what it
+/// has learnt of the page.
+const SCRIPT: &str = concat!(
+    "if (!globalThis.handback?.ask) {",
+    include_str!("probe.js"),
+    include_str!("words.js"),
+    include_str!("fields.js"),
+    include_str!("entries.js"),
+    include_str!("choosers.js"),
+    include_str!("clipboard.js"),
+    include_str!("walls.js"),
+    "} handback",
+);
 /// Closed shadow roots nested deeper than this are not entered.
 const MOST_ROUNDS: usize = 8;
 
@@ -103,6 +115,17 @@ impl World {
         }
     }
 
+    /// Asks as though the person had just clicked, which the clipboard requires.
+    pub async fn ask_with_gesture<T: DeserializeOwned>(
+        &self,
+        question: &str,
+        args: Value,
+    ) -> Result<T, CdpError> {
+        let mut call = self.method("ask", vec![by_value(question), by_value(args)], true);
+        call.user_gesture = Some(true);
+        read(self.session.call::<ObjectReply, _>(call).await?.value::<ProbeReply>()?.value)
+    }
+
     /// Asks for an effect alone.
     pub async fn tell(&self, order: &str, args: Value) -> Result<(), CdpError> {
         self.ask::<IgnoredAny>(order, args).await.map(drop)
@@ -110,6 +133,10 @@ impl World {
 
     pub async fn key_of(&self, backend_node: i64) -> Result<ElementKey, CdpError> {
         self.invoke("keyOf", vec![self.resolve(backend_node).await?], true).await?.value()
+    }
+
+    pub async fn backend_node(&self, key: ElementKey) -> Result<i64, CdpError> {
+        Ok(self.describe(key).await?.backend_node_id)
     }
 
     /// Tells the probe of the frame or the closed shadow root in an element.
@@ -151,15 +178,23 @@ impl World {
         args: Vec<CallArgument>,
         by_value: bool,
     ) -> Result<ObjectReply, CdpError> {
+        self.session.call(self.method(method, args, by_value)).await
+    }
+
+    fn method(
+        &self,
+        method: &str,
+        args: Vec<CallArgument>,
+        by_value: bool,
+    ) -> CallFunctionOnParams {
         let function = format!("function (...args) {{ return this.{method}(...args) }}");
-        let call = CallFunctionOnParams {
+        CallFunctionOnParams {
             object_id: Some(self.probe.clone()),
             arguments: Some(args),
             return_by_value: Some(by_value),
             silent: Some(true),
             ..CallFunctionOnParams::new(function)
-        };
-        self.session.call(call).await
+        }
     }
 }
 
@@ -196,6 +231,10 @@ pub struct Worlds(HashMap<String, World>);
 impl Worlds {
     pub fn forget(&mut self) {
         self.0.clear();
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &World> {
+        self.0.values()
     }
 
     /// Asks in `frame`, which `session` carries. A world that has gone with its document is replaced.

@@ -1,4 +1,4 @@
-// The rules that recognise a wall in one document. They run after probe.js, in its isolated world.
+// The rules that recognise a wall in one document. They run in the probe's isolated world.
 //
 // A rule looks at what a person would have to touch, never at what the page merely mentions or
 // loads. A false alarm wakes someone up, so a doubtful case is no wall.
@@ -13,6 +13,9 @@
    * @property {() => Element | null | undefined} [find] Finds the wall's element by other means.
    * @property {boolean} [alone] It fills the page, so whatever else is found is part of it.
    */
+  /** @type {{ plain: (...texts: unknown[]) => string, words: Record<string, RegExp> }} */
+  const { plain, words } = probe;
+  const { isTextInput, parentOf, markOf, textAround, classify } = probe.fields;
   const TURNSTILE_ANSWER = '[name=cf-turnstile-response], input[id^=cf-chl-widget-]';
   /** @type {Rule[]} */
   const RULES = [
@@ -52,28 +55,20 @@
 
   const INTERSTITIAL =
     /checking (your browser|if the site)|verify(ing)? you are human|security verification/;
-  const CODE =
-    /\b([th]?otp|[2m]fa)\b|one ?time ?(code|pass|pin)|two ?(factor|step)|authenticator|\b(verification|authentication|security|login|sms|digit) ?code|验证码|驗證碼|(認証|確認)コード|인증 ?(번호|코드)|(bestätigungs|einmal|sicherheits)code|code de v[ée]rification|c[óo]digo de verifica|код подтверждения/;
-  const CODE_WAS_SENT = /\bsent\b.*\bcode\b|\bcode\b.*\b(sent|texted)\b|enter (the|your) code/;
-  const OTHER_CODE =
-    /\b(zip|post(al)?|promo(tion)?|coupon|discount|gift|voucher|referral|invite|licen[cs]e|product|tracking|search|cv[vc]2?|card)\b/;
-  const OTHER_SECRET = /\b(api|key|token|secret|cv[vc]2?|card|ssn|wi ?fi|smtp|database|new)\b/;
-  const SIGN_IN =
-    /^\W*(please )?((sign|log) ?(in|on)\b|anmeld|se connecter|connexion|iniciar sesi|entrar\b|accedi|войти|вход(?![а-я])|(?<!退出)登录|登入|ログイン|로그인)/;
-  const SIGN_UP = /^\W*(sign ?up|register|join|create (an |your |my )?account|subscribe)/;
-  const IDENTIFIER = /\b(user ?(name|id)?|e ?mail|login|identifier|phone)\b/;
+  const OTHER_PASSWORD = /\b(key|token|secret|wi ?fi|smtp|database|new)\b/;
+  const BUTTONS = 'button, [type=submit]';
+  const HEADINGS = 'h1, h2, h3, h4, h5, legend, [role=heading]';
+  const DIALOG = 'dialog, [role=dialog], [role=alertdialog]';
   const FURNITURE = 'header, nav, aside, footer, body [class*=sidebar], body [id*=sidebar]';
   const SPINNER = '[aria-busy=true], progress, [role=progressbar], [class*=spinner], .loader';
   const BETWEEN_STEPS =
     /please wait|one moment|(loading|verifying|checking|redirecting|sending)\b|(signing|logging) (you )?in|check your (phone|device|e ?mail|inbox)|(approve|confirm) (the|this|your) (sign|log|request)|security key|passkey|two ?(factor|step)|verify (it.s you|your identity)/;
-  const FIELD_TYPES = ['text', 'password', 'email', 'tel', 'number'];
   const MOST = {
     boxes: 400,
     hosts: 12,
     inputs: 500,
     fields: 24,
     frames: 16,
-    text: 1500,
     interstitial: 500,
   };
   /** A page with more elements than this is content, and no step of a sign-in. */
@@ -122,9 +117,6 @@
   /** @param {string} selector @returns {any[]} */
   const all = (selector) => [...look.roots].flatMap((root) => [...root.querySelectorAll(selector)]);
 
-  /** @param {any} node @returns {HTMLElement | undefined} */
-  const parentOf = (node) => node.parentElement ?? node.parentNode?.host;
-
   /** @param {Element} element */
   function* ancestors(element) {
     for (let next = parentOf(element); next; next = parentOf(next)) yield next;
@@ -154,26 +146,7 @@
     return bottom > 0 && right > 0 && top < innerHeight && left < innerWidth;
   }
 
-  /** Lower-case words, also of a name such as `otpCode`. @param {...unknown} texts */
-  const words = (...texts) =>
-    texts
-      .join(' ')
-      .replace(/([a-z])([A-Z])/g, '$1 $2')
-      .replace(/[\s_-]+/g, ' ')
-      .toLowerCase();
-
-  /** The text that a person reads with an element. @param {HTMLElement} element */
-  function textAround(element) {
-    let block = element;
-    for (const above of ancestors(element)) {
-      if ((above.textContent ?? '').length > MOST.text) break;
-      block = above;
-    }
-    const inShadow = /** @type {any} */ (element.getRootNode()).host && element.getRootNode();
-    return words(block.innerText, inShadow?.textContent?.slice(-MOST.text));
-  }
-
-  const titles = () => [document.title, all('h1')[0]?.textContent].map((text) => words(text));
+  const titles = () => [document.title, all('h1')[0]?.textContent].map((text) => plain(text));
 
   function interstitial() {
     if (look.elements > MOST.interstitial) return undefined;
@@ -186,7 +159,7 @@
     const configures = (/** @type {HTMLScriptElement} */ script) =>
       !script.type.includes('json') && /window\._cf_chl_opt\s*=\s*\{/.test(script.text);
     const saysSo =
-      /^just a moment\W*$/.test(titles()[0]) && INTERSTITIAL.test(words(document.body?.innerText));
+      /^just a moment\W*$/.test(titles()[0]) && INTERSTITIAL.test(plain(document.body?.innerText));
     const isOne = isMarked || saysSo || [...document.scripts].some(configures);
     return isOne ? document.documentElement : undefined;
   }
@@ -195,7 +168,7 @@
   function isArkoseVictory() {
     if (window === top || look.elements > MOST.interstitial) return false;
     const isMarked = all('[data-theme^="victory."]').some((one) => shows(one));
-    return isMarked || /you.ve proven you.re a human/.test(words(document.body?.innerText));
+    return isMarked || /you.ve proven you.re a human/.test(plain(document.body?.innerText));
   }
 
   function holdButton() {
@@ -216,7 +189,7 @@
     const inputs = [...new Set([...sure, ...all('input')])].slice(0, MOST.inputs);
     // A split code is often one transparent field over drawn boxes.
     const isUsable = (/** @type {HTMLInputElement} */ input) =>
-      FIELD_TYPES.includes(input.type) &&
+      isTextInput(input) &&
       !input.disabled &&
       !input.readOnly &&
       (shows(input) ||
@@ -225,65 +198,69 @@
   }
 
   /** @param {HTMLInputElement} input */
-  const markOf = (input) => (input.getAttribute('autocomplete') ?? '').toLowerCase();
-  /** @param {HTMLInputElement} input */
   const isMarkedCode = (input) => markOf(input).includes('one-time-code');
-  /** @param {HTMLInputElement} input */
-  const nameOf = (input) => words(input.name, input.id, probe.labelOf(input));
   /** @param {HTMLInputElement} input */
   const formOf = (input) => fields().filter((other) => other.form === input.form);
 
   /** @param {HTMLInputElement} input */
   function asksForCode(input) {
-    const form = formOf(input);
-    if (form.length === MOST.fields && !isMarkedCode(input)) return false;
-    const name = nameOf(input);
-    if (OTHER_CODE.test(name) || form.some((other) => /\bcc-/.test(markOf(other)))) return false;
-    const isNamed = /\b(code|token|pin|passcode)\b/.test(name);
-    if (isMarkedCode(input)) {
-      // Sites also put this mark on any field, to turn autofill off.
-      const isShort = input.maxLength > 0 && input.maxLength <= 10;
-      return isShort || isNamed || CODE.test(name) || form.length === 1;
-    }
-    if (CODE.test(name)) {
-      return !form.some((other) => /\b(card|expir\w+)\b/.test(nameOf(other)));
-    }
-    const boxes = form.length <= 12 ? probe.boxesOf(input) : 0;
-    if (boxes < 4 && !(isNamed && form.length <= 2)) return false;
-    const text = `${titles().join(' ')} ${textAround(input)}`;
-    if (CODE.test(text) || CODE_WAS_SENT.test(text)) return true;
-    return boxes >= 4 && /\b(code|verify)\b/.test(text) && !OTHER_CODE.test(text);
+    if (formOf(input).length === MOST.fields && !isMarkedCode(input)) return false;
+    const { kind, guess } = classify(input);
+    return kind === 'code' && !guess;
+  }
+
+  /** The texts of the buttons or headings that belong with a field. */
+  function captionsOf(/** @type {HTMLInputElement} */ input, /** @type {string} */ selector) {
+    const scope =
+      input.form ?? input.closest(DIALOG) ?? /** @type {Document} */ (input.getRootNode());
+    return [...scope.querySelectorAll(selector)]
+      .filter((one) => one.closest(FURNITURE) === input.closest(FURNITURE))
+      .slice(0, MOST.fields)
+      .map((one) => plain(one.textContent || one.getAttribute('value')));
+  }
+
+  /** The last heading before a field. @param {Element} input */
+  function headingOf(input) {
+    const isBefore = (/** @type {Element} */ heading) =>
+      heading.compareDocumentPosition(input) & Node.DOCUMENT_POSITION_FOLLOWING;
+    return plain(all(HEADINGS).findLast((one) => isBefore(one) && shows(one))?.textContent);
+  }
+
+  /** Whether someone who is signed in is asked to confirm a change, such as a deletion. */
+  function managesAccount(/** @type {HTMLInputElement} */ input) {
+    const buttons = captionsOf(input, BUTTONS);
+    if (buttons.some((button) => words.signIn.test(button))) return false;
+    const texts = [headingOf(input), titles()[0], plain(probe.fields.labelOf(input))];
+    // A sign-in often has a "Change" beside the address, but it comes before the main button.
+    const main = buttons.filter((button) => button && !/cancel|forgot/.test(button)).at(-1) ?? '';
+    if ([main, ...texts].some((text) => words.manage.test(text))) return true;
+    const canSignOut = all('a, button').some((one) => words.signOut.test(plain(one.textContent)));
+    return canSignOut && fields().length > formOf(input).length + 1;
   }
 
   /** @param {HTMLInputElement} input */
   function asksToSignIn(input) {
     const form = formOf(input);
-    const isPassword = input.type === 'password';
-    if (!isPassword && form.length > 1) return false;
-    const isSignInPage = titles().some((title) => SIGN_IN.test(title));
-    const isAside = input.closest(FURNITURE) && !input.closest('dialog, [role=dialog]');
-    if (isAside && !isSignInPage) return false;
-    const scope = input.form ?? /** @type {Document} */ (input.getRootNode());
-    const captions = [...scope.querySelectorAll('button, [type=submit], h1, h2, legend')]
-      .slice(0, MOST.fields)
-      .filter((one) => one.closest(FURNITURE) === input.closest(FURNITURE))
-      .map((one) => words(one.textContent || one.getAttribute('value')));
-    const saysSignIn = captions.some((caption) => SIGN_IN.test(caption));
-    if (!saysSignIn && captions.some((caption) => SIGN_UP.test(caption))) return false;
-    const name = nameOf(input);
+    const { kind } = classify(input);
+    const isPassword = kind === 'password' || (kind === 'pin' && input.type === 'password');
+    if (!isPassword && (kind !== 'username' || form.length > 1)) return false;
+    const isSignInPage = titles().some((title) => words.signIn.test(title));
+    if (input.closest(FURNITURE) && !input.closest(DIALOG) && !isSignInPage) return false;
+    const captions = captionsOf(input, `${BUTTONS}, h1, h2, legend`);
+    const saysSignIn = captions.some((caption) => words.signIn.test(caption));
+    if (!saysSignIn && captions.some((caption) => words.signUp.test(caption))) return false;
     if (!isPassword) {
-      // The first step of a sign-in that asks for the password later.
-      const isIdentifier = input.type === 'email' || IDENTIFIER.test(`${markOf(input)} ${name}`);
-      if (!isIdentifier || isSignInPage) return isIdentifier;
-      // In German one word is for signing in and for subscribing.
-      return saysSignIn && !textAround(input).includes('newsletter');
+      // The first step of a sign-in that asks for the password later. In German one word is for
+      // signing in and for subscribing.
+      const asks = isSignInPage || (saysSignIn && !textAround(input).includes('newsletter'));
+      return asks && !managesAccount(input);
     }
-    if (asksForCode(input) || form.filter((other) => other.type === 'password').length > 1) {
-      return false;
-    }
+    const passwords = form.filter((other) => classify(other).kind === 'password');
+    if (passwords.length > 1 || managesAccount(input)) return false;
     if (saysSignIn || markOf(input).includes('current-password')) return true;
-    const isOther = markOf(input).includes('new-password') || OTHER_SECRET.test(name);
-    return !isOther && (form.length <= 2 || isSignInPage);
+    const name = plain(input.name, input.id, probe.fields.labelOf(input));
+    const isOther = markOf(input).includes('new-password') || OTHER_PASSWORD.test(name);
+    return !isOther && (form.length <= 2 || isSignInPage) && (kind === 'password' || isSignInPage);
   }
 
   /** Whether the nearest of a vendor's answer fields is filled. */
@@ -301,7 +278,7 @@
     if (document.readyState !== 'complete' || load?.responseStatus >= 400) return true;
     if (location.protocol === 'chrome-error:') return true;
     if (look.elements > SMALL_PAGE) return false;
-    const text = words(document.body?.innerText).trim();
+    const text = plain(document.body?.innerText).trim();
     if (!text && look.roots.size === 1 && !all('img, canvas, iframe').some((one) => shows(one))) {
       return true;
     }
@@ -310,7 +287,7 @@
   }
 
   /** @param {number} id @param {boolean} thorough */
-  probe.questions.walls ??= (id, thorough) => {
+  probe.questions.walls = (id, thorough) => {
     if (look.id !== id) look = newLook(id);
     enter(document);
     for (const host of look.hosts) {
@@ -347,5 +324,4 @@
       unfinished: thorough && isUnfinished(),
     };
   };
-  return probe;
 })(/** @type {any} */ (globalThis).handback);

@@ -7,15 +7,20 @@ use std::{
     time::Duration,
 };
 
-use serde::Deserialize;
+use chromiumoxide_cdp::cdp::browser_protocol::page::{GetFrameTreeParams, GetLayoutMetricsParams};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::time::timeout;
 
-use crate::page::probe::{ElementKey, World, Worlds};
 use crate::{
+    cdp::TargetId,
     handoff,
+    page::{
+        entry::Entry,
+        probe::{ElementKey, World, Worlds},
+    },
     relay::{CdpError, Session},
-    viewer::{Ask, Field, PageRect, Targets, keys::Stroke},
+    viewer::{Ask, Field, PageRect, Targets},
 };
 
 const MOST_FRAMES: usize = 24;
@@ -86,48 +91,14 @@ struct Surroundings {
     touch: bool,
 }
 
-/// A secret field's value, around its selection.
-#[derive(Deserialize)]
-pub struct Contents {
-    before: String,
-    selected: String,
-    after: String,
-}
-
-#[derive(Deserialize)]
-pub struct Secret {
-    pub key: ElementKey,
-    pub name: String,
-    /// The number of boxes in the split code that this is one of, or 0.
-    pub boxes: usize,
-    contents: Contents,
-}
-
-impl Secret {
-    /// Whether it is a box that has its character, so that the page should be about to move on.
-    pub fn is_filled_box(&self) -> bool {
-        self.boxes > 0 && !(self.contents.before.is_empty() && self.contents.after.is_empty())
-    }
-
-    /// What the field will hold once `text` has been typed.
-    pub fn with(&self, text: &str) -> String {
-        let Contents { before, after, .. } = &self.contents;
-        if self.boxes > 0 { text.into() } else { format!("{before}{text}{after}") }
-    }
-
-    /// What the field will hold after a key, where that can be told.
-    pub fn after(&self, stroke: &Stroke) -> Option<String> {
-        let Contents { before, selected, after } = &self.contents;
-        let (mut before, mut after) = (before.chars(), after.chars());
-        match (stroke.text, stroke.key.as_str()) {
-            (Some(character), _) => return Some(self.with(&character.to_string())),
-            (_, "Backspace" | "Delete") if !selected.is_empty() => None,
-            (_, "Backspace") => before.next_back(),
-            (_, "Delete") => after.next(),
-            _ => return None,
-        };
-        Some(before.chain(after).collect())
-    }
+/// Which pickers a look is to report.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Pickers {
+    None,
+    Open,
+    /// A focused date field counts too, even though no popup is open.
+    Clicked,
 }
 
 #[derive(Deserialize)]
@@ -144,20 +115,73 @@ struct FrameFocus {
     #[serde(flatten)]
     around: Surroundings,
     frame: Option<ChildFrame>,
-    field: Option<Field>,
-    secret: Option<Secret>,
+    entry: Option<Entry>,
     picker: Option<Picker>,
 }
 
-pub struct Focus {
-    /// Of the frame that keys go to.
+/// The frame that keys go to.
+#[derive(Clone)]
+pub struct FocusedFrame {
     pub world: World,
+    pub tab: TargetId,
+    /// The tab, or the cross-site frame that this one is or lies in.
+    pub target: TargetId,
+    pub id: String,
     pub origin: String,
+}
+
+impl FocusedFrame {
+    pub async fn loader_id(&self) -> Result<String, CdpError> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Reply {
+            frame_tree: Branch,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Branch {
+            frame: Frame,
+            #[serde(default)]
+            child_frames: Vec<Branch>,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Frame {
+            id: String,
+            loader_id: String,
+        }
+        let reply: Reply = self.world.session.call(GetFrameTreeParams::default()).await?;
+        let mut branches = vec![reply.frame_tree];
+        while let Some(Branch { frame, child_frames }) = branches.pop() {
+            if frame.id == self.id {
+                return Ok(frame.loader_id);
+            }
+            branches.extend(child_frames);
+        }
+        Err(CdpError::Unreadable)
+    }
+}
+
+pub struct Focus {
+    pub frame: FocusedFrame,
     /// The tab emulates a phone, so its pages may listen for touches alone.
     pub touch: bool,
-    pub field: Option<Field>,
-    pub secret: Option<Secret>,
+    pub entry: Option<Entry>,
     pub picker: Option<Picker>,
+}
+
+impl Focus {
+    pub fn field(&self) -> Option<&Field> {
+        self.entry.as_ref().map(|entry| &entry.field)
+    }
+}
+
+/// A `<select multiple>`, which the page draws itself.
+pub struct ListBox {
+    pub world: World,
+    pub origin: String,
+    pub key: ElementKey,
+    pub rect: PageRect,
 }
 
 #[derive(Deserialize)]
@@ -166,7 +190,14 @@ struct FrameSurvey {
     around: Surroundings,
     #[serde(flatten)]
     targets: Targets,
+    lists: Vec<FoundList>,
     frames: Vec<ChildFrame>,
+}
+
+#[derive(Deserialize)]
+struct FoundList {
+    key: ElementKey,
+    rect: PageRect,
 }
 
 impl PartialEq for FrameTree {
@@ -182,43 +213,70 @@ impl PartialEq for FrameTree {
 }
 
 impl FrameTree {
-    /// With `clicked`, a focused date field counts as a picker even though no popup is open.
-    pub async fn focus(&self, worlds: &mut Worlds, clicked: bool) -> Result<Focus, CdpError> {
-        let (mut session, mut frame, mut placement) = (&self.page, self.top.clone(), None);
+    pub async fn focus(&self, worlds: &mut Worlds, pickers: Pickers) -> Result<Focus, CdpError> {
+        let (mut session, mut target) = (&self.page, &self.top);
+        let (mut id, mut placement) = (self.top.clone(), None);
         for _ in 0..MOST_FRAMES {
-            let (world, mut found): (_, FrameFocus) =
-                worlds.ask((session, &frame), "focus", json!([clicked])).await?;
-            let here = placement.unwrap_or_else(|| Placement::top(&found.around));
-            if let Some(child) = found.frame {
-                session = self.frames.get(&child.id).unwrap_or(session);
-                (frame, placement) = (child.id, Some(here.enter(&child.placement)));
+            let (world, found): (_, FrameFocus) =
+                worlds.ask((session, &id), "focus", json!([pickers])).await?;
+            let FrameFocus { around, frame: child, mut entry, mut picker } = found;
+            let here = placement.unwrap_or_else(|| Placement::top(&around));
+            if let Some(child) = child {
+                (target, session) =
+                    self.frames.get_key_value(&child.id).unwrap_or((target, session));
+                (id, placement) = (child.id, Some(here.enter(&child.placement)));
                 continue;
             }
-            found.field.iter_mut().for_each(|field| field.rect = here.place(field.rect));
-            found.picker.iter_mut().for_each(|picker| picker.rect = here.place(picker.rect));
-            let FrameFocus { around, field, secret, picker, .. } = found;
-            let origin = self.origin_of(&around.address);
-            return Ok(Focus { world, origin, touch: around.touch, field, secret, picker });
+            if let Some(entry) = &mut entry {
+                entry.field.rect = here.place(entry.field.rect);
+            }
+            if let Some(picker) = &mut picker {
+                picker.rect = here.place(picker.rect);
+            }
+            let (tab, target) = (self.top.clone().into(), target.clone().into());
+            let frame =
+                FocusedFrame { world, tab, target, id, origin: self.origin_of(&around.address) };
+            return Ok(Focus { frame, touch: around.touch, entry, picker });
         }
         Err(CdpError::Unreadable)
     }
 
     /// What is in view. A frame that cannot answer is left out.
-    pub async fn targets(&self, worlds: &mut Worlds) -> Targets {
-        let mut targets = Targets::default();
+    pub async fn targets(&self, worlds: &mut Worlds) -> (Targets, Vec<ListBox>) {
+        let (mut targets, mut lists) = (Targets::default(), Vec::new());
         let mut queue = VecDeque::from([(&self.page, self.top.clone(), None)]);
         for _ in 0..MOST_FRAMES {
             let Some((session, frame, placement)) = queue.pop_front() else { break };
             let asked = worlds.ask::<FrameSurvey>((session, &frame), "survey", json!([]));
-            let Ok(Ok((_, found))) = timeout(FRAME_PATIENCE, asked).await else { continue };
+            let Ok(Ok((world, found))) = timeout(FRAME_PATIENCE, asked).await else { continue };
             let here = placement.unwrap_or_else(|| Placement::top(&found.around));
             targets.extend(found.targets.placed(|rect| here.show(rect)));
+            for FoundList { key, rect } in found.lists {
+                let (world, origin) = (world.clone(), self.origin_of(&found.around.address));
+                lists.extend(here.show(rect).map(|rect| ListBox { world, origin, key, rect }));
+            }
             queue.extend(found.frames.into_iter().map(|child| {
                 let session = self.frames.get(&child.id).unwrap_or(session);
                 (session, child.id, Some(here.enter(&child.placement)))
             }));
         }
-        targets
+        (targets, lists)
+    }
+
+    /// The browser's own zoom, as Ctrl and + set it. The picture has it, and input does not.
+    pub async fn zoom(&self) -> Option<f64> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Metrics {
+            css_visual_viewport: Viewport,
+        }
+        #[derive(Deserialize)]
+        struct Viewport {
+            zoom: f64,
+        }
+        let asked = self.page.call::<Metrics, _>(GetLayoutMetricsParams::default());
+        let zoom = timeout(FRAME_PATIENCE, asked).await.ok()?.ok()?.css_visual_viewport.zoom;
+        Some(zoom).filter(|zoom| zoom.is_normal())
     }
 
     /// The browser's error page stands for the site that could not be loaded.
@@ -234,27 +292,6 @@ impl FrameTree {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn secret(before: &str, selected: &str, after: &str) -> Secret {
-        let (before, selected, after) = (before.into(), selected.into(), after.into());
-        let contents = Contents { before, selected, after };
-        Secret { key: 0, name: String::new(), boxes: 0, contents }
-    }
-
-    #[test]
-    fn a_correction_is_foreseen_wherever_the_caret_is() {
-        for (field, key, value) in [
-            (secret("ab", "", "cd"), "x", Some("abxcd")),
-            (secret("ab", "zz", "cd"), "x", Some("abxcd")),
-            (secret("aé", "", "cd"), "Backspace", Some("acd")),
-            (secret("ab", "", "cd"), "Delete", Some("abd")),
-            (secret("ab", "zz", "cd"), "Backspace", Some("abcd")),
-            (secret("", "", ""), "Backspace", Some("")),
-            (secret("ab", "", ""), "Enter", None),
-        ] {
-            assert_eq!(field.after(&Stroke::new(key, "", 0).unwrap()).as_deref(), value);
-        }
-    }
 
     #[test]
     fn a_field_in_a_scaled_frame_is_placed_and_clipped() {

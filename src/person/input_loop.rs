@@ -5,42 +5,40 @@
 //! before the command that makes it true is sent.
 
 mod choosers;
+mod clipboard;
+mod keyboard;
+mod look;
+mod secrets;
 mod typing;
 
-use std::time::Duration;
-
-use serde_json::json;
 use tokio::{
     sync::{mpsc, watch},
-    time::{Instant, sleep_until},
+    time::Instant,
 };
 
 pub(super) use self::choosers::FileChooser;
-use self::{choosers::Chooser, typing::SplitBoxes};
+use self::{
+    choosers::Chooser,
+    keyboard::{Intent, SplitBoxes},
+    look::{Errand, Looks},
+    secrets::SecretFields,
+};
 use super::{
     backlog::Backlog,
-    focus::{Focus, FrameTree},
+    focus::{FrameTree, Pickers},
     input::{Handled, InputDevices, Point},
-    send_and_forget,
     viewer_handle::{InputJob, JOBS, ViewerHandle},
 };
 use crate::{
     page::probe::Worlds,
     relay::Passenger,
-    viewer::{Field, Input, Mouse, MouseAction, MouseButton, PageRect, Targets, ToViewer},
+    viewer::{
+        Input, Mouse, MouseAction, MouseButton, Targets, ToViewer,
+        aim::{Aim, Aiming, Pointer},
+        echo::Echo,
+        keys::{CTRL, META},
+    },
 };
-
-/// How often focus is checked when nothing is happening: pages move it on timers.
-const GLANCE: Duration = Duration::from_millis(400);
-/// How soon after input the page is checked again, for what it did a moment later.
-const SETTLE: Duration = Duration::from_millis(120);
-const TYPING_PAUSE: Duration = Duration::from_millis(600);
-/// How often all that is in view is listed when nothing is happening.
-const SURVEY: Duration = Duration::from_secs(2);
-/// On a huge page, surveys rest for this many times as long as they take.
-const SURVEY_REST: u32 = 20;
-/// How often the first picture of a view is checked for, without which nothing can be placed.
-const NO_PICTURE: Duration = Duration::from_millis(30);
 
 /// Input on its way from the viewer. It survives a change of connection.
 pub(super) struct Inbox {
@@ -92,16 +90,27 @@ pub(super) struct InputLoop {
     touch: bool,
     /// The page has been looked at since the person first came.
     arrived: bool,
-    /// What was typed where the page could not say whether it is secret.
-    unseen: String,
+    /// The browser's own zoom of this document.
+    zoom: Option<f64>,
+    /// A list of several choices is in view.
+    has_lists: bool,
+    looks: Looks,
+    /// The `seq` of the last typing that was dealt with.
+    carried_out: u64,
+    aiming: Aiming,
+    aimed_at: Instant,
     boxes: SplitBoxes,
-    glance_at: Instant,
-    survey_at: Instant,
-    /// When the page should have finished with the last input.
-    settled_at: Instant,
+    echo: Echo,
+    secret_fields: SecretFields,
+    /// The person has pressed something in this document, which may be a Copy button.
+    may_have_copied: bool,
+    /// The browser's clipboard has yet to be wiped.
+    clipboard_used: bool,
+    /// Of the last connection, for cleaning up.
+    frame_tree: Option<FrameTree>,
 }
 
-/// What the rest of the takeover tells the driver.
+/// What the rest of the takeover tells the input loop.
 pub(super) struct Cues {
     pub frame_tree: watch::Receiver<FrameTree>,
     pub file_choosers: mpsc::Receiver<FileChooser>,
@@ -112,24 +121,31 @@ enum NextWork {
     Job(InputJob),
     FileChooser(FileChooser),
     Reseated,
-    Looked,
+    Errand(Errand),
 }
 
 impl InputLoop {
     pub fn new(handle: ViewerHandle) -> Self {
         Self {
             devices: InputDevices::new(handle.progress.clone()),
+            secret_fields: SecretFields::new(handle.brief.secrets.clone()),
             handle,
             worlds: Worlds::default(),
             chooser: None,
             clicked: None,
             touch: false,
             arrived: false,
-            unseen: String::new(),
+            zoom: None,
+            has_lists: false,
+            looks: Looks::now(),
+            carried_out: 0,
+            aiming: Aiming::default(),
+            aimed_at: Instant::now(),
             boxes: SplitBoxes::default(),
-            glance_at: Instant::now(),
-            survey_at: Instant::now(),
-            settled_at: Instant::now(),
+            echo: Echo::default(),
+            may_have_copied: false,
+            clipboard_used: false,
+            frame_tree: None,
         }
     }
 
@@ -139,6 +155,7 @@ impl InputLoop {
         loop {
             let frame_tree = cues.frame_tree.borrow_and_update().clone();
             self.devices.reach(&frame_tree.page);
+            self.frame_tree = Some(frame_tree.clone());
             if document.replace(frame_tree.document) != Some(frame_tree.document) {
                 self.forget_document();
             }
@@ -148,14 +165,14 @@ impl InputLoop {
             }
             let handle = self.handle.clone();
             let next = tokio::select! {
-                            biased;
-                            Ok(()) = cues.frame_tree.changed() => continue,
-            () = cues.passenger.must_move() => return,
-                            () = handle.reseated.notified() => NextWork::Reseated,
-                            Some(chooser) = cues.file_choosers.recv() => NextWork::FileChooser(chooser),
-                            job = inbox.next() => NextWork::Job(job),
-                            () = self.look(&frame_tree) => NextWork::Looked,
-                        };
+                biased;
+                Ok(()) = cues.frame_tree.changed() => continue,
+                () = cues.passenger.must_move() => return,
+                () = handle.reseated.notified() => NextWork::Reseated,
+                Some(chooser) = cues.file_choosers.recv() => NextWork::FileChooser(chooser),
+                job = inbox.next() => NextWork::Job(job),
+                errand = self.look(&frame_tree) => NextWork::Errand(errand),
+            };
             let mut latest = cues.frame_tree.clone();
             let interrupted = latest.wait_for(|now| now.blocked || now.top != frame_tree.top);
             tokio::select! {
@@ -166,16 +183,24 @@ impl InputLoop {
         }
     }
 
-    /// Lets go of everything and closes any popup of the browser's.
+    /// Lets go of everything, closes any popup of the browser's and leaves no secret behind.
     pub async fn finish(&mut self) {
         self.devices.release().await;
         self.dismiss_chooser().await;
+        if let Some(frame_tree) = self.frame_tree.take().filter(|_| self.clipboard_used)
+            && let Ok(focus) = frame_tree.focus(&mut self.worlds, Pickers::None).await
+        {
+            self.wipe_clipboard(&focus.frame.world).await;
+        }
+        self.secret_fields.read_again().await;
+        self.secret_fields.forget();
+        self.echo.reset();
     }
 
     fn forget_document(&mut self) {
         self.worlds.forget();
-        (self.chooser, self.clicked) = (None, None);
-        (self.glance_at, self.survey_at) = (Instant::now(), Instant::now());
+        (self.chooser, self.clicked, self.zoom) = (None, None, None);
+        (self.has_lists, self.may_have_copied, self.looks) = (false, false, Looks::now());
         self.handle.show(|shown| {
             shown.chooser = None;
             shown.targets = Some(ToViewer::Targets(Targets::default()));
@@ -192,7 +217,12 @@ impl InputLoop {
             tokio::select! {
                 biased;
                 _ = frame_tree.wait_for(|frame_tree| !frame_tree.blocked) => return drop(self.devices.release()),
-                _ = inbox.next() => {}
+                job = inbox.next() => if let InputJob::Input(input) = job {
+                    self.carried_out = input.seq().unwrap_or(self.carried_out);
+                    if let Input::Aim(aim) = input {
+                        self.aim(aim);
+                    }
+                },
             }
         }
     }
@@ -204,10 +234,14 @@ impl InputLoop {
         inbox: &mut Inbox,
     ) {
         match next {
-            NextWork::Looked | NextWork::Job(InputJob::Input(Input::Chunk)) => {}
+            NextWork::Errand(Errand::None) | NextWork::Job(InputJob::Input(Input::Chunk)) => {}
+            NextWork::Errand(Errand::MakeUpForPress) => {
+                drop(self.aimed_focus(frame_tree, Intent::Press).await)
+            }
+            NextWork::Errand(Errand::FetchCopy(focus)) => self.fetch_copy(&focus.frame.world).await,
             NextWork::Reseated => {
                 drop(self.devices.release());
-                (self.glance_at, self.survey_at) = (Instant::now(), Instant::now());
+                self.looks = Looks::now();
             }
             NextWork::FileChooser(chooser) => self.offer_files(chooser, &latest(frame_tree)).await,
             NextWork::Job(InputJob::Settle(done)) => drop(done),
@@ -215,7 +249,8 @@ impl InputLoop {
             NextWork::Job(job @ InputJob::Input(_)) => {
                 let is_motion = job.is_motion();
                 let InputJob::Input(input) = job else { return };
-                self.look_after(&input);
+                self.looks.follow(&input);
+                self.carried_out = input.seq().unwrap_or(self.carried_out);
                 let Some(handled) = self.send_input(input, frame_tree).await else { return };
                 // A finger that stayed down until the page had answered would make a long press.
                 if !(is_motion || self.devices.is_touching()) {
@@ -230,21 +265,6 @@ impl InputLoop {
         }
     }
 
-    /// Plans the looks that follow an input.
-    fn look_after(&mut self, input: &Input) {
-        let now = Instant::now();
-        self.survey_at = match input {
-            Input::Mouse(Mouse { action: MouseAction::Move, .. }) => return,
-            // A survey keeps the page busy, and would delay the next key.
-            Input::Text { .. } => now + TYPING_PAUSE,
-            Input::Key(key) if !["Enter", "Tab", "Escape"].contains(&&*key.key) => {
-                now + TYPING_PAUSE
-            }
-            _ => now + SETTLE,
-        };
-        (self.glance_at, self.settled_at) = (now, now + SETTLE);
-    }
-
     /// Returns pointer input that is still on its way.
     async fn send_input(
         &mut self,
@@ -252,103 +272,81 @@ impl InputLoop {
         frame_tree: &watch::Receiver<FrameTree>,
     ) -> Option<Handled> {
         match input {
-            Input::Mouse(mouse) => return self.point(mouse).await,
+            Input::Mouse(mouse) => return self.point(mouse, &latest(frame_tree)).await,
             Input::Wheel(wheel) => {
-                let scale = self.handle.screencast()?.geometry(wheel.view)?.scale;
-                self.touch_page()?;
-                self.handle.brief.tally.scrolls.add(1);
-                return Some(self.devices.wheel(&wheel, scale));
+                let scale = self.scale_of(wheel.view, &latest(frame_tree)).await?;
+                if self.touch_page() {
+                    self.handle.brief.tally.scrolls.add(1);
+                    return Some(self.devices.wheel(&wheel, scale));
+                }
             }
+            Input::Aim(aim) => self.aim(aim),
             Input::Key(key) => self.key(key, frame_tree).await,
             Input::Text { text, .. } => self.text(&text, frame_tree).await,
+            Input::Paste { text, .. } => self.paste(&text, frame_tree).await,
             Input::Clear { .. } => self.clear(frame_tree).await,
-            Input::Copy => self.copy(&latest(frame_tree)).await,
+            Input::Hide { .. } => self.hide(frame_tree).await,
+            Input::Copy => self.copy(frame_tree).await,
+            Input::Cut { text } => self.cut(&text, frame_tree).await,
             Input::Reply(reply) => self.choose(reply).await,
             Input::Upload { id, files } => self.begin_upload(id, files).await,
-            Input::Chunk | Input::Back | Input::Reload | Input::SelectTab { .. } => None,
-        };
+            Input::Chunk | Input::Back | Input::Reload | Input::SelectTab { .. } => {}
+        }
         None
     }
 
-    async fn point(&mut self, mouse: Mouse) -> Option<Handled> {
-        let Some(geometry) = self.handle.screencast().and_then(|cast| cast.geometry(mouse.view))
-        else {
+    fn aim(&mut self, aim: Aim) {
+        self.aiming.aim(aim);
+        self.aimed_at = Instant::now();
+    }
+
+    /// The CSS pixels in one pixel of the canvas. `None` if `view` is no longer what the page shows.
+    async fn scale_of(&mut self, view: u32, frame_tree: &FrameTree) -> Option<f64> {
+        if self.zoom.is_none() {
+            self.zoom = Some(frame_tree.zoom().await.unwrap_or(1.0));
+        }
+        Some(self.handle.screencast()?.geometry(view)?.scale / self.zoom?)
+    }
+
+    async fn point(&mut self, mut mouse: Mouse, frame_tree: &FrameTree) -> Option<Handled> {
+        let Some(scale) = self.scale_of(mouse.view, frame_tree).await else {
+            self.aiming.pressed_too_late();
             return (mouse.action == MouseAction::Up).then(|| self.devices.release_pointer());
         };
-        let at = (mouse.x * geometry.scale, mouse.y * geometry.scale);
+        let at = (mouse.x * scale, mouse.y * scale);
         match mouse.action {
             MouseAction::Down => {
+                let pointer = self.aiming.pressed();
                 self.dismiss_chooser().await;
-                self.boxes = SplitBoxes::default();
+                self.boxes.forget();
+                self.echo.reset();
                 self.handle.brief.tally.clicks.add(1);
+                if let Some(list) = self.list_at(at, frame_tree).await {
+                    // A finger has no Ctrl to add a choice with.
+                    if pointer == Some(Pointer::Finger) {
+                        self.offer_list(list).await;
+                        return None;
+                    }
+                    // The browser may run on another system than the person's.
+                    if mouse.modifiers & (CTRL | META) != 0 {
+                        mouse.modifiers |= CTRL | META;
+                    }
+                }
             }
-            MouseAction::Up if mouse.button == MouseButton::Left => self.clicked = Some(at),
+            MouseAction::Up if mouse.button == MouseButton::Left => {
+                (self.clicked, self.may_have_copied) = (Some(at), true);
+            }
             _ => {}
         }
-        self.touch_page()?;
-        Some(self.devices.mouse(&mouse, at, self.touch))
+        self.touch_page().then(|| self.devices.mouse(&mouse, at, self.touch))
     }
 
-    /// Call before each input. `None` once the handoff has ended: the page is the agent's again.
-    fn touch_page(&self) -> Option<()> {
-        self.handle.screencast().iter().for_each(|cast| cast.input());
-        self.handle.brief.handoff.touch().then_some(())
-    }
-
-    /// An agent that meets HTTP sign-in is left on an error page. Loading it again brings the
-    /// prompt, and repeats only a request that the server refused.
-    async fn retry_sign_in(&mut self, frame_tree: &FrameTree, focus: &Focus) {
-        let Ok(Some(wanted)) = focus.world.ask("wantsSignIn", json!([])).await else { return };
-        self.arrived = true;
-        if wanted && self.touch_page().is_some() {
-            send_and_forget(&frame_tree.page, "Page.reload", json!({}));
+    /// Call before each input. False once the handoff has ended: the page is the agent's again.
+    fn touch_page(&self) -> bool {
+        if let Some(cast) = self.handle.screencast() {
+            cast.input();
         }
-    }
-
-    /// Waits until a look is due, and takes it.
-    async fn look(&mut self, frame_tree: &FrameTree) {
-        let Some(cast) = self.handle.screencast().filter(|_| self.handle.brief.rights.drive) else {
-            return std::future::pending().await;
-        };
-        let due = self.glance_at.min(self.survey_at);
-        if due > Instant::now() {
-            sleep_until(due).await;
-        }
-        let Some((_, geometry)) = cast.current() else {
-            return tokio::time::sleep(NO_PICTURE).await;
-        };
-        let on_canvas = |rect: PageRect| {
-            let PageRect { x, y, width, height } = rect.scaled(geometry.scale.recip());
-            PageRect { x: x.round(), y: y.round(), width: width.round(), height: height.round() }
-        };
-        let placed = |field: Field| Field { rect: on_canvas(field.rect), ..field };
-
-        let (mut field, mut origin) = (None, frame_tree.origin.clone());
-        if let Ok(mut focus) = frame_tree.focus(&mut self.worlds, self.clicked.is_some()).await {
-            (field, origin) = (focus.field.take().map(placed), focus.origin.clone());
-            self.touch = focus.touch;
-            if !self.arrived {
-                self.retry_sign_in(frame_tree, &focus).await;
-            }
-            self.offer_picker(focus);
-        }
-        self.clicked = None;
-        self.handle.show(|shown| shown.focus = Some(ToViewer::Focus { field, origin }));
-        let now = Instant::now();
-        self.glance_at = if now < self.settled_at { self.settled_at } else { now + GLANCE };
-
-        if self.survey_at <= now {
-            let targets =
-                frame_tree.targets(&mut self.worlds).await.placed(|rect| Some(on_canvas(rect)));
-            let mut changed = false;
-            self.handle.show(|shown| {
-                let targets = Some(ToViewer::Targets(targets));
-                changed = std::mem::replace(&mut shown.targets, targets) != shown.targets;
-            });
-            // A page that has just changed is likely to be still loading or moving.
-            let rest = if changed { GLANCE } else { SURVEY };
-            self.survey_at = Instant::now() + rest.max(now.elapsed() * SURVEY_REST).min(5 * SURVEY);
-        }
+        self.handle.brief.handoff.touch()
     }
 }
 

@@ -26,8 +26,7 @@ use bytes::Bytes;
 use chromiumoxide_cdp::cdp::browser_protocol::{
     page::CaptureScreenshotParams, target::GetTargetsParams,
 };
-use serde::{Deserialize, de::IgnoredAny};
-use serde_json::Value;
+use serde::Deserialize;
 use tokio::sync::{Semaphore, mpsc};
 
 use self::{approval::Approval, takeover::Takeover};
@@ -85,11 +84,6 @@ impl Drop for PersonSession {
     fn drop(&mut self) {
         self.handle.clear();
     }
-}
-
-/// Sends a command whose answer changes nothing.
-fn send_and_forget(session: &Session, method: &str, params: Value) {
-    drop(session.call_untyped::<IgnoredAny>(method, params));
 }
 
 /// Empty if the connection has closed, which its events will tell.

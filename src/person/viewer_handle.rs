@@ -50,6 +50,7 @@ pub(super) enum UrgentInput {
 pub struct ViewerState {
     pub(super) page: Option<ToViewer>,
     pub(super) focus: Option<ToViewer>,
+    pub(super) echo: Option<ToViewer>,
     pub(super) targets: Option<ToViewer>,
     /// A dialog or a sign-in, which blocks the page.
     pub(super) dialog: Option<Prompt>,
@@ -60,8 +61,12 @@ pub struct ViewerState {
 impl ViewerState {
     /// The messages that bring a viewer from `old` to this.
     pub fn since(&self, old: &Self) -> Vec<ToViewer> {
-        let pairs =
-            [(&self.page, &old.page), (&self.focus, &old.focus), (&self.targets, &old.targets)];
+        let pairs = [
+            (&self.page, &old.page),
+            (&self.focus, &old.focus),
+            (&self.echo, &old.echo),
+            (&self.targets, &old.targets),
+        ];
         let changed = pairs.into_iter().filter(|(new, old)| new != old);
         let mut messages: Vec<_> = changed.filter_map(|(new, _)| new.clone()).collect();
         if self.prompt() != old.prompt() {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::aim::Aim;
 use crate::handoff::Outcome;
 
 /// What a viewer sends.
@@ -47,19 +48,33 @@ pub enum Input {
     /// A finger is sent as a mouse too. A page that emulates a phone gets touch events.
     Mouse(Mouse),
     Wheel(Wheel),
+    Aim(Aim),
     Key(Key),
-    /// Text from a phone's keyboard, an IME or a paste. Short text is typed key
+    /// Text from a phone's keyboard or an IME. Short text is typed key
     /// by key, so that split code boxes advance. It never presses Enter or Tab.
     Text {
         seq: u64,
         text: String,
     },
+    /// Gives the page a `paste` event. A page that does nothing with it gets the text typed.
+    Paste {
+        seq: u64,
+        text: String,
+    },
+    /// Makes the focused field a secret one, with what it holds already.
+    Hide {
+        seq: u64,
+    },
     /// Empties the focused field.
     Clear {
         seq: u64,
     },
-    /// Asks for the selected text. Answered with `copied`. To cut, follow it with Ctrl+X.
+    /// Asks for the selected text. Answered with `copied`.
     Copy,
+    /// Deletes the selection if it is still this `text`, which the viewer has copied.
+    Cut {
+        text: String,
+    },
     Back,
     Reload,
     /// Shows one of `page.tabs`.
@@ -82,7 +97,12 @@ impl Input {
     /// The place of this message in what the viewer has typed, if it is typing.
     pub fn seq(&self) -> Option<u64> {
         match self {
-            Self::Key(Key { seq, .. }) | Self::Text { seq, .. } | Self::Clear { seq } => Some(*seq),
+            Self::Aim(Aim { seq, .. })
+            | Self::Key(Key { seq, .. })
+            | Self::Text { seq, .. }
+            | Self::Paste { seq, .. }
+            | Self::Hide { seq }
+            | Self::Clear { seq } => Some(*seq),
             _ => None,
         }
     }
@@ -91,7 +111,9 @@ impl Input {
     pub fn longest_text(&self) -> usize {
         let longest = |texts: &[&String]| texts.iter().map(|text| text.chars().count()).max();
         match self {
-            Self::Text { text, .. } => longest(&[text]),
+            Self::Text { text, .. } | Self::Paste { text, .. } | Self::Cut { text } => {
+                longest(&[text])
+            }
             Self::Reply(reply) => longest(&[&reply.text, &reply.username, &reply.password]),
             _ => None,
         }
@@ -145,7 +167,7 @@ pub struct Wheel {
 
 /// A key, named as in `KeyboardEvent`. A `key` of one character types that
 /// character, unless Ctrl or Meta is held (AltGr, which is Ctrl+Alt, types).
-/// Cmd shortcuts work on any remote system. Send Ctrl+V as `text` instead.
+/// Cmd shortcuts work on any remote system. Send those of the clipboard as `copy`, `cut` and `paste`.
 #[derive(Deserialize)]
 pub struct Key {
     pub seq: u64,
@@ -182,6 +204,9 @@ pub struct PromptReply {
     pub text: String,
     /// For `select`: the position of the choice in `options`.
     pub choice: Option<usize>,
+    /// For a `select` that is `multiple`: the positions, in order.
+    #[serde(default)]
+    pub choices: Vec<usize>,
     /// For `auth`.
     #[serde(default)]
     pub username: String,

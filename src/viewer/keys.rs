@@ -70,7 +70,7 @@ pub struct Stroke {
 }
 
 impl Stroke {
-    /// `None` for what is no key, and for paste, which would read the browser's own clipboard.
+    /// `None` for what is no key, and for what would use the browser's own clipboard.
     pub fn new(key: &str, code: &str, modifiers: Modifiers) -> Option<Self> {
         let is_code = code.len() <= 32 && code.bytes().all(|byte| byte.is_ascii_alphanumeric());
         let code = if is_code { code } else { "" };
@@ -84,7 +84,7 @@ impl Stroke {
         }
         stroke.modifiers &= ALT | CTRL | META | SHIFT;
         stroke.command = command(stroke.key_code, stroke.modifiers);
-        (stroke.command != Some("paste")).then_some(stroke)
+        if matches!(stroke.command, Some("copy" | "cut" | "paste")) { None } else { Some(stroke) }
     }
 
     /// One of the keys that have a name, such as `Enter`.
@@ -94,6 +94,10 @@ impl Stroke {
 
     pub fn select_all() -> Self {
         Self { command: Some("selectAll"), ..Self::of('a', "", CTRL) }
+    }
+
+    pub fn paste() -> Self {
+        Self { command: Some("paste"), ..Self::of('v', "", CTRL) }
     }
 
     fn called(key: &str, modifiers: Modifiers) -> Option<Self> {
@@ -151,6 +155,15 @@ impl Stroke {
         }
     }
 
+    /// Whether the page may answer it by moving the keyboard. `web/aim.js` has the same list.
+    pub fn moves_focus(&self) -> bool {
+        ["Tab", "Enter", "Escape", "ArrowUp", "ArrowDown"].contains(&&*self.key)
+    }
+
+    pub fn is_modifier(&self) -> bool {
+        matches!(self.key_code, 16..=18 | 20 | 91 | 225) && self.text.is_none()
+    }
+
     /// Whether it can change what a field holds.
     pub fn edits(&self) -> bool {
         self.text.is_some() || self.command.is_some() || matches!(self.key_code, 8 | 46)
@@ -179,8 +192,8 @@ fn command(key_code: u32, modifiers: Modifiers) -> Option<&'static str> {
     let key = char::from_u32(key_code)?;
     Some(match (modifiers & !SHIFT, modifiers & SHIFT != 0, key) {
         (CTRL | META, false, 'A') => "selectAll",
-        (CTRL | META, false, 'C') => "copy",
-        (CTRL | META, false, 'X') => "cut",
+        (CTRL | META, false, 'C') | (CTRL, false, '\x2d') => "copy",
+        (CTRL | META, false, 'X') | (0, true, '\x2e') => "cut",
         (CTRL | META, _, 'V') | (0, true, '\x2d') => "paste",
         (CTRL | META, false, 'Z') => "undo",
         (CTRL | META, true, 'Z') | (CTRL, false, 'Y') => "redo",
@@ -200,11 +213,16 @@ pub enum Piece {
     Insert(String),
 }
 
-/// Splits text into what is typed and what is inserted. A line break never becomes Enter.
-pub fn pieces(text: &str, multiline: bool) -> Vec<Piece> {
+/// Text without what a field cannot hold.
+pub fn cleaned(text: &str, multiline: bool) -> String {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let text = if multiline { text } else { text.trim_matches('\n').replace(['\n', '\t'], " ") };
-    let text: String = text.chars().filter(|c| !c.is_control() || "\n\t".contains(*c)).collect();
+    text.chars().filter(|c| !c.is_control() || "\n\t".contains(*c)).collect()
+}
+
+/// Splits text into what is typed and what is inserted. A line break never becomes Enter.
+pub fn pieces(text: &str, multiline: bool) -> Vec<Piece> {
+    let text = cleaned(text, multiline);
     if text.chars().nth(MOST_TYPED).is_some() {
         return vec![Piece::Insert(text)];
     }
@@ -268,8 +286,15 @@ mod tests {
     }
 
     #[test]
-    fn the_browsers_own_clipboard_is_never_pasted() {
-        for (key, modifiers) in [("v", CTRL), ("V", META | SHIFT), ("Insert", SHIFT)] {
+    fn the_browsers_own_clipboard_is_never_used() {
+        for (key, modifiers) in [
+            ("v", CTRL),
+            ("V", META | SHIFT),
+            ("Insert", SHIFT),
+            ("x", CTRL),
+            ("Delete", SHIFT),
+            ("c", META),
+        ] {
             assert!(Stroke::new(key, "", modifiers).is_none());
         }
     }

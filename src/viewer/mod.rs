@@ -31,10 +31,10 @@
 //!
 //! # Typing loses nothing and doubles nothing
 //!
-//! `key`, `text` and `clear` carry a `seq` that rises for as long as the viewer
+//! `aim`, `key`, `text`, `paste`, `clear` and `hide` carry a `seq` that rises for as long as the viewer
 //! id lives. The viewer keeps each until a `typed` covers it, and after a
 //! `hello` sends again those above `hello.typed`. A `seq` that is not above the
-//! last one taken is dropped.
+//! last one taken is dropped. [`aim`] keeps what is sent late out of the wrong field.
 //!
 //! # Pointing never hits a page that the person has not seen
 //!
@@ -44,7 +44,9 @@
 //! viewer never keeps pointer input for later, and sends none on a new socket
 //! before it has drawn a picture from it.
 
+pub mod aim;
 mod codes;
+pub mod echo;
 mod from_viewer;
 pub mod keys;
 pub mod seat;

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::handoff::field::FieldKind;
+
 /// The most rectangles in each list of `targets`.
 const MAX_TARGETS: usize = 150;
 /// Things this close together, in CSS pixels, are parts of one block.
@@ -95,9 +97,15 @@ impl Targets {
 }
 
 /// Somewhere to type. Never carries what it holds.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Field {
+    /// No other field has it, in any document. Split boxes share one.
+    pub id: String,
+    pub kind: FieldKind,
+    /// It asks for a public number, such as an order's.
+    #[serde(skip_serializing)]
+    pub reference: bool,
     pub rect: PageRect,
     /// `text`, `password`, `email`, `tel`, `url`, `number` or `search`.
     pub input_type: String,
@@ -107,7 +115,5 @@ pub struct Field {
     pub autocomplete: String,
     pub enter_key_hint: String,
     pub label: String,
-    /// A password, one-time code or card field.
-    pub secret: bool,
     pub multiline: bool,
 }

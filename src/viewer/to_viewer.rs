@@ -1,5 +1,7 @@
 //! The messages that a viewer is sent.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Field, QrCode, Targets};
@@ -54,6 +56,16 @@ pub enum ToViewer {
         field: Option<Field>,
         /// Of the frame that keys go to, field or not.
         origin: String,
+        /// False with `--no-shield`: the agent can then read every field.
+        shielded: bool,
+    },
+    /// What has become of the typing up to `seq`. The last `focus` is at least as new.
+    Echo {
+        seq: u64,
+        /// How much of its end the field holds just as it was typed, in UTF-16 units.
+        kept: usize,
+        /// Some could not reach its field. All is dropped until a press, or an `aim` with `anew`.
+        lost: bool,
     },
     /// What is in view, so that a touch can be understood before it is sent:
     /// iOS opens its keyboard only from inside the tap. Best effort.
@@ -63,6 +75,7 @@ pub enum ToViewer {
     PromptClosed {
         id: u32,
     },
+    /// Answers `copy`, and comes unasked when the page copies something after a click.
     /// Empty if nothing is selected, or the selection is in a secret field.
     Copied {
         text: String,
@@ -151,10 +164,13 @@ pub enum Ask {
     },
     /// OK leaves the page.
     Beforeunload,
-    /// A drop-down `<select>`. List boxes are drawn in the page and need no prompt.
+    /// A drop-down `<select>`. Or one that is `multiple`, which a finger has tapped.
     Select {
         label: String,
-        options: Vec<Choice>,
+        options: Arc<[Choice]>,
+        multiple: bool,
+        /// How many more it has than can be shown.
+        omitted: usize,
     },
     /// An `<input>` of type `date`, `time`, `datetime-local`, `month`, `week` or `color`.
     Picker {
@@ -177,7 +193,7 @@ pub enum Ask {
     },
 }
 
-#[derive(Clone, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Deserialize, PartialEq, Eq, Serialize)]
 pub struct Choice {
     pub label: String,
     /// The label of its `<optgroup>`, or empty.

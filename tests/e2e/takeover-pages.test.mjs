@@ -73,7 +73,11 @@ test('passwords, codes and cards are secret, marked or not, and other fields are
   const { seat } = await showing(t, fields.map(([html]) => html).join(''));
   const targets = await seat.next('targets', ({ fields }) => fields.length);
   assert.deepEqual(
-    targets.fields.map(({ secret, autocomplete }, n) => [fields[n][0], secret, autocomplete]),
+    targets.fields.map(({ kind, autocomplete }, n) => [
+      fields[n][0],
+      !/text|username/.test(kind),
+      autocomplete,
+    ]),
     fields,
   );
 });

@@ -191,6 +191,16 @@ export function wallPages(port) {
       `<h1>Hi Sam</h1><input type="password" aria-label="Enter your password"><button>Next</button>`,
     ],
     [
+      'a sign-in that lets the address be changed',
+      ['sign_in'],
+      `<h1>Welcome</h1><form>sam@example.com <button type="button">Change</button><input type="password"><button>Continue</button></form>`,
+    ],
+    [
+      'a sign-in whose password is shown',
+      ['sign_in'],
+      `<form><input name="user"><label>Password <input name="p"></label><button>Sign in</button></form>`,
+    ],
+    [
       'a sign-in in German',
       ['sign_in'],
       `<form><input name="nutzer"><input type="password" name="kennwort"><button>Anmelden</button></form>`,
@@ -342,6 +352,27 @@ export function wallPages(port) {
       'a change of password',
       [],
       `<h1>Settings</h1><form><input type="password" autocomplete="current-password"><input type="password" autocomplete="new-password"><button>Save</button></form>`,
+    ],
+    [
+      'account settings with a form to delete the account',
+      [],
+      `<nav><a href="#">Sign out</a></nav><h4>Password</h4><form><input type="password"><input type="password"><button>OK</button></form>
+      <h4>Danger zone</h4><form><input type="password" autocomplete="off" name="password"><button>OK</button></form>`,
+    ],
+    [
+      'a password that confirms a deletion',
+      [],
+      `<h1>Repository</h1><dialog open><h2>Delete this repository?</h2><input type="password" autocomplete="current-password"><button>Confirm</button></dialog>`,
+    ],
+    [
+      'a password that confirms a new address, in German',
+      [],
+      `<h1>Konto</h1><form><input type="email"><input type="password" autocomplete="current-password"><button>Speichern</button></form>`,
+    ],
+    [
+      'a change of password under a heading about signing in',
+      [],
+      `<h1>Login &amp; security</h1><form><label>Password <input type="password"></label><button>Update</button><button>Cancel</button></form>`,
     ],
     [
       'a masked API key',

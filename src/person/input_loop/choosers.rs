@@ -11,13 +11,19 @@ use serde_json::json;
 use super::InputLoop;
 use crate::{
     page::probe::{ElementKey, World},
-    person::focus::{Focus, FrameTree},
+    person::{
+        focus::{Focus, FrameTree, ListBox},
+        input::Point,
+    },
     relay::{CdpError, Session},
-    viewer::{Ask, FileInfo, MAX_FILES, Prompt, PromptReply, ViewerError, keys::Stroke},
+    viewer::{Ask, Choice, FileInfo, MAX_FILES, Prompt, PromptReply, ViewerError, keys::Stroke},
 };
 
 /// Stands in for the upload in `DOM.setFileInputFiles`. It must name nothing on the browser's disk.
 const NO_FILE: &str = "/dev/null/handback-upload";
+
+/// The most presses of an arrow to reach a choice in a list.
+const MOST_ARROWS: i32 = 20;
 
 /// The most parts in a date and time.
 const DATE_PARTS: usize = 7;
@@ -48,18 +54,27 @@ struct Upload {
 
 impl InputLoop {
     /// Shows the picker that the browser has opened, or that the last click asked for.
-    pub(super) fn offer_picker(&mut self, focus: Focus) {
-        let Some(picker) = focus.picker.filter(|_| self.chooser.is_none()) else { return };
+    pub(super) fn offer_picker(&mut self, focus: &mut Focus) {
+        let Some(picker) = focus.picker.take() else { return };
         if picker.open || self.clicked.is_some_and(|at| picker.rect.contains(at)) {
-            let prompt = self.handle.prompt(focus.origin, picker.ask);
-            self.offer(Chooser {
-                prompt,
-                world: focus.world,
-                key: picker.key,
-                node: None,
-                upload: None,
-            });
+            let prompt = self.handle.prompt(focus.frame.origin.clone(), picker.ask);
+            let world = focus.frame.world.clone();
+            self.offer(Chooser { prompt, world, key: picker.key, node: None, upload: None });
         }
+    }
+
+    pub(super) async fn list_at(&mut self, at: Point, frame_tree: &FrameTree) -> Option<ListBox> {
+        if !self.has_lists {
+            return None;
+        }
+        let (_, lists) = frame_tree.targets(&mut self.worlds).await;
+        lists.into_iter().find(|list| list.rect.contains(at))
+    }
+
+    pub(super) async fn offer_list(&mut self, ListBox { world, origin, key, .. }: ListBox) {
+        let Ok(ask) = world.ask("list", json!([key])).await else { return };
+        let prompt = self.handle.prompt(origin, ask);
+        self.offer(Chooser { prompt, world, key, node: None, upload: None });
     }
 
     pub(super) async fn offer_files(&mut self, opened: FileChooser, frame_tree: &FrameTree) {
@@ -96,27 +111,39 @@ impl InputLoop {
         }
     }
 
-    pub(super) async fn choose(&mut self, reply: PromptReply) -> Option<()> {
-        let ask = &self.chooser.as_ref().filter(|open| open.prompt.id == reply.id)?.prompt.ask;
-        let possible = match (ask, reply.choice) {
-            (Ask::Select { options, .. }, Some(n)) => options.get(n).is_some_and(|o| !o.disabled),
-            (ask, _) => matches!(ask, Ask::Picker { .. }),
+    pub(super) async fn choose(&mut self, reply: PromptReply) {
+        let Some(open) = self.chooser.as_ref().filter(|open| open.prompt.id == reply.id) else {
+            return;
         };
         if !reply.accept {
-            self.dismiss_chooser().await;
-        } else if possible {
-            self.touch_page()?;
-            let chooser = self.take_chooser()?;
-            let made = match (&chooser.prompt.ask, reply.choice) {
-                (Ask::Select { .. }, Some(choice)) => self.select(&chooser, choice).await,
-                _ => self.pick(&chooser, &reply.text).await,
-            };
-            // The page may act on the choice by navigating, which fails the check that follows it.
-            made.inspect_err(|error| tracing::debug!(%error, "a choice was not confirmed")).ok();
-        } else {
-            self.handle.refuse(ViewerError::Invalid, "That is not one of the choices.");
+            return self.dismiss_chooser().await;
         }
-        Some(())
+        let choices: Vec<_> = reply.choice.into_iter().chain(reply.choices).collect();
+        let possible = match &open.prompt.ask {
+            Ask::Select { options, multiple, .. } => {
+                // One that is disabled may stay selected.
+                let is_offered = |n: &usize| {
+                    options.get(*n).is_some_and(|o| !o.disabled || (*multiple && o.selected))
+                };
+                choices.iter().all(is_offered) && (*multiple || choices.len() == 1)
+            }
+            ask => matches!(ask, Ask::Picker { .. }),
+        };
+        if !possible {
+            return self.handle.refuse(ViewerError::Invalid, "That is not one of the choices.");
+        }
+        let Some(chooser) = self.take_chooser().filter(|_| self.touch_page()) else { return };
+        let made = match (&chooser.prompt.ask, &choices[..]) {
+            (Ask::Select { multiple: false, .. }, [choice]) => self.select(&chooser, *choice).await,
+            (Ask::Select { options, .. }, _) => {
+                self.select_several(&chooser, options, &choices).await
+            }
+            _ => self.pick(&chooser, &reply.text).await,
+        };
+        // The page may act on the choice by navigating, which fails the check that follows it.
+        if let Err(error) = made {
+            tracing::debug!(%error, "a choice was not confirmed");
+        }
     }
 
     async fn select(
@@ -125,17 +152,33 @@ impl InputLoop {
         choice: usize,
     ) -> Result<(), CdpError> {
         if world.ask("isOpen", json!([key])).await? {
-            let distance: i32 = world.ask("distance", json!([key, choice])).await?;
-            let arrow = Stroke::named(if distance < 0 { "ArrowUp" } else { "ArrowDown" });
-            let mut presses: Vec<_> =
-                (0..distance.abs()).map(|_| self.devices.press(&arrow)).collect();
-            presses.push(self.devices.press(&Stroke::named("Enter")));
-            // Each has its own time, or the check would overtake the keys of a long list.
-            for handled in presses {
-                handled.await;
+            let mut distance: i32 = world.ask("distance", json!([key, choice])).await?;
+            if distance.abs() > MOST_ARROWS {
+                world.tell("expectChoices", json!([key, [choice]])).await?;
+                distance = distance.signum();
             }
+            let arrow = Stroke::named(if distance < 0 { "ArrowUp" } else { "ArrowDown" });
+            for _ in 0..distance.abs() {
+                self.devices.press(&arrow).await;
+            }
+            self.devices.press(&Stroke::named("Enter")).await;
         }
-        world.tell("ensure", json!([key, choice, false])).await
+        world.tell("ensureChoices", json!([key, [choice]])).await
+    }
+
+    async fn select_several(
+        &mut self,
+        Chooser { world, key, .. }: &Chooser,
+        options: &[Choice],
+        choices: &[usize],
+    ) -> Result<(), CdpError> {
+        let selected = (0..options.len()).filter(|n| options[*n].selected);
+        if selected.eq(choices.iter().copied()) {
+            return Ok(());
+        }
+        world.tell("expectChoices", json!([key, choices])).await?;
+        self.devices.press(&Stroke::named("Home")).await;
+        world.tell("ensureChoices", json!([key, choices])).await
     }
 
     /// Typing a date would need the browser's own order of day and month. So the value is set
@@ -173,9 +216,11 @@ impl InputLoop {
         }
     }
 
-    pub(super) async fn begin_upload(&mut self, id: u32, files: Vec<FileInfo>) -> Option<()> {
-        let chooser = self.chooser.as_mut().filter(|open| open.prompt.id == id)?;
-        let Ask::File { multiple, max_bytes, .. } = chooser.prompt.ask else { return None };
+    pub(super) async fn begin_upload(&mut self, id: u32, files: Vec<FileInfo>) {
+        let Some(chooser) = self.chooser.as_mut().filter(|open| open.prompt.id == id) else {
+            return;
+        };
+        let Ask::File { multiple, max_bytes, .. } = chooser.prompt.ask else { return };
         let size = files.iter().fold(0, |sum: usize, file| sum.saturating_add(file.size));
         let most = if multiple { MAX_FILES } else { 1 };
         chooser.upload = None;
@@ -191,7 +236,6 @@ impl InputLoop {
             chooser.upload = Some(Upload { files, size, received: 0 });
             self.receive_chunk(&[]).await;
         }
-        Some(())
     }
 
     /// Bytes go straight to the page's memory, so handback holds no more than its queue.
@@ -218,7 +262,9 @@ impl InputLoop {
     }
 
     async fn deliver(&mut self, files: &[FileInfo]) -> Result<(), CdpError> {
-        self.touch_page().ok_or(CdpError::Closed)?;
+        if !self.touch_page() {
+            return Err(CdpError::Closed);
+        }
         let Chooser { world, key, node, .. } = self.take_chooser().ok_or(CdpError::Closed)?;
         let files: Vec<_> = files.iter().map(|file| (&file.name, &file.mime, file.size)).collect();
         world.tell("expectFiles", json!([key, files])).await?;

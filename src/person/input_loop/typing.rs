@@ -1,199 +1,169 @@
-//! Keys and text. The shield learns what a secret field will hold before the browser does.
-
-use std::time::Duration;
+//! Keys and text. Each goes to the field that it was meant for, and the shield learns what a secret
+//! field will hold before the browser does.
 
 use serde_json::json;
-use tokio::{sync::watch, time::Instant};
+use tokio::sync::watch;
 
-use super::{InputLoop, latest};
+use super::{InputLoop, keyboard::Intent};
 use crate::{
-    handoff::field::{FieldKind, SecretEntry},
-    person::focus::{Focus, FrameTree, Secret},
-    relay::CdpError,
+    page::entry::Entry,
+    person::focus::{Focus, FrameTree},
     viewer::{
-        Key, KeyAction, MAX_TEXT_CHARS, ToViewer,
+        Key, KeyAction,
         keys::{Piece, Stroke, pieces},
     },
 };
 
-/// A frame that is just navigating or attaching fails a look, and answers the next.
-const LOOKS: usize = 4;
-/// How many more looks a split code gets to move on to its next box. Many do it on a timer.
-const LOOKS_AT_A_BOX: usize = 12;
-const BETWEEN_LOOKS: Duration = Duration::from_millis(15);
-/// How long it gets if that box was typed into last, as a busy page's timers run late.
-const TIME_AT_A_BOX: Duration = Duration::from_millis(1500);
-
-/// Boxes of a split code, by name.
-#[derive(Default)]
-pub(super) struct SplitBoxes {
-    typed_into: Option<String>,
-    /// The page did not move on from this one, so it is not waited for at length again.
-    last: Option<String>,
-}
-
-impl SplitBoxes {
-    /// Whether to look again before typing into a box that is filled.
-    fn may_move_on(&mut self, filled: &Secret, looks: usize, waited: Duration) -> bool {
-        if self.typed_into.as_ref() == Some(&filled.name) && self.last != self.typed_into {
-            if waited < TIME_AT_A_BOX {
-                return true;
-            }
-            self.last.clone_from(&self.typed_into);
-        }
-        looks < LOOKS_AT_A_BOX
-    }
-}
-
 impl InputLoop {
-    pub(super) async fn key(
-        &mut self,
-        key: Key,
-        frame_tree: &watch::Receiver<FrameTree>,
-    ) -> Option<()> {
-        let stroke = Stroke::new(&key.key, &key.code, key.modifiers)?;
+    pub(super) async fn key(&mut self, key: Key, frame_tree: &watch::Receiver<FrameTree>) {
+        let Some(stroke) = Stroke::new(&key.key, &key.code, key.modifiers) else { return };
         if key.action == KeyAction::Up {
-            self.devices.key_up(&stroke).await;
-            return Some(());
+            return self.devices.key_up(&stroke).await;
         }
         self.dismiss_chooser().await;
-        let focus = match stroke.edits() {
-            true => self.find_focus(frame_tree, stroke.text.is_some()).await,
-            false => None,
-        };
-        self.send_stroke(&stroke, focus, key.action, key.repeat).await
+        if stroke.is_modifier() {
+            return self.send_stroke(&stroke, None, key.action, key.repeat).await;
+        }
+        let intent = if stroke.text.is_some() { Intent::Type } else { Intent::Press };
+        let Ok(focus) = self.aimed_focus(frame_tree, intent).await else { return };
+        if stroke.moves_focus() {
+            self.aiming.let_go();
+        }
+        // Either can press a page's Copy button.
+        self.may_have_copied |= stroke.key == "Enter" || stroke.key == " ";
+        self.send_stroke(&stroke, focus.as_ref(), key.action, key.repeat).await;
     }
 
-    pub(super) async fn text(
+    pub(super) async fn text(&mut self, text: &str, frame_tree: &watch::Receiver<FrameTree>) {
+        self.dismiss_chooser().await;
+        let Ok(focus) = self.aimed_focus(frame_tree, Intent::Type).await else { return };
+        self.type_out(text, focus, frame_tree).await;
+    }
+
+    /// Types short text key by key, so that split boxes advance and masks see each character.
+    pub(super) async fn type_out(
         &mut self,
         text: &str,
+        mut focus: Option<Focus>,
         frame_tree: &watch::Receiver<FrameTree>,
-    ) -> Option<()> {
-        self.dismiss_chooser().await;
-        let mut known = self.find_focus(frame_tree, true).await;
-        let multiline = known.as_ref().and_then(|f| f.field.as_ref()).is_some_and(|f| f.multiline);
-        // Codes are often shown, and so copied, as "123 456".
-        let in_boxes = known.as_ref().and_then(|f| f.secret.as_ref()).is_some_and(|s| s.boxes > 0);
-        let text = if in_boxes { text.replace(char::is_whitespace, "") } else { text.into() };
-        for piece in pieces(&text, multiline) {
-            let focus = match known.take() {
-                None => self.find_focus(frame_tree, true).await,
-                focus => focus,
-            };
+    ) {
+        let entry = focus.as_ref().and_then(|focus| focus.entry.as_ref());
+        let text = entry.map_or_else(|| text.into(), |entry| entry.tidy(text));
+        let multiline = entry.is_some_and(|entry| entry.field.multiline);
+        if entry.is_some_and(|entry| !entry.field.kind.is_secret()) {
+            // A card number is known by its shape before its first digit lands.
+            self.foresee(focus.as_ref(), &text).await;
+        }
+        for (index, piece) in pieces(&text, multiline).into_iter().enumerate() {
+            if index > 0 {
+                let Ok(next) = self.aimed_focus(frame_tree, Intent::Type).await else { return };
+                focus = next;
+            }
             match piece {
                 Piece::Key(stroke) => {
-                    self.send_stroke(&stroke, focus, KeyAction::Press, false).await?
+                    self.send_stroke(&stroke, focus.as_ref(), KeyAction::Press, false).await
                 }
-                Piece::Insert(text) => {
-                    self.predict_secret(focus.as_ref(), &text);
-                    self.touch_page()?;
-                    self.handle.brief.tally.keys.add(1);
-                    self.devices.insert(&text).await;
-                    self.confirm_secret(focus).await;
+                Piece::Insert(text) => self.insert(&text, focus.as_ref()).await,
+            }
+        }
+    }
+
+    pub(super) async fn clear(&mut self, frame_tree: &watch::Receiver<FrameTree>) {
+        self.dismiss_chooser().await;
+        let Ok(Some(focus)) = self.aimed_focus(frame_tree, Intent::Press).await else { return };
+        let Some(entry) = &focus.entry else { return };
+        // From the last box to the first, whether or not the page's Backspace goes back by itself.
+        for (each, value) in entry.boxes.iter().zip(entry.values()).rev() {
+            if entry.is_split() {
+                focus.frame.world.tell("focusBox", json!([each.key])).await.ok();
+            }
+            if !value.is_empty() {
+                for stroke in [Stroke::select_all(), Stroke::named("Backspace")] {
+                    let focus = self.find_focus(frame_tree).await;
+                    self.send_stroke(&stroke, focus.as_ref(), KeyAction::Press, false).await;
                 }
             }
         }
-        Some(())
     }
 
-    pub(super) async fn clear(&mut self, frame_tree: &watch::Receiver<FrameTree>) -> Option<()> {
-        self.dismiss_chooser().await;
-        let focus =
-            self.find_focus(frame_tree, false).await.filter(|focus| focus.field.is_some())?;
-        // In a split code, one Backspace empties a box and the next goes to the one before.
-        let presses = focus.secret.as_ref().map_or(0, |secret| 2 * secret.boxes.min(16)).max(1);
-        self.send_stroke(&Stroke::select_all(), Some(focus), KeyAction::Press, false).await?;
-        for _ in 0..presses {
-            let focus = self.find_focus(frame_tree, false).await;
-            self.send_stroke(&Stroke::named("Backspace"), focus, KeyAction::Press, false).await?;
+    /// Makes the field a secret one, with what it holds already.
+    pub(super) async fn hide(&mut self, frame_tree: &watch::Receiver<FrameTree>) {
+        let Ok(Some(focus)) = self.aimed_focus(frame_tree, Intent::Press).await else { return };
+        if let Some(entry) = &focus.entry {
+            focus.frame.world.tell("hide", json!([entry.key()])).await.ok();
+            self.confirm(Some(&focus)).await;
         }
-        Some(())
     }
 
-    pub(super) async fn copy(&mut self, frame_tree: &FrameTree) -> Option<()> {
-        let selection = async {
-            let focus = frame_tree.focus(&mut self.worlds, false).await?;
-            focus.world.ask::<String>("selection", json!([])).await
-        };
-        let text = selection.await.unwrap_or_default().chars().take(MAX_TEXT_CHARS).collect();
-        self.handle.say(ToViewer::Copied { text });
-        Some(())
-    }
-
-    async fn send_stroke(
+    pub(super) async fn send_stroke(
         &mut self,
         stroke: &Stroke,
-        focus: Option<Focus>,
+        focus: Option<&Focus>,
         action: KeyAction,
         repeat: bool,
-    ) -> Option<()> {
-        let typed_into = focus.as_ref().and_then(|focus| focus.secret.as_ref());
-        self.boxes.typed_into = stroke.text.and(typed_into).map(|secret| secret.name.clone());
+    ) {
         if let Some(character) = stroke.text {
-            self.predict_secret(focus.as_ref(), &character.to_string());
-        } else if let Some(secret) = typed_into
-            && let Some(value) = secret.after(stroke)
-        {
-            self.handle.brief.secrets.field(&entry(&secret.name, &value));
+            self.note_typing(focus, &character.to_string()).await;
+        } else if !stroke.is_modifier() {
+            self.boxes.forget();
+            if stroke.key == "Backspace" {
+                self.echo.backspace();
+            } else {
+                self.echo.reset();
+            }
+            if let Some(Focus { frame, entry: Some(entry), .. }) = focus
+                && let Some(values) = entry.after(stroke)
+            {
+                self.secret_fields.report(frame, entry, values).await;
+            }
         }
-        self.touch_page()?;
+        if !self.touch_page() {
+            return;
+        }
         self.handle.brief.tally.keys.add(1);
         match action {
             KeyAction::Press => self.devices.press(stroke).await,
             _ => self.devices.key_down(stroke, repeat).await,
         }
-        self.confirm_secret(focus).await;
-        Some(())
+        if stroke.edits() {
+            self.confirm(focus).await;
+        }
     }
 
-    /// Tells the shield of text that is about to be typed. A field that is unknown counts as secret.
-    fn predict_secret(&mut self, focus: Option<&Focus>, text: &str) {
-        let secrets = &self.handle.brief.secrets;
+    async fn insert(&mut self, text: &str, focus: Option<&Focus>) {
+        self.note_typing(focus, text).await;
+        if self.touch_page() {
+            self.handle.brief.tally.keys.add(1);
+            self.devices.insert(text).await;
+            self.confirm(focus).await;
+        }
+    }
+
+    async fn note_typing(&mut self, focus: Option<&Focus>, text: &str) {
+        self.aiming.typed();
+        if let Some(entry) = focus.and_then(|focus| focus.entry.as_ref()) {
+            self.boxes.typed_into(entry);
+            self.echo.typing(&entry.field.id, entry.lead(), text);
+        }
+        self.foresee(focus, text).await;
+    }
+
+    /// Tells the shield of text that is about to land. `None` is a page that would not answer.
+    pub(super) async fn foresee(&mut self, focus: Option<&Focus>, text: &str) {
         match focus {
-            Some(Focus { secret: Some(secret), .. }) => {
-                secrets.field(&entry(&secret.name, &secret.with(text)))
+            Some(Focus { frame, entry: Some(entry), .. }) => {
+                self.secret_fields.report(frame, entry, entry.with(text)).await;
             }
             Some(_) => {}
-            None if self.unseen.len() > MAX_TEXT_CHARS => {}
-            None => {
-                self.unseen.push_str(text);
-                secrets.field(&entry("unseen", &self.unseen));
-            }
+            None => self.secret_fields.report_unseen(text),
         }
     }
 
-    /// Tells the shield what the page made of it, such as a card number with spaces.
-    async fn confirm_secret(&self, focus: Option<Focus>) {
-        let Some(Focus { world, secret: Some(secret), .. }) = focus else { return };
-        let value = world.ask::<String>("value", json!([secret.key])).await.unwrap_or_default();
-        // A page that submits a complete code by itself often empties the field at once.
-        if !value.is_empty() {
-            self.handle.brief.secrets.field(&entry(&secret.name, &value));
-        }
+    /// Tells the shield what the page made of an input, such as a card number with spaces.
+    pub(super) async fn confirm(&mut self, focus: Option<&Focus>) -> Option<Entry> {
+        let Focus { frame, entry, .. } = focus?;
+        let now: Entry = frame.world.ask("entry", json!([entry.as_ref()?.key()])).await.ok()?;
+        self.secret_fields.report(frame, &now, now.values()).await;
+        Some(now)
     }
-
-    async fn find_focus(
-        &mut self,
-        frame_tree: &watch::Receiver<FrameTree>,
-        to_type: bool,
-    ) -> Option<Focus> {
-        let (mut looks, began) = (0, Instant::now());
-        loop {
-            looks += 1;
-            match latest(frame_tree).focus(&mut self.worlds, false).await {
-                Ok(Focus { secret: Some(secret), .. })
-                    if to_type
-                        && secret.is_filled_box()
-                        && self.boxes.may_move_on(&secret, looks, began.elapsed()) => {}
-                Ok(focus) => return Some(focus),
-                Err(CdpError::Browser(_)) if looks < LOOKS => {}
-                Err(_) => return None,
-            }
-            tokio::time::sleep(BETWEEN_LOOKS).await;
-        }
-    }
-}
-
-fn entry(name: &str, value: &str) -> SecretEntry {
-    SecretEntry { name: name.into(), kind: FieldKind::Secret, value: value.into(), place: None }
 }
