@@ -21,8 +21,10 @@ import {
   startChromium,
   startHandback,
   startProcess,
+  startSite,
   tempDir,
   until,
+  within,
 } from '../support/index.mjs';
 import { openSeat } from '../support/seat.mjs';
 import { CODE_FIELD, startTotpWall } from '../support/totp-wall.mjs';
@@ -265,6 +267,11 @@ test('Node: refusals, cancelling and a lost tab', async (t) => {
   });
   assert.equal(withdrawn.outcome, 'cancelled');
 
+  const others = await proxy.agent.post('/handoffs', { reason: 'r', targetId: withdrawn.targetId });
+  const waiting = ensureHuman(page, { signal: AbortSignal.timeout(500) });
+  await assert.rejects(waiting, { name: 'TimeoutError' });
+  await proxy.answer(others.json.handoffId);
+
   async function closeTheTab() {
     const { targetId } = await proxy.pending();
     await (await connectCdp(browser.wsUrl)).send('Target.closeTarget', { targetId });
@@ -288,6 +295,56 @@ test("Node: the wait outlasts Puppeteer's protocolTimeout", async (t) => {
   });
   assert.equal(outcome, 'timeout');
 });
+
+/** The same agent for each API, in tests/rigs/agents/. It prints a line at each step. */
+const PATIENT_AGENTS = {
+  'Node, Playwright': (...args) => startPatientNode('playwright', ...args),
+  'Node, Puppeteer': (...args) => startPatientNode('puppeteer', ...args),
+  'Python, sync': (...args) => startPatientPython('sync', ...args),
+  'Python, async': (...args) => startPatientPython('async', ...args),
+};
+function startPatientNode(...args) {
+  writeFileSync(join(project, 'patient.mjs'), readFileSync(join(AGENTS, 'patient_agent.mjs')));
+  return startProcess(process.execPath, ['patient.mjs', ...args], { cwd: project, env });
+}
+const startPatientPython = (...args) =>
+  startProcess(PYTHON, [join(AGENTS, 'patient_agent.py'), ...args], { cwd: project, env });
+
+for (const [name, start] of Object.entries(PATIENT_AGENTS)) {
+  test(`${name}: asks from a route handler, and waits out others' handoffs`, async (t) => {
+    const site = await startSite({
+      '/': '<form method="post" action="/pay"><button>Pay</button></form>',
+      '/pay': '<input autocomplete="one-time-code"><button onclick="remove()">Next</button>',
+    });
+    const own = await startHandback({ upstream: browser });
+    t.after(own.stop);
+    const agent = start(own.agentUrl, site.url);
+    const posts = () => site.requests.filter(({ method }) => method === 'POST').length;
+    const asking = await Promise.race([own.pending(), agent.exited]);
+    assert.deepEqual([asking.mode, posts()], ['approval', 0], agent.stderr);
+    await own.answer(asking.handoffId, 'approved');
+    await agent.output(/^handler: approved$/m);
+    await agent.output(/^paid$/m);
+    assert.equal(posts(), 1);
+
+    async function pauseDuringNextStep(waitMs) {
+      const { targetId } = asking;
+      const { handoffId } = (await own.agent.post('/handoffs', { reason: 'r', targetId })).json;
+      agent.child.stdin.write('\n');
+      await until(() => own.metric('held_commands'), 'the agent to wait');
+      await own.agent.get(`/handoffs/${handoffId}?maxWaitMs=${waitMs}`);
+      await own.answer(handoffId);
+    }
+    // The wall is still there afterwards, so the agent asks for itself.
+    await pauseDuringNextStep(0);
+    await own.answer((await own.pending(({ reason }) => reason === 'Mine')).handoffId);
+    await agent.output(/^ensured: resolved$/m);
+
+    // The agent's own timeout is 500 ms.
+    await pauseDuringNextStep(1500);
+    assert.match(await within(finished(agent), 'the agent to end'), /^clicked$/m);
+  });
+}
 
 test('the warning of a proxy with no channel comes once a link goes to nobody', async () => {
   const upstream = `'--upstream', '${browser.url}'`;
@@ -323,11 +380,12 @@ test('Node: a proxy does not outlive a program that is killed', async () => {
 test('Node: the types take both kinds of page, and catch a missing action', async () => {
   writeFileSync(
     join(project, 'typed.ts'),
-    `import { raiseHand } from 'handback';
+    `import { raiseHand, waitOutPauses } from 'handback';
     declare const playwright: import('playwright-core').Page, puppeteer: import('puppeteer-core').Page;
     const { storageState } = await raiseHand(playwright, { reason: 'r', storageState: true });
     await playwright.context().browser()?.newContext({ storageState });
     await raiseHand(puppeteer, { reason: 'r' });
+    for (const one of [playwright, playwright.context(), puppeteer]) waitOutPauses(one);
     // @ts-expect-error
     await raiseHand(puppeteer, { reason: 'r', mode: 'approval' });`,
   );

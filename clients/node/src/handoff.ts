@@ -1,12 +1,15 @@
+import { once } from 'node:events';
+import { setTimeout as delay } from 'node:timers/promises';
 import { HandbackError } from './errors.js';
 import { printUrl, warnIfUnheard } from './link.js';
-import { withSession, type Page, type Send } from './session.js';
+import { sessionOf, type Page, type Send } from './session.js';
 import type { ApprovalOptions, Handoff, TakeoverOptions, Wall } from './types.js';
 
 type Pending = Omit<Handoff, 'outcome' | 'by'> & { outcome: 'pending'; url?: string };
 
 /** Short waits keep a load balancer from closing a silent connection. */
 const WAIT_MS = 20_000;
+const LOOK_AGAIN_MS = 250;
 
 /**
  * Pauses the page's browser context, asks for a person, and resolves when the handoff has ended,
@@ -18,23 +21,22 @@ export async function raiseHand(
 ): Promise<Handoff> {
   const { onUrl = printUrl, signal, ...params } = options;
   signal?.throwIfAborted();
-  return withSession(page, async (send) => {
-    const raised = await send<Pending>('Handoff.raise', params);
-    // If this fails, the wait learns why.
-    const cancel = () => send('Handoff.cancel', { handoffId: raised.handoffId }).catch(() => {});
-    signal?.addEventListener('abort', cancel);
-    try {
-      if (signal?.aborted) await cancel();
-      else if (raised.url) await onUrl(raised.url);
-      else warnIfUnheard();
-      return await ending(send, raised);
-    } catch (error) {
-      await cancel();
-      throw error;
-    } finally {
-      signal?.removeEventListener('abort', cancel);
-    }
-  });
+  const send = await sessionOf(page);
+  const raised = await send<Pending>('Handoff.raise', params);
+  // If this fails, the wait learns why.
+  const cancel = () => send('Handoff.cancel', { handoffId: raised.handoffId }).catch(() => {});
+  signal?.addEventListener('abort', cancel);
+  try {
+    if (signal?.aborted) await cancel();
+    else if (raised.url) await onUrl(raised.url);
+    else warnIfUnheard();
+    return await ending(send, raised);
+  } catch (error) {
+    await cancel();
+    throw error;
+  } finally {
+    signal?.removeEventListener('abort', cancel);
+  }
 }
 
 async function ending(send: Send, raised: Pending): Promise<Handoff> {
@@ -61,15 +63,41 @@ async function ending(send: Send, raised: Pending): Promise<Handoff> {
 }
 
 /** The captchas, bot checks and sign-in steps that the page shows, those in view first. */
-export function detectWalls(page: Page): Promise<Wall[]> {
-  return withSession(page, async (send) => (await send<{ walls: Wall[] }>('Handoff.detect')).walls);
+export async function detectWalls(page: Page): Promise<Wall[]> {
+  const send = await sessionOf(page);
+  return (await send<{ walls: Wall[] }>('Handoff.detect')).walls;
 }
 
-/** Asks for a person if the page shows a wall. Resolves with `null` if it shows none. */
+/**
+ * Asks for a person if the page shows a wall. Resolves with `null` if it shows none. While someone
+ * else's handoff has the browser context, it waits, and then looks again.
+ */
 export async function ensureHuman(
   page: Page,
   options: Partial<TakeoverOptions> = {},
 ): Promise<Handoff | null> {
-  const [wall] = await detectWalls(page);
-  return wall ? raiseHand(page, { ...options, reason: options.reason ?? wall.reason }) : null;
+  for (;;) {
+    try {
+      const [wall] = await detectWalls(page);
+      if (!wall) return null;
+      return await raiseHand(page, { ...options, reason: options.reason ?? wall.reason });
+    } catch (error) {
+      const isTaken =
+        error instanceof HandbackError && ['forbidden', 'already_raised'].includes(error.code);
+      if (!isTaken) throw error;
+    }
+    await pauseEnded(page, options.signal);
+  }
+}
+
+/** The pause holds this harmless command, and answers or refuses it at its end. */
+async function pauseEnded(page: Page, signal?: AbortSignal): Promise<void> {
+  const send = await sessionOf(page);
+  signal?.throwIfAborted();
+  const over = new AbortController();
+  const aborted = signal ? [once(signal, 'abort', { signal: over.signal })] : [];
+  await Promise.race([send('Page.getNavigationHistory'), ...aborted]).catch(() => {});
+  over.abort();
+  signal?.throwIfAborted();
+  await delay(LOOK_AGAIN_MS);
 }

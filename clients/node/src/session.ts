@@ -1,9 +1,7 @@
 // A CDP session on a Playwright or a Puppeteer page, without depending on either.
 import { explain } from './errors.js';
 
-interface CdpSession {
-  detach(): Promise<void>;
-}
+type CdpSession = object;
 
 /** A Playwright or a Puppeteer page. */
 export type Page =
@@ -15,20 +13,20 @@ export type Send = <Result>(method: string, params?: object) => Promise<Result>;
 /** Both clients' types list only the browser's own methods. */
 type RawSend = (method: string, params: object, options: { timeout: number }) => Promise<never>;
 
-export async function withSession<T>(page: Page, work: (send: Send) => Promise<T>): Promise<T> {
+/**
+ * A page keeps its session. Playwright's `detach` waits for the page's script thread, which answers
+ * nothing while a route handler holds a navigation.
+ */
+const sessions = new WeakMap<Page, CdpSession>();
+
+export async function sessionOf(page: Page): Promise<Send> {
   const fail = (cause: unknown) => Promise.reject(explain(cause));
-  const opening =
+  const open = () =>
     'createCDPSession' in page
       ? page.createCDPSession()
       : page.context().newCDPSession(page as never);
-  const session = (await opening.catch(fail)) as CdpSession & { send: RawSend };
-  try {
-    // The last argument lifts Puppeteer's protocolTimeout. Playwright has none.
-    return await work((method, params = {}) =>
-      session.send(method, params, { timeout: 0 }).catch(fail),
-    );
-  } finally {
-    // A page that has closed has no session left to detach.
-    await session.detach().catch(() => {});
-  }
+  const session = (sessions.get(page) ?? (await open().catch(fail))) as { send: RawSend };
+  sessions.set(page, session);
+  // The last argument lifts Puppeteer's protocolTimeout. Playwright has none.
+  return (method, params = {}) => session.send(method, params, { timeout: 0 }).catch(fail);
 }

@@ -5,6 +5,7 @@ async API, and `handback_client.browser_use` serves browser-use.
 """
 
 from ._errors import ErrorCode, HandbackError
+from ._pauses import wait_out_pauses
 from ._proxy import Proxy, start_proxy
 from ._sync import detect_walls, ensure_human, raise_hand, run_need_human
 from ._tool import NEED_HUMAN_TOOL
@@ -25,4 +26,5 @@ __all__ = [
     "raise_hand",
     "run_need_human",
     "start_proxy",
+    "wait_out_pauses",
 ]

@@ -13,6 +13,10 @@ from ._types import Handoff, Json, disconnected, read, wait_params
 OnUrl = Callable[[str], object]
 """It may be async."""
 
+SESSION = "_handback_session"
+"""The attribute in which a page keeps its CDP session. Playwright's `detach` waits for the page's
+script thread, which answers nothing while a route handler holds a navigation."""
+
 
 class Calls:
     def __init__(self, send: Callable[[str, Json], Awaitable[Any]]) -> None:

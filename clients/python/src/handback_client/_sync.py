@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Unpack
 
+from ._calls import SESSION
 from ._errors import HandbackError, explain
 from ._link import pass_on, print_url
+from ._pauses import HELD_COMMAND, LOOK_AGAIN_SECONDS, is_taken
 from ._tool import tool_error, tool_params, tool_result
 from ._types import (
     Handoff,
@@ -21,49 +24,34 @@ from ._types import (
 )
 
 if TYPE_CHECKING:
-    from playwright.sync_api import Page
+    from playwright.sync_api import CDPSession, Page
 
 OnUrl = Callable[[str], object]
 
 
-@contextmanager
-def _session(page: Page) -> Iterator[Callable[[str, Json], Json]]:
-    def send(method: str, params: Json) -> Json:
-        try:
-            return session.send(method, params)
-        except Exception as cause:
-            raise explain(cause) from cause
-
+def _send(page: Page, method: str, params: Json) -> Json:
     try:
-        session = page.context.new_cdp_session(page)
+        session: CDPSession = getattr(page, SESSION, None) or page.context.new_cdp_session(page)
+        setattr(page, SESSION, session)
+        return session.send(method, params)
     except Exception as cause:
         raise explain(cause) from cause
-    try:
-        yield send
-    except Exception:
-        # Not after Ctrl-C, which leaves the sync API unable to make any call.
-        with suppress(Exception):
-            session.detach()
-        raise
-    with suppress(Exception):
-        session.detach()
 
 
 def _hand_over(page: Page, params: Json, on_url: OnUrl) -> Handoff:
-    with _session(page) as send:
-        record = send("Handoff.raise", params)
+    record = _send(page, "Handoff.raise", params)
+    try:
+        pass_on(record, on_url)
+    except Exception:
+        with suppress(HandbackError):
+            _send(page, "Handoff.cancel", {"handoffId": record["handoffId"]})
+        raise
+    while record["outcome"] == "pending":
         try:
-            pass_on(record, on_url)
-        except Exception:
-            with suppress(HandbackError):
-                send("Handoff.cancel", {"handoffId": record["handoffId"]})
-            raise
-        while record["outcome"] == "pending":
-            try:
-                record = send("Handoff.wait", wait_params(record))
-            except HandbackError:
-                record = disconnected(record)
-        return read(Handoff, record)
+            record = _send(page, "Handoff.wait", wait_params(record))
+        except HandbackError:
+            record = disconnected(record)
+    return read(Handoff, record)
 
 
 def raise_hand(
@@ -79,16 +67,28 @@ def raise_hand(
 
 def detect_walls(page: Page) -> list[Wall]:
     """The captchas, bot checks and sign-in steps that the page shows, those in view first."""
-    with _session(page) as send:
-        return [read(Wall, wall) for wall in send("Handoff.detect", {})["walls"]]
+    return [read(Wall, wall) for wall in _send(page, "Handoff.detect", {})["walls"]]
 
 
 def ensure_human(
     page: Page, reason: str | None = None, *, on_url: OnUrl = print_url, **options: Unpack[Options]
 ) -> Handoff | None:
-    """Asks for a person if the page shows a wall. Returns `None` if it shows none."""
-    walls = detect_walls(page)
-    return raise_hand(page, reason or walls[0].reason, on_url=on_url, **options) if walls else None
+    """Asks for a person if the page shows a wall. Returns `None` if it shows none.
+
+    While someone else's handoff has the browser context, it waits, and then looks again.
+    """
+    while True:
+        try:
+            walls = detect_walls(page)
+            if not walls:
+                return None
+            return raise_hand(page, reason or walls[0].reason, on_url=on_url, **options)
+        except HandbackError as error:
+            if not is_taken(error):
+                raise
+        with suppress(HandbackError):
+            _send(page, HELD_COMMAND, {})
+        time.sleep(LOOK_AGAIN_SECONDS)
 
 
 def run_need_human(

@@ -3,43 +3,42 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Unpack
 
-from ._calls import Calls, OnUrl
-from ._errors import HandbackError, explain
+from ._calls import SESSION, Calls, OnUrl
+from ._errors import HandbackError
 from ._link import print_url
+from ._pauses import HELD_COMMAND, LOOK_AGAIN_SECONDS, is_taken, wait_out_pauses
 from ._tool import tool_error, tool_params, tool_result
 from ._types import Handoff, Json, Options, Wall, raise_params, read
 
 if TYPE_CHECKING:
-    from playwright.async_api import Page
+    from playwright.async_api import CDPSession, Page
 
-__all__ = ["detect_walls", "ensure_human", "raise_hand", "run_need_human"]
+__all__ = ["detect_walls", "ensure_human", "raise_hand", "run_need_human", "wait_out_pauses"]
 
 
-@asynccontextmanager
-async def _session(page: Page) -> AsyncIterator[Calls]:
-    try:
-        session = await page.context.new_cdp_session(page)
-    except Exception as cause:
-        raise explain(cause) from cause
-    try:
-        yield Calls(session.send)
-    finally:
-        with suppress(Exception):
-            await session.detach()
+def _calls(page: Page) -> Calls:
+    async def send(method: str, params: Json) -> Json:
+        session: CDPSession | None = getattr(page, SESSION, None)
+        if session is None:
+            session = await page.context.new_cdp_session(page)
+            setattr(page, SESSION, session)
+        return await session.send(method, params)
+
+    return Calls(send)
 
 
 async def _hand_over(page: Page, params: Json, on_url: OnUrl) -> Handoff:
-    async with _session(page) as calls:
-        record = await calls.begin(params, on_url)
-        try:
-            return await calls.ending(record)
-        except asyncio.CancelledError:
-            await calls.cancel(record)
-            raise
+    calls = _calls(page)
+    record = await calls.begin(params, on_url)
+    try:
+        return await calls.ending(record)
+    except asyncio.CancelledError:
+        await calls.cancel(record)
+        raise
 
 
 async def raise_hand(
@@ -51,17 +50,25 @@ async def raise_hand(
 
 async def detect_walls(page: Page) -> list[Wall]:
     """See `handback_client.detect_walls`."""
-    async with _session(page) as calls:
-        return [read(Wall, wall) for wall in (await calls.send("Handoff.detect", {}))["walls"]]
+    return [read(Wall, wall) for wall in (await _calls(page).send("Handoff.detect", {}))["walls"]]
 
 
 async def ensure_human(
     page: Page, reason: str | None = None, *, on_url: OnUrl = print_url, **options: Unpack[Options]
 ) -> Handoff | None:
     """See `handback_client.ensure_human`."""
-    if walls := await detect_walls(page):
-        return await raise_hand(page, reason or walls[0].reason, on_url=on_url, **options)
-    return None
+    while True:
+        try:
+            walls = await detect_walls(page)
+            if not walls:
+                return None
+            return await raise_hand(page, reason or walls[0].reason, on_url=on_url, **options)
+        except HandbackError as error:
+            if not is_taken(error):
+                raise
+        with suppress(HandbackError):
+            await _calls(page).send(HELD_COMMAND, {})
+        await asyncio.sleep(LOOK_AGAIN_SECONDS)
 
 
 async def run_need_human(
