@@ -1,6 +1,6 @@
-# Real clients and a real Browserless, for tests/rigs/.
-.PHONY: mcp-servers browserless nss-wrapper
-setup-rigs: mcp-servers browserless nss-wrapper
+# Real clients, a real Browserless and a real network proxy, for tests/rigs/.
+.PHONY: mcp-servers browserless nss-wrapper selenium tinyproxy xdotool
+setup-rigs: mcp-servers browserless nss-wrapper selenium tinyproxy xdotool
 
 mcp-servers:
 	@$(INSTALL) npm $@ tests/rigs/npm/mcp
@@ -11,3 +11,13 @@ browserless:
 
 nss-wrapper:
 	@$(INSTALL) deb $@ libnss-wrapper
+
+selenium:
+	@$(INSTALL) apt chromedriver chromium-driver
+	@$(INSTALL) npm $@ tests/rigs/npm/selenium
+
+tinyproxy:
+	@$(INSTALL) deb $@ tinyproxy-bin
+
+xdotool:
+	@$(INSTALL) apt $@ $@

@@ -26,7 +26,7 @@ use crate::{
     registry::{Registry, RegistrySettings},
     telemetry,
     upstream::{
-        Address, Source, Upstream,
+        Address, HeaderArgs, LOOP, Source, Upstream,
         local::{LocalArgs, LocalBrowser},
     },
 };
@@ -43,6 +43,9 @@ pub struct BrowserArgs {
         help_heading = "Browser"
     )]
     pub upstream: Option<SecretString>,
+
+    #[command(flatten)]
+    pub headers: HeaderArgs,
 
     /// How long an agent's connection waits for a browser that is not listening yet
     #[arg(long, env = "HANDBACK_UPSTREAM_WAIT", default_value = "5s", value_parser = limits::duration, value_name = "DURATION", help_heading = "Browser")]
@@ -101,16 +104,22 @@ enum Browser {
 
 impl BrowserArgs {
     fn check(&self) -> anyhow::Result<Browser> {
-        let Some(text) = &self.upstream else { return self.local.check().map(Browser::Local) };
+        let headers = self.headers.check()?;
+        let Some(text) = &self.upstream else {
+            if !headers.is_empty() {
+                tracing::warn!("--upstream-header does nothing without --upstream");
+            }
+            return self.local.check().map(Browser::Local);
+        };
         if self.local.is_used() {
             tracing::warn!(
                 "--browser-path, --browser-arg, --headful and --profile do nothing with --upstream"
             );
         }
-        let address = Address::parse(text.expose_secret());
-        address
-            .map(Browser::Remote)
-            .map_err(|cause| anyhow!("--upstream is not a browser's address: {cause}"))
+        let mut address = Address::parse(text.expose_secret())
+            .map_err(|cause| anyhow!("--upstream is not a browser's address: {cause}"))?;
+        address.headers = headers;
+        Ok(Browser::Remote(address))
     }
 }
 
@@ -173,6 +182,9 @@ impl Sidecar {
         };
         let hub_port = ports.as_ref().map(|ports| ports.hub.hub_port()).transpose()?.flatten();
         let source = browser.check()?;
+        if let (Browser::Remote(address), Some(ports)) = (&source, &ports) {
+            ensure!(!address.is_served_by(ports.listen), LOOP);
+        }
 
         let mut listeners = None;
         if let Some(ports) = &ports {

@@ -50,12 +50,9 @@ pub async fn answer(registry: &Arc<Registry>, request: Request) -> Result<Respon
         status,
         StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS
     );
-    if route == "version"
-        && base.is_socket
-        && !is_refusal
-        && !json.as_ref().is_some_and(Value::is_object)
-    {
-        // Hosted browsers are often a socket and nothing else.
+    // Hosted browsers are often a socket and nothing else, and so is a desktop Chrome.
+    let may_be_only_a_socket = (base.is_socket && !is_refusal) || status == StatusCode::NOT_FOUND;
+    if route == "version" && may_be_only_a_socket && !json.as_ref().is_some_and(Value::is_object) {
         return Ok(Json(json!({"webSocketDebuggerUrl": home.socket("/")})).into_response());
     }
     match &mut json {
@@ -76,7 +73,9 @@ async fn wait_out_pauses(
     target: Option<&TargetId>,
 ) -> Result<(), Refusal> {
     let mut context = None;
-    if let (Some(target), false) = (target, registry.pausing().is_empty()) {
+    if let Some(target) = target
+        && !registry.pausing().is_empty()
+    {
         context = registry.context_of(target).await;
     }
     let covers = |handoff: &Arc<Handoff>| match (&context, target) {
@@ -140,7 +139,10 @@ impl Home {
         let socket = advertised(target).map(|url| self.socket(url.path()));
         let Some(target) = target.as_object_mut() else { return };
         target.shift_remove("devtoolsFrontendUrlCompat");
-        let Some(socket) = socket else { return drop(target.shift_remove("devtoolsFrontendUrl")) };
+        let Some(socket) = socket else {
+            target.shift_remove("devtoolsFrontendUrl");
+            return;
+        };
         if let Some(frontend) = target.get_mut("devtoolsFrontendUrl") {
             let page = frontend.as_str().and_then(|url| url.split('?').next()).unwrap_or_default();
             // One that the upstream serves itself would give its address away.

@@ -25,7 +25,7 @@ use crate::{
 };
 
 pub fn routes(registry: Arc<Registry>, token: Option<Token>, args: AgentArgs) -> Router {
-    let guard = Arc::new(Guard::new(token, &registry.limits));
+    let guard = Arc::new(Guard::new(token, &registry));
     let browser = Router::new().fallback(to_browser).with_state(registry.clone());
     let browser = browser.layer(axum::Extension(socket::Extras::new(&registry, args)));
     api::http::routes(Api::new(registry, Caller::Http))
@@ -46,9 +46,11 @@ async fn to_browser(State(registry): State<Arc<Registry>>, request: Request) -> 
 /// What the upstream is asked for. The guard has taken the agent token out already.
 fn wanted<B>(request: &http::Request<B>) -> UpstreamRequest {
     let mut headers = upstream::end_to_end(request.headers());
-    let own =
-        request.headers().keys().filter(|name| name.as_str().starts_with(api::headers::PREFIX));
-    own.for_each(|name| drop(headers.remove(name)));
+    for name in request.headers().keys() {
+        if name.as_str().starts_with(api::headers::PREFIX) {
+            headers.remove(name);
+        }
+    }
     let (path, query) = (request.uri().path(), request.uri().query());
     UpstreamRequest {
         path: (path != "/").then(|| path.into()),

@@ -32,7 +32,7 @@ use crate::{
     page::walls::Wall,
     registry::{Caller, Registry, RegistrySettings, TabHint},
     sidecar::{BrowserArgs, Sidecar},
-    upstream::{Address, Source, Upstream, local::LocalArgs},
+    upstream::{Address, HeaderArgs, Source, Upstream, local::LocalArgs},
 };
 
 /// Load balancers cut a request that is silent for much longer.
@@ -63,6 +63,9 @@ pub struct Args {
         help_heading = "Browser"
     )]
     agent_token: Option<SecretString>,
+
+    #[command(flatten)]
+    headers: HeaderArgs,
 }
 
 #[derive(Debug, Clone, Default, clap::Args, Serialize)]
@@ -128,8 +131,9 @@ impl Args {
     /// With `human`, a plain browser gets a viewer.
     pub async fn connect(&self, human: Option<HumanArgs>) -> anyhow::Result<Client> {
         let cdp = self.cdp.clone().unwrap_or_else(|| "http://127.0.0.1:9223".into());
-        let address = Address::parse(cdp.expose_secret())
+        let mut address = Address::parse(cdp.expose_secret())
             .map_err(|cause| anyhow!("--cdp is not an address: {cause}"))?;
+        address.headers = self.headers.check()?;
         let remote = Remote::agent_port(&address, self.agent_token.as_ref())?;
         if remote.is_handback().await? {
             if let Some(human) = human
@@ -140,7 +144,8 @@ impl Args {
             return Ok(Client::Handback(remote));
         }
         if let Some(human) = human {
-            return Client::serve(Some(cdp), LocalArgs::default(), human).await;
+            let (headers, local) = (self.headers.clone(), LocalArgs::default());
+            return Client::start(Some(cdp), headers, local, human).await;
         }
         let (limits, public_url) = (Arc::default(), watch::channel(String::new()).1);
         let settings = RegistrySettings { limits, public_url, shield: false, pod: None };
@@ -171,7 +176,16 @@ impl Client {
         local: LocalArgs,
         human: HumanArgs,
     ) -> anyhow::Result<Self> {
-        let browser = BrowserArgs { upstream, upstream_wait: Duration::ZERO, local };
+        Self::start(upstream, HeaderArgs::default(), local, human).await
+    }
+
+    async fn start(
+        upstream: Option<SecretString>,
+        headers: HeaderArgs,
+        local: LocalArgs,
+        human: HumanArgs,
+    ) -> anyhow::Result<Self> {
+        let browser = BrowserArgs { upstream, headers, upstream_wait: Duration::ZERO, local };
         let sidecar = Sidecar::start(browser, human, None).await?;
         Ok(Self::plain(sidecar.registry.clone(), Some(sidecar.into())))
     }

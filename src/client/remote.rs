@@ -100,9 +100,11 @@ impl Remote {
     ) -> anyhow::Result<(StatusCode, Bytes)> {
         let url = self.address.url().join(&format!("{}{path}", self.prefix))?;
         let mut request = self.http.request(method, url).body(body).timeout(ANSWER_TIME);
+        let mut headers = self.address.headers.clone();
         if let Some(authorization) = &self.authorization {
-            request = request.header(header::AUTHORIZATION, authorization);
+            headers.insert(header::AUTHORIZATION, authorization.clone());
         }
+        request = request.headers(headers);
         let answer = async {
             let answer = request.send().await?;
             Ok((answer.status(), answer.bytes().await?))

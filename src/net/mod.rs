@@ -2,6 +2,7 @@
 
 mod guessable;
 pub mod pod_tls;
+pub mod refusal_log;
 pub mod server;
 pub mod token;
 pub mod websocket;
@@ -9,7 +10,7 @@ pub mod websocket;
 use std::sync::{Arc, OnceLock};
 
 use axum::{
-    Json,
+    Extension, Json,
     response::{IntoResponse, Response},
 };
 use http::{StatusCode, header};
@@ -48,6 +49,7 @@ impl IntoResponse for Refusal {
         let status = StatusCode::from_u16(self.code.http_status()).unwrap_or_default();
         let challenge =
             (self.code == Code::Unauthorized).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
-        (status, challenge, Json(self)).into_response()
+        // The extension lets a layer further out log it.
+        (status, challenge, Extension(self.clone()), Json(self)).into_response()
     }
 }

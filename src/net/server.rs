@@ -98,6 +98,7 @@ pub async fn serve(
             }
         };
         let Ok(permit) = room.clone().try_acquire_owned() else {
+            super::refusal_log::warn(peer.ip(), "a port has too many (--max-connections)");
             tokio::spawn(turn_away(stream));
             continue;
         };

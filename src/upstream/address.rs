@@ -1,9 +1,9 @@
 //! Where the browser is, and how an agent's path and query combine with it.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use http::HeaderValue;
+use http::{HeaderMap, HeaderValue};
 use percent_encoding::percent_decode_str;
-use url::Url;
+use url::{Host, Url};
 
 use crate::cdp::TargetId;
 
@@ -15,6 +15,8 @@ pub struct Address {
     /// It was written as `ws` or `wss`, so it can be dialled without discovery.
     pub is_socket: bool,
     pub credentials: Option<HeaderValue>,
+    /// Those of `--upstream-header`.
+    pub headers: HeaderMap,
 }
 
 impl Address {
@@ -45,7 +47,7 @@ impl Address {
         if path.is_empty() || path.starts_with("/devtools/") {
             url.set_path(&path);
         }
-        Ok(Self { url, is_socket, credentials })
+        Ok(Self { url, is_socket, credentials, headers: HeaderMap::new() })
     }
 
     /// This address with another's path, unless that is `/`, and its query over this one's.
@@ -70,6 +72,31 @@ impl Address {
 
     pub fn socket_url(&self) -> String {
         self.url.as_str().replacen("http", "ws", 1)
+    }
+
+    /// An IPv6 address comes without its brackets.
+    pub fn host(&self) -> &str {
+        self.url.host_str().unwrap_or_default().trim_matches(['[', ']'])
+    }
+
+    pub fn port(&self) -> u16 {
+        self.url.port_or_known_default().unwrap_or_default()
+    }
+
+    pub fn is_this_machine(&self) -> bool {
+        let ip = match self.url.host() {
+            Some(Host::Ipv4(ip)) => ip.into(),
+            Some(Host::Ipv6(ip)) => ip.to_canonical(),
+            _ => return self.host().trim_end_matches('.').rsplit('.').next() == Some("localhost"),
+        };
+        ip.is_loopback() || ip.is_unspecified()
+    }
+
+    /// Whether dialling it is sure to reach this listener.
+    pub fn is_served_by(&self, listener: std::net::SocketAddr) -> bool {
+        let host = if self.host() == "localhost" { "127.0.0.1" } else { self.host() };
+        let is_everywhere = listener.ip().is_unspecified() && host == "127.0.0.1";
+        self.port() == listener.port() && (is_everywhere || host.parse() == Ok(listener.ip()))
     }
 
     pub fn path(&self) -> &str {

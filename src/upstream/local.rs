@@ -260,6 +260,19 @@ async fn announced_address(stderr: ChildStderr) -> anyhow::Result<Address> {
             });
             return Address::parse(url).map_err(|cause| anyhow!(cause));
         }
+        // Chrome says so and runs on.
+        if line.contains("remote debugging requires a non-default data directory") {
+            bail!(
+                "Chrome does not debug its everyday profile. Give --profile another folder, or \
+                 switch on chrome://inspect/#remote-debugging and give the address that it shows \
+                 to --upstream or --cdp"
+            );
+        }
+        if line.contains("remote debugging is disallowed by the system admin") {
+            bail!(
+                "its RemoteDebuggingAllowed policy forbids debugging; try another --browser-path"
+            );
+        }
         last.push_back(line);
         last.drain(..last.len().saturating_sub(5));
     }

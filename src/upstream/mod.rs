@@ -1,41 +1,46 @@
 //! Reaches the browser: a remote one by its address, or a local one that handback runs.
 
 pub mod address;
+mod connect;
+mod dial_queue;
 mod failure;
+mod headers;
 pub mod local;
 mod scratch;
 
 use std::{
     sync::{
-        Arc, OnceLock,
+        Arc,
         atomic::{AtomicBool, Ordering},
     },
     time::{Duration, Instant},
 };
 
+use axum::body::Body;
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, header};
-use serde_json::Value;
-use tokio::net::TcpStream;
-use tokio_tungstenite::{
-    Connector,
-    tungstenite::{Error, client::IntoClientRequest, protocol::WebSocketConfig},
-};
+use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, header};
+use hyper_util::rt::TokioIo;
+use serde::Deserialize;
+use tokio_tungstenite::tungstenite::{Error, client::IntoClientRequest, protocol::WebSocketConfig};
+use tokio_util::task::AbortOnDropHandle;
+use url::{Position, Url};
 
-use self::local::LocalBrowser;
 pub use self::{
     address::Address,
-    failure::{Failure, end_to_end, relay},
+    failure::{Failure, LOOP, end_to_end, relay},
+    headers::HeaderArgs,
 };
-use crate::net::{self, websocket::ClientSocket};
+use self::{dial_queue::DialQueue, local::LocalBrowser};
+use crate::net::{
+    self,
+    websocket::{ClientSocket, ClientStream},
+};
 
-/// Browserless keeps an upgrade waiting while its queue is full, so this is generous.
-const ANSWER_TIME: Duration = Duration::from_secs(300);
-/// For a host that drops packets, which the system would keep trying for minutes.
-const CONNECT_TIME: Duration = Duration::from_secs(10);
 const RETRY_EVERY: Duration = Duration::from_millis(100);
 /// `/json/protocol`, the largest answer, is under 2 MiB.
 const MAX_ANSWER: usize = 32 << 20;
+/// All that a desktop Chrome serves when it was switched on at `chrome://inspect`.
+const DESKTOP_SOCKET: &str = "/devtools/browser";
 
 pub enum Source {
     Remote(Address),
@@ -48,7 +53,9 @@ pub struct Upstream {
     wait: Duration,
     /// Chromium refuses a `Host` that is a name, and virtual hosts need it. Its refusal tells which.
     wants_localhost: AtomicBool,
-    http: OnceLock<Result<reqwest::Client, String>>,
+    queue: DialQueue,
+    /// Our entry in each request's `Via`, by which we know one that comes back.
+    via: String,
 }
 
 /// What an agent asked for. The default is the upstream's own browser.
@@ -66,8 +73,21 @@ impl Upstream {
             source,
             wait,
             wants_localhost: AtomicBool::new(false),
-            http: OnceLock::new(),
+            queue: DialQueue::new(),
+            via: format!("1.1 handback-{:x}", u64::from_be_bytes(net::token::random())),
         })
+    }
+
+    /// Whether a request with these headers is one of our own.
+    pub fn sent(&self, headers: &HeaderMap) -> bool {
+        let mut hops = headers.get_all(header::VIA).iter().filter_map(|hops| hops.to_str().ok());
+        hops.any(|hops| hops.contains(&self.via))
+    }
+
+    /// Whether `host` is the `Host` that the remote browser is sent.
+    pub fn is_named(&self, host: &HeaderValue) -> bool {
+        let Source::Remote(address) = &self.source else { return false };
+        host.as_bytes().eq_ignore_ascii_case(address.to_string().as_bytes())
     }
 
     pub async fn base(&self) -> Result<Address, Failure> {
@@ -103,35 +123,61 @@ impl Upstream {
     ) -> Result<(ClientSocket, Address), Failure> {
         let address =
             self.base().await?.with(wanted.path.as_deref().unwrap_or("/"), wanted.query.as_deref());
-        let is_bare = address.path() == "/";
-        if address.is_socket || !is_bare {
-            // Chromium has no socket at `/`, and a new id after each restart.
-            let may_have_moved = wanted.path.is_none()
-                && (is_bare || address.path().starts_with("/devtools/browser/"));
-            match self.open(&address, &wanted.headers, config).await {
-                Err(Failure::Refused(answer))
-                    if may_have_moved && answer.status() == StatusCode::NOT_FOUND => {}
-                opened => return opened.map(|socket| (socket, address)),
-            }
+        let (is_bare, headers) = (address.path() == "/", &wanted.headers);
+        if is_bare && !address.is_socket {
+            return self.discover(&address, headers, config).await;
         }
-        let address = self.discover(&address, &wanted.headers).await?;
-        Ok((self.open(&address, &wanted.headers, config).await?, address))
+        let refusal = match self.open(&address, headers, config).await {
+            Ok(socket) => return Ok((socket, address)),
+            Err(failure) if wanted.path.is_some() => return Err(failure),
+            Err(failure) => failure,
+        };
+        match refusal.status() {
+            // Chromium has no socket at `/`, and a new id after each restart.
+            Some(StatusCode::NOT_FOUND)
+                if is_bare || address.path().starts_with("/devtools/browser/") =>
+            {
+                self.discover(&address, headers, config).await
+            }
+            // This is what a desktop Chrome says at `/`, and a service to a wrong key.
+            Some(StatusCode::FORBIDDEN) if is_bare => {
+                self.discover(&address, headers, config).await.or(Err(refusal))
+            }
+            _ => Err(refusal),
+        }
     }
 
-    /// Takes only the path and query of the advertised socket: its host is often `0.0.0.0`.
-    async fn discover(&self, base: &Address, headers: &HeaderMap) -> Result<Address, Failure> {
-        let answer =
-            self.fetch_once(Method::GET, &base.with("/json/version", None), headers).await?;
-        if !answer.status().is_success() {
-            return Err(Failure::Refused(answer.into()));
+    /// Opens the advertised socket. Only its path and query are used: its host is often `0.0.0.0`.
+    async fn discover(
+        &self,
+        base: &Address,
+        headers: &HeaderMap,
+        config: WebSocketConfig,
+    ) -> Result<(ClientSocket, Address), Failure> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Version {
+            web_socket_debugger_url: String,
         }
-        let version: Value = serde_json::from_slice(answer.body()).unwrap_or_default();
-        let advertised =
-            version["webSocketDebuggerUrl"].as_str().and_then(|url| url::Url::parse(url).ok());
-        let advertised = advertised.ok_or_else(|| {
-            Failure::Unreachable(format!("{base} names no webSocketDebuggerUrl in /json/version"))
-        })?;
-        Ok(base.with(advertised.path(), advertised.query()))
+        let answer = self.request(Method::GET, &base.with("/json/version", None), headers).await?;
+        let address = if answer.status() == StatusCode::NOT_FOUND {
+            tracing::info!(
+                "{base} has no /json/version; a desktop Chrome now asks you to allow us"
+            );
+            base.with(DESKTOP_SOCKET, None)
+        } else if answer.status().is_success() {
+            let version = serde_json::from_slice::<Version>(answer.body()).ok();
+            let url = version.and_then(|version| Url::parse(&version.web_socket_debugger_url).ok());
+            let url = url.ok_or_else(|| {
+                Failure::Unreachable(format!(
+                    "{base} names no webSocketDebuggerUrl in /json/version"
+                ))
+            })?;
+            base.with(url.path(), url.query())
+        } else {
+            return Err(Failure::refused(base, answer));
+        };
+        Ok((self.open(&address, headers, config).await?, address))
     }
 
     /// Opens exactly this address, once.
@@ -141,30 +187,19 @@ impl Upstream {
         headers: &HeaderMap,
         config: WebSocketConfig,
     ) -> Result<ClientSocket, Failure> {
-        let unreachable = |cause: Error| Failure::at(address, cause.to_string());
+        let unreachable = |cause: Error| Failure::at(address, cause);
         loop {
             let mut request = address.socket_url().into_client_request().map_err(unreachable)?;
             let as_localhost = self.add_headers(request.headers_mut(), address, headers);
-            let connector = match address.is_tls() {
-                true => Connector::Rustls(
-                    net::client_tls().map_err(|e| Failure::at(address, e.to_string()))?,
-                ),
-                false => Connector::Plain,
+            let upgrade = |stream| async {
+                Ok(tokio_tungstenite::client_async_with_config(request, stream, Some(config)).await)
             };
-            let stream = connect(address).await.map_err(|e| Failure::at(address, e.to_string()))?;
-            let opening = tokio_tungstenite::client_async_tls_with_config(
-                request,
-                stream,
-                Some(config),
-                Some(connector),
-            );
-            let opened = tokio::time::timeout(ANSWER_TIME, opening).await;
-            match opened.map_err(|_| Failure::at(address, "no answer".into()))? {
+            match self.exchange(address, upgrade).await? {
                 Ok((socket, _)) => return Ok(socket),
                 Err(Error::Http(answer)) => {
                     let answer = answer.map(|body| Bytes::from(body.unwrap_or_default()));
                     if !self.refuses_host(address, &answer, as_localhost) {
-                        return Err(Failure::Refused(answer.into()));
+                        return Err(Failure::refused(address, answer));
                     }
                 }
                 Err(cause) => return Err(unreachable(cause)),
@@ -194,24 +229,43 @@ impl Upstream {
         address: &Address,
         headers: &HeaderMap,
     ) -> Result<Response<Bytes>, Failure> {
-        let unreachable = |cause| Failure::at(address, cause);
-        let client = self.http.get_or_init(|| client(address)).clone().map_err(unreachable)?;
+        let mut answer = self.request(method, address, headers).await?;
+        if answer.status() == StatusCode::LOOP_DETECTED {
+            return Err(Failure::refused(address, answer));
+        }
+        headers::hide(&address.headers, &mut answer);
+        Ok(answer)
+    }
+
+    async fn request(
+        &self,
+        method: Method,
+        address: &Address,
+        headers: &HeaderMap,
+    ) -> Result<Response<Bytes>, Failure> {
         loop {
-            let mut all = HeaderMap::new();
-            let as_localhost = self.add_headers(&mut all, address, headers);
-            let sent =
-                client.request(method.clone(), address.url().clone()).headers(all).send().await;
-            let answer = sent.map_err(|cause| unreachable(net::explain(cause.without_url())))?;
-            let (head, body) = Response::from(answer).into_parts();
-            let body = axum::body::to_bytes(axum::body::Body::new(body), MAX_ANSWER).await;
-            let answer = Response::from_parts(
-                head,
-                body.map_err(|_| unreachable("its answer broke off".into()))?,
-            );
+            let request = Request::builder()
+                .method(&method)
+                .uri(&address.url()[Position::BeforePath..])
+                .header(header::HOST, address.to_string());
+            let mut request =
+                request.body(Body::empty()).map_err(|cause| Failure::at(address, cause))?;
+            let as_localhost = self.add_headers(request.headers_mut(), address, headers);
+            let answer = self.exchange(address, |stream| send(address, request, stream)).await?;
             if !self.refuses_host(address, &answer, as_localhost) {
                 return Ok(answer);
             }
         }
+    }
+
+    /// Each exchange has a connection of its own, as a kept one may be to a browser that has gone.
+    async fn exchange<T, F: Future<Output = Result<T, Failure>>>(
+        &self,
+        address: &Address,
+        talk: impl FnOnce(ClientStream) -> F,
+    ) -> Result<T, Failure> {
+        let talk = |stream| async { talk(connect::secure(address, stream).await?).await };
+        self.queue.run(address, || connect::tcp(address), talk).await
     }
 
     /// Returns whether `Host` was set to `localhost`.
@@ -221,6 +275,10 @@ impl Upstream {
         let as_localhost = self.wants_localhost.load(Ordering::Relaxed);
         if as_localhost {
             to.insert(header::HOST, HeaderValue::from_static("localhost"));
+        }
+        to.extend(address.headers.clone());
+        if let Ok(via) = HeaderValue::from_str(&self.via) {
+            to.append(header::VIA, via);
         }
         as_localhost
     }
@@ -261,23 +319,33 @@ impl Upstream {
     }
 }
 
-async fn connect(address: &Address) -> std::io::Result<TcpStream> {
-    let url = address.url();
-    let (host, port) = (url.host_str(), url.port_or_known_default());
-    let target = format!("{}:{}", host.unwrap_or_default(), port.unwrap_or_default());
-    let stream = tokio::time::timeout(CONNECT_TIME, TcpStream::connect(target)).await??;
-    stream.set_nodelay(true)?;
-    Ok(stream)
+async fn send(
+    address: &Address,
+    request: Request<Body>,
+    stream: ClientStream,
+) -> Result<Response<Bytes>, Failure> {
+    let unreachable = |cause: hyper::Error| Failure::at(address, net::explain(cause));
+    let (mut sender, connection) =
+        hyper::client::conn::http1::handshake(TokioIo::new(stream)).await.map_err(unreachable)?;
+    let _connection = AbortOnDropHandle::new(tokio::spawn(connection));
+    let (head, body) = sender.send_request(request).await.map_err(unreachable)?.into_parts();
+    let body = axum::body::to_bytes(Body::new(body), MAX_ANSWER).await;
+    Ok(Response::from_parts(head, body.map_err(|_| Failure::at(address, "its answer broke off"))?))
 }
 
+/// For asking an address whether it is a handback, and for talking to one that is.
 pub fn client(address: &Address) -> Result<reqwest::Client, String> {
-    let client = reqwest::Client::builder()
-        .no_proxy()
+    let mut client = reqwest::Client::builder()
         .redirect(reqwest::redirect::Policy::none())
-        // A kept connection may be to a browser that has since restarted.
+        // A kept connection may be to a handback that has since restarted.
         .pool_max_idle_per_host(0)
-        .connect_timeout(CONNECT_TIME)
-        .timeout(ANSWER_TIME);
-    let client = if address.is_tls() { client } else { client.tls_certs_only([]) };
+        .connect_timeout(dial_queue::CONNECT_TIME)
+        .timeout(dial_queue::ANSWER_TIME);
+    if connect::network_proxy(address).is_none() {
+        client = client.no_proxy();
+    }
+    if !address.is_tls() {
+        client = client.tls_certs_only([]);
+    }
     client.build().map_err(net::explain)
 }

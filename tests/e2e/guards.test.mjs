@@ -49,6 +49,8 @@ test('what a web page sends gets 403, with or without the token, and is not pass
     { origin: open.agentUrl },
     { 'sec-fetch-site': 'cross-site' },
     { 'sec-fetch-site': 'none' },
+    { 'sec-fetch-site': 'none', 'sec-fetch-mode': 'navigate', 'sec-fetch-dest': 'document' },
+    { 'sec-fetch-site': 'same-origin', 'sec-fetch-mode': 'no-cors', 'sec-fetch-dest': 'empty' },
   ]) {
     assert.deepEqual(await statuses(open, headers), all(403));
     assert.deepEqual(await statuses(guarded, { ...headers, ...bearer(TOKEN) }), all(403));

@@ -1,6 +1,7 @@
 // Real clients that know nothing of handback: each works through it, is paused from outside in the
 // middle of its task, and finishes once a person has passed the wall. docs/clients.md rests on this.
 import assert from 'node:assert/strict';
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { afterEach, beforeEach, test } from 'node:test';
 import { chromium } from 'playwright-core';
@@ -9,6 +10,8 @@ import {
   PATIENCE_MS,
   ROOT,
   TOOLS,
+  freePort,
+  runProcess,
   startChromium,
   startHandback,
   startProcess,
@@ -169,4 +172,61 @@ test('Chrome DevTools MCP: a tool call waits out the pause', async (t) => {
   const [, uid] = /uid=(\S+) button "Get statement"/.exec(snapshot);
   await mcp.use('click', { pageId, uid });
   await assertClickedOnce(user);
+});
+
+test('Selenium: a command waits out the pause, and the driver raises a handoff of its own', async (t) => {
+  const require = createRequire(join(TOOLS, 'selenium/'));
+  const [{ Builder, By }, { Options }] = ['', '/chrome'].map((part) =>
+    require(`selenium-webdriver${part}`),
+  );
+  const port = await freePort();
+  const server = startProcess('chromedriver', [`--port=${port}`]);
+  t.after(server.stop);
+  await server.output(/started successfully/);
+  const driver = await new Builder()
+    .usingServer(`http://127.0.0.1:${port}`)
+    .withCapabilities(new Options().debuggerAddress(new URL(proxy.agentUrl).host))
+    .build();
+  const user = wall.newUser();
+  await driver.switchTo().newWindow('tab');
+  await driver.get(user.url);
+  assert.equal(await driver.findElement(By.css('h1')).getText(), 'Enter your code');
+
+  const { stepping } = await pauseDuring(user, () => driver.findElement(By.css('button')).click());
+  await stepping;
+  await assertClickedOnce(user);
+
+  const cdp = (method, params = {}) => driver.sendAndGetDevToolsCommand(method, params);
+  const { handoffId } = await cdp('Handoff.raise', { reason: 'r' });
+  const waiting = cdp('Handoff.wait');
+  await proxy.answer(handoffId);
+  assert.equal((await waiting).outcome, 'resolved');
+  await driver.close();
+  await driver.quit();
+  assert.doesNotMatch(proxy.stderr, /refused a connection/);
+});
+
+test('agent-browser: a command waits out the pause, or is run again after a long one', async () => {
+  const program = `agent-browser/bin/agent-browser-${process.platform}-${process.arch}`;
+  const env = {
+    HOME: tempDir(),
+    XDG_RUNTIME_DIR: tempDir(),
+    AGENT_BROWSER_IDLE_TIMEOUT_MS: PATIENCE_MS,
+  };
+  const address = ['--cdp', new URL(proxy.agentUrl).port];
+  const run = (...args) =>
+    runProcess(join(TOOLS, 'agent-tools/node_modules', program), [...address, ...args], { env });
+  const user = wall.newUser();
+  await run('open', user.url);
+  assert.match((await run('get', 'text', 'h1')).stdout, /Enter your code/);
+
+  async function look() {
+    const first = await run('snapshot');
+    return /timed out|handoff_interrupted/.test(first.stderr) ? run('snapshot') : first;
+  }
+  const { stdout, stderr } = await (await pauseDuring(user, look)).stepping;
+  assert.ok(stdout.includes(user.balance), stdout + stderr);
+  await run('click', `@${/button "Get statement".*?ref=(\w+)/.exec(stdout)[1]}`);
+  await assertClickedOnce(user);
+  await run('close');
 });

@@ -84,6 +84,8 @@ impl<'a> Intent<'a> {
             Class::Vital if method == "Target.detachFromTarget" && !names_session(&params) => {
                 Class::Other
             }
+            // ChromeDriver begins each command with this, which suits any document.
+            Class::Script if params == r#"{"expression":"1"}"# => Class::Other,
             class => class,
         };
         Self { session, method, params, class, wrapped }
