@@ -19,7 +19,7 @@ use crate::{
     handoff::{Code, Options, Refusal, Via, options::check_labels},
     lifecycle::Handoff,
     limits,
-    net::websocket,
+    net::websocket::{self, Frames},
     registry::{AgentInfo, Caller, Connection, Raise, Registry, TabHint},
     relay::{
         agent_hooks::AgentHooks,
@@ -68,7 +68,7 @@ pub async fn connect(
     let config = pump::config(&registry.limits);
     let (response, upgrade) =
         websocket::accept(&mut request, None, pump::agent_config(&registry.limits))?;
-    let wanted = super::wanted(&request);
+    let (wanted, frames) = (super::wanted(&request), Frames::of(request.headers()));
     let dialled =
         registry.upstream.dial(&wanted, config).await.map_err(IntoResponse::into_response)?;
 
@@ -76,9 +76,9 @@ pub async fn connect(
     let user_agent = user_agent.map(|name| format!("{name:.MAX_USER_AGENT$}"));
     let agent = AgentInfo { labels, user_agent: user_agent.clone(), traceparent };
     let (admit, admitted) = oneshot::channel();
-    let arrival = async {
+    let arrival = async move {
         let later = admitted.await.ok()?;
-        Some(Arrival { socket: upgrade.await?, later })
+        Some(Arrival { socket: upgrade.await?, frames, later })
     };
     let by_header = Arc::new(OnceLock::new());
     let client = |connection: &Arc<Connection>| {

@@ -1,14 +1,14 @@
 //! Accepts WebSocket upgrades.
 
 use axum::{body::Body, extract::Request, response::Response};
-use http::{HeaderValue, header};
+use http::{HeaderMap, HeaderName, HeaderValue, header};
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tokio_tungstenite::{
     MaybeTlsStream, WebSocketStream,
     tungstenite::{
-        handshake::server::create_response_with_body,
+        handshake::{derive_accept_key, server::create_response_with_body},
         protocol::{Role, WebSocketConfig},
     },
 };
@@ -27,6 +27,38 @@ pub fn is_upgrade(request: &Request) -> bool {
         .is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"))
 }
 
+/// Which frames a client can be sent. Chromium sends only whole text messages, and some clients were
+/// written for nothing else.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Frames {
+    All,
+    /// It has yet to answer a ping.
+    Unknown,
+    /// go-rod parses every frame as JSON. chromedp hangs up at a pong, and logs an error at a ping.
+    WholeText,
+}
+
+impl Frames {
+    pub fn of(headers: &HeaderMap) -> Self {
+        /// chromedp sends no name, and just these, in this order.
+        const CHROMEDP: [HeaderName; 5] = [
+            header::HOST,
+            header::UPGRADE,
+            header::CONNECTION,
+            header::SEC_WEBSOCKET_VERSION,
+            header::SEC_WEBSOCKET_KEY,
+        ];
+        let value = |name| headers.get(name).map(HeaderValue::as_bytes).unwrap_or_default();
+        let is_rod = value(header::SEC_WEBSOCKET_KEY) == b"nil"
+            || value(header::USER_AGENT).starts_with(b"Go-http-client/");
+        if is_rod || headers.keys().take(CHROMEDP.len()).eq(&CHROMEDP) {
+            Self::WholeText
+        } else {
+            Self::Unknown
+        }
+    }
+}
+
 /// Settings for a socket of small messages.
 pub fn config(max_message: usize) -> WebSocketConfig {
     let config = WebSocketConfig::default().read_buffer_size(4 << 10);
@@ -39,9 +71,20 @@ pub fn accept(
     protocol: Option<&'static str>,
     config: WebSocketConfig,
 ) -> Result<(Response, impl Future<Output = Option<ServerSocket>> + use<>), Refusal> {
-    let mut response = create_response_with_body(request, Body::empty).map_err(|cause| {
+    // Chromium takes any key, and go-rod's is `nil`. The library wants 16 bytes in base64.
+    let (mut strict, mut accept) = (http::Request::new(()), None);
+    (*strict.method_mut(), *strict.version_mut()) = (request.method().clone(), request.version());
+    *strict.headers_mut() = request.headers().clone();
+    if let Some(key) = strict.headers_mut().get_mut(header::SEC_WEBSOCKET_KEY) {
+        accept = HeaderValue::try_from(derive_accept_key(key.as_bytes())).ok();
+        *key = HeaderValue::from_static("AAAAAAAAAAAAAAAAAAAAAA==");
+    }
+    let mut response = create_response_with_body(&strict, Body::empty).map_err(|cause| {
         Code::InvalidOption.because(format!("this address is a WebSocket: {cause}"))
     })?;
+    if let Some(accept) = accept {
+        response.headers_mut().insert(header::SEC_WEBSOCKET_ACCEPT, accept);
+    }
     if let Some(protocol) = protocol {
         response
             .headers_mut()

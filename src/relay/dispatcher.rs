@@ -111,6 +111,15 @@ impl Dispatcher {
         !self.tasks.is_empty() || self.router.pause_filter().held_commands() > 0
     }
 
+    /// Whether a handoff is why the connection is quiet. One that is quiet of itself may expire.
+    pub(super) fn waits_for_a_person(&self) -> bool {
+        let is_ours = self.sentinels.is_none();
+        let uses_tab = |pause: &Pause| self.router.sessions().on_target(&pause.scope.tab).is_some();
+        self.owes_answers()
+            || self.pauses.values().any(uses_tab)
+            || (self.carries_ours() && (is_ours || !self.pauses.is_empty()))
+    }
+
     pub(super) fn next_deadline(&self) -> Option<Instant> {
         self.router.next_deadline()
     }

@@ -25,7 +25,11 @@ use tokio_tungstenite::{
 };
 
 use super::outbox::Outbox;
-use crate::{limits::Limits, net::websocket, telemetry::Traffic};
+use crate::{
+    limits::Limits,
+    net::websocket::{self, Frames},
+    telemetry::Traffic,
+};
 
 /// How long closing may take for a peer that does not read.
 const CLOSE_TIME: Duration = Duration::from_secs(2);
@@ -33,6 +37,10 @@ const CLOSE_TIME: Duration = Duration::from_secs(2);
 const WHOLE: usize = 4 << 20;
 const PIECE: usize = 256 << 10;
 const LONGEST_PING: &[u8] = &[0; 125];
+/// Node's `ws` hangs up when it owes 60 pongs.
+const MOST_UNANSWERED_PINGS: u8 = 40;
+/// An event that every client can parse, since it is the browser's own, and that none acts on.
+const IDLE_EVENT: &str = r#"{"method":"Tracing.bufferUsage","params":{}}"#;
 
 /// The library's settings for a browser's socket. It zeroes the read buffer before every read, even
 /// one that finds nothing, so a larger buffer speeds up floods and slows down single commands.
@@ -47,11 +55,15 @@ pub fn agent_config(limits: &Limits) -> WebSocketConfig {
 
 pub struct Peer<S> {
     socket: WebSocketStream<S>,
+    frames: Frames,
     /// The rest of a message that is being written in pieces.
     rest: Bytes,
     unflushed: bool,
     /// Set by any frame, and cleared by whoever watches for silence.
     pub heard: bool,
+    /// Whether anything was written since the last heartbeat was due.
+    wrote: bool,
+    unanswered_pings: u8,
     read: Uncounted,
     /// See [`Peer::release_later`].
     pinned: Option<Bytes>,
@@ -82,17 +94,36 @@ impl Drop for Uncounted {
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Peer<S> {
-    pub fn new(socket: WebSocketStream<S>, traffic: &'static Traffic) -> Self {
+    pub fn new(socket: WebSocketStream<S>, frames: Frames, traffic: &'static Traffic) -> Self {
         let read = Uncounted { traffic, messages: 0, bytes: 0 };
         Self {
             socket,
+            frames,
             rest: Bytes::new(),
             unflushed: false,
             heard: true,
+            wrote: false,
+            unanswered_pings: 0,
             read,
             pinned: None,
             pings_left: 0,
             ping_due: false,
+        }
+    }
+
+    /// What to send an agent so that no relay on the way takes its socket for idle.
+    pub fn heartbeat(&mut self) -> Option<Message> {
+        let (heard, wrote) = (take(&mut self.heard), take(&mut self.wrote));
+        match self.frames {
+            Frames::All if heard => Some(Message::Ping(Bytes::new())),
+            // It is busy, and pings would pile up. A pong needs no answer.
+            Frames::All => Some(Message::Pong(Bytes::new())),
+            Frames::Unknown if self.unanswered_pings < MOST_UNANSWERED_PINGS => {
+                self.unanswered_pings += 1;
+                Some(Message::Ping(Bytes::new()))
+            }
+            Frames::Unknown | Frames::WholeText if wrote => None,
+            Frames::Unknown | Frames::WholeText => Some(Message::text(IDLE_EVENT)),
         }
     }
 
@@ -104,6 +135,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Peer<S> {
             self.heard = true;
             return Poll::Ready(match message {
                 Some(Ok(Message::Pong(pong))) if pong == LONGEST_PING => {
+                    self.ping_due = self.pings_left > 0;
+                    continue;
+                }
+                Some(Ok(Message::Ping(_) | Message::Pong(_))) if self.frames != Frames::All => {
+                    self.frames = Frames::All;
                     self.ping_due = self.pings_left > 0;
                     continue;
                 }
@@ -129,7 +165,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Peer<S> {
     /// Each ping waits for the last one's pong: Node's `ws` hangs up when it owes 60.
     fn release_later(&mut self, large: Bytes) {
         self.pinned = Some(large);
-        self.ping_due |= self.pings_left == 0;
+        self.ping_due |= self.pings_left == 0 && self.frames == Frames::All;
         self.pings_left = self.socket.get_config().read_buffer_size / LONGEST_PING.len() + 2;
     }
 
@@ -141,7 +177,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Peer<S> {
         {
             let Some(message) = self.next_frame(outbox) else { break };
             self.socket.start_send_unpin(message)?;
-            self.unflushed = true;
+            (self.unflushed, self.wrote) = (true, true);
         }
         if self.unflushed {
             self.unflushed = self.socket.poll_flush_unpin(cx)?.is_pending();
@@ -157,7 +193,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Peer<S> {
                 return Some(Message::Ping(Bytes::from_static(LONGEST_PING)));
             }
             match outbox.pop()? {
-                Message::Text(text) if text.len() > WHOLE => {
+                Message::Text(text) if text.len() > WHOLE && self.frames != Frames::WholeText => {
                     (self.rest, kind) = (text.into(), Data::Text)
                 }
                 message => return Some(message),
@@ -178,7 +214,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Peer<S> {
             while let Some(message) = self.next_frame(&mut outbox) {
                 self.socket.feed(message).await.ok();
             }
-            self.socket.close(frame).await.ok();
+            if self.frames != Frames::WholeText {
+                self.socket.close(frame).await.ok();
+            }
             self.socket.flush().await.ok();
             tokio::io::AsyncWriteExt::shutdown(self.socket.get_mut()).await.ok();
             tokio::io::copy(self.socket.get_mut(), &mut tokio::io::sink()).await.ok();

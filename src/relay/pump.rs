@@ -1,4 +1,4 @@
-//! Moves the bytes of one connection: both sockets, its orders and its timers, in one task.
+//! Moves the bytes of one connection: both sockets, its controls and its timers, in one task.
 //!
 //! Each pass reads all that is ready and then flushes once, so a burst costs one write. A side is
 //! read only while the other's outbox has room, which passes backpressure on.
@@ -11,6 +11,7 @@ use std::{
 };
 
 use bytes::Bytes;
+use chromiumoxide_cdp::cdp::browser_protocol::browser::GetVersionParams;
 use futures_util::{
     FutureExt,
     future::{BoxFuture, OptionFuture, join},
@@ -34,11 +35,11 @@ use super::{
 };
 use crate::{
     limits::Limits,
-    net::websocket::{ClientSocket, ClientStream, ServerSocket, ServerStream},
+    net::websocket::{ClientSocket, ClientStream, Frames, ServerSocket, ServerStream},
     telemetry::{METRICS, UpstreamFault},
 };
 
-/// Some relays cut a link that has been idle for 15 seconds.
+/// Some relays cut a connection that has been idle for 15 seconds.
 const PING_EVERY: Duration = Duration::from_secs(5);
 /// How long the agent is kept after the browser has gone, for the answers that it is still owed.
 const LINGER: Duration = Duration::from_secs(3);
@@ -48,6 +49,7 @@ const WINDOW: usize = 128 << 10;
 /// The agent's socket, and a message for it that is not ready yet.
 pub struct Arrival {
     pub socket: ServerSocket,
+    pub frames: Frames,
     pub later: Option<BoxFuture<'static, String>>,
 }
 
@@ -72,7 +74,7 @@ pub async fn run(
         relay,
         reading: Reading::Level,
         controls,
-        browser: Some(Peer::new(browser, &METRICS.from_browser)),
+        browser: Some(Peer::new(browser, Frames::All, &METRICS.from_browser)),
         agent: None,
         arrival: Some(arrival),
         timer: Box::pin(sleep_until(now.into())),
@@ -101,7 +103,8 @@ pub async fn run(
     let agent = async {
         // An agent whose upgrade is still under way may already have been told that it is connected.
         let late = async { timeout(LINGER, arrival?).await.ok()? };
-        let agent = agent.or(late.await.map(|late| Peer::new(late.socket, &METRICS.from_agent)));
+        let agent = agent
+            .or(late.await.map(|late| Peer::new(late.socket, late.frames, &METRICS.from_agent)));
         OptionFuture::from(agent.map(|peer| peer.close(to_agent, for_agent))).await
     };
     join(browser, agent)
@@ -175,9 +178,11 @@ impl Pump {
             self.arrival.as_mut().map(|arrival| arrival.poll_unpin(cx))
         {
             self.arrival = None;
-            let Arrival { socket, later } = arrival.ok_or((None, None))?;
-            later.into_iter().for_each(|later| self.dispatcher.send_later(later));
-            self.agent = Some(Peer::new(socket, &METRICS.from_agent));
+            let Arrival { socket, frames, later } = arrival.ok_or((None, None))?;
+            if let Some(later) = later {
+                self.dispatcher.send_later(later);
+            }
+            self.agent = Some(Peer::new(socket, frames, &METRICS.from_agent));
         }
         again |= self.dispatcher.poll_tasks(cx);
         let agent_waits = self.read_agent(cx, &mut again).map_err(agent_ended)?;
@@ -283,11 +288,14 @@ impl Pump {
 
     /// The agent is never timed out: a synchronous client answers no pings while it works.
     fn keep_alive(&mut self, now: Instant) {
-        if let Some(agent) = self.agent.as_mut().filter(|_| self.dispatcher.to_agent.is_empty()) {
-            // Pings would pile up for it, and Node's `ws` hangs up when it owes 60. A pong keeps
-            // relays awake just as well, and needs no answer.
-            let beat = if std::mem::take(&mut agent.heard) { Message::Ping } else { Message::Pong };
-            self.dispatcher.to_agent.push(beat(Bytes::new()));
+        if self.dispatcher.to_agent.is_empty()
+            && let Some(beat) = self.agent.as_mut().and_then(Peer::heartbeat)
+        {
+            self.dispatcher.to_agent.push(beat);
+        }
+        // A hosted browser closes a session that sends no commands, whatever its pings.
+        if self.dispatcher.waits_for_a_person() {
+            self.relay.root().send_and_forget(GetVersionParams::default());
         }
         let Some(browser) = &mut self.browser else { return };
         if std::mem::take(&mut browser.heard) {

@@ -217,6 +217,7 @@ test('too many wrong tokens get 429, and the right one still works', async () =>
 test('an agent that owes a pong is sent no run of pings, even after a large message', async () => {
   const proxy = await start(['--browser-timeout', '3s']);
   const agent = await openSocket(proxy.wsUrl, { autoPong: false });
+  agent.pong();
   const beats = { ping: 0, pong: 0 };
   for (const kind of ['ping', 'pong']) agent.on(kind, () => beats[kind]++);
   agent.send(`{"id":1,"method":"A.b","params":{"a":"${'x'.repeat(5e6)}"}}`);

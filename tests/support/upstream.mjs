@@ -74,13 +74,13 @@ export async function startFakeBrowser({ json = {}, refuse = () => undefined, on
   };
 }
 
-/** A self-signed certificate for localhost and 127.0.0.1. Trust it with `SSL_CERT_FILE`. */
-export function makeCertificate() {
+/** A self-signed certificate for `name` and loopback. Trust it with `SSL_CERT_FILE`. */
+export function makeCertificate(name = 'localhost') {
   const folder = tempDir();
   const [certFile, keyFile] = [join(folder, 'cert.pem'), join(folder, 'key.pem')];
   const args = [
     'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=localhost',
-    '-addext subjectAltName=DNS:localhost,IP:127.0.0.1 -addext basicConstraints=CA:FALSE',
+    `-addext subjectAltName=DNS:${name},DNS:localhost,IP:127.0.0.1 -addext basicConstraints=CA:FALSE`,
   ].flatMap((words) => words.split(' '));
   execFileSync('openssl', [...args, '-out', certFile, '-keyout', keyFile], { stdio: 'pipe' });
   return { certFile, keyFile, cert: readFileSync(certFile), key: readFileSync(keyFile) };
