@@ -114,7 +114,7 @@ struct Navigated {
 }
 
 pub enum Client {
-    Handback(Remote),
+    Handback(Box<Remote>),
     /// A plain browser. Without a sidecar it can be looked at, but has no viewer.
     Plain {
         registry: Arc<Registry>,
@@ -141,7 +141,7 @@ impl Args {
             {
                 tracing::warn!("a running handback uses its own channels, not this command's");
             }
-            return Ok(Client::Handback(remote));
+            return Ok(Client::Handback(remote.into()));
         }
         if let Some(human) = human {
             let (headers, local) = (self.headers.clone(), LocalArgs::default());

@@ -47,7 +47,7 @@ impl OperatorArgs {
         let token = in_url.as_deref().or(self.token()).map(SecretString::from);
         let token =
             token.context("give --operator-token, or the dashboard's whole link as --url")?;
-        let client = Client::Handback(Remote::operator(address.clone(), &token)?);
+        let client = Client::Handback(Remote::operator(address.clone(), &token)?.into());
         let Err(fault) = client.list().await else { return Ok(client) };
         match fault.downcast_ref::<Refusal>().map(|refusal| refusal.code) {
             Some(Code::Unauthorized) => bail!("{address} refuses this --operator-token"),
