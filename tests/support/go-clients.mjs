@@ -63,7 +63,8 @@ export async function connectLike(name, port) {
   assert.ok(head.includes(createHash('sha1').update(hashed).digest('base64')), head);
 
   const client = { frames: 0, upsets: [], messages: [], closed: once(socket, 'close') };
-  let [unread, pieces, lastId] = [Buffer.alloc(0), [], 0];
+  const pieces = [];
+  let [unread, lastId] = [Buffer.alloc(0), 0];
   socket.on('data', (data) => {
     unread = Buffer.concat([unread, data]);
     for (let frame; (frame = readFrame(unread)); unread = unread.subarray(frame.size)) {
