@@ -73,6 +73,7 @@ impl Registry {
             Some(connection) => Some(connection.id.clone()),
             None => self.last_user_of(&scope.tab).await,
         };
+        let named = agent.clone().filter(|_| via == Via::Operator && from.connection.is_some());
         let has_private_id = via == Via::Http && options.storage_state;
         let raiser = from.connection.filter(|_| terms.owner == Owner::Agent);
         let life = Life::new(&options, self.limits.max_timeout, Instant::now());
@@ -92,7 +93,7 @@ impl Registry {
         let private_browser = browser.filter(|_| !connection.address.joins_running_browser());
         let (person, link, pause) = self.prepare(&handoff, rights, private_browser);
         let (settled, unsettled) = mpsc::channel(1);
-        let replaced = self.admit(&link, pause, settled)?;
+        let replaced = self.admit(&link, pause, named.as_ref(), settled)?;
         if let Some(warning) = &handoff.warning {
             tracing::warn!(handoff = %handoff.id, "{warning}");
         }
@@ -131,7 +132,7 @@ impl Registry {
         let (prompts, agent_prompts) = mpsc::unbounded_channel();
         let (person, viewer) = PersonSession::new(brief, agent_prompts);
         let link = Arc::new(Link::new(rights, handoff.clone(), viewer));
-        (person, link, Pause { scope, tally: handoff.tally.clone(), prompts })
+        (person, link, Pause { scope, handoff: handoff.clone(), prompts })
     }
 
     /// Finds the tab, what its pause covers, and the browser's default context. A caller without a
@@ -182,11 +183,13 @@ impl Registry {
     }
 
     /// Orders the pause, then ends the handoffs that this one replaces, so that there is no gap
-    /// between them. Returns all those on the context that must finish first.
+    /// between them. Returns all those on the context that must finish first. `named` is the agent that
+    /// an operator pauses as a whole.
     pub(super) fn admit(
         &self,
         link: &Arc<Link>,
         pause: Pause,
+        named: Option<&String>,
         settled: Done,
     ) -> Result<Vec<Arc<Handoff>>, Refusal> {
         let mut state = lock(&self.state);
@@ -200,6 +203,7 @@ impl Registry {
         if new.terms.pauses {
             for connection in state.connections.values().filter(|one| one.agent.is_some()) {
                 let role = match (new.raiser.as_ref() == Some(&connection.id), new.via) {
+                    _ if named == Some(&connection.id) => Role::Named,
                     (false, _) => Role::Bystander,
                     (true, Via::Header) => Role::HeaderRaiser,
                     (true, _) => Role::Raiser,

@@ -60,7 +60,7 @@ where
     let (handoff, controls, events) = Handoff::new(facts, life, "https://first.example/a");
     let (_, link, pause) = registry.prepare(&handoff, Rights::of(handoff.options.mode), None);
     let (settled, unsettled) = mpsc::channel(1);
-    let replaced = registry.admit(&link, pause, settled).unwrap();
+    let replaced = registry.admit(&link, pause, None, settled).unwrap();
     let connection = Arc::new(Connection {
         id: "agent".into(),
         relay: RelayHandle::new().0,

@@ -285,12 +285,12 @@ impl Dispatcher {
             }
             Action::Held(id) => {
                 if let Some(pause) = self.pauses.get(&id) {
-                    pause.tally.commands_held.add(1);
+                    pause.handoff.note_held_command();
                 }
             }
             Action::Stale(id) => {
                 if let Some(pause) = self.pauses.get(&id) {
-                    pause.tally.commands_stale.add(1);
+                    pause.handoff.tally.commands_stale.add(1);
                 }
             }
             Action::Refused(code) => METRICS.refused(code),

@@ -26,13 +26,9 @@ pub use self::session::{Attachment, Call, Session};
 pub use crate::routing::{CdpError, Event};
 use crate::{
     cdp::{SessionId, TargetId},
-    handoff::{
-        pause::{Release, Scope},
-        tally::Tally,
-    },
+    handoff::pause::{Release, Scope},
 };
 
-#[derive(Debug)]
 pub enum Control {
     Call(Call),
     Pause {
@@ -54,10 +50,10 @@ pub enum Control {
 /// broadcast order learns that all are done when its channel closes.
 pub type Done = mpsc::Sender<()>;
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Pause {
     pub scope: Scope,
-    pub tally: Arc<Tally>,
+    pub handoff: Arc<Handoff>,
     pub prompts: mpsc::UnboundedSender<AgentPrompt>,
 }
 

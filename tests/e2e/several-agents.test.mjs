@@ -110,6 +110,21 @@ test("taking over an agent with no page leaves another's page and approval alone
   await proxy.answer(taken.handoffId);
 });
 
+test('taking over an agent stops it in all of its contexts, and no other agent', async (t) => {
+  const [agent, other] = [await namedAgent(t, 'two contexts'), await rig.agent(t)];
+  const first = await agent.newPage(site.url, { isolated: true });
+  await agent.newPage(site.url, { isolated: true });
+  const theirs = await other.newPage(site.url, { isolated: true });
+  const { handoffId, blockedSince } = (await takeOver(agent)).json;
+  assert.equal(blockedSince, undefined);
+
+  const { answer } = await rig.held(() => first.evaluate('document.title'));
+  assert.equal(await theirs.evaluate('document.title'), 'Signed in');
+  await proxy.pending((handoff) => handoff.blockedSince >= handoff.raisedAt);
+  await proxy.answer(handoffId);
+  assert.equal(await answer, 'Signed in');
+});
+
 /** Stands before the real browser. `intercept` may return `drop` or `close` for a command. */
 async function startFront(intercept) {
   const server = createServer();
