@@ -64,6 +64,25 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// With nothing known beside the record.
+    pub fn new(record: Record, via: Via, raised_at: u64) -> Self {
+        Self {
+            record,
+            via,
+            agent_id: None,
+            origin: String::new(),
+            raised_at,
+            expires_at: raised_at,
+            blocked_since: None,
+            viewing: false,
+            away: false,
+            who: None,
+            who_verified: false,
+            pod: None,
+            receipts: BTreeMap::new(),
+        }
+    }
+
     pub fn is_pending(&self) -> bool {
         self.record.outcome == Outcome::Pending
     }

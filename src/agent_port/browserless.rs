@@ -59,13 +59,7 @@ pub async fn close(api: &Api, mut fields: Fields) -> Value {
 
 /// Scripts send options for the picture and the interface too, which do not apply here.
 async fn link(api: &Api, mut fields: Fields) -> Result<Arc<Handoff>, Refusal> {
-    let most = api.registry.limits.max_timeout;
-    let timeout = fields.millis("timeout")?.unwrap_or(DEFAULT_TIMEOUT.min(most));
-    if timeout.is_zero() || timeout > most {
-        let most = most.as_millis();
-        let message = format!("timeout must be from 1 to {most} (--max-timeout)");
-        return Err(Code::InvalidOption.because(message));
-    }
+    let timeout = fields.timeout("timeout", DEFAULT_TIMEOUT, &api.registry.limits)?;
     let interactable = fields.take("interactable", "true or false")?.unwrap_or(true);
     let options = Options {
         reason: fields.text("instructions", &api.registry.limits)?.unwrap_or_default(),

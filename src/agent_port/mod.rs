@@ -1,6 +1,7 @@
 //! The agent port: CDP sockets, the browser's `/json/*` routes, and the handoff routes.
 
 mod browserless;
+mod cloudflare;
 mod discovery;
 mod guard;
 mod sentinel;

@@ -1,11 +1,11 @@
-//! The `Handoff.*` and live-link commands, which handback answers and the browser never sees.
+//! The `Handoff.*` commands, and Browserless's and Cloudflare's. The browser never sees them.
 
 use std::sync::{Arc, OnceLock};
 
 use futures_util::{FutureExt, future::BoxFuture};
 use serde_json::Value;
 
-use super::browserless;
+use super::{browserless, cloudflare};
 use crate::{
     api::Api,
     cdp::envelope::{self, Command},
@@ -17,19 +17,21 @@ use crate::{
 };
 
 /// The result, and an event that follows it.
-type CommandResult = Result<(Value, Option<BoxFuture<'static, AgentReply>>), Refusal>;
+pub(super) type CommandResult = Result<(Value, Option<BoxFuture<'static, AgentReply>>), Refusal>;
 
 pub struct HandoffCommands {
     pub api: Api,
     /// The handoff that the connection's headers raised or rejoined.
     pub by_header: Arc<OnceLock<HandoffId>>,
     pub pass_browserless: bool,
+    pub pass_cloudflare: bool,
 }
 
 impl SentinelHandler for HandoffCommands {
     fn handle(&mut self, command: &Command, sender: &CommandContext) -> Option<PendingReply> {
         let is_ours = match &*command.method {
             browserless::OPEN | browserless::CLOSE => !self.pass_browserless,
+            method if cloudflare::COMMANDS.contains(&method) => !self.pass_cloudflare,
             method => method.starts_with("Handoff."),
         };
         let name = is_ours.then(|| command.method.to_string())?;
@@ -74,6 +76,9 @@ async fn perform(api: &Api, name: &str, fields: Fields, session: &str) -> Comman
         "Handoff.detect" => api.detect(fields).await?,
         browserless::OPEN => return Ok(browserless::open(api, fields, session).await),
         browserless::CLOSE => browserless::close(api, fields).await,
+        _ if cloudflare::COMMANDS.contains(&name) => {
+            return cloudflare::perform(api, name, fields, session).await;
+        }
         _ => {
             let known = "raise, wait, cancel, list, detect and scanQr";
             return Err(Code::NotFound.because(format!("the Handoff commands are {known}")));

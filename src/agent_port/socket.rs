@@ -36,6 +36,10 @@ pub struct AgentArgs {
     #[arg(long, env = "HANDBACK_PASS_BROWSERLESS", value_parser = limits::switch, help_heading = "Browser")]
     pass_browserless: bool,
 
+    /// Leave the Cloudflare.* commands to an upstream that has its own
+    #[arg(long, env = "HANDBACK_PASS_CLOUDFLARE", value_parser = limits::switch, help_heading = "Browser")]
+    pass_cloudflare: bool,
+
     #[command(flatten)]
     auto: auto::Args,
 }
@@ -43,6 +47,7 @@ pub struct AgentArgs {
 #[derive(Clone)]
 pub struct Extras {
     pass_browserless: bool,
+    pass_cloudflare: bool,
     auto: Arc<AutoRaiser>,
 }
 
@@ -50,6 +55,7 @@ impl Extras {
     pub fn new(registry: &Arc<Registry>, args: AgentArgs) -> Self {
         Self {
             pass_browserless: args.pass_browserless,
+            pass_cloudflare: args.pass_cloudflare,
             auto: AutoRaiser::new(registry.clone(), args.auto),
         }
     }
@@ -60,7 +66,8 @@ pub async fn connect(
     mut request: Request,
 ) -> axum::response::Result<Response> {
     registry.refuse_if_closed()?;
-    let Extension(Extras { pass_browserless, auto }) = request.extract_parts().await?;
+    let Extension(Extras { pass_browserless, pass_cloudflare, auto }) =
+        request.extract_parts().await?;
     let Headers { options, labels, traceparent } = Headers::read(request.headers())?;
     check_labels(&labels, &registry.limits)?;
     let raise =
@@ -83,7 +90,12 @@ pub async fn connect(
     let by_header = Arc::new(OnceLock::new());
     let client = |connection: &Arc<Connection>| {
         let api = Api::new(registry.clone(), Caller::Cdp(connection.clone()));
-        let own = HandoffCommands { api, by_header: by_header.clone(), pass_browserless };
+        let own = HandoffCommands {
+            api,
+            by_header: by_header.clone(),
+            pass_browserless,
+            pass_cloudflare,
+        };
         Some(AgentHooks { sentinels: Box::new(own), user_agent })
     };
     let connection =

@@ -63,8 +63,15 @@ mod tests {
     use super::*;
     use crate::handoff::{Mode, Via};
 
-    const VIAS: [Via; 6] =
-        [Via::Sentinel, Via::Header, Via::Http, Via::Auto, Via::Operator, Via::LiveUrl];
+    const VIAS: [Via; 7] = [
+        Via::Sentinel,
+        Via::Header,
+        Via::Http,
+        Via::Auto,
+        Via::Operator,
+        Via::LiveUrl,
+        Via::Cloudflare,
+    ];
 
     /// Tabs 0 and 1 share a context, and so do 2 and 3.
     struct Raised {
@@ -149,8 +156,8 @@ mod tests {
                 prop_assert!(pending.len() <= most);
                 for (at, one) in pending.iter().enumerate() {
                     for other in &pending[..at] {
-                        let both_view = one.via == Via::LiveUrl && other.via == Via::LiveUrl;
-                        prop_assert!(one.tab != other.tab && (both_view || one.context != other.context));
+                        let pauses = candidate(one).terms.pauses || candidate(other).terms.pauses;
+                        prop_assert!(one.tab != other.tab && (!pauses || one.context != other.context));
                     }
                 }
             }

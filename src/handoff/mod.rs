@@ -27,8 +27,10 @@ pub enum Via {
     Operator,
     /// `--raise-on-wall` or `--raise-on-header`.
     Auto,
-    /// `Browserless.liveURL`: a link with no pause.
+    /// A live view, with no pause and in no queue.
     LiveUrl,
+    /// `Cloudflare.handoff`: a takeover with no pause.
+    Cloudflare,
 }
 
 /// The origin in punycode, or only the scheme of an address that has none, such as `about:`. It is

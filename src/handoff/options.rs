@@ -77,7 +77,7 @@ impl Options {
             mode: mode(fields.0.remove("mode"))?,
             reason: fields.text("reason", limits)?.unwrap_or_default(),
             action: fields.text("action", limits)?,
-            timeout: fields.millis("timeoutMs")?.unwrap_or(DEFAULT_TIMEOUT.min(limits.max_timeout)),
+            timeout: fields.timeout("timeoutMs", DEFAULT_TIMEOUT, limits)?,
             grace: fields.millis("humanGoneGraceMs")?,
             labels: fields.take("labels", "an object of strings")?.unwrap_or_default(),
             tab: TabChoice::take(&mut fields)?,
@@ -98,11 +98,8 @@ impl Options {
                 Code::EmptyAction.because("an approval needs an action: say what will be done")
             );
         }
-        let max_timeout = limits.max_timeout.as_millis();
         let fault = if self.reason.is_empty() {
             "reason is required: tell the person what to do".into()
-        } else if self.timeout.is_zero() || self.timeout > limits.max_timeout {
-            format!("timeoutMs must be from 1 to {max_timeout} (--max-timeout)")
         } else if self.grace.is_some_and(|grace| grace < MIN_GRACE) {
             format!("humanGoneGraceMs must be at least {}", MIN_GRACE.as_millis())
         } else if approval && (self.auto_resume || self.storage_state || self.mobile.is_some()) {
@@ -213,6 +210,21 @@ impl Fields {
     }
 
     /// Refuses whatever has not been taken.
+    /// How long a handoff may last.
+    pub fn timeout(
+        &mut self,
+        name: &str,
+        default: Duration,
+        limits: &Limits,
+    ) -> Result<Duration, Refusal> {
+        let timeout = self.millis(name)?.unwrap_or(default.min(limits.max_timeout));
+        if timeout.is_zero() || timeout > limits.max_timeout {
+            let most = limits.max_timeout.as_millis();
+            return Err(invalid(format!("{name} must be from 1 to {most} (--max-timeout)")));
+        }
+        Ok(timeout)
+    }
+
     pub fn finish(self) -> Result<(), Refusal> {
         match self.0.keys().next() {
             Some(name) => Err(invalid(format!("unknown option {:?}", format!("{name:.64}")))),

@@ -166,6 +166,27 @@ pub struct Record {
 }
 
 impl Record {
+    /// Of a takeover that has just begun and says nothing.
+    pub fn pending(handoff_id: HandoffId, target_id: TargetId) -> Self {
+        Self {
+            handoff_id,
+            mode: Mode::Takeover,
+            reason: String::new(),
+            action: None,
+            labels: Labels::new(),
+            target_id,
+            outcome: Outcome::Pending,
+            by: None,
+            summary: String::new(),
+            note: None,
+            duration_ms: 0,
+            human_seen: false,
+            ended_early: false,
+            url: None,
+            storage_state: None,
+        }
+    }
+
     /// The error for an answer to a handoff that has ended.
     pub fn too_late(&self) -> Refusal {
         let (outcome, by) = (self.outcome, self.by.unwrap_or(By::System));

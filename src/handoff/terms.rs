@@ -18,6 +18,14 @@ impl Rights {
         let takeover = mode == Mode::Takeover;
         Self { answer: true, view: takeover, drive: takeover }
     }
+
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            answer: self.answer && other.answer,
+            view: self.view && other.view,
+            drive: self.drive && other.drive,
+        }
+    }
 }
 
 /// Who may withdraw a handoff. An operator may cancel any.
@@ -53,7 +61,7 @@ pub struct Terms {
 impl Terms {
     pub fn new(via: Via, mode: Mode) -> Self {
         let (owner, rank, needs_agent) = match via {
-            Via::Sentinel | Via::Header => (Owner::Agent, Rank::Request, true),
+            Via::Sentinel | Via::Header | Via::Cloudflare => (Owner::Agent, Rank::Request, true),
             Via::Http => (Owner::Agent, Rank::Request, false),
             Via::Auto => (Owner::Operator, Rank::Request, true),
             Via::Operator => (Owner::Operator, Rank::Operator, false),
@@ -63,7 +71,7 @@ impl Terms {
         Self {
             owner,
             rank,
-            pauses: rank != Rank::View,
+            pauses: !matches!(via, Via::LiveUrl | Via::Cloudflare),
             needs_agent,
             raiser_gets_link: is_takeover && owner == Owner::Agent,
             resumes_when_withdrawn: is_takeover,

@@ -94,22 +94,34 @@ impl FromRequestParts<Links> for OpenedLink {
     type Rejection = Refusal;
 
     async fn from_request_parts(request: &mut Parts, links: &Links) -> Result<Self, Refusal> {
-        let key = LinkKey::of(request).await;
-        let opened = links.registry.open_link(&key.id, &key.token);
-        opened.map(Self).map_err(|refusal| key.refuse(refusal, &links.failures))
+        links.open(&LinkKey::of(request).await).map(Self)
     }
 }
 
-async fn socket(
-    State(links): State<Links>,
-    opened: Result<OpenedLink, Refusal>,
-    mut request: Request,
-) -> Result<Response, Refusal> {
+impl Links {
+    fn open(&self, key: &LinkKey) -> Result<Arc<Link>, Refusal> {
+        let opened = self.registry.open_link(&key.id, &key.token);
+        opened.map_err(|refusal| key.refuse(refusal, &self.failures))
+    }
+}
+
+async fn socket(State(links): State<Links>, request: Request) -> Result<Response, Refusal> {
+    let (mut head, body) = request.into_parts();
+    let key = LinkKey::of(&mut head).await;
+    let mut request = Request::from_parts(head, body);
     let viewer = viewer_id(request.uri().query().unwrap_or_default())?;
     let (response, socket) = accept_socket(&mut request, MAX_MESSAGE_BYTES)?;
+    let link = match links.registry.tab_link(&key.id, &key.token) {
+        Some(on_tab) => match links.registry.follow_tab_link(&on_tab).await {
+            Err(refusal) if refusal.code == Code::NoSuchTab => None,
+            // On any other refusal, such as a pause, the viewer keeps trying.
+            followed => Some(followed?),
+        },
+        None => links.open(&key).ok(),
+    };
     tokio::spawn(links.registry.finish_before_exit(async move {
         if let Some(socket) = socket.await {
-            viewer_socket::serve(socket, opened.ok().map(|OpenedLink(link)| link), viewer).await;
+            viewer_socket::serve(socket, link, viewer).await;
         }
     }));
     Ok(response)

@@ -53,7 +53,8 @@ pub async fn serve(socket: ServerSocket, link: Option<Arc<Link>>, viewer: String
             () = link.handoff.ended() => {
                 link.handoff.finished().await;
                 let record = link.handoff.record();
-                Parting::Say(ToViewer::Ended { outcome: record.outcome, by: record.by.unwrap_or(By::System) })
+                let ended = ToViewer::Ended { outcome: record.outcome, by: record.by.unwrap_or(By::System) };
+                if link.goes_on() { Parting::Close(None) } else { Parting::Say(ended) }
             }
             parting = attend(link, &viewer, &mut reader, &mut out) => parting,
         },
@@ -335,7 +336,9 @@ impl Writer {
             mode: handoff.options.mode,
             reason: Some(handoff.options.reason.clone()).filter(|reason| !reason.is_empty()),
             asked_by: match handoff.via {
-                Via::Sentinel | Via::Header | Via::Http | Via::LiveUrl => By::Agent,
+                Via::Sentinel | Via::Header | Via::Http | Via::LiveUrl | Via::Cloudflare => {
+                    By::Agent
+                }
                 Via::Operator => By::Operator,
                 Via::Auto => By::Auto,
             },

@@ -148,38 +148,9 @@ impl Notice {
 
     pub fn test() -> Self {
         let reason = "This channel works. Nobody is waiting.";
-        let record = Record {
-            handoff_id: HandoffId(TEST.into()),
-            mode: Mode::Takeover,
-            reason: reason.into(),
-            action: None,
-            labels: Default::default(),
-            target_id: TEST.to_owned().into(),
-            outcome: Outcome::Pending,
-            by: None,
-            summary: reason.into(),
-            note: None,
-            duration_ms: 0,
-            human_seen: false,
-            ended_early: false,
-            url: None,
-            storage_state: None,
-        };
-        let entry = Entry {
-            record,
-            via: Via::Operator,
-            origin: String::new(),
-            raised_at: now_ms(),
-            expires_at: now_ms(),
-            agent_id: None,
-            blocked_since: None,
-            viewing: false,
-            away: false,
-            who: None,
-            who_verified: false,
-            pod: None,
-            receipts: Default::default(),
-        };
+        let blank = Record::pending(HandoffId(TEST.into()), TEST.to_owned().into());
+        let record = Record { reason: reason.into(), summary: reason.into(), ..blank };
+        let entry = Entry::new(record, Via::Operator, now_ms());
         Self::new(Arc::new(entry), None)
     }
 }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use crate::{
-    handoff::{HandoffId, Rights},
+    handoff::{HandoffId, Rights, terms::Rank},
     lifecycle::Handoff,
     net::token::Token,
     person::ViewerHandle,
@@ -24,20 +24,37 @@ pub struct Link {
     /// The person's session on the tab.
     pub viewer: ViewerHandle,
     token: Token,
+    is_on_tab: bool,
 }
 
 impl Link {
     pub fn new(rights: Rights, handoff: Arc<Handoff>, viewer: ViewerHandle) -> Self {
-        Self { rights, handoff, viewer, token: Token::random() }
+        Self { rights, handoff, viewer, token: Token::random(), is_on_tab: false }
     }
 
     pub fn url(&self, public_url: &str) -> String {
-        format!("{public_url}/h/{}#{}", self.handoff.id, self.token.expose())
+        url(public_url, &self.handoff.id, &self.token)
+    }
+
+    /// The same session for the holder of a link on its tab, with the rights that both have.
+    pub(super) fn reached_from_tab(&self, rights: Rights, token: Token) -> Self {
+        let (handoff, viewer) = (self.handoff.clone(), self.viewer.clone());
+        Self { rights: self.rights.and(rights), handoff, viewer, token, is_on_tab: true }
+    }
+
+    /// Whether the ending is no news to the viewer, who should connect again and see what the tab
+    /// has now: only a plain view has ended.
+    pub fn goes_on(&self) -> bool {
+        self.is_on_tab && self.handoff.terms.rank == Rank::View
     }
 
     pub fn is_opened_by(&self, token: &str) -> bool {
         self.token.matches(token)
     }
+}
+
+pub(super) fn url(public_url: &str, id: &HandoffId, token: &Token) -> String {
+    format!("{public_url}/h/{id}#{}", token.expose())
 }
 
 #[derive(Default)]

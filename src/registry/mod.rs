@@ -10,13 +10,14 @@ mod raise;
 mod reattach;
 mod secrets;
 mod snapshot;
+mod tab_links;
 mod tabs;
 mod task;
 #[cfg(test)]
 mod tests;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     sync::{Arc, Mutex, Weak},
     time::{Duration, Instant},
 };
@@ -25,7 +26,7 @@ use serde_json::Value;
 use tokio::{sync::watch, time::sleep_until};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::{archive::Archive, links::Links, secrets::SharedVault};
+use self::{archive::Archive, links::Links, secrets::SharedVault, tab_links::TabLink};
 pub use self::{
     connections::{AgentInfo, Connection, ConnectionLease},
     links::Link,
@@ -36,7 +37,7 @@ pub use self::{
 use crate::{
     cdp::ContextId,
     feed::Feed,
-    handoff::{Code, Ending, HandoffId, Outcome, Refusal, admission},
+    handoff::{Code, Ending, HandoffId, Outcome, Refusal, admission, terms::Rank},
     lifecycle::Handoff,
     limits::Limits,
     lock,
@@ -79,6 +80,7 @@ struct RegistryState {
     open: Vec<Arc<Handoff>>,
     pauses: Vec<Pause>,
     links: Links,
+    tab_links: HashMap<HandoffId, Arc<TabLink>>,
     archive: Archive,
     /// Shutdown has closed the connections, and closes any that was still being dialled.
     is_closed: bool,
@@ -165,10 +167,12 @@ impl Registry {
         }
     }
 
-    /// The handoffs that pause an agent and have not ended, oldest first.
+    /// The handoffs that ask for a person and have not ended, oldest first.
     pub fn pending(&self) -> Vec<Arc<Handoff>> {
         let open = lock(&self.state).open.clone();
-        open.into_iter().filter(|handoff| handoff.terms.pauses && handoff.is_pending()).collect()
+        open.into_iter()
+            .filter(|handoff| handoff.terms.rank != Rank::View && handoff.is_pending())
+            .collect()
     }
 
     /// Every handoff whose pause is in force. It outlasts the ending by the time that clean-up takes.

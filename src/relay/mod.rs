@@ -27,6 +27,7 @@ pub use crate::routing::{CdpError, Event};
 use crate::{
     cdp::{SessionId, TargetId},
     handoff::pause::{Release, Scope},
+    lifecycle::Handoff,
 };
 
 pub enum Control {

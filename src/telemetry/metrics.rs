@@ -12,8 +12,15 @@ use prometheus::{
 use crate::handoff::{Code, Mode, Outcome, Via};
 
 pub(super) const MODES: [Mode; 2] = [Mode::Takeover, Mode::Approval];
-const VIAS: [Via; 6] =
-    [Via::Sentinel, Via::Header, Via::Http, Via::Operator, Via::Auto, Via::LiveUrl];
+const VIAS: [Via; 7] = [
+    Via::Sentinel,
+    Via::Header,
+    Via::Http,
+    Via::Operator,
+    Via::Auto,
+    Via::LiveUrl,
+    Via::Cloudflare,
+];
 pub const CHANNELS: [&str; 5] = ["webhook", "slack", "discord", "telegram", "ntfy"];
 const FAULTS: [&str; 3] = ["unreachable", "refused", "lost"];
 
