@@ -1,5 +1,5 @@
 // Times what the proxy costs an agent.
-//   node benches/relay.mjs [wire] [playwright] [raise] [shield] [neighbour]
+//   node benches/relay.mjs [wire] [playwright] [raise] [neighbour]
 import { setTimeout as delay } from 'node:timers/promises';
 import { chromium } from 'playwright-core';
 import { connectCdp } from '../tests/support/cdp.mjs';
@@ -83,31 +83,6 @@ const BENCHES = {
     const url = `${proxy.wsUrl}/devtools/browser/ping`;
     await Promise.all(Array.from({ length: 200 }, () => connectCdp(url)));
     printTable(['memory (MB)', 'idle', '200 connections'], [['handback', idle, memory()]]);
-  },
-
-  /** A person types a password into Chromium. Then the stand-in takes over Chromium's port. */
-  async shield() {
-    const browser = await startChromium();
-    const proxies = [];
-    for (const args of [['--no-shield'], []]) {
-      const proxy = await startHandback({ upstream: browser, args });
-      const seat = await startTakeover(proxy, 'data:text/html,<input type=password autofocus>');
-      seat.click(40, 18);
-      await seat.next('focus', ({ field }) => field?.kind === 'password');
-      seat.type('correct horse battery');
-      await seat.answer();
-      proxies.push(proxy);
-    }
-    const probe = await (await connectCdp(proxies[1].wsUrl)).newPage();
-    const echo = await probe.evaluate(`'correct horse battery'`);
-    if (echo !== '[redacted]') throw new Error('the shield is not active');
-    await browser.stop();
-    await startStandIn(browser.port);
-    const rows = await load(proxies.map(({ wsUrl }) => new URL(wsUrl).host));
-    printTable(
-      ['µs each', 'no shield', 'shield', 'ratio'],
-      rows.map((row) => [...row, row[2] / row[1]]),
-    );
   },
 
   /** Another agent's commands, while a person watches a page scroll. */

@@ -1,11 +1,11 @@
 # Each takes ARGS, as in: make bench-picture ARGS='--link loopback --pages text'
 BENCH := HANDBACK_BIN=target/release/handback node
 
-.PHONY: bench-picture bench-relay release nginx
+.PHONY: bench-picture bench-relay bench-shield release nginx
 # Benchmarks that ran side by side would time each other.
 .NOTPARALLEL: bench
 
-bench: bench-picture bench-relay
+bench: bench-picture bench-relay bench-shield
 
 bench-picture: setup-test release ## Time the live view beside the baseline
 	$(BENCH) benches/picture.mjs $(ARGS)
@@ -13,6 +13,9 @@ bench-picture: setup-test release ## Time the live view beside the baseline
 
 bench-relay: setup-test release nginx ## Time pass-through beside nginx
 	$(BENCH) benches/relay.mjs $(ARGS)
+
+bench-shield: setup-test release ## Time relaying and typing with 1,024 secrets
+	$(BENCH) benches/shield.mjs
 
 release: rust
 	cargo build --locked --release --bins --examples

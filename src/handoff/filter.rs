@@ -33,6 +33,8 @@ pub trait Filter: Send {
         now: Clock,
     ) -> Verdict;
     fn next_action(&mut self) -> Option<Action>;
+    /// The reply to an [`Action::Ask`], before any later message. None comes if the session ends.
+    fn answered(&mut self, _ticket: u64, _reply: &Message) {}
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -52,6 +54,13 @@ pub enum Action {
         session: SessionId,
         method: String,
         params: String,
+    },
+    /// The same from the shield, which is given the reply with this ticket.
+    Ask {
+        session: SessionId,
+        method: String,
+        params: String,
+        ticket: u64,
     },
     /// Ask the browser where this target is, and tell the router.
     Locate(TargetId),

@@ -3,4 +3,5 @@
 pub mod entry;
 pub mod probe;
 pub mod shapes;
+pub mod shield;
 pub mod walls;

@@ -2,9 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
+use super::Secrets;
 use crate::{
     cdp::{ContextId, TargetId},
-    handoff::{Options, Rights, field::SecretEntry, tally::Tally},
+    handoff::{Options, Rights, tally::Tally},
     lifecycle::Presence,
     limits::Limits,
 };
@@ -20,19 +21,7 @@ pub struct Brief {
     pub limits: Arc<Limits>,
     pub tally: Arc<Tally>,
     pub handoff: Presence,
-    pub secrets: Arc<dyn Secrets>,
-}
-
-/// The privacy shield. Each call is in force on every connection when it returns.
-pub trait Secrets: Send + Sync {
-    /// False with `--no-shield`.
-    fn is_on(&self) -> bool;
-
-    /// Called before each input with the value foreseen, and after it with what the page made of it.
-    fn field(&self, entry: &SecretEntry);
-
-    /// What the person entered at an HTTP sign-in prompt.
-    fn credentials(&self, user: &str, password: &str);
+    pub secrets: Arc<Secrets>,
 }
 
 /// Why the person's session stopped.

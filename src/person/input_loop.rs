@@ -187,13 +187,14 @@ impl InputLoop {
     pub async fn finish(&mut self) {
         self.devices.release().await;
         self.dismiss_chooser().await;
-        if let Some(frame_tree) = self.frame_tree.take().filter(|_| self.clipboard_used)
+        if let Some(frame_tree) = self.frame_tree.clone().filter(|_| self.clipboard_used)
             && let Ok(focus) = frame_tree.focus(&mut self.worlds, Pickers::None).await
         {
             self.wipe_clipboard(&focus.frame.world).await;
         }
         self.secret_fields.read_again().await;
         self.secret_fields.forget();
+        self.handle.brief.secrets.hand_back(self.frame_tree.take().as_ref()).await;
         self.echo.reset();
     }
 

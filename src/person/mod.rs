@@ -15,6 +15,7 @@ mod input;
 mod input_loop;
 mod qr;
 mod screencast;
+mod secrets;
 mod shrink;
 mod storage;
 mod tabs;
@@ -32,8 +33,9 @@ use tokio::sync::{Semaphore, mpsc};
 use self::{approval::Approval, takeover::Takeover};
 pub use self::{
     approval::{ApprovalPicture, Image},
-    brief::{Brief, CLEAN_UP_TIME, Exit, Secrets},
+    brief::{Brief, CLEAN_UP_TIME, Exit},
     qr::scan_qr,
+    secrets::Secrets,
     viewer_handle::{KeptSeat, SeatedViewer, ViewerHandle, ViewerState},
 };
 use crate::{

@@ -96,12 +96,12 @@ impl Registry {
         let stand_in = OnceLock::new();
         let connection =
             Arc::new(Connection { id, relay, address, headers, opened, agent, stand_in });
-        let (relay, shields) = (connection.relay.clone(), self.secrets.shields.subscribe());
+        let relay = connection.relay.clone();
         let dispatcher = Dispatcher::new(
             relay.clone(),
             &connection.address,
             client(&connection),
-            shields,
+            self.secrets.clone(),
             &self.limits,
         );
         let registration = self.register(connection.clone());

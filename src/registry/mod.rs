@@ -8,7 +8,6 @@ mod connections;
 mod links;
 mod raise;
 mod reattach;
-mod secrets;
 mod snapshot;
 mod tab_links;
 mod tabs;
@@ -26,7 +25,7 @@ use serde_json::Value;
 use tokio::{sync::watch, time::sleep_until};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::{archive::Archive, links::Links, secrets::SharedVault, tab_links::TabLink};
+use self::{archive::Archive, links::Links, tab_links::TabLink};
 pub use self::{
     connections::{AgentInfo, Connection, ConnectionLease},
     links::Link,
@@ -41,7 +40,7 @@ use crate::{
     lifecycle::Handoff,
     limits::Limits,
     lock,
-    relay::{Control, Pause},
+    relay::{Control, Pause, SharedVault},
     upstream::Upstream,
 };
 
@@ -114,7 +113,7 @@ impl Registry {
             public_url,
             pod,
             keep_ended_for,
-            secrets: Arc::new(SharedVault::new(shield)),
+            secrets: SharedVault::new(shield),
             state: Mutex::default(),
             changed: watch::Sender::new(()),
             tasks: TaskTracker::new(),
@@ -189,7 +188,7 @@ impl Registry {
 
     /// Takes the person's secrets out of JSON that is meant for an agent.
     pub fn scrub(&self, json: String) -> String {
-        let shield = self.secrets.shields.borrow().clone();
+        let shield = self.secrets.shield();
         if shield.is_empty() { json } else { shield.scrub_json(json) }
     }
 

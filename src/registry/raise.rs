@@ -8,7 +8,6 @@ use tokio::sync::mpsc;
 
 use super::{
     Connection, Link, Registry, TabHint,
-    secrets::VaultAccess,
     tabs::{FoundTab, SearchError},
     task::HandoffTask,
 };
@@ -21,11 +20,12 @@ use crate::{
         life::Life,
         options::check_labels,
         pause::Scope,
+        shield::Typist,
         terms::Rank,
     },
     lifecycle::{Facts, Handoff, Presence},
     lock,
-    person::{Brief, PersonSession},
+    person::{Brief, PersonSession, Secrets},
     relay::{CdpError, Control, Done, Pause, Role},
 };
 
@@ -114,6 +114,8 @@ impl Registry {
         private_browser: Option<ContextId>,
     ) -> (PersonSession, Arc<Link>, Pause) {
         let scope = handoff.scope.clone();
+        let (tab, context) = (handoff.scope.tab.clone(), handoff.scope.context.clone());
+        let typist = Typist { id: handoff.id.clone(), tab, context, private_browser };
         let brief = Brief {
             options: handoff.options.clone(),
             rights,
@@ -122,12 +124,7 @@ impl Registry {
             limits: self.limits.clone(),
             tally: handoff.tally.clone(),
             handoff: Presence::new(handoff.clone()),
-            secrets: Arc::new(VaultAccess {
-                shared: self.secrets.clone(),
-                id: handoff.id.clone(),
-                context: scope.context.clone(),
-                private_browser,
-            }),
+            secrets: Arc::new(Secrets::new(self.secrets.clone(), typist, handoff.terms.pauses)),
         };
         let (prompts, agent_prompts) = mpsc::unbounded_channel();
         let (person, viewer) = PersonSession::new(brief, agent_prompts);

@@ -52,7 +52,7 @@ impl HandoffTask {
                 tokio::select! { storage_state = serve => storage_state, () = overdue => None }
             };
             let storage_state = self.contain_panic(served).await.flatten();
-            registry.secrets.finish(&link.handoff.id);
+            registry.secrets.change(|vault, now| vault.finish(&link.handoff.id, now));
             storage_state
         };
         let ending = async {

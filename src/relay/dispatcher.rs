@@ -10,11 +10,10 @@ use std::{
 
 use chromiumoxide_cdp::cdp::browser_protocol::target::GetTargetInfoParams;
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
-use tokio::sync::watch;
 use tokio_tungstenite::tungstenite::Message as Frame;
 
 use super::{
-    AgentPrompt, CdpError, Control, Done, Event, Pause, RelayHandle, Role, Session,
+    AgentPrompt, CdpError, Control, Done, Event, Pause, RelayHandle, Role, Session, SharedVault,
     agent_hooks::{AgentHooks, AgentReply, CommandContext, PendingReply, SentinelHandler},
     outbox::Outbox,
     redactor::Redactor,
@@ -33,7 +32,6 @@ use crate::{
         Code, HandoffId,
         filter::{Action, Verdict},
         pause::TargetLocation,
-        shield::Shield,
     },
     limits::Limits,
     routing::{Output, Router},
@@ -76,11 +74,11 @@ impl Dispatcher {
         relay: RelayHandle,
         address: &Address,
         hooks: Option<AgentHooks>,
-        shields: watch::Receiver<Arc<Shield>>,
+        vault: Arc<SharedVault>,
         limits: &Limits,
     ) -> Self {
         let client = Client::new(hooks.as_ref().and_then(|hooks| hooks.user_agent.as_deref()));
-        let redactor = Box::new(Redactor::new(shields, &relay, address));
+        let redactor = Box::new(Redactor::new(vault, &relay, address));
         Self {
             to_agent: Outbox::default(),
             to_browser: Outbox::default(),
@@ -272,7 +270,9 @@ impl Dispatcher {
         match action {
             Action::ToBrowser(text) => self.to_browser.push(text),
             Action::ToAgent(text) => self.to_agent.push(text),
-            Action::Send { .. } => unreachable!("the router makes a call of it"),
+            Action::Send { .. } | Action::Ask { .. } => {
+                unreachable!("the router makes a call of it")
+            }
             Action::Locate(target) => self.tasks.push(locate(self.relay.root(), target).boxed()),
             Action::Settled(id) => drop(self.waiting.remove(&id)),
             Action::Released(id, _) => drop((self.pauses.remove(&id), self.waiting.remove(&id))),

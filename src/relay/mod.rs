@@ -12,6 +12,8 @@ mod peer;
 pub mod pump;
 mod redactor;
 mod session;
+mod shared_vault;
+pub mod watcher;
 
 use std::{
     sync::{Arc, OnceLock},
@@ -21,8 +23,11 @@ use std::{
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-pub use self::carrier::{Carrier, Passenger};
-pub use self::session::{Attachment, Call, Session};
+pub use self::{
+    carrier::{Carrier, Passenger},
+    session::{Attachment, Call, Session},
+    shared_vault::SharedVault,
+};
 pub use crate::routing::{CdpError, Event};
 use crate::{
     cdp::{SessionId, TargetId},

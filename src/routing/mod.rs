@@ -101,6 +101,9 @@ impl<R, L: Clone> Router<R, L> {
     /// On a pass the caller forwards `text`, ahead of any output.
     pub fn browser_sent(&mut self, text: &str, now: Clock) -> Verdict {
         let message = Message::peek(text);
+        if let Some(ticket) = self.mux.ticket_of(&message) {
+            self.shield.answered(ticket, &message);
+        }
         let shared = |target: &TargetId| self.sessions.on_target(target).is_some();
         match self.mux.route(text, &message, shared, &mut self.outputs) {
             Route::Agent => {
@@ -131,7 +134,7 @@ impl<R, L: Clone> Router<R, L> {
             return self.outputs.extend(call.reply.map(|to| Output::Reply(to, Ok("{}".into()))));
         }
         self.pause.we_sent(&call.session, &call.method, &call.params);
-        self.mux.call(call, &mut self.outputs);
+        self.mux.call(call, None, &mut self.outputs);
     }
 
     pub fn pause(&mut self, scope: Scope, whole: bool, joined: bool, now: Instant) {
@@ -216,6 +219,10 @@ impl<R, L: Clone> Router<R, L> {
             }
             Action::Send { session, method, params } => {
                 return self.call(Call { session, method, params, reply: None, adopt: None });
+            }
+            Action::Ask { session, method, params, ticket } => {
+                let call = Call { session, method, params, reply: None, adopt: None };
+                return self.mux.call(call, Some(ticket), &mut self.outputs);
             }
             _ => Verdict::Pass,
         };

@@ -89,6 +89,8 @@ struct PendingCall<R, L> {
     adopt: Option<L>,
     /// The target that it attaches to.
     target: Option<TargetId>,
+    /// Of an [`Action::Ask`].
+    ticket: Option<u64>,
 }
 
 #[derive(Debug)]
@@ -141,7 +143,12 @@ impl<R, L: Clone> Mux<R, L> {
         self.pending.is_empty() && self.hidden.is_empty() && self.own_targets.is_empty()
     }
 
-    pub(super) fn call(&mut self, call: Call<R, L>, outputs: &mut Outputs<R, L>) {
+    pub(super) fn call(
+        &mut self,
+        call: Call<R, L>,
+        ticket: Option<u64>,
+        outputs: &mut Outputs<R, L>,
+    ) {
         let Call { session, method, params, reply, adopt } = call;
         if self.pending.len() >= MAX_IN_FLIGHT {
             return outputs.extend(reply.map(|to| Output::Reply(to, Err(CdpError::Timeout))));
@@ -151,8 +158,13 @@ impl<R, L: Clone> Mux<R, L> {
             (method == "Target.attachToTarget").then(|| cdp::decode::<TargetRef>(&params).ok());
         let text = envelope::command(id, session.as_ref(), &method, &params);
         let target = attach.flatten().map(|attach| attach.target_id);
-        self.pending.insert(id, PendingCall { session, reply, adopt, target });
+        self.pending.insert(id, PendingCall { session, reply, adopt, target, ticket });
         outputs.push_back(Output::Action(Action::ToBrowser(text)));
+    }
+
+    /// The ticket of the [`Action::Ask`] that this message answers.
+    pub(super) fn ticket_of(&self, message: &Message) -> Option<u64> {
+        self.pending.get(&message.id().filter(|id| IDS.contains(id))?)?.ticket
     }
 
     /// The target of one of our sessions.

@@ -7,6 +7,7 @@ import { WebSocketServer } from 'ws';
 import { startChromium, startSite, until } from '../support/index.mjs';
 import { startRig } from '../support/pausing.mjs';
 import { openViewer } from '../support/person.mjs';
+import { readable } from '../support/secrets.mjs';
 
 const rig = await startRig();
 const { proxy, pause } = rig;
@@ -109,29 +110,6 @@ async function nosyAgent(t, path, on = rig) {
   await page.goto(site.url + path);
   await page.send('DOM.getDocument', { depth: -1, pierce: true });
   return { agent, page };
-}
-
-/** Every string that the agent has received, decoded in each way that it might be. */
-function readable(texts) {
-  const strings = [];
-  for (const text of texts)
-    JSON.parse(
-      text,
-      (key, value) => (
-        typeof value === 'string' && !/Id$|^id$|^nodeName/.test(key) && strings.push(value),
-        value
-      ),
-    );
-  const unescaped = (text) => new URLSearchParams(`=${text.replaceAll('&', '%26')}`).get('');
-  const fromHtml = (text) =>
-    text.replace(/&#(\d+);/g, (_, code) => String.fromCharCode(code)).replaceAll('&amp;', '&');
-  const decoded = strings.flatMap((text) => [text, Buffer.from(text, 'base64').toString()]);
-  return decoded.flatMap((text) => [
-    text,
-    unescaped(text),
-    fromHtml(text),
-    text.replaceAll('\\', ''),
-  ]);
 }
 
 async function lookEverywhere({ agent, page }) {
@@ -271,6 +249,7 @@ test('a secret that looks like an id or a piece of a screenshot corrupts nothing
     await person.press('Control+a');
     await byPaste(person, secret);
     await until(async () => (await watcher.evaluate('value()')) === secret, 'the paste');
+    await watcher.evaluate(`document.forms[0].dispatchEvent(new Event('submit'))`);
   }
   await person.handBack();
   assert.deepEqual(
@@ -300,19 +279,21 @@ test("one agent's secret is not taken out of the pages of another's private brow
   const hosted = await startRig({
     browser: { ...rig.browser, url: `ws://127.0.0.1:${service.port}` },
   });
-  const page = await (await hosted.agent(t, '/0')).newPage(`${site.url}/code`, { isolated: true });
+  const page = await (
+    await hosted.agent(t, '/0')
+  ).newPage(`${site.url}/password`, { isolated: true });
   const person = await openViewer((await hosted.pause(t, page)).url);
   await person.click(FIELD);
-  await person.type('271828');
+  await person.type('Pr1vate-marker');
   await person.handBack();
   for (const [path, read] of [
     ['/0', 'order [redacted]'],
-    ['/1', 'order 271828'],
+    ['/1', 'order Pr1vate-marker'],
   ]) {
     const later = await (
       await hosted.agent(t, path)
     ).newPage(`${site.url}/link`, { isolated: true });
-    assert.equal(await later.evaluate(`'order 271828'`), read);
+    assert.equal(await later.evaluate(`'order Pr1vate-marker'`), read);
   }
   await person.close();
 });

@@ -1,95 +1,98 @@
-//! The privacy shield: what the person typed into a secret field is replaced in all that the
-//! browser tells the agent. It stops accidents, not an agent that transforms the value.
+//! The privacy shield: what the person typed into a secret field is replaced in what the browser
+//! tells the agent. It stops accidents, not an agent that transforms the value.
 //!
-//! The [`Vault`] learns the secrets and makes a new [`Shield`] for each change. Without a secret
-//! there is no shield, and traffic pays nothing.
+//! The [`Vault`] learns the secrets and makes a new [`Shield`] for each change. A [`View`] applies it
+//! to one session: by place (`nodes`, `boxes`) and by value (`index`), as far as each secret reaches.
+//! Without a secret the shield is empty, and traffic pays nothing.
 
+mod boxes;
+mod document;
 mod find;
-mod pattern;
+mod fold;
+mod index;
+mod nodes;
 mod restore;
 mod scan;
+mod secret;
+mod spellings;
 #[cfg(test)]
 mod tests;
 mod vault;
+mod view;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{sync::Arc, time::Instant};
 
-use regex::bytes::Regex;
-
-pub use self::{restore::Intercepted, scan::Removed, vault::Vault};
-use crate::cdp::{
-    ContextId,
-    envelope::{Message, MessageKind},
+pub use self::{
+    document::{Document, FieldValues, PageReport},
+    restore::Intercepted,
+    scan::Removed,
+    vault::{Navigation, Typist, Vault},
+    view::{Source, View},
 };
+use self::{
+    index::Index,
+    scan::About,
+    secret::{Life, Secret},
+};
+use crate::cdp::envelope::{Message, MessageKind};
 
 const REDACTED: &str = "[redacted]";
 
-/// Where a secret was typed, or where a message comes from, as far as that is known.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct SecretScope<'a> {
-    pub context: Option<&'a ContextId>,
-    /// Names a browser that a service started for one connection, by its default context. Its
-    /// secrets are not applied to other such browsers, where a match could only be by chance.
-    pub private_browser: Option<&'a ContextId>,
-}
-
-fn may_be_same(one: Option<&ContextId>, other: Option<&ContextId>) -> bool {
-    one.zip(other).is_none_or(|(one, other)| one == other)
-}
-
 #[derive(Default, Clone)]
 pub struct Shield {
-    /// Whole secrets from takeovers that have ended, by [`SecretScope::private_browser`].
-    kept: HashMap<Option<ContextId>, Arc<Regex>>,
-    live: Vec<Arc<Live>>,
-}
-
-/// What is being typed in one takeover.
-struct Live {
-    context: Option<ContextId>,
-    private_browser: Option<ContextId>,
-    whole: Option<Regex>,
-    /// Every value that a field has had, of a length that is unlikely to appear by chance.
-    partial: Option<Regex>,
-    /// The shorter ones, which count only where they stand alone.
-    tiny: Option<Regex>,
+    /// Oldest first.
+    secrets: Vec<Arc<Secret>>,
+    index: Arc<Index>,
+    /// Those that hold a secret in a field, or on which a weak secret's reach depends.
+    documents: Vec<Arc<Document>>,
 }
 
 impl Shield {
     pub fn is_empty(&self) -> bool {
-        self.kept.is_empty() && self.live.is_empty()
+        self.secrets.is_empty() && self.documents.is_empty()
     }
 
-    /// Returns the message without secrets, if it had any.
+    /// When to call [`Vault::expire`].
+    pub fn next_deadline(&self) -> Option<Instant> {
+        let secrets = self.secrets.iter().filter_map(|secret| match secret.life {
+            Life::Sent { until } => until,
+            Life::Draft | Life::Held => None,
+        });
+        secrets.chain(self.documents.iter().filter_map(|document| document.until)).min()
+    }
+
+    /// For JSON that is not a CDP message, such as `/json/list`.
+    pub fn scrub_json(self: Arc<Self>, text: String) -> String {
+        let view = View::new(self, Source { is_browser: true, ..Source::default() });
+        scan::scrub(&text, &view, About::default()).map_or(text, |(clean, _)| clean)
+    }
+}
+
+impl View {
+    /// Returns the message without secrets, if it had any. `reads_fields` says that it answers a
+    /// script that reads fields' values in the page's own world.
     pub fn scrub(
         &self,
         text: &str,
         message: &Message,
-        from: SecretScope,
+        reads_fields: bool,
     ) -> Option<(String, Vec<Removed>)> {
-        scan::scrub(text, &self.rules(from, matches!(message.kind, MessageKind::Event(_))))
-    }
-
-    /// For JSON that is not a CDP message, such as `/json/list`.
-    pub fn scrub_json(&self, text: String) -> String {
-        scan::scrub(&text, &self.rules(SecretScope::default(), false))
-            .map_or(text, |(clean, _)| clean)
-    }
-
-    fn rules(&self, from: SecretScope, is_event: bool) -> find::Rules<'_> {
-        let applies =
-            |browser: &Option<ContextId>| may_be_same(browser.as_ref(), from.private_browser);
-        let kept = self.kept.iter().filter(|(browser, _)| applies(browser));
-        let mut rules =
-            find::Rules { whole: kept.map(|(_, regex)| &**regex).collect(), ..Default::default() };
-        for live in self.live.iter().filter(|live| applies(&live.private_browser)) {
-            rules.whole.extend(&live.whole);
-            if may_be_same(live.context.as_ref(), from.context) {
-                rules.partial.extend(&live.partial);
-                rules.tiny.extend(live.tiny.as_ref().filter(|_| is_event));
-            }
+        // Pictures are masked in the page.
+        if message.body.strip_prefix(r#"{"data":""#).is_some_and(scan::is_picture) {
+            return None;
         }
-        rules
+        let event = match message.kind {
+            MessageKind::Event(method) => Some(method),
+            _ => None,
+        };
+        let about = About { event, reads_fields };
+        let placed = if self.nodes.is_empty() { None } else { nodes::hide(text, &self.nodes) };
+        let scrubbed = if scan::may_hold_secret(message.body, self, about) {
+            scan::scrub(placed.as_deref().unwrap_or(text), self, about)
+        } else {
+            None
+        };
+        scrubbed.or(placed.map(|clean| (clean, Vec::new())))
     }
 }
 

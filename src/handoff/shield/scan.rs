@@ -2,21 +2,28 @@
 //!
 //! A string's key says whether it can hold page text. Ids, protocol words and binary data cannot.
 
+use std::sync::LazyLock;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
-use memchr::memmem;
-use regex::bytes::Regex;
+use memchr::memmem::{self, Finder};
 
 use super::{
-    REDACTED,
-    find::{Rules, SecretMatch, find, is_base64, string_end},
+    REDACTED, boxes,
+    find::{SecretMatch, Spot, find, is_base64, string_end},
+    secret::Strength,
+    view::{Reach, Source, View},
 };
-use crate::cdp;
+use crate::cdp::{self, TargetId};
 
 /// Base64 this long is data wherever it stands.
 const BLOB: usize = 256;
 /// How much of the text before a secret is kept, to recognise the place again.
 const LEAD: usize = 32;
 const MAX_REMOVED: usize = 1024;
+/// How PNG, JPEG, WebP, GIF and PDF files begin, in base64.
+const PICTURES: [&str; 5] = ["iVBORw0KGg", "/9j/", "UklGR", "R0lGOD", "JVBERi0"];
+
+static POST_DATA: LazyLock<Finder> = LazyLock::new(|| Finder::new("postData"));
 
 /// One replaced secret, as it was spelt.
 pub struct Removed {
@@ -31,6 +38,8 @@ pub struct Removed {
 #[derive(Clone, Copy, PartialEq)]
 enum Holds {
     Protocol,
+    /// A key that the page chose.
+    Key,
     Text,
     Typed,
     /// Binary data when it is base64, and otherwise text.
@@ -71,34 +80,112 @@ fn is_free_form(key: &str) -> bool {
     matches!(key, "value" | "headers" | "requestHeaders")
 }
 
-pub fn scrub(json: &str, rules: &Rules) -> Option<(String, Vec<Removed>)> {
-    let mut scan = Scan { rules, removed: Vec::new(), encoded: false, is_request: false };
+/// What is known of a message beside its text.
+#[derive(Clone, Copy, Default)]
+pub struct About<'a> {
+    /// `None` for a reply.
+    pub event: Option<&'a str>,
+    /// It answers a script that reads fields' values where the shield cannot stand in for them.
+    pub reads_fields: bool,
+}
+
+pub fn is_picture(base64: &str) -> bool {
+    PICTURES.iter().any(|start| base64.starts_with(start))
+}
+
+/// The test that nearly all traffic fails, so it must be quick. `json` may be a part of a message.
+#[inline]
+pub fn may_hold_secret(json: &str, view: &View, about: About) -> bool {
+    let (bytes, index) = (json.as_bytes(), &view.shield.index);
+    let mut found = Vec::new();
+    index.search(bytes, &mut found);
+    // A request's body comes in base64, with its own escapes inside.
+    let has_body = match about.event {
+        Some("Network.requestWillBeSent" | "Fetch.requestPaused" | "Fetch.authRequired") => {
+            POST_DATA.find(bytes).is_some()
+        }
+        Some(event) => event == "Target.receivedMessageFromTarget",
+        None => json.starts_with(r#"{"postData""#),
+    };
+    has_body
+        || found.iter().any(|found| view.reach(&found.key.secret) > Reach::Nowhere)
+        || (view.is_near_secrets() && may_hold_weak_secret(json, view, about))
+}
+
+fn may_hold_weak_secret(json: &str, view: &View, about: About) -> bool {
+    let has = |text: &str| memmem::find(json.as_bytes(), text.as_bytes()).is_some();
+    let has_tiny = !(view.tiny_held.is_empty()
+        && view.tiny_typed.is_empty()
+        && view.boxes.is_empty()
+        && view.drawn.is_empty());
+    let is_console = about.event == Some("Runtime.consoleAPICalled") && !view.nodes.is_empty();
+    if view.source.is_browser || has_tiny || is_console || has("Basic ") {
+        return true;
+    }
+    let mut found = Vec::new();
+    let is_request = view.weak_reach == Reach::Requests && has(r#""requestId":"#);
+    let is_carried = view.carriers.iter().any(|carrier| has(&carrier.name));
+    if view.weak_reach > Reach::Requests || is_request || is_carried || about.reads_fields {
+        view.shield.index.search_words(json.as_bytes(), &mut found);
+    }
+    found.iter().any(|found| view.reach(&found.key.secret) > Reach::Nowhere)
+}
+
+pub fn scrub(json: &str, view: &View, about: About) -> Option<(String, Vec<Removed>)> {
+    let mut scan = Scan {
+        view,
+        target_view: None,
+        about,
+        removed: Vec::new(),
+        tells_of_nodes: json.contains(r#"NodeId":"#),
+    };
     scan.json(json, true).map(|clean| (clean, scan.removed))
 }
 
 struct Scan<'a> {
-    rules: &'a Rules<'a>,
+    view: &'a View,
+    /// In a message of the browser's own: the view of the target that it is telling of.
+    target_view: Option<View>,
+    about: About<'a>,
     removed: Vec<Removed>,
-    /// The message says that its data is base64.
-    encoded: bool,
-    is_request: bool,
+    /// It is a part of the DOM, a snapshot or the accessibility tree.
+    tells_of_nodes: bool,
 }
 
 impl Scan<'_> {
-    fn may_hold_secret(&self, text: &[u8]) -> bool {
-        let Rules { whole, partial, tiny } = self.rules;
-        whole.iter().chain(partial).chain(tiny).any(|regex| regex.is_match(text))
+    fn view(&self) -> &View {
+        self.target_view.as_ref().unwrap_or(self.view)
+    }
+
+    fn enter_target(&mut self, id: &str) {
+        let (target, known) = (TargetId::new(id), self.view.source.clone());
+        let mut homes = self.view.shield.documents.iter().map(|document| &document.home);
+        let home = homes.find(|home| home.target == target || home.tab == target);
+        let tab = Some(home.map_or(&target, |home| &home.tab).clone());
+        let source = Source { target: Some(target), tab, is_browser: false, ..known };
+        self.target_view = Some(View::new(self.view.shield.clone(), source));
     }
 
     fn json(&mut self, json: &str, outermost: bool) -> Option<String> {
         let bytes = json.as_bytes();
         let has = |text: &str| memmem::find(bytes, text.as_bytes()).is_some();
-        if !self.may_hold_secret(bytes) && !has("postData") {
-            return None;
+        let encoded = has(r#""base64Encoded":true"#) || has(r#""opcode":2"#);
+        let wraps = outermost && self.about.event == Some("Target.receivedMessageFromTarget");
+        if wraps && let Some((_, rest)) = json.rsplit_once(r#""targetId":""#) {
+            self.enter_target(rest.split('"').next().unwrap_or_default());
         }
-        self.encoded = has(r#""base64Encoded":true"#) || has(r#""opcode":2"#);
-        self.is_request = has(r#""requestId":"#);
-        let wraps = outermost && has(r#""Target.receivedMessageFromTarget""#);
+        let has_boxes = |parts: &Vec<String>| !boxes::in_a_row(bytes, parts).is_empty();
+        let spot = Spot {
+            is_event: if outermost {
+                self.about.event.is_some()
+            } else {
+                !json.starts_with(r#"{"id""#)
+            },
+            is_request: has(r#""requestId":"#),
+            reads_fields: self.about.reads_fields
+                || (!self.tells_of_nodes && self.view().boxes.iter().any(has_boxes)),
+            ..Spot::default()
+        };
         let (mut clean, mut copied, mut at) = (String::new(), 0, 0);
         // For each open bracket, the key that it stands under.
         let (mut keys, mut key) = (Vec::new(), "");
@@ -115,29 +202,39 @@ impl Scan<'_> {
                 }
                 b'"' => {
                     let token = at..string_end(bytes, at)?;
+                    let inside = &json[at + 1..token.end - 1];
                     let is_key = json[token.end..].trim_start().starts_with(':');
                     let holds = match (free_from, is_key) {
-                        (Some(_), true) => Holds::Text,
+                        (Some(_), true) => Holds::Key,
                         (Some(_), false) => Holds::Typed,
                         (None, true) => Holds::Protocol,
                         (None, false) if wraps && key == "message" => Holds::Message,
-                        (None, false) if self.encoded && key == "postData" => Holds::Body,
+                        (None, false) if encoded && key == "postData" => Holds::Body,
+                        (None, false) if encoded && holds(key) == Holds::Data => Holds::Body,
                         (None, false) => holds(key),
                     };
-                    if let Some(text) = self.string(&json[token.clone()], key, holds) {
+                    let names_target = holds == Holds::Protocol
+                        && matches!(key, "targetId" | "id")
+                        && inside.len() == 32;
+                    if self.view.source.is_browser && names_target && !is_key {
+                        self.enter_target(inside);
+                    }
+                    if let Some(text) = self.string(&json[token.clone()], key, holds, spot) {
                         clean.push_str(&json[copied..at]);
                         clean.push_str(&serde_json::Value::String(text).to_string());
                         copied = token.end;
                     }
                     if is_key {
-                        key = &json[at + 1..token.end - 1];
+                        key = inside;
                     }
                     at = token.end - 1;
                 }
                 b'-' | b'0'..=b'9' if free_from.is_some() || is_free_form(key) => {
                     let is_numeral = |byte: &&u8| b"0123456789+-.eE".contains(byte);
                     let end = at + bytes[at..].iter().take_while(is_numeral).count();
-                    if !find(&bytes[at..end], self.rules, false, false).is_empty() {
+                    let spot = Spot { is_number: true, typed: true, ..spot };
+                    let is_whole = !bytes[at..end].contains(&b'.');
+                    if is_whole && !find(&bytes[at..end], self.view(), spot).is_empty() {
                         clean.push_str(&format!("{}\"{REDACTED}\"", &json[copied..at]));
                         copied = end;
                     }
@@ -150,35 +247,63 @@ impl Scan<'_> {
         (copied > 0).then(|| clean + &json[copied..])
     }
 
-    fn string(&mut self, token: &str, key: &str, holds: Holds) -> Option<String> {
+    fn string(&mut self, token: &str, key: &str, holds: Holds, spot: Spot) -> Option<String> {
         let is_opaque = matches!(holds, Holds::Body | Holds::Message);
-        if holds == Holds::Protocol || !(is_opaque || self.may_hold_secret(token.as_bytes())) {
+        let about = About { event: None, ..self.about };
+        let is_near = self.view().is_near_secrets();
+        if holds == Holds::Protocol
+            || !(is_opaque || is_near || may_hold_secret(token, self.view(), about))
+        {
             return None;
         }
         let text: String = cdp::decode(token).ok()?;
-        let is_base64 =
-            || text.len().is_multiple_of(4) && text.trim_end_matches('=').bytes().all(is_base64);
-        let clean = match holds {
-            Holds::Message => return self.json(&text, false),
-            Holds::Body => {
-                let body = BASE64_STANDARD.decode(&text).ok()?;
-                return Some(BASE64_STANDARD.encode(self.replace(&body, key, true)?));
-            }
-            _ if (text.len() >= BLOB || (holds == Holds::Data && self.encoded)) && is_base64() => {
-                let is_the_secret = |regex: &&Regex| {
-                    regex.find(text.as_bytes()).is_some_and(|found| found.start() == 0)
-                };
-                let whole = !self.encoded && self.rules.whole.iter().any(is_the_secret);
-                whole.then(|| self.replace(text.as_bytes(), key, false)).flatten()
-            }
-            _ => self.replace(text.as_bytes(), key, holds != Holds::Text),
+        let is_blob = text.len() >= BLOB
+            && text.len().is_multiple_of(4)
+            && text.trim_end_matches('=').bytes().all(is_base64);
+        let spot = Spot {
+            typed: !matches!(holds, Holds::Text | Holds::Key),
+            is_request_body: matches!(key, "postData" | "bytes"),
+            is_blob,
+            ..spot
         };
-        String::from_utf8(clean?).ok()
+        match holds {
+            Holds::Message => self.json(&text, false),
+            _ if is_picture(&text) && (is_blob || holds == Holds::Body) => None,
+            Holds::Body => {
+                let (body, spot) =
+                    (BASE64_STANDARD.decode(&text).ok()?, Spot { is_blob: false, ..spot });
+                Some(BASE64_STANDARD.encode(self.replace(&body, key, spot)?))
+            }
+            Holds::Typed if self.is_drawn_part(key, &text) => Some(REDACTED.into()),
+            Holds::Typed if key == "value" && self.is_copy_of_field(&text) => Some(REDACTED.into()),
+            _ => String::from_utf8(self.replace(text.as_bytes(), key, spot)?).ok(),
+        }
     }
 
-    fn replace(&mut self, text: &[u8], key: &str, typed: bool) -> Option<Vec<u8>> {
+    fn is_drawn_part(&self, key: &str, text: &str) -> bool {
+        self.tells_of_nodes
+            && key != "attributes"
+            && self.view().drawn.iter().any(|part| part == text.trim())
+    }
+
+    /// A page may have logged each value that a field passed through, which the browser tells every
+    /// new session, or have stored a code, which the browser gives with no word of its tab.
+    fn is_copy_of_field(&self, text: &str) -> bool {
+        let view = self.view();
+        if !view.source.is_browser {
+            let is_console = self.about.event == Some("Runtime.consoleAPICalled");
+            return is_console && view.holds_value_beginning(text);
+        }
+        let mut found = Vec::new();
+        view.shield.index.search_words(text.as_bytes(), &mut found);
+        found.iter().map(|found| &found.key.secret).any(|secret| {
+            secret.strength == Strength::Code && text.len() >= 6 && secret.text == text
+        })
+    }
+
+    fn replace(&mut self, text: &[u8], key: &str, spot: Spot) -> Option<Vec<u8>> {
         let (mut clean, mut copied) = (Vec::new(), 0);
-        for SecretMatch { at, bare } in find(text, self.rules, typed, self.is_request) {
+        for SecretMatch { at, bare } in find(text, self.view(), spot) {
             let quote = if bare { &b"\""[..] } else { b"" };
             clean.extend([&text[copied..at.start], quote].concat());
             if self.removed.len() < MAX_REMOVED {

@@ -20,7 +20,7 @@ const MOST_FIELDS: usize = 32;
 const READ_TIME: Duration = Duration::from_secs(1);
 
 pub(super) struct SecretFields {
-    secrets: Arc<dyn Secrets>,
+    secrets: Arc<Secrets>,
     known: VecDeque<KnownField>,
     /// What was typed where the page could not say whether it is secret.
     unseen: String,
@@ -37,7 +37,7 @@ struct KnownField {
 }
 
 impl SecretFields {
-    pub fn new(secrets: Arc<dyn Secrets>) -> Self {
+    pub fn new(secrets: Arc<Secrets>) -> Self {
         Self { secrets, known: VecDeque::new(), unseen: String::new() }
     }
 
@@ -81,6 +81,7 @@ impl SecretFields {
         let reported = SecretEntry { name: id.clone(), kind, value: value.clone(), place };
         if earlier.is_none_or(|known| known.reported != reported) {
             self.secrets.field(&reported);
+            self.secrets.watch(&frame.world.session, &reported).await;
             if let Some((kind, secret)) = found.filter(|(_, secret)| *secret != value.trim()) {
                 let name = format!("{id} part");
                 self.secrets.field(&SecretEntry { name, kind, value: secret.into(), place: None });

@@ -159,6 +159,7 @@ impl AttachedTakeover<'_> {
                     self.frame_tree.send_modify(|frame_tree| frame_tree.document += 1);
                 }
                 self.read_tab(&id);
+                self.handle.brief.secrets.navigated(&id, &loader, &url);
                 self.handle.brief.handoff.navigated(id, loader, &url);
             }
             "Page.frameStartedLoading" if is_top_frame() => tab.loading = true,

@@ -1,0 +1,257 @@
+//! Finds any of thousands of secrets in a text, at a cost that does not grow with their number.
+//!
+//! The quick test looks up four bytes at every fifth place, which cannot miss an opening of eight.
+//! Only where it hits is the text folded, and compared with the sorted keys.
+
+use std::{ops::Range, sync::Arc};
+
+use super::{
+    fold::{self, Shape},
+    secret::{Secret, Strength},
+    spellings::{OPENING, openings, spellings},
+};
+
+const GRAM: usize = 4;
+const STRIDE: usize = OPENING - GRAM + 1;
+/// Anything shorter is no key, and is found only where it stands alone.
+pub const SHORTEST: usize = 3;
+/// How many characters of each key are in the table of prefixes.
+const PREFIX: usize = 6;
+const WHOLE_KEY: u32 = 0x5bd1_e995;
+/// The tables keep the bits of keys that have gone, until those outnumber the rest and this.
+const STALE_KEYS: usize = 2048;
+
+/// One spelling of a secret, folded.
+pub struct Key {
+    folded: Box<[u8]>,
+    pub shape: Shape,
+    pub is_base64: bool,
+    pub secret: Arc<Secret>,
+    /// For each gram of its openings, the hash and the offset.
+    grams: Box<[(u32, u8)]>,
+}
+
+pub struct Match<'a> {
+    pub at: Range<usize>,
+    pub key: &'a Key,
+}
+
+#[derive(Clone, Default)]
+pub struct Index {
+    keys: Vec<Arc<Key>>,
+    /// `None` while there is no key.
+    tables: Option<Tables>,
+    stale: usize,
+}
+
+#[derive(Clone)]
+struct Tables {
+    grams: Bits<{ 1 << 15 }>,
+    /// For a gram, a bit for each offset at which it stands in some opening.
+    offsets: Vec<u8>,
+    prefixes: Bits<{ 1 << 14 }>,
+}
+
+/// A set of hashes, which may wrongly say that it has one.
+#[derive(Clone)]
+struct Bits<const WORDS: usize>(Vec<u64>);
+
+impl<const WORDS: usize> Bits<WORDS> {
+    const SHIFT: u32 = 32 - WORDS.ilog2();
+
+    fn insert(&mut self, hash: u32) {
+        self.0[(hash >> Self::SHIFT) as usize] |= 1 << (hash >> (Self::SHIFT - 6) & 63);
+    }
+
+    #[inline]
+    fn contains(&self, hash: u32) -> bool {
+        self.0[..WORDS][(hash >> Self::SHIFT) as usize] >> (hash >> (Self::SHIFT - 6) & 63) & 1 == 1
+    }
+}
+
+const OFFSETS_SHIFT: u32 = 14;
+
+/// Capitals count as small letters, and the signs from space to slash as one.
+#[inline]
+fn gram_hash(gram: [u8; GRAM]) -> u32 {
+    let bytes = u32::from_le_bytes(gram);
+    let kept = ((bytes >> 6 | bytes >> 4) & 0x0101_0101) * 0xff;
+    (bytes & kept | 0x2020_2020).wrapping_mul(0x9e37_79b1)
+}
+
+#[inline]
+fn prefix_hash(hash: u32, next: u32) -> u32 {
+    (hash.rotate_left(13) ^ next).wrapping_mul(0x9e37_79b1)
+}
+
+impl Tables {
+    fn new() -> Self {
+        let offsets = vec![0; 1 << (32 - OFFSETS_SHIFT)];
+        Self { grams: Bits(vec![0; 1 << 15]), offsets, prefixes: Bits(vec![0; 1 << 14]) }
+    }
+
+    fn add(&mut self, key: &Key) {
+        for (hash, offset) in &key.grams {
+            self.grams.insert(*hash);
+            self.offsets[(hash >> OFFSETS_SHIFT) as usize] |= 1 << offset;
+        }
+        let (folded, mut hash) = (String::from_utf8_lossy(&key.folded), 0);
+        for c in folded.chars().take(PREFIX) {
+            hash = prefix_hash(hash, c.into());
+            self.prefixes.insert(hash);
+        }
+        self.prefixes.insert(prefix_hash(hash, WHOLE_KEY));
+    }
+
+    /// Whether some key may begin here.
+    #[inline]
+    fn has_prefix(&self, text: &[u8], mut at: usize) -> bool {
+        let mut hash = 0;
+        for length in 1..=PREFIX {
+            let Some((c, end)) = fold::next(text, at) else { return false };
+            (hash, at) = (prefix_hash(hash, c.into()), end);
+            if length >= SHORTEST {
+                if !self.prefixes.contains(hash) {
+                    return false;
+                }
+                if self.prefixes.contains(prefix_hash(hash, WHOLE_KEY)) {
+                    return true;
+                }
+            }
+        }
+        false
+    }
+}
+
+fn keys_of(secret: &Arc<Secret>) -> Vec<Key> {
+    let mut keys: Vec<Key> = Vec::new();
+    let is_regrouped = secret.is_regrouped() && secret.text.len() <= 64;
+    for spelling in spellings(&secret.text) {
+        let (folded, shape) = fold::fold(spelling.text.as_bytes());
+        let is_base64 = spelling.is_base64;
+        if folded.chars().count() < if is_base64 { GRAM } else { SHORTEST } {
+            continue;
+        }
+        let mut grams = Vec::new();
+        if is_base64 || secret.strength == Strength::Strong {
+            openings(&spelling.text, is_regrouped && !is_base64, &mut |opening| {
+                let hashes = opening.array_windows().map(|gram| gram_hash(*gram));
+                grams.extend(hashes.zip(0..));
+            });
+        }
+        // The secret as it was typed has the shape that counts.
+        let same = |key: &Key| *key.folded == *folded.as_bytes() && key.is_base64 == is_base64;
+        let mut key = Key {
+            folded: folded.as_bytes().into(),
+            shape,
+            is_base64,
+            secret: secret.clone(),
+            grams: Box::default(),
+        };
+        if let Some(at) = keys.iter().position(same).filter(|_| !is_base64) {
+            let twin = keys.swap_remove(at);
+            grams.extend(twin.grams);
+            if spelling.text != secret.text {
+                key.shape = twin.shape;
+            }
+        }
+        grams.sort_unstable();
+        grams.dedup();
+        keys.push(Key { grams: grams.into(), ..key });
+    }
+    keys
+}
+
+impl Index {
+    pub fn add(&mut self, secrets: &[Arc<Secret>]) {
+        for key in secrets.iter().flat_map(keys_of) {
+            self.tables.get_or_insert_with(Tables::new).add(&key);
+            let at = self.keys.partition_point(|other| other.folded < key.folded);
+            self.keys.insert(at, Arc::new(key));
+        }
+    }
+
+    pub fn remove(&mut self, is_gone: impl Fn(&Arc<Secret>) -> bool) {
+        let before = self.keys.len();
+        self.keys.retain(|key| !is_gone(&key.secret));
+        self.stale += before - self.keys.len();
+        if self.keys.is_empty() || self.stale > self.keys.len().max(STALE_KEYS) {
+            (self.tables, self.stale) = (None, 0);
+            for key in &self.keys {
+                self.tables.get_or_insert_with(Tables::new).add(key);
+            }
+        }
+    }
+
+    /// Finds strong secrets wherever they stand.
+    pub fn search<'a>(&'a self, text: &[u8], found: &mut Vec<Match<'a>>) {
+        let Some(tables) = &self.tables else { return };
+        let mut look = |at: usize, hash: u32| {
+            let mut offsets = tables.offsets[(hash >> OFFSETS_SHIFT) as usize];
+            while offsets != 0 {
+                let offset = offsets.ilog2();
+                offsets ^= 1 << offset;
+                if let Some(start) = at.checked_sub(offset as usize) {
+                    self.try_at(tables, text, start, found);
+                }
+            }
+        };
+        let (strides, rest) = text.as_chunks::<STRIDE>();
+        for (count, [gram @ .., _]) in strides.iter().enumerate() {
+            let hash = gram_hash(*gram);
+            if tables.grams.contains(hash) {
+                look(count * STRIDE, hash);
+            }
+        }
+        if let Ok(gram) = rest.try_into() {
+            look(text.len() - GRAM, gram_hash(gram));
+        }
+    }
+
+    /// Finds secrets of any length that begin a word. This reads every character.
+    pub fn search_words<'a>(&'a self, text: &[u8], found: &mut Vec<Match<'a>>) {
+        let Some(tables) = &self.tables else { return };
+        let (mut at, mut before) = (0, ' ');
+        while at < text.len() {
+            let (c, end) = fold::read(text, at);
+            if fold::is_boundary(before, c) && !fold::is_separator(c) {
+                self.try_at(tables, text, at, found);
+            }
+            (at, before) = (end, c);
+        }
+    }
+
+    #[inline(never)]
+    fn try_at<'a>(
+        &'a self,
+        tables: &Tables,
+        text: &[u8],
+        start: usize,
+        found: &mut Vec<Match<'a>>,
+    ) {
+        if !tables.has_prefix(text, start) {
+            return;
+        }
+        // A secret that repeats itself would be matched again at each of its characters.
+        let is_covered = |last: &Match| {
+            last.at.len() > 64 && (last.at.start + 1..last.at.end - 32).contains(&start)
+        };
+        let first = fold::read(text, start).0;
+        if found.last().is_some_and(is_covered) || (fold::is_separator(first) && first != '\\') {
+            return;
+        }
+        let (mut keys, mut depth, mut at) = (&self.keys[..], 0, start);
+        while !keys.is_empty()
+            && let Some((c, end)) = fold::next(text, at)
+        {
+            for byte in c.encode_utf8(&mut [0; 4]).bytes() {
+                keys = &keys[keys.partition_point(|key| key.folded.get(depth) < Some(&byte))..];
+                keys = &keys[..keys.partition_point(|key| key.folded.get(depth) == Some(&byte))];
+                depth += 1;
+            }
+            at = end;
+            let whole = keys.iter().take_while(|key| key.folded.len() == depth);
+            found.extend(whole.map(|key| Match { at: start..end, key }));
+        }
+    }
+}

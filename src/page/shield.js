@@ -1,0 +1,302 @@
+// Watches the fields in which a person has typed a secret, for as long as they hold it. It runs in an
+// isolated world, which outlives the takeover, and changes no element: masks are adopted style sheets.
+// See shield.rs.
+/** @type {any} */ (globalThis).watchSecrets = (
+  /** @type {string} */ documentName,
+  /** @type {string} */ askEvent,
+) => {
+  /**
+   * One input. `value` is the secret as it was last seen there, and empty once that has gone.
+   * @typedef {{ element: any, value: string }} Box
+   * @typedef {{ name: string, boxes: Box[], editedAt: number, isShown: boolean, sent?: string }} Field
+   * @typedef {Document | ShadowRoot} Root
+   */
+  const BUTTONS = 'button, a, [role=button], [type=submit], [type=button], [type=image]';
+  const REQUESTS = ['fetch', 'xmlhttprequest', 'beacon', 'other'];
+  const LOOK_EVERY_MS = 250;
+  const FRAME_MS = 400;
+  const MOST = { sent: 64, copies: 64, texts: 50_000 };
+
+  /** @type {Map<string, Field>} */
+  const fields = new Map();
+  /** @type {Map<Root, CSSStyleSheet & { rule?: string }>} */
+  const sheets = new Map();
+  /** @type {{ name: string, values: string[] }[]} */
+  const sent = [];
+  /** Other elements that show a secret, such as a drawing of the card. @type {Element[]} */
+  let copies = [];
+  let isPersonTyping = true;
+  let hasChanged = true;
+  /** @type {number | null} */
+  let maskedSince = null;
+  let dots = 'disc';
+  let path = '';
+  /** @type {ReturnType<typeof setInterval> | undefined} */
+  let timer;
+  const observer = new MutationObserver(() => {
+    hasChanged = true;
+    mask();
+  });
+
+  /** @param {any} element @returns {string} */
+  const valueOf = (element) => element.value ?? element.innerText.replace(/\n$/, '');
+  /** @param {string} text */
+  const fold = (text) => text.toLowerCase().replace(/[\s\-.,_/•*]/g, '');
+  /** @param {Field} field */
+  const secretOf = (field) => field.boxes.map((box) => box.value).join('');
+  const heldFields = () => [...fields.values()].filter(secretOf);
+  /** @param {string} text */
+  const isHeld = (text) => heldFields().some((field) => fold(secretOf(field)) === fold(text));
+  const address = () => location.pathname + location.hash;
+
+  /** @param {Field} field */
+  function markSent(field) {
+    const secret = secretOf(field);
+    if (!secret || field.sent === secret) return;
+    field.sent = secret;
+    sent.push({ name: field.name, values: field.boxes.map((box) => box.value) });
+    if (sent.length > MOST.sent) sent.shift();
+  }
+
+  /** Follows what scripts have done to the fields. A page that empties one has used its value. */
+  function follow() {
+    for (const field of fields.values()) {
+      const now = field.boxes.map(({ element }) => (element.isConnected ? valueOf(element) : ''));
+      const isKept = field.boxes.map(({ value }, at) => {
+        if (value === now[at]) return true;
+        const [before, after] = [fold(value), fold(now[at])];
+        return after !== '' && before !== '' && (before.includes(after) || after.includes(before));
+      });
+      if (field.boxes.some(({ value }, at) => value && !isKept[at])) markSent(field);
+      field.boxes.forEach((box, at) => (box.value = isKept[at] || isPersonTyping ? now[at] : ''));
+    }
+  }
+
+  /** Whoever replaces all of a value after the person has left is the agent. @param {any} event */
+  function onInput(event) {
+    const [element] = event.composedPath();
+    for (const field of fields.values()) {
+      const box = field.boxes.find((one) => one.element === element);
+      if (!box) continue;
+      const value = valueOf(element);
+      if (isPersonTyping) field.editedAt = performance.now();
+      box.value = isPersonTyping || (box.value && event.data !== value) ? value : '';
+      hasChanged = true;
+      mask();
+    }
+  }
+
+  /** @param {any} event */
+  function onSubmit(event) {
+    const isEnter = event.key === 'Enter' && event.composedPath()[0].localName !== 'textarea';
+    const isButton =
+      event.type === 'click' &&
+      event.composedPath().some((/** @type {any} */ node) => node.matches?.(BUTTONS));
+    if (!isEnter && !isButton && event.type !== 'submit') return;
+    follow();
+    fields.forEach(markSent);
+  }
+
+  /** @param {Element} element */
+  function selectorOf(element) {
+    const steps = [];
+    let at = element;
+    for (; at.parentElement; at = at.parentElement) steps.unshift(stepTo(at));
+    const top = at.parentNode instanceof ShadowRoot ? `:host > ${stepTo(at)}` : ':root';
+    return [top, ...steps].join(' > ');
+  }
+
+  /** @param {Element} element */
+  function stepTo(element) {
+    let place = 1;
+    for (let at = element.previousElementSibling; at; at = at.previousElementSibling) place++;
+    return `:nth-child(${place})`;
+  }
+
+  /** The elements that show a field's secret, whole or a character in each child. */
+  function findCopies() {
+    const found = new Set();
+    const held = heldFields().filter((field) => !field.isShown);
+    const secrets = held.map((field) => fold(secretOf(field)));
+    // A word is on the page by chance more often than not.
+    const telling = secrets.filter((one) => one.length >= (/\d/.test(one) ? 3 : 12));
+    const roots = new Set([document, ...held.map(({ boxes }) => boxes[0].element.getRootNode())]);
+    for (const root of telling.length ? roots : []) {
+      for (const input of root.querySelectorAll('input, textarea')) {
+        if (secrets.includes(fold(input.value)) && input.value.length > 2) found.add(input);
+      }
+      const texts = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
+      for (let count = 0; count < MOST.texts && texts.nextNode(); count++) {
+        const text = fold(texts.currentNode.nodeValue ?? '');
+        for (const secret of text ? telling : []) {
+          let holder = texts.currentNode.parentElement;
+          if (secret.length >= 6 && text.includes(secret)) found.add(holder);
+          for (; holder && secret.startsWith(text); holder = holder.parentElement) {
+            const whole = fold(holder.textContent ?? '');
+            if (whole === secret) found.add(holder);
+            if (whole === secret || !secret.startsWith(whole)) break;
+          }
+        }
+      }
+    }
+    for (const { boxes } of fields.values()) boxes.forEach(({ element }) => found.delete(element));
+    return [...found].filter(Boolean).slice(0, MOST.copies);
+  }
+
+  function mask() {
+    const hidden = [...fields.values()].filter((field) => !field.isShown);
+    const boxes = hidden.flatMap(({ boxes }) => boxes.filter((box) => box.value || isPersonTyping));
+    const masked = boxes.length ? [...boxes.map((box) => box.element), ...copies] : [];
+    /** @type {Map<Root, string[]>} */
+    const selectors = new Map([...sheets.keys()].map((root) => [root, []]));
+    for (const element of masked.filter(({ isConnected }) => isConnected)) {
+      const root = element.getRootNode();
+      selectors.set(root, [...(selectors.get(root) ?? []), selectorOf(element)]);
+    }
+    for (const [root, list] of selectors) maskIn(root, list);
+    if (sheets.size === 0) observer.disconnect();
+  }
+
+  /** @param {Root} root @param {string[]} selectors */
+  function maskIn(root, selectors) {
+    const sheet = sheets.get(root) ?? new CSSStyleSheet();
+    if (selectors.length === 0) {
+      root.adoptedStyleSheets = root.adoptedStyleSheets.filter((one) => one !== sheet);
+      return void sheets.delete(root);
+    }
+    if (!sheets.has(root)) {
+      sheets.set(root, sheet);
+      observer.observe(root, { subtree: true, childList: true, characterData: true });
+    }
+    // What is important in a layer wins over what is important outside one.
+    const rule = `@layer { ${selectors.join()} { -webkit-text-security: ${dots} !important } }`;
+    if (sheets.get(root)?.rule !== rule) Object.assign(sheet, { rule }).replaceSync(rule);
+    if (!root.adoptedStyleSheets.includes(sheet)) root.adoptedStyleSheets.push(sheet);
+  }
+
+  /** @param {boolean} thoroughly */
+  function look(thoroughly) {
+    follow();
+    if (thoroughly && hasChanged) [copies, hasChanged] = [findCopies(), false];
+    mask();
+    if (isPersonTyping || heldFields().length) return;
+    clearInterval(timer);
+    timer = undefined;
+  }
+
+  function report() {
+    const boxes = [...fields.values()].flatMap((field) => field.boxes);
+    const inAddresses = boxes.filter(({ element }) => element.form?.method === 'get');
+    const valuesOf = (/** @type {Field} */ { name, boxes }) => ({
+      name,
+      values: boxes.map((box) => box.value),
+    });
+    return {
+      held: isPersonTyping ? null : heldFields().map(valuesOf),
+      sent: sent.splice(0),
+      carriers: inAddresses.map(({ element }) => ({
+        origin: originOf(element.form.getAttribute('action') ?? ''),
+        name: encodeURIComponent(element.name),
+      })),
+      drawn: copies.map(textsIn).filter((parts) => parts.length > 1 && isHeld(parts.join(''))),
+      maskedSince,
+      replaced: address() !== path && boxes.every(({ element }) => !element.isConnected),
+    };
+  }
+
+  /** @param {Node} node @returns {string[]} */
+  function textsIn(node) {
+    const own = node.nodeType === Node.TEXT_NODE ? [node.nodeValue?.trim() ?? ''] : [];
+    return [...own, ...[...node.childNodes].flatMap(textsIn)].filter(fold);
+  }
+
+  /** @param {string} action */
+  function originOf(action) {
+    return URL.canParse(action, location.href) ? new URL(action, location.href).origin : '';
+  }
+
+  function takeFromPerson() {
+    follow();
+    isPersonTyping = false;
+    for (const field of fields.values()) field.isShown = false;
+  }
+
+  /** Events do not leave a closed shadow root whole, so each root is listened to. */
+  function listenTo(/** @type {EventTarget} */ root) {
+    root.addEventListener('input', onInput, true);
+    root.addEventListener('beforeinput', follow, true);
+    for (const type of ['submit', 'keydown', 'click']) root.addEventListener(type, onSubmit, true);
+  }
+
+  /** Another isolated world asks whether an element holds a secret. @param {Event} event */
+  function onAsk(event) {
+    follow();
+    const holds = (/** @type {Box} */ box) => box.element === event.target && box.value;
+    if (heldFields().some(({ boxes }) => boxes.some(holds))) event.preventDefault();
+  }
+
+  listenTo(window);
+  new PerformanceObserver((list) => {
+    const all = /** @type {PerformanceResourceTiming[]} */ (list.getEntries());
+    const requests = all.filter(({ initiatorType }) => REQUESTS.includes(initiatorType));
+    for (const field of fields.values()) {
+      if (requests.some(({ startTime }) => startTime >= field.editedAt)) markSent(field);
+    }
+  }).observe({ type: 'resource' });
+  // The browser would put the values back on Back, in a document that nothing watches.
+  addEventListener('pagehide', () => {
+    follow();
+    for (const { boxes } of heldFields()) {
+      for (const { element, value } of boxes) if (value && element.value) element.value = '';
+    }
+  });
+
+  const orders = {
+    /**
+     * The person types in a field. Its elements are given when they are new.
+     * @param {string} name @param {boolean} isShown @param {any[]} elements
+     */
+    watch(name, isShown, ...elements) {
+      follow();
+      [isPersonTyping, path] = [true, address()];
+      if (isShown) maskedSince = null;
+      if (elements.length) {
+        const boxes = elements.map((element) => ({ element, value: valueOf(element) }));
+        fields.set(name, { name, boxes, editedAt: performance.now(), isShown });
+        for (const element of elements) {
+          element.addEventListener(askEvent, onAsk);
+          if (element.getRootNode().mode === 'closed') listenTo(element.getRootNode());
+        }
+      }
+      if (!isShown) maskedSince ??= 0;
+      timer ??= setInterval(look, LOOK_EVERY_MS, true);
+      mask();
+      return report();
+    },
+
+    /** The person has left. Answers once the masks have been drawn. */
+    async handBack() {
+      takeFromPerson();
+      [dots, hasChanged] = ['square', true];
+      look(true);
+      if (sheets.size) {
+        await new Promise((drawn) => {
+          requestAnimationFrame(() => requestAnimationFrame(drawn));
+          setTimeout(drawn, FRAME_MS);
+        });
+      }
+      // Older frames of a screencast are dropped, so the masks change shape to make a newer one.
+      [maskedSince, dots] = [Date.now() / 1000, 'disc'];
+      return report();
+    },
+
+    /** The agent is about to read the page. @param {boolean} takesPicture */
+    check(takesPicture) {
+      takeFromPerson();
+      maskedSince ??= Date.now() / 1000;
+      look(takesPicture);
+      return report();
+    },
+  };
+  /** @type {any} */ (globalThis).handbackSecrets = { [documentName]: orders };
+};
