@@ -38,12 +38,11 @@ function minutes(ms) {
 function tick() {
   const left = timeLeft();
   byId('left').textContent = minutes(left);
-  byId('facts').textContent = [
-    blockedAt === undefined ? '' : `Agent blocked for ${minutes(Date.now() - blockedAt)}`,
-    grace < endsAt - Date.now() ? `Ends if you leave for ${minutes(grace)}` : '',
-  ]
-    .filter(Boolean)
-    .join(' · ');
+  byId('blocked').textContent = blockedAt
+    ? `Agent blocked for ${minutes(Date.now() - blockedAt)}`
+    : '';
+  byId('grace').textContent =
+    grace < endsAt - Date.now() ? `Ends if you leave for ${minutes(grace)}` : '';
   const hurry = endsAt - Date.now() < HURRY_MS;
   if (hurry && !clock.classList.contains('hurry') && !clock.disabled && !lostAt()) {
     notice('Under a minute left. Press the clock for more time.');

@@ -157,7 +157,11 @@ async fn pass(
 ) -> Option<()> {
     loop {
         match timeout(silence, from.next()).await.ok()??.ok()? {
-            Message::Close(_) => return None,
+            // A viewer that closes its socket gives up the seat, and one that is cut off keeps it.
+            Message::Close(_) => {
+                timeout(FAREWELL, to.send(Message::Close(None))).await.ok();
+                return None;
+            }
             Message::Pong(_) | Message::Frame(_) => {}
             message => timeout(SEND_TIME, to.send(message)).await.ok()?.ok()?,
         }

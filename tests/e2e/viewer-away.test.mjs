@@ -3,23 +3,28 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { OPERATOR_TOKEN, startHub } from '../support/hub.mjs';
-import { startHandback, until } from '../support/index.mjs';
+import { connectCdp, startChromium, startHandback, until } from '../support/index.mjs';
 import { openViewer } from '../support/person.mjs';
 import { comeBack, flakyNetwork, switchApps } from '../support/phone.mjs';
+import { openSeat } from '../support/seat.mjs';
 import { CODE_WALL, startWalls } from '../support/walls.mjs';
 
-const { raise, submits, proxy, browser } = await startWalls();
+const { raise, submits, proxy, site } = await startWalls();
 const env = { HANDBACK_OPERATOR_TOKEN: OPERATOR_TOKEN };
-const hub = await startHub({ sidecars: [await startHandback({ upstream: browser, env })] });
+// These have a browser of their own, with no Playwright on it.
+const upstream = await startChromium();
+const sidecar = await startHandback({ upstream, env, args: ['--raise-on-wall'] });
+const hub = await startHub({ sidecars: [sidecar] });
+site.routes['/plain'] = 'A page';
 
 const PHONE = { device: 'phone', viewport: { width: 320, height: 568 } };
 const APPROVAL = { options: { mode: 'approval', action: 'Pay $1,240 to Northwind' } };
 const FILE_WALL = `<input id="file" type="file" onchange="files[0].text().then((text) => submit(text.length))">`;
 
 /** Waits until the queue's entry passes `check`, and returns it. */
-const queued = ({ handoffId }, check) =>
+const queued = ({ handoffId }, check, { operator } = proxy) =>
   until(async () => {
-    const { json } = await proxy.operator.get(`/api/handoffs/${handoffId}`);
+    const { json } = await operator.get(`/api/handoffs/${handoffId}`);
     return check(json) && json;
   }, `the queue to show ${check}`);
 
@@ -90,6 +95,21 @@ test("an operator's pause is headed as theirs, and outlasts a closed tab", async
   const entry = await queued(pause, ({ viewing }) => !viewing);
   assert.deepEqual([entry.outcome, entry.expiresAt], ['pending', pause.expiresAt]);
   await proxy.operator.delete(`/api/handoffs/${pause.handoffId}`);
+});
+
+test("a reason that handback wrote is not headed as the agent's", async (t) => {
+  site.routes['/code'] = CODE_WALL;
+  await (await connectCdp(sidecar.wsUrl)).newPage(`${site.url}/code`, { isolated: true });
+  const { url, handoffId } = await until(async () =>
+    (await hub.operator.get('/api/handoffs')).json.handoffs.find(({ via }) => via === 'auto'),
+  );
+  t.after(() => hub.operator.delete(`/api/handoffs/${handoffId}`));
+  const person = await openViewer(url, PHONE);
+  assert.match(
+    await person.page.locator('#reason').innerText(),
+    /^Paused automatically\s+Enter the/,
+  );
+  await person.close();
 });
 
 test('an explicit grace shows in the viewer and the queue, and so does a blocked agent', async (t) => {
@@ -287,6 +307,26 @@ test('a reply to a prompt goes before a Hand back that was given in the same cut
   network.restore();
   await submits('8812');
   await handoff.resumes();
+});
+
+test('the hub too tells a person who is away from one who has left', async (t) => {
+  const agent = await connectCdp(sidecar.wsUrl);
+  const page = await agent.newPage(`${site.url}/plain`, { isolated: true });
+  t.after(() => page.send('Handoff.cancel').then(() => agent.socket.close()));
+  const handoff = await page.send('Handoff.raise', { reason: 'A code' });
+  const link = handoff.url.replace(sidecar.humanUrl, hub.humanUrl);
+  await queued(handoff, ({ outcome }) => outcome === 'pending', hub);
+
+  const looker = await openSeat(link);
+  await queued(handoff, ({ viewing }) => viewing, hub);
+  looker.socket.close();
+  assert.equal((await queued(handoff, ({ viewing }) => !viewing, hub)).away, false);
+
+  const network = await flakyNetwork(link);
+  const person = await openViewer(network.link, PHONE);
+  await switchApps(person, network);
+  await queued(handoff, ({ away }) => away, hub);
+  await person.close();
 });
 
 test('a link that was cut off anywhere says so, on a sidecar and on the hub', async () => {
