@@ -14,6 +14,7 @@ import './mouse.js';
 import './touch.js';
 import './keys.js';
 import './prompts.js';
+import './obstacle.js';
 import './qr.js';
 
 on('refused', ({ message }) => notice(message));

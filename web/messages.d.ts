@@ -39,6 +39,7 @@ export type SelectAsk = {
   multiple: boolean;
   omitted: number;
 };
+export type Account = { name: string; email: string; provider: string };
 export type FileAsk = { kind: 'file'; accept: string; multiple: boolean; maxBytes: number };
 
 export type Prompt = { id: number; origin: string } & (
@@ -55,8 +56,15 @@ export type Prompt = { id: number; origin: string } & (
       max: string;
       step: string;
     }
-  | { kind: 'auth'; realm: string }
+  | { kind: 'auth'; realm: string; refused: boolean }
+  | { kind: 'accounts'; accounts: Account[] }
   | FileAsk
+);
+
+export type Obstacle = { id: number } & (
+  | { kind: 'passkey'; origin: string }
+  | { kind: 'appLink'; scheme: string }
+  | { kind: 'blocked' | 'hung' }
 );
 
 export type QrCode = { text: string; kind: string; open?: string; host?: string };
@@ -84,9 +92,18 @@ export interface Incoming {
   ended: { outcome: string; by: string };
   pong: object;
   typed: { seq: number };
-  page: { origin: string; title: string; loading: boolean; canGoBack: boolean; tabs: Tab[] };
+
   focus: { field?: Field; origin: string; shielded: boolean };
   echo: { seq: number; kept: number; lost: boolean };
+  page: {
+    origin: string;
+    title: string;
+    loading: boolean;
+    canGoBack: boolean;
+    tabs: Tab[];
+    obstacle?: Obstacle;
+  };
+
   targets: Targets;
   prompt: Prompt;
   promptClosed: { id: number };

@@ -1,14 +1,15 @@
 // What the remote browser would draw outside the page: dialogs, drop-downs, pickers, HTTP sign-in and
 // the file chooser. Each is headed by the origin that asks. What the person has entered or answered
 // outlives the socket, and is used when the same prompt comes back on the next one.
+import { guardAgainstRepeats } from './repeated-press.js';
 import { choiceList } from './select-list.js';
 import { on, send } from './connection.js';
-import { make } from './dom.js';
+import { button, make } from './dom.js';
 import { showOrigin } from './origin.js';
 import { labelled, openSheet, quoted } from './sheet.js';
 import { stopUpload, upload } from './upload.js';
 
-/** @import { FileAsk, Prompt, ReplyValues } from './messages.js' */
+/** @import { Account, FileAsk, Prompt, ReplyValues } from './messages.js' */
 
 /**
  * @typedef {object} Form
@@ -20,6 +21,9 @@ import { stopUpload, upload } from './upload.js';
 
 /** @type {{ id: number, sheet: ReturnType<typeof openSheet>, answer?: () => void } | undefined} */
 let current;
+
+/** What was last given at an HTTP sign-in, so that only the password need be typed again. */
+let lastUsername = '';
 
 /** @param {() => void} answer */
 function answerWith(answer) {
@@ -56,6 +60,47 @@ function fileForm({ id, accept, multiple, maxBytes }) {
 }
 
 /**
+ * @param {{ realm: string, refused: boolean }} prompt
+ * @returns {Form}
+ */
+function signInForm({ realm, refused }) {
+  const value = refused ? lastUsername : '';
+  const username = input({ autocomplete: 'username', value, autofocus: !value });
+  const password = input({
+    type: 'password',
+    autocomplete: 'current-password',
+    autofocus: !!value,
+  });
+  const problem = make('p', { className: 'danger', role: 'alert' }, 'Wrong username or password.');
+  const fields = [labelled('Username', username), labelled('Password', password)];
+  return {
+    verb: 'asks you to sign in',
+    body: [refused && problem, !!realm && quoted(realm), ...fields],
+    ok: 'OK',
+    values: () => ({ username: (lastUsername = username.value), password: password.value }),
+  };
+}
+
+/**
+ * @param {Account[]} accounts
+ * @returns {Form}
+ */
+function accountsForm(accounts) {
+  let choice = 0;
+  const choices = accounts.map(({ name, email, provider }, position) => {
+    const choose = button('', () => ((choice = position), current?.sheet.finish(true)), 'account');
+    choose.append(make('span', { dir: 'auto' }, name), make('small', { dir: 'auto' }, email));
+    choose.append(showOrigin(make('small'), provider));
+    return choose;
+  });
+  const words = accounts.length
+    ? 'The site gets the name, email address and picture of the account that you choose.'
+    : "The browser has no account to offer. Choose the site's other way to sign in.";
+  const body = [...choices, make('p', {}, words)];
+  return { verb: 'asks for an account', body, values: () => ({ choice }) };
+}
+
+/**
  * @param {Prompt} prompt
  * @returns {Form}
  */
@@ -80,17 +125,10 @@ function formFor(prompt) {
       const values = () => ({ text: box.value });
       return { verb: 'asks', body: [labelled(label || 'Choose', box)], ok: 'OK', values };
     }
-    case 'auth': {
-      const username = input({ autocomplete: 'username', autofocus: true });
-      const password = input({ type: 'password', autocomplete: 'current-password' });
-      const fields = [labelled('Username', username), labelled('Password', password)];
-      return {
-        verb: 'asks you to sign in',
-        body: [!!prompt.realm && quoted(prompt.realm), ...fields],
-        ok: 'OK',
-        values: () => ({ username: username.value, password: password.value }),
-      };
-    }
+    case 'auth':
+      return signInForm(prompt);
+    case 'accounts':
+      return accountsForm(prompt.accounts);
     case 'select': {
       const { parts, chosen } = choiceList(prompt, () => current?.sheet.finish(true));
       return {
@@ -131,6 +169,7 @@ on('prompt', (prompt) => {
     },
   });
   current = { id, sheet };
+  guardAgainstRepeats(sheet.dialog);
 });
 
 on('promptClosed', ({ id }) => id === current?.id && forget());

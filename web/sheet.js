@@ -71,7 +71,7 @@ export function openSheet({ title, body, ok, cancel, onClose }) {
   };
   layer.append(dialog);
   show(true);
-  return { show, close, finish };
+  return { dialog, show, close, finish };
 }
 
 export function closeSheets() {

@@ -16,6 +16,7 @@ use tokio::{
 use super::{Obstacle, header::HeaderRule, wall_gone::WallGoneTimer};
 use crate::{
     handoff::{By, Ending, Outcome},
+    lifecycle::Handoff,
     page::walls::WallFinder,
     registry::{Raised, Registry},
     relay::{Attachment, CdpError, Event},
@@ -67,8 +68,8 @@ impl Watcher {
         let Raised { handoff, connection } = raised;
         loop {
             if let Some((attachment, _lease)) =
-                &mut registry.reattach(&handoff.scope.tab, connection).await
-                && self.follow(attachment).await.is_ok()
+                &mut registry.reattach(&handoff.tab(), connection).await
+                && self.follow(attachment, handoff).await.is_ok()
             {
                 return;
             }
@@ -77,7 +78,11 @@ impl Watcher {
         }
     }
 
-    async fn follow(&mut self, attachment: &mut Attachment) -> Result<(), CdpError> {
+    async fn follow(
+        &mut self,
+        attachment: &mut Attachment,
+        handoff: &Handoff,
+    ) -> Result<(), CdpError> {
         // Only the start and end of requests matter, so the browser need keep no bodies.
         let small = network::EnableParams::builder()
             .max_total_buffer_size(1)
@@ -96,7 +101,9 @@ impl Watcher {
                 self.note(attachment.tab.as_ref(), &event);
             }
             match report {
-                _ if attachment.events.is_closed() => return Err(CdpError::Closed),
+                _ if attachment.events.is_closed() || attachment.tab != handoff.tab() => {
+                    return Err(CdpError::Closed);
+                }
                 Ok(report) if self.timer.saw(&report, Instant::now()) => return Ok(()),
                 Ok(_) => {}
                 Err(_) => self.timer.start_over(),
@@ -127,6 +134,7 @@ impl Watcher {
         let is_top = kind == "Document" && frame_id.as_deref() == Some(tab);
         if is_top {
             self.timer.start_over();
+            self.timer.needs_other_way = false;
         }
         match event.method.as_str() {
             "Network.requestWillBeSent" if is_top || kind == "XHR" || kind == "Fetch" => {

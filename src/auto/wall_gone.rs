@@ -22,6 +22,9 @@ pub struct WallGoneTimer {
     met: Vec<WallKind>,
     /// Whether the present document came with a `--raise-on-header` header, once any has.
     pub marked: Option<bool>,
+    /// A passkey request is cancelled when the person comes, which does not pass it. Its wall stands
+    /// until the page shows another, or another document comes.
+    pub needs_other_way: bool,
     requests: HashMap<String, Instant>,
     /// When the last wall went, or the document after it came.
     gone: Option<Instant>,
@@ -31,7 +34,7 @@ pub struct WallGoneTimer {
 impl WallGoneTimer {
     /// For a wall that was seen before the watching began.
     pub fn after(kind: WallKind) -> Self {
-        Self { met: vec![kind], ..Self::default() }
+        Self { met: vec![kind], needs_other_way: kind == WallKind::Passkey, ..Self::default() }
     }
 
     pub fn after_header() -> Self {
@@ -71,7 +74,11 @@ impl WallGoneTimer {
                 stands = true;
             }
         }
-        if stands || is_first {
+        let in_view = || sighting.walls.iter().filter(|wall| wall.in_view);
+        if in_view().next().is_some() {
+            self.needs_other_way = in_view().all(|wall| wall.kind == WallKind::Passkey);
+        }
+        if stands || is_first || self.needs_other_way {
             self.start_over();
             return false;
         }

@@ -49,6 +49,7 @@ pub struct Status {
     pub life: Life,
     /// Of the page in the raised tab.
     pub origin: String,
+    tab: TargetId,
     phase: Phase,
 }
 
@@ -69,6 +70,8 @@ pub enum HandoffEvent {
     /// The seat is kept for a person who is expected back, or no longer is.
     Away(bool),
     DeadlineMoved,
+    /// The raised tab has closed, and it goes on in the opener.
+    Moved,
     /// The first of an agent's commands is waiting.
     AgentBlocked,
     /// One of the person's tabs has a new document.
@@ -107,14 +110,23 @@ impl Handoff {
     ) -> (Arc<Self>, TaskControls, HandoffEvents) {
         let (events, stream) = mpsc::unbounded_channel();
         events.send(HandoffEvent::Began).ok();
-        let status =
-            watch::Sender::new(Status { life, origin: origin(page_url), phase: Phase::Pausing });
+        let status = watch::Sender::new(Status {
+            life,
+            origin: origin(page_url),
+            tab: facts.scope.tab.clone(),
+            phase: Phase::Pausing,
+        });
         let handoff = Arc::new(Self { facts, tally: Arc::default(), status, events });
         (handoff.clone(), TaskControls(handoff), stream)
     }
 
     pub fn status(&self) -> Status {
         self.status.borrow().clone()
+    }
+
+    /// The raised tab, or its opener once that has closed.
+    pub fn tab(&self) -> TargetId {
+        self.status.borrow().tab.clone()
     }
 
     pub fn watch(&self) -> watch::Receiver<Status> {

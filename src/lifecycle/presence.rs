@@ -49,13 +49,28 @@ impl Presence {
     pub fn navigated(&self, target: TargetId, loader: String, url: &str) {
         let origin = origin(url);
         self.0.status.send_if_modified(|status| {
-            let origin_changed = target == self.0.scope.tab && status.origin != origin;
+            let origin_changed = target == status.tab && status.origin != origin;
             if origin_changed {
                 status.origin = origin;
             }
             self.0.emit(HandoffEvent::Navigated { target, loader, origin_changed });
             origin_changed
         });
+    }
+
+    /// Goes on in another tab of the paused context. A link that pauses nothing is for one tab.
+    #[must_use]
+    pub fn move_to(&self, tab: TargetId) -> bool {
+        if self.0.terms.pauses {
+            self.0.status.send_modify(|status| status.tab = tab);
+        }
+        self.0.terms.pauses
+    }
+
+    /// What the tab that it has moved to is showing.
+    pub fn shows(&self, url: &str) {
+        self.0.status.send_modify(|status| status.origin = origin(url));
+        self.0.emit(HandoffEvent::Moved);
     }
 
     /// Completes when the handoff has an ending.

@@ -1,5 +1,6 @@
 //! Scripts that look at a page from an isolated world, where the page cannot see or fool them.
 
+pub mod blocked;
 pub mod entry;
 pub mod probe;
 pub mod shapes;

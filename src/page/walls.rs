@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::probe::Worlds;
+use super::{blocked::TabFrames, probe::Worlds};
 use crate::{
     cdp::targets::SessionRef,
     handoff::{origin, record::display_as_serialized},
@@ -35,12 +35,13 @@ pub enum WallKind {
     PressAndHold,
     OneTimeCode,
     SignIn,
+    Passkey,
 }
 
 display_as_serialized!(WallKind);
 
 impl WallKind {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Cloudflare,
         Self::Turnstile,
         Self::Recaptcha,
@@ -50,11 +51,12 @@ impl WallKind {
         Self::PressAndHold,
         Self::OneTimeCode,
         Self::SignIn,
+        Self::Passkey,
     ];
 
     /// Whether it is a step of a sign-in, which another may follow.
     pub fn is_form(self) -> bool {
-        matches!(self, Self::OneTimeCode | Self::SignIn)
+        matches!(self, Self::OneTimeCode | Self::SignIn | Self::Passkey)
     }
 
     fn request(self) -> &'static str {
@@ -68,6 +70,7 @@ impl WallKind {
             Self::PressAndHold => "Press and hold the button",
             Self::OneTimeCode => "Enter the one-time code",
             Self::SignIn => "Sign in",
+            Self::Passkey => "Sign in without the passkey",
         }
     }
 }
@@ -201,6 +204,11 @@ impl WallFinder {
         }
         if self.frames.len() > 4 * MOST_FRAMES {
             self.frames.clear();
+        }
+        let own = self.frames.values().filter_map(|frame| frame.own.clone());
+        let tab = TabFrames { page: self.page.clone(), frames: own.collect() };
+        if tab.waits_for_passkey().await {
+            walls.push(Wall { kind: WallKind::Passkey, reason: String::new(), in_view: true });
         }
         walls.retain(|wall| !passed.contains(&wall.kind));
         let origin = origin(&address);

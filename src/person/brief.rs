@@ -31,6 +31,8 @@ pub enum Exit {
     Ended { storage_state: Option<serde_json::Value> },
     /// The raised tab closed or crashed.
     TabGone,
+    /// The raised tab was a popup and has closed. The session is to be run again on its opener.
+    Moved,
     /// The connection closed. The tab may live on, and the session may be run again on another.
     ConnectionLost,
 }

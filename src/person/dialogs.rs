@@ -1,60 +1,40 @@
-//! What stops a page until someone answers: its dialogs, and HTTP sign-in.
+//! What stops a page until someone answers: its dialogs, HTTP sign-in, and the browser's chooser of
+//! an account with an identity provider (FedCM).
 //!
-//! Either may reach only the agent's session: a dialog that is older than ours, and a sign-in when
-//! the agent intercepts requests. It is then borrowed, and answered there.
+//! The first two may reach only the agent's session: a dialog that is older than ours, and a sign-in
+//! when the agent intercepts requests. It is then borrowed, and answered there.
+
+mod events;
 
 use chromiumoxide_cdp::cdp::browser_protocol::{
+    fed_cm,
     fetch::{
         AuthChallengeResponse, AuthChallengeResponseResponse as AuthAnswer, ContinueWithAuthParams,
     },
     page::HandleJavaScriptDialogParams,
 };
-use serde::Deserialize;
+use futures_util::{FutureExt, future::BoxFuture, stream::FuturesUnordered};
 
 use super::ViewerHandle;
 use crate::{
     cdp::TargetId,
-    handoff::{self},
-    relay::{Event, Session},
-    viewer::{Ask, Prompt, PromptReply},
+    relay::{CdpError, Session},
+    viewer::{Ask, Prompt, PromptReply, ViewerError},
 };
-
-/// Further sign-ins are cancelled.
-const MOST_OPEN: usize = 32;
-const MOST_CHARS: usize = 4096;
 
 struct OpenDialog {
     prompt: Prompt,
     tab: TargetId,
     session: Session,
     on_agents_session: bool,
-    /// The paused request, for a sign-in.
-    request: Option<String>,
+    asker: Asker,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Opening {
-    url: String,
-    message: String,
-    #[serde(rename = "type")]
-    kind: String,
-    #[serde(default)]
-    default_prompt: String,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct AuthRequired {
-    request_id: String,
-    auth_challenge: Challenge,
-}
-
-#[derive(Deserialize)]
-struct Challenge {
-    source: Option<String>,
-    origin: String,
-    realm: String,
+#[derive(PartialEq)]
+enum Asker {
+    Script,
+    Server { request: String, realm: String },
+    AccountChooser { dialog: String },
 }
 
 /// The oldest is shown first.
@@ -63,71 +43,24 @@ pub struct Dialogs {
     open: Vec<OpenDialog>,
     /// Tabs whose dialogs have begun to reach our own session, so that borrowed ones are copies.
     heard: Vec<TargetId>,
+    /// The requests that were given the last password. One that asks again was refused it.
+    tried: Vec<String>,
+    /// Answers on their way to a script. One gives its tab if a navigation stood in its way.
+    pub answers: FuturesUnordered<BoxFuture<'static, Option<TargetId>>>,
 }
 
 impl Dialogs {
     pub fn new(handle: ViewerHandle) -> Self {
-        Self { handle, open: Vec::new(), heard: Vec::new() }
+        let (open, heard, tried, answers) = Default::default();
+        Self { handle, open, heard, tried, answers }
     }
 
     pub fn showing(&self) -> Option<&Prompt> {
         self.open.first().map(|open| &open.prompt)
     }
 
-    /// Takes a dialog's opening or closing, or a `Fetch.authRequired`, that came on `session`.
-    pub fn follow(
-        &mut self,
-        tab: &TargetId,
-        session: Session,
-        event: &Event,
-        on_agents_session: bool,
-    ) {
-        let cut = |text: String| text.chars().take(MOST_CHARS).collect::<String>();
-        let (origin, ask, request) = if event.method == "Fetch.authRequired" {
-            let Some(AuthRequired { request_id, auth_challenge: challenge }) = event.parse() else {
-                return;
-            };
-            // A proxy's password is the operator's or the agent's to give.
-            if challenge.source.as_deref() == Some("Proxy") || self.open.len() >= MOST_OPEN {
-                return continue_with_auth(
-                    &session,
-                    &request_id,
-                    AuthChallengeResponse::new(AuthAnswer::Default),
-                );
-            }
-            (challenge.origin, Ask::Auth { realm: cut(challenge.realm) }, Some(request_id))
-        } else {
-            match (on_agents_session, self.heard.contains(tab)) {
-                (true, true) => return,
-                (false, false) => self.heard.push(tab.clone()),
-                _ => {}
-            }
-            let old = self.open.iter().position(|open| open.tab == *tab && open.request.is_none());
-            let old = old.map(|place| self.open.remove(place));
-            let Some(Opening { url, message, kind, default_prompt }) = event.parse() else {
-                return;
-            };
-            let ask = match (kind.as_str(), cut(message)) {
-                ("confirm", message) => Ask::Confirm { message },
-                ("prompt", message) => Ask::Prompt { message, value: cut(default_prompt) },
-                ("beforeunload", _) => Ask::Beforeunload,
-                (_, message) => Ask::Alert { message },
-            };
-            // The same dialog from another session keeps its id, which the viewer may already have.
-            if let Some(old) = old.filter(|old| old.prompt.ask == ask) {
-                self.open.insert(0, OpenDialog { session, on_agents_session, ..old });
-                return;
-            }
-            (url, ask, None)
-        };
-        let prompt = self.handle.prompt(handoff::origin(&origin), ask);
-        self.open.push(OpenDialog {
-            prompt,
-            tab: tab.clone(),
-            session,
-            on_agents_session,
-            request,
-        });
+    pub fn stops_script_of(&self, tab: &TargetId) -> bool {
+        self.open.iter().any(|open| open.tab == *tab && open.asker == Asker::Script)
     }
 
     pub fn reply(&mut self, reply: &PromptReply) {
@@ -138,28 +71,17 @@ impl Dialogs {
             return;
         }
         let open = self.open.remove(place);
-        if open.request.is_none() {
-            let (accept, prompt_text) = (reply.accept, Some(reply.text.clone()));
-            return open
-                .session
-                .send_and_forget(HandleJavaScriptDialogParams { accept, prompt_text });
-        }
-        let mut response = AuthChallengeResponse::new(AuthAnswer::CancelAuth);
-        if reply.accept {
-            self.handle.brief.secrets.credentials(&reply.username, &reply.password);
-            response.response = AuthAnswer::ProvideCredentials;
-            response.username = Some(reply.username.clone());
-            response.password = Some(reply.password.clone());
-        }
-        // As in a browser, one answer serves every request that waits for the same realm.
-        let alike = |other: &mut OpenDialog| {
-            (&other.prompt.origin, &other.prompt.ask) == (&open.prompt.origin, &open.prompt.ask)
-        };
-        let others: Vec<_> = self.open.extract_if(.., alike).collect();
-        for OpenDialog { session, request, .. } in others.iter().chain([&open]) {
-            if let Some(request) = request {
-                continue_with_auth(session, request, response.clone());
+        match (&open.asker, &open.prompt.ask, reply.choice) {
+            _ if !reply.accept => self.cancel_all_like(open),
+            (Asker::Script, ..) => self.answer_script(open, true, &reply.text),
+            (Asker::Server { .. }, ..) => self.sign_in(open, reply),
+            (Asker::AccountChooser { dialog }, Ask::Accounts { accounts, .. }, Some(choice))
+                if choice < accounts.len() =>
+            {
+                open.session
+                    .send_and_forget(fed_cm::SelectAccountParams::new(dialog, choice as i64));
             }
+            (Asker::AccountChooser { .. }, ..) => self.cancel(open),
         }
     }
 
@@ -169,22 +91,86 @@ impl Dialogs {
     }
 
     /// Cancels what only our session could answer: detaching would leave the page stuck for good.
-    /// What is borrowed goes back to the agent. Returns whether the pages can run again.
-    pub fn close(&mut self) -> bool {
-        for open in self.open.extract_if(.., |open| !open.on_agents_session) {
-            match open.request {
-                Some(request) => continue_with_auth(
-                    &open.session,
-                    &request,
-                    AuthChallengeResponse::new(AuthAnswer::CancelAuth),
-                ),
-                None => open.session.send_and_forget(HandleJavaScriptDialogParams::new(false)),
+    /// What is borrowed goes back to the agent. A page that objects to being left is left all the
+    /// same if `must_leave`. Returns whether the pages can run again.
+    pub fn close(&mut self, must_leave: bool) -> bool {
+        let ours: Vec<_> = self.open.extract_if(.., |open| !open.on_agents_session).collect();
+        for open in ours {
+            if must_leave && open.prompt.ask == Ask::Beforeunload {
+                self.answer_script(open, true, "");
+            } else {
+                self.cancel(open);
             }
         }
         self.open.is_empty()
     }
-}
 
-fn continue_with_auth(session: &Session, request: &str, response: AuthChallengeResponse) {
-    session.send_and_forget(ContinueWithAuthParams::new(request.to_owned(), response));
+    fn answer_script(&self, open: OpenDialog, accept: bool, text: &str) {
+        let answer = HandleJavaScriptDialogParams { accept, prompt_text: Some(text.into()) };
+        let (sent, handle) = (open.session.send(answer), self.handle.clone());
+        let answering = async move {
+            // Chromium's words once the next document is ready to replace the one that asks.
+            let is_late =
+                matches!(sent.await, Err(CdpError::Browser(why)) if why.contains("active page"));
+            if is_late && accept && !matches!(open.prompt.ask, Ask::Alert { .. }) {
+                handle.refuse(
+                    ViewerError::Failed,
+                    "The page was already leaving, and took that as Cancel.",
+                );
+            }
+            is_late.then_some(open.tab)
+        };
+        self.answers.push(answering.boxed());
+    }
+
+    fn sign_in(&mut self, open: OpenDialog, reply: &PromptReply) {
+        self.handle.brief.secrets.credentials(&reply.username, &reply.password);
+        let response = AuthChallengeResponse {
+            response: AuthAnswer::ProvideCredentials,
+            username: Some(reply.username.clone()),
+            password: Some(reply.password.clone()),
+        };
+        self.tried.clear();
+        for OpenDialog { session, asker, .. } in self.with_same_realm(open) {
+            if let Asker::Server { request, .. } = asker {
+                session.send_and_forget(ContinueWithAuthParams::new(
+                    request.clone(),
+                    response.clone(),
+                ));
+                self.tried.push(request);
+            }
+        }
+    }
+
+    fn cancel_all_like(&mut self, open: OpenDialog) {
+        for alike in self.with_same_realm(open) {
+            self.cancel(alike);
+        }
+    }
+
+    fn cancel(&self, open: OpenDialog) {
+        match &open.asker {
+            Asker::Script => self.answer_script(open, false, ""),
+            Asker::Server { request, .. } => {
+                let cancel = AuthChallengeResponse::new(AuthAnswer::CancelAuth);
+                open.session.send_and_forget(ContinueWithAuthParams::new(request.clone(), cancel));
+            }
+            Asker::AccountChooser { dialog } => {
+                open.session.send_and_forget(fed_cm::DismissDialogParams::new(dialog));
+            }
+        }
+    }
+
+    /// As in a browser, one answer serves every request that waits for the same realm.
+    fn with_same_realm(&mut self, open: OpenDialog) -> Vec<OpenDialog> {
+        let is_alike = |other: &mut OpenDialog| match (&open.asker, &other.asker) {
+            (Asker::Server { realm, .. }, Asker::Server { realm: other_realm, .. }) => {
+                realm == other_realm && open.prompt.origin == other.prompt.origin
+            }
+            _ => false,
+        };
+        let mut all: Vec<_> = self.open.extract_if(.., is_alike).collect();
+        all.push(open);
+        all
+    }
 }

@@ -6,7 +6,7 @@
 
 mod approval;
 mod backlog;
-mod blocked;
+
 mod brief;
 mod dialogs;
 mod focus;

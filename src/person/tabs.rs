@@ -2,13 +2,15 @@
 
 use std::collections::HashMap;
 
+use chromiumoxide_cdp::cdp::browser_protocol::{fetch, page};
 use serde::Deserialize;
 
 use crate::{
     cdp::TargetId,
     handoff,
+    page::blocked::{DETOUR, TabFrames},
     relay::Session,
-    viewer::{self, PageInfo},
+    viewer::{self, Obstacle, PageInfo},
 };
 
 /// Further popups are not offered.
@@ -26,6 +28,17 @@ pub struct PersonTab {
     pub loading: bool,
     /// The history entry before this one.
     pub back: Option<i64>,
+    pub intercepted: bool,
+    /// The response that waits to replace its document.
+    pub next_document: Option<fetch::RequestId>,
+    /// Where its page has asked to go, unless that was by a POST.
+    pub destination: Option<String>,
+    /// How it was last sent there again.
+    pub navigated_as_link: bool,
+    /// It is away on [`DETOUR`], and has yet to load its own page again.
+    pub on_detour: bool,
+    /// Its next popup is for a link to an app.
+    pub opens_app: bool,
 }
 
 /// The reply to `Page.getNavigationHistory`.
@@ -46,7 +59,32 @@ struct HistoryEntry {
 impl PersonTab {
     pub fn new(id: TargetId, session: Session) -> Self {
         let (url, title, frames) = Default::default();
-        Self { id, session, frames, opener: None, url, title, loading: false, back: None }
+        Self {
+            id,
+            session,
+            frames,
+            opener: None,
+            url,
+            title,
+            loading: false,
+            back: None,
+            intercepted: false,
+            next_document: None,
+            destination: None,
+            navigated_as_link: false,
+            on_detour: false,
+            opens_app: false,
+        }
+    }
+
+    pub fn all_frames(&self) -> TabFrames {
+        TabFrames { page: self.session.clone(), frames: self.frames.values().cloned().collect() }
+    }
+
+    /// Closes whichever window of the browser's blocks the tab. Its page loads again.
+    pub fn take_detour(&mut self) {
+        self.on_detour = true;
+        self.session.send_and_forget(page::NavigateParams::new(DETOUR));
     }
 
     pub fn remember(&mut self, mut history: History) {
@@ -94,6 +132,14 @@ impl Tabs {
         self.all.iter()
     }
 
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut PersonTab> {
+        self.all.iter_mut()
+    }
+
+    pub fn active_mut(&mut self) -> &mut PersonTab {
+        &mut self.all[self.active]
+    }
+
     pub fn find(&mut self, is_it: impl Fn(&PersonTab) -> bool) -> Option<&mut PersonTab> {
         self.all.iter_mut().find(|tab| is_it(tab))
     }
@@ -123,7 +169,7 @@ impl Tabs {
         Some(gone)
     }
 
-    pub fn page(&self) -> PageInfo {
+    pub fn page(&self, obstacle: Option<Obstacle>) -> PageInfo {
         let active = self.active();
         let describe = |tab: &PersonTab| viewer::TabInfo {
             id: tab.id.as_ref().into(),
@@ -137,6 +183,7 @@ impl Tabs {
             loading: active.loading,
             can_go_back: active.back.is_some(),
             tabs: self.all.iter().map(describe).collect(),
+            obstacle,
         }
     }
 }

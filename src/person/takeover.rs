@@ -3,58 +3,58 @@
 //! The loop here never waits for a page: one with an open dialog or a slow navigation answers
 //! nothing, and the way out of both passes through this loop.
 
+mod ending;
 mod events;
+mod lookout;
 mod moving;
+mod requests;
+mod setup;
 
 use std::{collections::HashSet, time::Duration};
 
-use chromiumoxide_cdp::cdp::browser_protocol::{
-    dom_storage, emulation, fetch, inspector, network::ResourceType, page, target,
-};
-use futures_util::{
-    FutureExt, StreamExt,
-    future::{BoxFuture, join, join_all},
-    stream::FuturesUnordered,
-};
-use serde_json::Value;
+use chromiumoxide_cdp::cdp::{browser_protocol::page, js_protocol::runtime};
+use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use tokio::{
     sync::{mpsc, watch},
-    time::{Instant, sleep_until, timeout_at},
+    time::{Instant, sleep_until},
 };
 
-use self::moving::drive;
+use self::{lookout::Lookout, moving::drive, requests::SignInListeners};
 use super::{
     Exit, ViewerHandle,
     dialogs::Dialogs,
     focus::FrameTree,
-    foreground::{self, TabSessions},
+    foreground::TabSessions,
     input_loop::{Cues, FileChooser, Inbox, InputLoop},
     qr,
-    storage::{self, Items, Storage},
+    storage::{Items, Storage},
     tabs::{History, PersonTab, Tabs},
     viewer_handle::{InputJob, UrgentInput},
 };
 use crate::{
     cdp::{TargetId, targets::TargetInfo},
-    handoff::{self, Outcome},
+    handoff,
     relay::{AgentPrompt, Attachment, Session},
-    viewer::{ToViewer, ViewerError},
+    viewer::{ObstacleKind, ToViewer, ViewerError},
 };
 
-/// How long after the ending each step of cleaning up stops waiting for a page: letting go, reading
-/// storage and restoring. All are within `CLEAN_UP_TIME`.
-const STEPS_MS: [u64; 3] = [2500, 3500, 4500];
 /// The least time between two attempts to keep the tab in view in front.
 const REFRONT: Duration = Duration::from_secs(1);
 
-/// What lasts from one connection to the next.
 pub(super) struct Takeover {
     handle: ViewerHandle,
     input_loop: InputLoop,
     inbox: Inbox,
     orders: mpsc::Receiver<UrgentInput>,
     agent_prompts: mpsc::UnboundedReceiver<AgentPrompt>,
+    lasting: Lasting,
+}
+
+/// What is known of the browser from one connection to the next.
+#[derive(Default)]
+struct Lasting {
     storage: Storage,
+    listeners: SignInListeners,
     /// The tab that was in front before the person came.
     front: Option<TargetId>,
     /// The tab that the person was looking at.
@@ -67,12 +67,15 @@ struct AttachedTakeover<'a> {
     browser: Session,
     tabs: Tabs,
     dialogs: Dialogs,
-    storage: &'a mut Storage,
+    lookout: Lookout,
+    lasting: &'a mut Lasting,
     /// Targets from before this connection. The view does not jump to these.
     older: HashSet<TargetId>,
     /// Popups that are attached or being attached, with their opener.
     family: Vec<(TargetId, TargetId)>,
-    returning_to: Option<TargetId>,
+    /// Pages that were prerendered before we forbade it.
+    prerenders: HashSet<TargetId>,
+
     frame_tree: watch::Sender<FrameTree>,
     file_choosers: mpsc::Sender<FileChooser>,
     /// Not tasks, so that their results are taken in the order of the browser's answers.
@@ -86,6 +89,7 @@ struct AttachedTakeover<'a> {
 enum BackgroundResult {
     History(TargetId, History),
     Storage(String, Items),
+    ScriptEnded(TargetId),
 }
 
 impl Takeover {
@@ -95,18 +99,8 @@ impl Takeover {
         orders: mpsc::Receiver<UrgentInput>,
         agent_prompts: mpsc::UnboundedReceiver<AgentPrompt>,
     ) -> Self {
-        let (input_loop, inbox, storage) =
-            (InputLoop::new(handle.clone()), Inbox::new(jobs), Storage::default());
-        Self {
-            handle,
-            input_loop,
-            inbox,
-            orders,
-            agent_prompts,
-            storage,
-            front: None,
-            active: None,
-        }
+        let (input_loop, inbox) = (InputLoop::new(handle.clone()), Inbox::new(jobs));
+        Self { handle, input_loop, inbox, orders, agent_prompts, lasting: Lasting::default() }
     }
 
     pub async fn run(&mut self, mut attachment: Attachment) -> Exit {
@@ -121,10 +115,13 @@ impl Takeover {
             handle.clone(),
             &attachment,
             targets,
-            &mut self.storage,
+            &mut self.lasting,
             file_choosers,
         );
-        attached.returning_to = self.active.take();
+        while let Ok(prompt) = self.agent_prompts.try_recv() {
+            attached.show_agent_prompt(prompt);
+        }
+        attached.publish();
         let mut cues = Cues {
             frame_tree: attached.frame_tree.subscribe(),
             file_choosers: file_chooser_queue,
@@ -141,12 +138,16 @@ impl Takeover {
                             if let Some(cast) = handle.screencast() { cast.frame(event); }
                             continue;
                         }
-                        Some(event) if attached.is_the_end(&event) => return Exit::TabGone,
+                        Some(event) if attached.is_the_end(&event) => return attached.lose_tab(&event),
                         Some(event) => attached.follow(&event),
                     },
                     Some(prompt) = self.agent_prompts.recv() => attached.show_agent_prompt(prompt),
                     Some(order) = self.orders.recv() => attached.handle_urgent(order),
+                    Some(late) = attached.dialogs.answers.next() => attached.navigate_again(late),
                     Some(done) = attached.chores.next() => attached.take(done),
+                    finding = attached.lookout.next() => {
+                        attached.lookout.advance(finding, attached.tabs.active().all_frames());
+                    }
                     () = sleep_until(attached.refront_at), if attached.covered => attached.return_to_front(),
                 }
                 attached.publish();
@@ -160,26 +161,18 @@ impl Takeover {
         };
 
         handle.set_picture_tab(None);
-        self.active = Some(attached.tabs.active().id.clone());
-        if let Some(Exit::ConnectionLost) = exit {
-            return Exit::ConnectionLost;
+        attached.lasting.active = Some(attached.tabs.active().id.clone());
+        if let Some(moving @ (Exit::ConnectionLost | Exit::Moved)) = exit {
+            return moving;
         }
-        while let Ok(event) = attachment.events.try_recv() {
-            attached.follow(&event);
-        }
-        let running = attached.dialogs.close();
-        let [let_go_by, read_by, restored_by] =
-            STEPS_MS.map(|ms| Instant::now() + Duration::from_millis(if running { ms } else { 0 }));
-        timeout_at(let_go_by, self.input_loop.finish()).await.ok();
-        let storage_state = attached.storage_state(read_by).await;
-        timeout_at(restored_by, attached.restore(self.front.as_ref())).await.ok();
+        let storage_state = attached.end(&mut attachment.events, &mut self.input_loop).await;
         exit.unwrap_or(Exit::Ended { storage_state })
     }
 
     async fn find_opened_tabs(&mut self, attachment: &Attachment) -> Vec<TargetInfo> {
-        if self.front.is_none() {
+        if self.lasting.front.is_none() {
             let cover = TabSessions::of(attachment).covered_by().await;
-            self.front = Some(cover.unwrap_or_else(|| attachment.tab.clone()));
+            self.lasting.front = Some(cover.unwrap_or_else(|| attachment.tab.clone()));
         }
         super::targets(&attachment.browser).await
     }
@@ -190,91 +183,45 @@ impl<'a> AttachedTakeover<'a> {
         handle: ViewerHandle,
         attachment: &Attachment,
         targets: Vec<TargetInfo>,
-        storage: &'a mut Storage,
+        lasting: &'a mut Lasting,
         file_choosers: mpsc::Sender<FileChooser>,
     ) -> Self {
         let mut raised = PersonTab::new(attachment.tab.clone(), attachment.page.clone());
         let info = targets.iter().find(|target| target.target_id == raised.id);
         raised.url = info.map(|info| info.url.clone()).unwrap_or_default();
+        raised.opener = info.and_then(|info| info.opener_id.clone());
         let mut attached = Self {
             browser: attachment.browser.clone(),
             frame_tree: watch::Sender::new(frame_tree_of(&raised, 0, false)),
             tabs: Tabs::new(raised),
             dialogs: Dialogs::new(handle.clone()),
+            lookout: Lookout::default(),
             handle,
-            storage,
+            lasting,
             older: targets.into_iter().map(|target| target.target_id).collect(),
             family: Vec::new(),
-            returning_to: None,
+            prerenders: HashSet::new(),
+
             file_choosers,
             chores: FuturesUnordered::new(),
             covered: false,
             refront_at: Instant::now(),
         };
+        if attachment.tab != attached.handle.brief.tab {
+            attached.handle.brief.handoff.shows(&attached.tabs.raised().url);
+        }
         attached.prepare_tab(&attachment.tab);
-        let pages = target::SetDiscoverTargetsParams { discover: true, filter: only("page") };
-        attached.browser.send_and_forget(pages);
+        attached.discover_tabs();
         attached.handle.set_picture_tab(Some(attachment.page.clone()));
-        attached.publish();
         attached
-    }
-
-    fn prepare_tab(&mut self, id: &TargetId) {
-        let Some(tab) = self.tabs.find(|tab| tab.id == *id) else { return };
-        let (page, brief) = (tab.session.clone(), &self.handle.brief);
-        self.prepare_frame(&page);
-        page.send_and_forget(inspector::EnableParams {});
-        if brief.rights.drive {
-            // A sign-in prompt is reported only for a request that was paused first.
-            let documents = fetch::RequestPattern::builder().resource_type(ResourceType::Document);
-            let enable = fetch::EnableParams::builder().pattern(documents.build());
-            page.send_and_forget(enable.handle_auth_requests(true).build());
-        }
-        if brief.options.storage_state {
-            page.send_and_forget(dom_storage::EnableParams {});
-        }
-        if let Some(size) = brief.options.mobile {
-            // `mobile: true` would shrink a page that has no viewport tag, and not reflow it.
-            page.send_and_forget(emulation::SetDeviceMetricsOverrideParams::new(
-                size.width,
-                size.height,
-                0.0,
-                false,
-            ));
-        }
-        self.read_tab(id);
-    }
-
-    /// For a tab's own session and for each cross-site frame's.
-    fn prepare_frame(&self, session: &Session) {
-        session.send_and_forget(page::EnableParams::default());
-        if self.handle.brief.rights.drive {
-            session.send_and_forget(page::SetInterceptFileChooserDialogParams::new(true));
-            session.send_and_forget(target::SetAutoAttachParams {
-                flatten: Some(true),
-                filter: only("iframe"),
-                ..target::SetAutoAttachParams::new(true, false)
-            });
-        }
-    }
-
-    /// Asks for what no event tells of a tab's present page.
-    fn read_tab(&mut self, id: &TargetId) {
-        let Some(tab) = self.tabs.find(|tab| tab.id == *id) else { return };
-        let (id, history) = (id.clone(), tab.session.call(page::GetNavigationHistoryParams {}));
-        self.chores
-            .push(async move { Some(BackgroundResult::History(id, history.await.ok()?)) }.boxed());
-        if self.handle.brief.options.storage_state {
-            let origin = handoff::origin(&tab.url);
-            let items = storage::read(&tab.session, &origin);
-            self.chores
-                .push(async move { Some(BackgroundResult::Storage(origin, items.await?)) }.boxed());
-        }
     }
 
     fn take(&mut self, done: Option<BackgroundResult>) {
         match done {
-            Some(BackgroundResult::Storage(origin, items)) => self.storage.found(origin, items),
+            Some(BackgroundResult::Storage(origin, items)) => {
+                self.lasting.storage.found(origin, items)
+            }
+            Some(BackgroundResult::ScriptEnded(id)) => self.admit_next_document(&id),
             Some(BackgroundResult::History(id, history)) => {
                 if let Some(tab) = self.tabs.find(|tab| tab.id == id) {
                     tab.remember(history);
@@ -304,9 +251,7 @@ impl<'a> AttachedTakeover<'a> {
                     tab.session.send_and_forget(page::NavigateToHistoryEntryParams::new(entry));
                 }
             }
-            UrgentInput::Reload if touch() => {
-                tab.session.send_and_forget(page::ReloadParams::default())
-            }
+            UrgentInput::Reload if touch() => self.reload(),
             UrgentInput::Reload => {}
             UrgentInput::ScanQr if qr::take_turn(&self.tabs.raised().id).is_err() => {
                 handle.refuse(ViewerError::TooSoon, "Wait two seconds between scans.");
@@ -328,8 +273,23 @@ impl<'a> AttachedTakeover<'a> {
         }
     }
 
-    /// Brings the picture, the input loop and the viewer up to date.
+    /// The way out of a tab that takes no input.
+    fn reload(&mut self) {
+        let tab = self.tabs.active_mut();
+        if self.lookout.stands(&ObstacleKind::Blocked) {
+            return tab.take_detour();
+        }
+        if self.lookout.stands(&ObstacleKind::Hung) {
+            for session in [&tab.session].into_iter().chain(tab.frames.values()) {
+                session.send_and_forget(runtime::TerminateExecutionParams {});
+            }
+        }
+        tab.session.send_and_forget(page::ReloadParams::default());
+    }
+
+    /// Brings the browser, the picture, the input loop and the viewer up to date.
     fn publish(&mut self) {
+        self.update_interception();
         let (tab, dialog) = (self.tabs.active(), self.dialogs.showing());
         self.frame_tree.send_if_modified(|frame_tree| {
             let switched = frame_tree.page.id() != tab.session.id();
@@ -343,48 +303,15 @@ impl<'a> AttachedTakeover<'a> {
             *frame_tree = next;
             changed
         });
+        let is_in_use = self.handle.brief.rights.drive
+            && self.handle.screencast().is_some()
+            && dialog.is_none();
+        self.lookout.watch(is_in_use.then(|| self.frame_tree.borrow().document));
         self.handle.show(|shown| {
-            shown.page = Some(ToViewer::Page(self.tabs.page()));
+            shown.page = Some(ToViewer::Page(self.tabs.page(self.lookout.obstacle().cloned())));
             shown.dialog = dialog.filter(|_| self.handle.brief.rights.drive).cloned();
         });
     }
-
-    async fn storage_state(&mut self, deadline: Instant) -> Option<Value> {
-        let outcome = self.handle.brief.handoff.outcome();
-        if !self.handle.brief.options.storage_state || outcome != Outcome::Resolved {
-            return None;
-        }
-        while let Some(Some(done)) = self.chores.next().now_or_never() {
-            self.take(done);
-        }
-        let read = |tab: &PersonTab| {
-            let origin = handoff::origin(&tab.url);
-            let items = timeout_at(deadline, storage::read(&tab.session, &origin));
-            async move { Some((origin, items.await.ok()??)) }
-        };
-        let readings: Vec<_> = self.tabs.iter().map(read).collect();
-        for (origin, items) in join_all(readings).await.into_iter().flatten() {
-            self.storage.replace(origin, items);
-        }
-        let state = self.storage.state(&self.tabs.raised().session).await;
-        state.inspect_err(|error| tracing::warn!(%error, "storageState could not be read")).ok()
-    }
-
-    /// Sends at once. The future is for waiting until the browser has done it.
-    fn restore(&self, front: Option<&TargetId>) -> impl Future + use<> {
-        let reflowed = self.tabs.iter().filter(|_| self.handle.brief.options.mobile.is_some());
-        let clear = || emulation::ClearDeviceMetricsOverrideParams {};
-        let cleared: Vec<_> = reflowed.map(|tab| tab.session.send(clear())).collect();
-        let front = front.filter(|_| self.handle.has_fronted());
-        join(
-            join_all(cleared),
-            join_all(front.map(|front| foreground::activate(&self.browser, front))),
-        )
-    }
-}
-
-fn only(kind: &str) -> Option<target::TargetFilter> {
-    Some(target::TargetFilter::new(vec![target::FilterEntry::builder().r#type(kind).build()]))
 }
 
 fn frame_tree_of(tab: &PersonTab, document: u64, blocked: bool) -> FrameTree {

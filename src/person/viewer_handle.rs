@@ -20,7 +20,7 @@ use crate::{
     limits::Limits,
     relay::Session,
     viewer::{
-        Ask, Input, Prompt, PromptReply, ToViewer, ViewerError,
+        Ask, Input, ObstacleKind, Prompt, PromptReply, ToViewer, ViewerError,
         seat::{Claim, Departure, Seat, Standing, Ticket},
     },
 };
@@ -308,7 +308,7 @@ impl SeatedViewer {
         let mut progress = self.handle.progress.subscribe();
         let stuck = async { while let Ok(Ok(())) = timeout(PATIENCE, progress.changed()).await {} };
         if self.handle.brief.rights.drive {
-            tokio::select! { _ = wait => {}, () = stuck => {} }
+            tokio::select! { _ = wait => {}, () = stuck => {}, () = self.page_hangs() => {} }
         }
     }
 
@@ -357,13 +357,30 @@ impl SeatedViewer {
 
     async fn queue(&self, seq: Option<u64>, job: InputJob) {
         // Room first: a `seq` is counted only together with its input, whenever the socket dies.
-        let Ok(room) = self.handle.jobs.reserve().await else { return };
+        let room = tokio::select! {
+            biased;
+            room = self.handle.jobs.reserve() => room.ok(),
+            // Hand back and Reload come after it on the socket, and must get through.
+            () = self.page_hangs() => None,
+        };
         self.handle.seat.send_if_modified(|seat| {
-            if seat.admit(self.ticket, seq) {
+            if seat.admit(self.ticket, seq)
+                && let Some(room) = room
+            {
                 room.send(job);
             }
             false
         });
+    }
+
+    async fn page_hangs(&self) {
+        let hangs = |shown: &ViewerState| match &shown.page {
+            Some(ToViewer::Page(page)) => {
+                page.obstacle.as_ref().is_some_and(|one| one.kind == ObstacleKind::Hung)
+            }
+            _ => false,
+        };
+        self.handle.shown.subscribe().wait_for(hangs).await.ok();
     }
 
     async fn order(&self, order: UrgentInput) {

@@ -108,6 +108,7 @@ impl HandoffTask {
                 HandoffEvent::Viewing(_)
                 | HandoffEvent::Away(_)
                 | HandoffEvent::DeadlineMoved
+                | HandoffEvent::Moved
                 | HandoffEvent::AgentBlocked => {
                     self.update_feed();
                 }
@@ -139,7 +140,7 @@ impl HandoffTask {
             }
             controls.set_agent_connected(false);
             changed.mark_unchanged();
-            let near = registry.agent_near(&link.handoff.scope.tab).await;
+            let near = registry.agent_near(&link.handoff.tab()).await;
             agent = near.map(|(connection, _)| connection);
             controls.set_agent_connected(agent.is_some());
         }
@@ -177,9 +178,9 @@ impl Registry {
             match exit {
                 Exit::Ended { storage_state } => return storage_state,
                 Exit::TabGone => break lost,
-                Exit::ConnectionLost => {}
+                Exit::ConnectionLost | Exit::Moved => {}
             }
-            match self.reattach(&handoff.scope.tab, &lost).await {
+            match self.reattach(&handoff.tab(), &lost).await {
                 Some(again) => (attachment, lease) = again,
                 None => break lost,
             }

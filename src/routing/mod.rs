@@ -127,12 +127,6 @@ impl<R, L: Clone> Router<R, L> {
 
     /// Sends a command of our own.
     pub fn call(&mut self, call: Call<R, L>) {
-        // We intercept only to hear of sign-ins, and the pause forwards us those that the agent hears of.
-        // Chromium 150 would ask us alone, also for a proxy's password, which only the agent has.
-        let hears = |tab| self.pause.hears_sign_ins(tab, &self.sessions);
-        if call.method == "Fetch.enable" && self.mux.target_of(&call.session).is_some_and(hears) {
-            return self.outputs.extend(call.reply.map(|to| Output::Reply(to, Ok("{}".into()))));
-        }
         self.pause.we_sent(&call.session, &call.method, &call.params);
         self.mux.call(call, None, &mut self.outputs);
     }

@@ -167,11 +167,6 @@ impl<R, L: Clone> Mux<R, L> {
         self.pending.get(&message.id().filter(|id| IDS.contains(id))?)?.ticket
     }
 
-    /// The target of one of our sessions.
-    pub(super) fn target_of(&self, session: &SessionId) -> Option<&TargetId> {
-        self.hidden.get(session)?.target.as_ref()
-    }
-
     /// The top of each tree of our sessions, and who listens to it.
     pub fn listeners(&self) -> impl Iterator<Item = (&SessionId, &L)> {
         let tops = self.hidden.iter().filter(|(id, hidden)| **id == hidden.top);

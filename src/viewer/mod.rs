@@ -49,13 +49,14 @@ mod codes;
 pub mod echo;
 mod from_viewer;
 pub mod keys;
+mod obstacle;
 pub mod seat;
 mod targets;
 mod to_viewer;
 
 use std::time::Duration;
 
-pub use self::{codes::*, from_viewer::*, targets::*, to_viewer::*};
+pub use self::{codes::*, from_viewer::*, obstacle::*, targets::*, to_viewer::*};
 
 /// The largest frame from a viewer. A larger one closes the socket.
 pub const MAX_MESSAGE_BYTES: usize = 128 * 1024;

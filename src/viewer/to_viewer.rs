@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Field, QrCode, Targets};
+use super::{Field, Obstacle, QrCode, Targets};
 use crate::handoff::{By, Mode, Outcome};
 
 /// What handback sends. All text but `refused.message` comes from the agent or the page.
@@ -130,6 +130,8 @@ pub struct PageInfo {
     pub can_go_back: bool,
     /// The raised tab, then those that it opened.
     pub tabs: Vec<TabInfo>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<Obstacle>,
 }
 
 #[derive(Clone, PartialEq, Serialize)]
@@ -184,6 +186,12 @@ pub enum Ask {
     /// HTTP sign-in.
     Auth {
         realm: String,
+        /// The server refused the last password.
+        refused: bool,
+    },
+    /// The browser's chooser of an account with an identity provider, answered with `choice`.
+    Accounts {
+        accounts: Vec<Account>,
     },
     /// Answered with `upload`, or cancelled with `reply`. `maxBytes` is for all files together.
     File {
@@ -200,4 +208,12 @@ pub struct Choice {
     pub group: String,
     pub disabled: bool,
     pub selected: bool,
+}
+
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
+pub struct Account {
+    pub name: String,
+    pub email: String,
+    /// An origin.
+    pub provider: String,
 }

@@ -10,13 +10,13 @@ const BIN = join(TOOLS, 'gitea/bin');
 const GITEA = join(BIN, 'gitea');
 const ADMIN = { name: 'site-admin', password: randomBytes(12).toString('hex') };
 
-const settings = (folder, port) => `
+const settings = (folder, host, port) => `
 RUN_USER = ${userInfo().username}
 WORK_PATH = ${folder}
 [server]
 HTTP_ADDR = 127.0.0.1
 HTTP_PORT = ${port}
-ROOT_URL = http://127.0.0.1:${port}/
+ROOT_URL = http://${host}:${port}/
 DISABLE_SSH = true
 OFFLINE_MODE = true
 [database]
@@ -48,12 +48,12 @@ function totp(secret, stepsAhead) {
 }
 
 /** `ini` is added to the settings, as in `[service]\nENABLE_CAPTCHA = true`. */
-export async function startGitea({ ini = '' } = {}) {
+export async function startGitea({ host = '127.0.0.1', ini = '' } = {}) {
   const folder = tempDir();
   const port = await freePort();
-  const url = `http://127.0.0.1:${port}`;
+  const url = `http://${host}:${port}`;
   const config = ['--config', join(folder, 'app.ini')];
-  writeFileSync(config[1], settings(folder, port) + ini);
+  writeFileSync(config[1], settings(folder, host, port) + ini);
   const env = {
     HOME: folder,
     PATH: BIN + delimiter + process.env.PATH,

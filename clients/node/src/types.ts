@@ -83,7 +83,8 @@ export interface Wall {
     | 'arkose'
     | 'press_and_hold'
     | 'one_time_code'
-    | 'sign_in';
+    | 'sign_in'
+    | 'passkey';
   /** What to ask a person. */
   reason: string;
   /** It can be seen without scrolling. */

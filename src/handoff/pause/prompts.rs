@@ -140,10 +140,6 @@ impl PauseFilter {
         on_target.filter_map(|(id, _)| Some((id, &self.states.get(id)?.prompts)))
     }
 
-    pub fn hears_sign_ins(&self, tab: &TargetId, sessions: &Sessions) -> bool {
-        self.on_target(tab, sessions).any(|(_, prompts)| prompts.hears_sign_ins)
-    }
-
     /// Notes a command of our own on the agent's session.
     pub fn we_sent(&mut self, session: &SessionId, method: &str, params: &str) {
         if let (Some(state), "Fetch.continueWithAuth") = (self.states.get_mut(session), method) {

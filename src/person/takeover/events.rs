@@ -2,24 +2,32 @@
 
 use std::time::Duration;
 
-use chromiumoxide_cdp::cdp::{browser_protocol::fetch, js_protocol::runtime};
+use chromiumoxide_cdp::cdp::{browser_protocol::target, js_protocol::runtime};
 use futures_util::FutureExt;
 use serde::Deserialize;
 
 use tokio::time::sleep;
 
-use super::AttachedTakeover;
+use super::{
+    AttachedTakeover,
+    requests::{self, DIALOG_CLOSING},
+};
 use crate::{
     cdp::{
         TargetId,
         targets::{Attached, TargetInfo, TargetInfoReply},
     },
-    person::{PageFrame, ended_session, foreground, input_loop::FileChooser, tabs::PersonTab},
-    relay::{AgentPrompt, Event},
+    page::blocked::{DETOUR, app_scheme},
+    person::{
+        Exit, PageFrame, ended_session, foreground, input_loop::FileChooser, tabs::PersonTab,
+    },
+    relay::{AgentPrompt, Event, Session},
+    viewer::ObstacleKind,
 };
 
 /// How long the agent's client gets to set a popup up and let it run. Some never let it run.
 const AGENTS_TURN: Duration = Duration::from_secs(1);
+const MOST_SCHEME_CHARS: usize = 40;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,18 +37,43 @@ struct ChooserOpened {
     backend_node_id: Option<i64>,
 }
 
-/// The fields of small events, each of which has one of them.
+/// The fields of small events, each of which has some of them.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct SmallEvent {
     frame_id: String,
-    request_id: String,
+    url: String,
+    reason: String,
     visible: bool,
 }
 
 impl AttachedTakeover<'_> {
     pub(super) fn is_the_end(&self, event: &Event) -> bool {
         ended_session(event).is_some_and(|session| session == self.tabs.raised().session.id())
+    }
+
+    /// A sign-in popup closes itself when it has done its work, and its opener goes on.
+    pub(super) fn lose_tab(&mut self, event: &Event) -> Exit {
+        let raised = self.tabs.raised();
+        let has_closed = event.method == "Target.detachedFromTarget";
+        match raised.opener.clone() {
+            Some(opener) if has_closed && self.handle.brief.handoff.move_to(opener.clone()) => {
+                self.lasting.front.take_if(|front| *front == raised.id);
+                Exit::Moved
+            }
+            _ => Exit::TabGone,
+        }
+    }
+
+    /// Tells the person, if this is a link to an app.
+    pub(super) fn decline_app(&mut self, address: &str) -> bool {
+        let Some(scheme) = app_scheme(address).filter(|_| self.handle.brief.rights.drive) else {
+            return false;
+        };
+        self.lookout.declined(ObstacleKind::AppLink {
+            scheme: scheme.chars().take(MOST_SCHEME_CHARS).collect(),
+        });
+        true
     }
 
     pub(super) fn follow(&mut self, event: &Event) {
@@ -57,10 +90,26 @@ impl AttachedTakeover<'_> {
 
     pub(super) fn show_agent_prompt(&mut self, prompt: AgentPrompt) {
         let AgentPrompt { session, target, event } = prompt;
+        if let "Fetch.enable" | "Fetch.disable" = event.method.as_str() {
+            return self.lasting.listeners.set(session, target, event.method == "Fetch.enable");
+        }
         let has_it = |tab: &PersonTab| tab.id == target || tab.frames.contains_key(target.as_ref());
         let popup = self.family.iter().map(|(popup, _)| popup).find(|popup| **popup == target);
-        if let Some(tab) = self.tabs.find(has_it).map(|tab| &tab.id).or(popup) {
-            self.dialogs.follow(tab, session, &event, true);
+        if let Some(tab) = self.tabs.find(has_it).map(|tab| &tab.id).or(popup).cloned() {
+            self.follow_dialog(&tab, session, &event, true);
+        }
+    }
+
+    fn follow_dialog(
+        &mut self,
+        tab: &TargetId,
+        session: Session,
+        event: &Event,
+        on_agents_session: bool,
+    ) {
+        self.dialogs.follow(tab, session, event, on_agents_session);
+        if event.method == "Page.javascriptDialogClosed" {
+            self.offer_next_document(tab, DIALOG_CLOSING);
         }
     }
 
@@ -70,6 +119,19 @@ impl AttachedTakeover<'_> {
             if !info.url.is_empty() {
                 (tab.title, tab.url) = (info.title, info.url);
             }
+            return;
+        }
+        if self.is_prerender_in_the_way(&info) && self.prerenders.insert(info.target_id.clone()) {
+            return self.browser.send_and_forget(foreground::attach_to(&info.target_id));
+        }
+        // It would be a blank tab that takes no input.
+        if let Some(opener) =
+            self.tabs.find(|tab| tab.opens_app && Some(&tab.id) == info.opener_id.as_ref())
+            && !self.older.contains(&info.target_id)
+            && info.url.is_empty()
+        {
+            opener.opens_app = false;
+            self.browser.send_and_forget(target::CloseTargetParams::new(info.target_id));
             return;
         }
         let is_family = |id: &TargetId| self.family.iter().any(|(popup, _)| popup == id);
@@ -83,13 +145,27 @@ impl AttachedTakeover<'_> {
         }
     }
 
+    fn is_prerender_in_the_way(&self, info: &TargetInfo) -> bool {
+        let brief = &self.handle.brief;
+        brief.rights.drive
+            && info.subtype.as_deref() == Some("prerender")
+            && info.browser_context_id.as_ref() == Some(&brief.context)
+    }
+
     fn attached(&mut self, parent: &str, attached: Attached) {
         let Attached { session_id, target_info: info, .. } = attached;
         let (session, id) = (self.browser.child(&session_id), info.target_id);
         if info.kind == "iframe" {
             let Some(tab) = self.tabs.find(|tab| tab.carries(parent)) else { return };
             tab.frames.insert(id.into(), session.clone());
+            if tab.intercepted {
+                requests::intercept(&session);
+            }
             return self.prepare_frame(&session);
+        }
+        if self.prerenders.contains(&id) {
+            // This discards it. `Target.closeTarget` would close the tab that it waits behind.
+            return session.send_and_forget(runtime::EvaluateParams::new("window.close()"));
         }
         let Some((_, opener)) = self.family.iter().find(|(popup, _)| *popup == id) else { return };
         self.tabs.add(PersonTab {
@@ -99,7 +175,7 @@ impl AttachedTakeover<'_> {
             ..PersonTab::new(id.clone(), session.clone())
         });
         self.prepare_tab(&id);
-        if !self.older.contains(&id) || self.returning_to.as_ref() == Some(&id) {
+        if !self.older.contains(&id) || self.lasting.active.as_ref() == Some(&id) {
             self.tabs.select(id.as_ref());
         }
         let letting_run = async move {
@@ -128,16 +204,29 @@ impl AttachedTakeover<'_> {
         let small = || event.parse::<SmallEvent>().unwrap_or_default();
         let is_top_frame = || small().frame_id == id.as_ref();
         match event.method.as_str() {
-            "Fetch.requestPaused" => {
-                session.send_and_forget(fetch::ContinueRequestParams::new(small().request_id));
-            }
+            "Fetch.requestPaused" => self.request_paused(&id, &session, event),
             // A link that may only watch leaves dialogs to the script that is still running.
             "Page.javascriptDialogOpening"
             | "Page.javascriptDialogClosed"
             | "Fetch.authRequired"
                 if self.handle.brief.rights.drive =>
             {
-                self.dialogs.follow(&id, session, event, false);
+                self.follow_dialog(&id, session, event, false);
+            }
+            "FedCm.dialogShown" | "FedCm.dialogClosed" => {
+                self.dialogs.follow_chooser(&id, &tab.url, session, event)
+            }
+            // The only event that tells of a navigation that our script has refused.
+            "Page.frameScheduledNavigation" => drop(self.decline_app(&small().url)),
+            "Page.windowOpen" => {
+                let opens_app = self.decline_app(&small().url);
+                if let Some(tab) = self.tabs.find(|tab| tab.id == id) {
+                    tab.opens_app = opens_app;
+                }
+            }
+            "Page.frameRequestedNavigation" if is_top_frame() => {
+                let SmallEvent { url, reason, .. } = small();
+                tab.destination = Some(url).filter(|_| reason != "formSubmissionPost");
             }
             "Page.fileChooserOpened" if in_view => {
                 let Some(opened) = event.parse() else { return };
@@ -151,6 +240,8 @@ impl AttachedTakeover<'_> {
                     return;
                 };
                 tab.url.clone_from(&url);
+                (tab.destination, tab.next_document) = (None, None);
+                tab.on_detour &= url == DETOUR;
                 self.dialogs.forget(&id);
                 if in_view {
                     if let Some(cast) = self.handle.screencast() {
@@ -164,12 +255,12 @@ impl AttachedTakeover<'_> {
             }
             "Page.frameStartedLoading" if is_top_frame() => tab.loading = true,
             "Page.frameStoppedLoading" if is_top_frame() => {
-                tab.loading = false;
+                (tab.loading, tab.destination) = (false, None);
                 self.read_tab(&id);
             }
             "Page.navigatedWithinDocument" if is_top_frame() => self.read_tab(&id),
             "Page.screencastVisibilityChanged" if in_view => self.covered = !small().visible,
-            method if method.starts_with("DOMStorage.") => self.storage.follow(event),
+            method if method.starts_with("DOMStorage.") => self.lasting.storage.follow(event),
             _ => {}
         }
     }

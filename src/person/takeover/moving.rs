@@ -5,8 +5,9 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use crate::{
+    page::blocked,
     person::{
-        ViewerHandle, blocked,
+        ViewerHandle,
         input_loop::{Cues, Inbox, InputLoop},
     },
     viewer::ViewerError,

@@ -69,6 +69,7 @@ class Wall:
         "press_and_hold",
         "one_time_code",
         "sign_in",
+        "passkey",
     ]
     reason: str
     """What to ask a person."""
