@@ -14,7 +14,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     match serde_json::from_slice(data) {
         Ok(FromViewer::Input(Input::Key(key))) => {
             if let Some(stroke) = Stroke::new(&key.key, &key.code, key.modifiers) {
-                assert_eq!(stroke.down(key.repeat)["code"], stroke.up()["code"]);
+                assert_eq!(stroke.down(key.repeat).code, stroke.up().code);
             }
         }
         Ok(FromViewer::Input(Input::Text { text, seq })) => {
