@@ -15,8 +15,7 @@ use url::Url;
 use super::guard::{self, SentQuery};
 use crate::{
     cdp::{self, TargetId},
-    handoff::Refusal,
-    lifecycle::Handoff,
+    handoff::{Refusal, pause::TargetLocation},
     registry::Registry,
     telemetry::METRICS,
     upstream::{self, Address},
@@ -37,7 +36,7 @@ pub async fn answer(registry: &Arc<Registry>, request: Request) -> Result<Respon
     };
     if !matches!(route, "version" | "list" | "protocol") {
         let target = target.filter(|_| matches!(route, "close" | "activate"));
-        wait_out_pauses(registry, target.as_ref()).await.map_err(IntoResponse::into_response)?;
+        hold(registry, target.as_ref()).await.map_err(IntoResponse::into_response)?;
     }
     wanted.path = Some(path.clone());
     let answer = registry.upstream.fetch(request.method().clone(), &wanted).await;
@@ -67,23 +66,16 @@ pub async fn answer(registry: &Arc<Registry>, request: Request) -> Result<Respon
     Ok((status, [(header::CONTENT_TYPE, "application/json; charset=UTF-8")], json).into_response())
 }
 
-/// `None` is the default context, where `/json/new` opens its tab.
-async fn wait_out_pauses(
-    registry: &Arc<Registry>,
-    target: Option<&TargetId>,
-) -> Result<(), Refusal> {
-    let mut context = None;
-    if let Some(target) = target
-        && !registry.pausing().is_empty()
-    {
-        context = registry.context_of(target).await;
-    }
-    let covers = |handoff: &Arc<Handoff>| match (&context, target) {
-        (Some(context), _) => handoff.scope.context == *context,
-        (None, Some(_)) => true,
-        (None, None) => handoff.scope.is_default_context,
+/// Holds a request as a connection holds a command. With no target it opens a tab.
+async fn hold(registry: &Arc<Registry>, target: Option<&TargetId>) -> Result<(), Refusal> {
+    let place = match target {
+        None => TargetLocation::InDefaultContext,
+        Some(_) if registry.pausing().is_empty() => return Ok(()),
+        Some(target) => {
+            registry.context_of(target).await.map_or(TargetLocation::Anywhere, TargetLocation::In)
+        }
     };
-    while let Some(handoff) = registry.pausing().into_iter().find(covers) {
+    while let Some(handoff) = registry.pausing().into_iter().find(|one| one.scope.covers(&place)) {
         let _held = METRICS.held_commands.raise();
         handoff.note_held_command();
         handoff.finished().await;

@@ -37,9 +37,23 @@ pub struct Scope {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum TargetLocation {
     In(ContextId),
+    /// In the browser's default context, as a new tab is that names none.
+    InDefaultContext,
     /// In no context, or the browser would not say.
     Anywhere,
     NotInThisBrowser,
+}
+
+impl Scope {
+    /// Whether the pause covers what acts there, over CDP or by `/json/*`, if that is on its browser.
+    pub fn covers(&self, place: &TargetLocation) -> bool {
+        match place {
+            TargetLocation::In(context) => *context == self.context,
+            TargetLocation::InDefaultContext => self.is_default_context,
+            TargetLocation::Anywhere => true,
+            TargetLocation::NotInThisBrowser => false,
+        }
+    }
 }
 
 /// The decision needs this target's [`TargetLocation`].
@@ -165,7 +179,7 @@ impl Known<'_> {
             {
                 Ok(context == scope.context)
             }
-            (Aim::Context, _) => Ok((scope.is_default_context && self.shares_browser(scope)?)
+            (Aim::Context, _) => Ok(self.contains(scope, TargetLocation::InDefaultContext)?
                 || (on_a_page && self.contains_session(scope, &intent.session)?)),
             (Aim::Window, Names { window_id: window @ Some(_), .. })
                 if on_a_page && window != scope.window =>
@@ -191,11 +205,9 @@ impl Known<'_> {
     }
 
     fn contains(&self, scope: &Scope, place: TargetLocation) -> Result<bool, Unknown> {
-        match place {
-            TargetLocation::In(context) => Ok(context == scope.context),
-            TargetLocation::Anywhere => self.shares_browser(scope),
-            TargetLocation::NotInThisBrowser => Ok(false),
-        }
+        // A context's id is unique across browsers.
+        Ok(scope.covers(&place)
+            && (matches!(place, TargetLocation::In(_)) || self.shares_browser(scope)?))
     }
 
     fn shares_browser(&self, scope: &Scope) -> Result<bool, Unknown> {
