@@ -184,6 +184,20 @@ for (const [name, start] of Object.entries({ Playwright: playwright, Puppeteer: 
   });
 }
 
+for (const [outcome, acts] of Object.entries({ denied: [], approved: ['click delete'] })) {
+  test(`a press that the pause cuts short clicks only after a yes: ${outcome}`, async (t) => {
+    const agent = await playwright(t);
+    await agent.page.locator('#delete').hover();
+    await agent.page.mouse.down();
+    const { handoffId } = await pause(t, agent, APPROVAL);
+    const { answer } = await held(() => agent.page.mouse.up());
+    assert.deepEqual(await agent.acts(), []);
+    await proxy.answer(handoffId, outcome);
+    await (outcome === 'denied' ? assert.rejects(answer, /denied/) : answer);
+    assert.deepEqual(await agent.acts(), acts);
+  });
+}
+
 test('Playwright: a refused key press does not refuse the fill that came before it', async (t) => {
   const agent = await playwright(t);
   await agent.page.locator('#name').fill('Ada');

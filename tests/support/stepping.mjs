@@ -13,7 +13,7 @@ export const FORM = `<!doctype html><title>Form</title>
 <script>
   acts = [];
   for (const type of ['click', 'input', 'keydown']) {
-    addEventListener(type, (event) => top.acts.push(type + ' ' + event.target.id), true);
+    addEventListener(type, ({ target }) => target.id && acts.push(type + ' ' + target.id), true);
   }
 </script>`;
 

@@ -19,8 +19,11 @@ const DISARM: &str = "h.stop()";
 
 #[derive(Debug, Default)]
 pub(super) struct Gesture {
-    /// The parameters that would release the pressed button, and each pressed key.
+    /// The parameters that pressed the button.
     button: Option<Value>,
+    /// The same, for a press that a pause has taken back.
+    taken_back: Option<Value>,
+    /// The parameters that would release each pressed key.
     keys: Vec<Value>,
     touching: bool,
     /// browser-use has moved the mouse to click. It would take a held press for done after 3 s.
@@ -76,8 +79,9 @@ impl Gesture {
         let InputParams { kind, x, y, button, key, code, windows_virtual_key_code: number } = input;
         match kind.as_str() {
             "mousePressed" => {
-                self.button =
-                    Some(json!({"type": "mouseReleased", "x": x, "y": y, "button": button}));
+                let press =
+                    json!({"type": kind, "x": x, "y": y, "button": button, "clickCount": 1});
+                (self.button, self.taken_back) = (Some(press), None);
             }
             "mouseReleased" => self.button = None,
             "touchStart" => self.touching = true,
@@ -130,9 +134,22 @@ impl Gesture {
             }
     }
 
+    /// Presses the button again, if this held command would release one that was taken back.
+    pub fn press_again_for(&mut self, command: &Command) -> Option<Action> {
+        let method = "Input.dispatchMouseEvent";
+        let releases = command.method == method && command.params().contains("mouseReleased");
+        let params = self.taken_back.take_if(|_| releases)?.to_string();
+        Some(Action::Send {
+            session: SessionId::new(command.session()),
+            method: method.into(),
+            params,
+        })
+    }
+
     /// Lets go of whatever is still pressed or armed.
     pub fn abandon(&mut self, session: &SessionId) -> Vec<Action> {
-        let Self { button, keys, touching, interceptor, .. } = std::mem::take(self);
+        let Self { button, keys, touching, interceptor, taken_back, .. } = std::mem::take(self);
+        self.taken_back = button.clone().or(taken_back);
         let mut undo = Vec::new();
         match interceptor {
             Some(Interceptor::Armed { object }) => {
@@ -143,7 +160,11 @@ impl Gesture {
             // Its handle is still to come, and is disarmed then.
             asked => self.interceptor = asked,
         }
-        undo.extend(button.map(|up| ("Input.dispatchMouseEvent", up)));
+        if let Some(press) = button {
+            // Released where it was pressed, it would click.
+            let up = json!({"type": "mouseReleased", "x": -1, "y": -1, "button": press["button"]});
+            undo.push(("Input.dispatchMouseEvent", up));
+        }
         undo.extend(keys.into_iter().map(|up| ("Input.dispatchKeyEvent", up)));
         let cancel = json!({"type": "touchCancel", "touchPoints": []});
         undo.extend(touching.then_some(("Input.dispatchTouchEvent", cancel)));

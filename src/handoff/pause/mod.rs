@@ -333,7 +333,11 @@ impl PauseFilter {
                     method: command.method.to_string(),
                     params: command.params().into(),
                 }),
-                Verdict::Pass => self.actions.push_back(Action::ToBrowser(text)),
+                Verdict::Pass => {
+                    let state = self.states.get_mut(command.session());
+                    self.actions.extend(state.and_then(|it| it.gesture.press_again_for(&command)));
+                    self.actions.push_back(Action::ToBrowser(text));
+                }
             }
         }
     }
