@@ -46,6 +46,9 @@ export function trackAim(send) {
     /** Whether typing missed its field. None is sent until the person aims again. */
     isLost,
 
+    /** Whether anything was typed since the person last moved the keyboard. */
+    hasTyped: () => lastSeq > movedAt,
+
     /** How much of the end of the typing the page holds, or `undefined` while some is on its way. */
     kept: () => (echo.seq === lastSeq ? echo.kept : undefined),
 

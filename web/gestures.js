@@ -64,7 +64,7 @@ export function recogniseGestures(surface) {
   function click(clicks) {
     clearTimeout(tapTimer);
     tapTimer = 0;
-    if (!canPress()) return;
+    if (!canPress()) return surface.missed(origin);
     surface.press(origin, clicks);
     surface.mouse('up', origin, { clicks });
     surface.pointedAt(origin);

@@ -15,6 +15,12 @@ export const surface = {
   ...{ mouse, wheel, pointedAt, targetAt },
   view: () => remote.view(),
   canPress: (/** @type {Point} */ point) => canPoint() && isOnPage(point),
+  /** A tap that cannot be sent still says which field the typing that follows is meant for. */
+  missed(/** @type {Point} */ point) {
+    if (!remote.canDrive || canPoint() || !isOnPage(point)) return;
+    aboutToPress(point, 'finger');
+    pointedAt(point);
+  },
   isClickable: (/** @type {Point} */ point) =>
     remote.canDrive &&
     !!(fieldAt(point) ?? targetAt('controls', point) ?? targetAt('grabs', point)),

@@ -20,6 +20,7 @@ const FOCUS_AFTER_TAP_MS = 3000;
 /** @type {Record<string, string>} */
 const INPUT_MODES = { email: 'email', tel: 'tel', url: 'url', number: 'decimal', search: 'search' };
 const LOST = 'Your typing is not reaching its field. Select the field and type it again.';
+const MISSED = 'Your last tap or click did not reach the page.';
 
 export const box = /** @type {HTMLInputElement} */ (byId('keys'));
 const bar = byId('typing');
@@ -191,7 +192,7 @@ on('focus', (focus) => {
 on('echo', (echo) => {
   const wasLost = aim.isLost();
   aim.sawEcho(echo);
-  if (aim.isLost() && !wasLost) notice(LOST);
+  if (aim.isLost() && !wasLost) notice(aim.hasTyped() ? LOST : MISSED);
   const isUntrue = sent.length > (aim.kept() ?? Infinity) || aim.isLost();
   if (isUntrue && box.value === sent) box.value = sent = '';
   showFocus();

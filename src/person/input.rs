@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use chromiumoxide_cdp::cdp::browser_protocol::input::{
     self, DispatchMouseEventParams as MouseEvent, DispatchMouseEventType as MouseEventType,
-    DispatchTouchEventParams as TouchEvent, DispatchTouchEventType as TouchEventType,
-    InsertTextParams, TouchPoint,
+    DispatchTouchEventType as TouchEventType, InsertTextParams, TouchPoint,
 };
-use chromiumoxide_types::Command;
+use chromiumoxide_types::{Command, Method, MethodId};
 use futures_util::{FutureExt, future::BoxFuture};
+use serde::Serialize;
 use tokio::sync::watch;
 
 use crate::{
@@ -171,7 +171,7 @@ impl InputDevices {
         self.touching = matches!(kind, TouchEventType::TouchStart | TouchEventType::TouchMove);
         let points =
             if self.touching { vec![TouchPoint::new(self.at.0, self.at.1)] } else { vec![] };
-        self.send(TouchEvent::new(kind, points))
+        self.send(TouchEvent { r#type: kind, touch_points: points })
     }
 
     fn send(&self, event: impl Command + 'static) -> Handled {
@@ -184,6 +184,24 @@ impl InputDevices {
         }
         .boxed()
     }
+}
+
+/// The crate's own command leaves out an empty `touchPoints`, which Chromium requires.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct TouchEvent {
+    r#type: TouchEventType,
+    touch_points: Vec<TouchPoint>,
+}
+
+impl Method for TouchEvent {
+    fn identifier(&self) -> MethodId {
+        input::DispatchTouchEventParams::IDENTIFIER.into()
+    }
+}
+
+impl Command for TouchEvent {
+    type Response = input::DispatchTouchEventReturns;
 }
 
 /// By place, as Shift may change a key's name between down and up.

@@ -1,6 +1,6 @@
 // Typing lands in the field that it was meant for, once, or the person is told.
 import { test } from 'node:test';
-import { flakyNetwork } from '../support/flaky-network.mjs';
+import { flakyNetwork } from '../support/phone.mjs';
 import { connectCdp, until } from '../support/index.mjs';
 import { startWalls, wallPage } from '../support/walls.mjs';
 
@@ -36,7 +36,7 @@ async function cutOff(t, device) {
   await holds(handoff, 'ann,');
   network.silence();
   const reconnect = () => person.page.evaluate(() => globalThis.dispatchEvent(new Event('online')));
-  return { handoff, person, reconnect };
+  return { handoff, person, network, reconnect };
 }
 
 for (const device of ['phone', 'desktop']) {
@@ -51,6 +51,17 @@ for (const device of ['phone', 'desktop']) {
     await holds(handoff, 'ann,Hunter2!');
   });
 }
+
+test('so does one typed while the viewer knows that it is cut off', async (t) => {
+  const { handoff, person, network } = await cutOff(t, 'phone');
+  const { x, y } = await person.find(handoff.at.password);
+  network.cut();
+  await person.reads('Reconnecting');
+  await person.page.touchscreen.tap(x, y);
+  await person.type('Hunter2');
+  network.restore();
+  await holds(handoff, 'ann,Hunter2');
+});
 
 test('typing after a lost tap on something unknown is dropped, until the person aims again', async (t) => {
   const { handoff, person, reconnect } = await cutOff(t, 'desktop');

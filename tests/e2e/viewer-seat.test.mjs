@@ -1,7 +1,7 @@
 // Leaving and coming back, sharing a link, asking for time, and each way that a takeover ends.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { flakyNetwork } from '../support/flaky-network.mjs';
+import { flakyNetwork } from '../support/phone.mjs';
 import { connectCdp, until } from '../support/index.mjs';
 import { CODE_WALL, CORNER, GREEN, REASON, startWalls } from '../support/walls.mjs';
 

@@ -20,6 +20,7 @@ function setUp(t, { under = {}, room = Infinity, ...rest } = {}) {
   const surface = {
     view: () => 1,
     canPress: () => true,
+    missed() {},
     canPanSideways: () => true,
     pixelScale: () => 2,
     toCanvas: ({ x, y }) => ({ x: x / 2, y: y / 2 }),
