@@ -225,7 +225,7 @@ test('a row says how long its agent has been blocked', async (t) => {
   const operator = await open(t);
   await operator.reads('A code');
   assert.equal(await operator.page.getByText('Agent blocked').count(), 0);
-  proxy.agent.get(`/json/activate/${page.targetId}`).catch(() => {});
+  page.evaluate('1').catch(() => {});
   await operator.reads(/Agent blocked for [1-9]\d* s/);
   await inspect(operator, 'blocked');
 });
