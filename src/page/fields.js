@@ -264,7 +264,9 @@
 
   /** @param {any} element */
   function isMasked(element) {
-    const dots = getComputedStyle(element).getPropertyValue('-webkit-text-security') !== 'none';
+    const dots =
+      getComputedStyle(element).getPropertyValue('-webkit-text-security') !== 'none' &&
+      !(/** @type {any} */ (globalThis).handbackSecrets?.isMasked(element));
     const name = element.name || element.id;
     if (element.type === 'password' || dots) {
       masked.add(element);

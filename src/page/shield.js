@@ -7,7 +7,8 @@
 ) => {
   /**
    * One input. `value` is the secret as it was last seen there, and empty once that has gone.
-   * @typedef {{ element: any, value: string }} Box
+   * `removed` is what it held when the page took it out.
+   * @typedef {{ element: any, value: string, removed?: string }} Box
    * @typedef {{ name: string, boxes: Box[], editedAt: number, isShown: boolean, sent?: string }} Field
    * @typedef {Document | ShadowRoot} Root
    */
@@ -25,6 +26,8 @@
   const sent = [];
   /** Other elements that show a secret, such as a drawing of the card. @type {Element[]} */
   let copies = [];
+  /** @type {any[]} */
+  let masked = [];
   let isPersonTyping = true;
   let hasChanged = true;
   /** @type {number | null} */
@@ -35,6 +38,7 @@
   let timer;
   const observer = new MutationObserver(() => {
     hasChanged = true;
+    follow();
     mask();
   });
 
@@ -58,9 +62,31 @@
     if (sent.length > MOST.sent) sent.shift();
   }
 
+  /** A page may put a new input with the same value in one's place, as "Show password" often does. */
+  function findSuccessor(/** @type {Box} */ box) {
+    const { element } = box;
+    box.removed = box.value || box.removed;
+    const taken = [...fields.values()].flatMap(({ boxes }) => boxes.map((one) => one.element));
+    const isSame = (/** @type {any} */ input) =>
+      input.value === box.removed &&
+      !taken.includes(input) &&
+      (input.value.length > 3 || (input.name === element.name && input.id === element.id));
+    const inputs = [...new Set([document, ...sheets.keys()])].flatMap((root) => [
+      ...root.querySelectorAll('input, textarea'),
+    ]);
+    const successor = inputs.find(isSame);
+    if (!successor) return;
+    Object.assign(box, { element: successor, value: box.removed, removed: '' });
+    successor.addEventListener(askEvent, onAsk);
+    timer ??= setInterval(look, LOOK_EVERY_MS, true);
+  }
+
   /** Follows what scripts have done to the fields. A page that empties one has used its value. */
   function follow() {
     for (const field of fields.values()) {
+      for (const box of isPersonTyping ? [] : field.boxes) {
+        if (!box.element.isConnected && (box.value || box.removed)) findSuccessor(box);
+      }
       const now = field.boxes.map(({ element }) => (element.isConnected ? valueOf(element) : ''));
       const isKept = field.boxes.map(({ value }, at) => {
         if (value === now[at]) return true;
@@ -74,6 +100,7 @@
 
   /** Whoever replaces all of a value after the person has left is the agent. @param {any} event */
   function onInput(event) {
+    if (!event.isTrusted) return look(false);
     const [element] = event.composedPath();
     for (const field of fields.values()) {
       const box = field.boxes.find((one) => one.element === element);
@@ -146,7 +173,7 @@
   function mask() {
     const hidden = [...fields.values()].filter((field) => !field.isShown);
     const boxes = hidden.flatMap(({ boxes }) => boxes.filter((box) => box.value || isPersonTyping));
-    const masked = boxes.length ? [...boxes.map((box) => box.element), ...copies] : [];
+    masked = boxes.length ? [...boxes.map((box) => box.element), ...copies] : [];
     /** @type {Map<Root, string[]>} */
     const selectors = new Map([...sheets.keys()].map((root) => [root, []]));
     for (const element of masked.filter(({ isConnected }) => isConnected)) {
@@ -298,5 +325,7 @@
       return report();
     },
   };
-  /** @type {any} */ (globalThis).handbackSecrets = { [documentName]: orders };
+  /** @param {Element} element */
+  const isMasked = (element) => masked.includes(element);
+  /** @type {any} */ (globalThis).handbackSecrets = { [documentName]: orders, isMasked };
 };

@@ -5,6 +5,7 @@ import { chromium } from 'playwright-core';
 import puppeteer from 'puppeteer-core';
 import { onStop, startSite, until } from '../support/index.mjs';
 import { startRig } from '../support/pausing.mjs';
+import { openSeat } from '../support/seat.mjs';
 import { takeOver } from '../support/secrets.mjs';
 
 const REDACTED = '[redacted]';
@@ -176,7 +177,10 @@ test('a field that the agent clears or fills again is its own', async (t) => {
   await page.fill('[name=cvc]', '7371');
   await page.fill('[name=word]', '');
   await page.fill('[name=d0]', '8');
-  await page.$eval('[name=pin]', (one) => (one.value = '1234'));
+  await page.$eval('[name=pin]', (one) => {
+    one.value = '1234';
+    one.dispatchEvent(new Event('input', { bubbles: true }));
+  });
   for (const [name, value] of Object.entries({ cvc: '7371', word: '', d0: '8', pin: '1234' })) {
     assert.equal(await page.inputValue(`[name=${name}]`), value);
     assert.equal(await isMasked(`[name=${name}]`), false, name);
@@ -255,6 +259,30 @@ test('a code that the page draws a digit to a cell is hidden there too', async (
   ]) {
     assert.doesNotMatch(JSON.stringify(await cdp.send(method, params)), /"[4823]"/);
   }
+});
+
+test('a new input that the page puts in the place of a field holds its secret', async (t) => {
+  const agent = await open(t, '/plain');
+  const person = await takeOver(rig, t, agent, agent.spy);
+  await person.fill('input', '737');
+  await person.handBack();
+  const { page, spy } = agent;
+  await page.$eval('input', (old) => old.replaceWith(old.cloneNode()));
+  assert.equal(await spy.$eval('input', (one) => getComputedStyle(one).webkitTextSecurity), 'disc');
+  assert.equal(await page.inputValue('input'), REDACTED);
+});
+
+test('a live link pauses nobody, so its fields are masked from the first key', async (t) => {
+  const { page, cdp, spy } = await open(t, '/plain');
+  await page.focus('input');
+  const { liveURL } = await cdp.send('Browserless.liveURL', { interactable: true });
+  const seat = await openSeat(liveURL);
+  await seat.pictured();
+  seat.type('737');
+  await until(async () => (await spy.inputValue('input')) === '737');
+  assert.equal(await spy.$eval('input', (one) => getComputedStyle(one).webkitTextSecurity), 'disc');
+  assert.equal(await page.inputValue('input'), REDACTED);
+  await seat.answer();
 });
 
 test('going back to the form does not bring the secret back', async (t) => {
