@@ -197,10 +197,10 @@ test('Selenium: a command waits out the pause, and the driver raises a handoff o
   await assertClickedOnce(user);
 
   const cdp = (method, params = {}) => driver.sendAndGetDevToolsCommand(method, params);
-  const { handoffId } = await cdp('Handoff.raise', { reason: 'r' });
-  const waiting = cdp('Handoff.wait');
-  await proxy.answer(handoffId);
-  assert.equal((await waiting).outcome, 'resolved');
+  const raising = cdp('Handoff.raise', { reason: 'r' });
+  await proxy.answer((await proxy.pending()).handoffId);
+  await raising;
+  assert.equal((await cdp('Handoff.wait')).outcome, 'resolved');
   await driver.close();
   await driver.quit();
   assert.doesNotMatch(proxy.stderr, /refused a connection/);
