@@ -16,7 +16,7 @@ use super::{
 use crate::{
     client::{self, Client, LONGEST_WAIT},
     handoff::{
-        By, Labels, Mode, Options, Outcome, Record,
+        By, Code, Labels, Mode, Options, Outcome, Record, Refusal,
         options::{Fields, keyword},
     },
     human_port::HumanArgs,
@@ -28,6 +28,7 @@ use crate::{
 };
 
 const CLEAR_LINE: &str = "\r\x1b[K";
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
 #[derive(Debug, clap::Args)]
 #[command(mut_args = for_a_caller, after_help = "Examples:
@@ -200,7 +201,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Some(client) = unless_stopped(&mut signals, connecting).await? else {
         return Ok(ExitCode::FAILURE);
     };
-    let succeeded = hand_over(&args, launch, &client, &mut signals).await;
+    let succeeded = hand_over_when_free(&args, launch, &client, &mut signals).await;
     client.close().await;
     Ok(ExitCode::from(u8::from(!succeeded?)))
 }
@@ -212,6 +213,34 @@ async fn unless_stopped<T>(
     tokio::select! {
         done = work => done.map(Some),
         _ = signals.next() => Ok(None),
+    }
+}
+
+/// With `--if-wall` it waits out another agent's handoff, whose person may pass the wall for both.
+async fn hand_over_when_free(
+    args: &Args,
+    launch: Option<url::Url>,
+    client: &Client,
+    signals: &mut Signals,
+) -> anyhow::Result<bool> {
+    let is_taken = |fault: &anyhow::Error| {
+        let code = fault.downcast_ref().map(|refusal: &Refusal| refusal.code);
+        matches!(code, Some(Code::Forbidden | Code::AlreadyRaised))
+    };
+    let mut has_waited = false;
+    loop {
+        match hand_over(args, launch.clone(), client, signals).await {
+            Err(fault) if args.if_wall && is_taken(&fault) => {}
+            ended => return ended,
+        }
+        if !has_waited {
+            remark("A person has this browser. Waiting to look again.\n");
+            has_waited = true;
+        }
+        tokio::select! {
+            () = tokio::time::sleep(LOOK_AGAIN) => {}
+            _ = signals.next() => return Ok(false),
+        }
     }
 }
 

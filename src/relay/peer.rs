@@ -61,8 +61,6 @@ pub struct Peer<S> {
     unflushed: bool,
     /// Set by any frame, and cleared by whoever watches for silence.
     pub heard: bool,
-    /// Whether anything was written since the last heartbeat was due.
-    wrote: bool,
     unanswered_pings: u8,
     read: Uncounted,
     /// See [`Peer::release_later`].
@@ -102,7 +100,6 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Peer<S> {
             rest: Bytes::new(),
             unflushed: false,
             heard: true,
-            wrote: false,
             unanswered_pings: 0,
             read,
             pinned: None,
@@ -112,18 +109,17 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Peer<S> {
     }
 
     /// What to send an agent so that no relay on the way takes its socket for idle.
-    pub fn heartbeat(&mut self) -> Option<Message> {
-        let (heard, wrote) = (take(&mut self.heard), take(&mut self.wrote));
+    pub fn heartbeat(&mut self) -> Message {
+        let heard = take(&mut self.heard);
         match self.frames {
-            Frames::All if heard => Some(Message::Ping(Bytes::new())),
+            Frames::All if heard => Message::Ping(Bytes::new()),
             // It is busy, and pings would pile up. A pong needs no answer.
-            Frames::All => Some(Message::Pong(Bytes::new())),
+            Frames::All => Message::Pong(Bytes::new()),
             Frames::Unknown if self.unanswered_pings < MOST_UNANSWERED_PINGS => {
                 self.unanswered_pings += 1;
-                Some(Message::Ping(Bytes::new()))
+                Message::Ping(Bytes::new())
             }
-            Frames::Unknown | Frames::WholeText if wrote => None,
-            Frames::Unknown | Frames::WholeText => Some(Message::text(IDLE_EVENT)),
+            Frames::Unknown | Frames::WholeText => Message::text(IDLE_EVENT),
         }
     }
 
@@ -177,7 +173,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Peer<S> {
         {
             let Some(message) = self.next_frame(outbox) else { break };
             self.socket.start_send_unpin(message)?;
-            (self.unflushed, self.wrote) = (true, true);
+            self.unflushed = true;
         }
         if self.unflushed {
             self.unflushed = self.socket.poll_flush_unpin(cx)?.is_pending();
@@ -243,5 +239,22 @@ impl From<Error> for End {
             Error::Protocol(_) | Error::Utf8(_) => Self::Garbled,
             _ => Self::Lost,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio_tungstenite::tungstenite::protocol::Role;
+
+    use super::*;
+    use crate::telemetry::METRICS;
+
+    #[tokio::test]
+    async fn a_client_that_never_answers_gets_no_pong_and_not_pings_for_ever() {
+        let socket = WebSocketStream::from_raw_socket(tokio::io::empty(), Role::Server, None).await;
+        let mut peer = Peer::new(socket, Frames::Unknown, &METRICS.from_agent);
+        let beats: Vec<_> = (0..100).map(|_| peer.heartbeat()).collect();
+        assert!(beats[..40].iter().all(Message::is_ping));
+        assert!(beats[40..].iter().all(Message::is_text));
     }
 }

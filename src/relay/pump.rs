@@ -289,9 +289,9 @@ impl Pump {
     /// The agent is never timed out: a synchronous client answers no pings while it works.
     fn keep_alive(&mut self, now: Instant) {
         if self.dispatcher.to_agent.is_empty()
-            && let Some(beat) = self.agent.as_mut().and_then(Peer::heartbeat)
+            && let Some(agent) = &mut self.agent
         {
-            self.dispatcher.to_agent.push(beat);
+            self.dispatcher.to_agent.push(agent.heartbeat());
         }
         // A hosted browser closes a session that sends no commands, whatever its pings.
         if self.dispatcher.waits_for_a_person() {

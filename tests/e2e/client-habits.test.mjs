@@ -42,7 +42,7 @@ describe('Go clients', { concurrency: true }, () => {
 
       const { handoffId } = await client.send('Handoff.raise', { reason: 'r' }, sessionId);
       const [held, before] = [evaluate('6 * 7'), client.frames];
-      await until(() => client.frames >= before + 2, 'two heartbeats');
+      await until(() => client.frames >= before + 4, "heartbeats past the relay's limit");
       await proxy.answer(handoffId);
       assert.equal(await held, 42);
       await proxy.stop();

@@ -136,6 +136,14 @@ test('--if-wall asks only where there is one, and detect tells by its exit code'
   await raise.output(/The way is clear/);
 });
 
+test("--if-wall waits out another's handoff, and then looks again", async () => {
+  const { handoffId } = await page.send('Handoff.raise', { reason: 'r' });
+  const raise = start('raise', '--if-wall', '--page-url', '/home');
+  await raise.output(/Waiting to look again/);
+  await proxy.answer(handoffId);
+  assert.deepEqual([(await raise.exited).code, raise.stdout], [0, 'NO_HANDOFF_NEEDED\n']);
+});
+
 test('an approval guards a step, and only a yes lets it through', async () => {
   for (const outcome of ['approved', 'denied']) {
     const script = shell(guard);
