@@ -221,11 +221,21 @@ describe('examples', { concurrency: 2 }, () => {
     const own = await startHandback({
       upstream: `ws://127.0.0.1:${browserless.port}/chromium?token=token`,
     });
-    const { user, code } = example('docs/live-links.md', 'js', [0, 1], own);
+    const { user, code } = example('docs/live-links.md', 'js', [0, 2], own);
     const agent = startNode(code);
     await rescue(agent, user);
     assert.match(await finished(agent), /\nuserDone\n$/);
     await browserless.stop();
+  });
+
+  test('a Cloudflare script hears that its handoff is complete', async () => {
+    const own = await startHandback({ upstream: await startChromium() });
+    const { user, code: first } = example('docs/live-links.md', 'js', [0, 2], own);
+    const { code } = example('docs/live-links.md', 'js', [1, 2], own);
+    const agent = startNode(`${first.split('const cdp')[0]}${code}await browser.disconnect();`);
+    await own.pending();
+    await rescue(agent, user);
+    assert.match(await finished(agent), /\ntrue\n$/);
   });
 });
 
