@@ -41,7 +41,7 @@ const MOST_OUT_OF_VIEW_CHARS: usize = 300;
 pub(super) struct Approval {
     handle: ViewerHandle,
     /// Tells of a dialog that is older than our session.
-    agent_prompts: mpsc::UnboundedReceiver<AgentPrompt>,
+    agent_prompts: mpsc::Receiver<AgentPrompt>,
     hears_dialogs: bool,
     dialog: Option<String>,
     /// The present picture, unless it is blank.
@@ -61,7 +61,7 @@ enum Step {
 }
 
 impl Approval {
-    pub fn new(handle: ViewerHandle, agent_prompts: mpsc::UnboundedReceiver<AgentPrompt>) -> Self {
+    pub fn new(handle: ViewerHandle, agent_prompts: mpsc::Receiver<AgentPrompt>) -> Self {
         Self {
             handle,
             agent_prompts,

@@ -57,7 +57,7 @@ enum SessionKind {
 impl PersonSession {
     pub fn new(
         brief: Brief,
-        agent_prompts: mpsc::UnboundedReceiver<AgentPrompt>,
+        agent_prompts: mpsc::Receiver<AgentPrompt>,
     ) -> (Self, ViewerHandle) {
         let (handle, jobs, orders) = ViewerHandle::new(brief);
         let kind = if handle.brief.rights.view {

@@ -46,7 +46,7 @@ pub(super) struct Takeover {
     input_loop: InputLoop,
     inbox: Inbox,
     orders: mpsc::Receiver<UrgentInput>,
-    agent_prompts: mpsc::UnboundedReceiver<AgentPrompt>,
+    agent_prompts: mpsc::Receiver<AgentPrompt>,
     lasting: Lasting,
 }
 
@@ -97,7 +97,7 @@ impl Takeover {
         handle: ViewerHandle,
         jobs: mpsc::Receiver<InputJob>,
         orders: mpsc::Receiver<UrgentInput>,
-        agent_prompts: mpsc::UnboundedReceiver<AgentPrompt>,
+        agent_prompts: mpsc::Receiver<AgentPrompt>,
     ) -> Self {
         let (input_loop, inbox) = (InputLoop::new(handle.clone()), Inbox::new(jobs));
         Self { handle, input_loop, inbox, orders, agent_prompts, lasting: Lasting::default() }

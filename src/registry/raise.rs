@@ -26,7 +26,7 @@ use crate::{
     lifecycle::{Facts, Handoff, Presence},
     lock,
     person::{Brief, PersonSession, Secrets},
-    relay::{CdpError, Control, Done, Pause, Role},
+    relay::{CdpError, Control, Done, MAX_PROMPTS, Pause, Role},
 };
 
 /// How often a caller without a connection looks for the tab, if the agents that it borrows leave.
@@ -126,7 +126,7 @@ impl Registry {
             handoff: Presence::new(handoff.clone()),
             secrets: Arc::new(Secrets::new(self.secrets.clone(), typist, handoff.terms.pauses)),
         };
-        let (prompts, agent_prompts) = mpsc::unbounded_channel();
+        let (prompts, agent_prompts) = mpsc::channel(MAX_PROMPTS);
         let (person, viewer) = PersonSession::new(brief, agent_prompts);
         let link = Arc::new(Link::new(rights, handoff.clone(), viewer));
         (person, link, Pause { scope, handoff: handoff.clone(), prompts })

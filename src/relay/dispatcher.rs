@@ -280,7 +280,7 @@ impl Dispatcher {
                 let event = Event { session: session.clone(), method: method.into(), params };
                 let session = self.relay.root().child(&session);
                 if let Some(pause) = self.pauses.get(&to) {
-                    pause.prompts.send(AgentPrompt { session, target, event }).ok();
+                    pause.prompts.try_send(AgentPrompt { session, target, event }).ok();
                 }
             }
             Action::Held(id) => {

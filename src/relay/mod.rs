@@ -60,8 +60,11 @@ pub type Done = mpsc::Sender<()>;
 pub struct Pause {
     pub scope: Scope,
     pub handoff: Arc<Handoff>,
-    pub prompts: mpsc::UnboundedSender<AgentPrompt>,
+    pub prompts: mpsc::Sender<AgentPrompt>,
 }
+
+/// Prompts that a handoff may have unread. A further one is not shown, and goes to the agent at the end.
+pub const MAX_PROMPTS: usize = 256;
 
 /// How a connection stands to a pause.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
