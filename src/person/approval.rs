@@ -85,7 +85,7 @@ impl Approval {
                 () = handle.brief.handoff.ended() => return Exit::Ended { storage_state: None },
                 event = attachment.events.recv() => match event {
                     None => return Exit::ConnectionLost,
-                    Some(event) if ended_session(&event).as_deref() == Some(page.id()) => return Exit::TabGone,
+                    Some(event) if ended_session(&event).as_ref() == Some(page.id()) => return Exit::TabGone,
                     Some(event) => {
                         reader.follow(&event);
                         self.follow(&event)

@@ -39,7 +39,10 @@ pub use self::{
     viewer_handle::{KeptSeat, SeatedViewer, ViewerHandle, ViewerState},
 };
 use crate::{
-    cdp::targets::{SessionRef, TargetInfo},
+    cdp::{
+        SessionId,
+        targets::{SessionRef, TargetInfo},
+    },
     relay::{AgentPrompt, Attachment, CdpError, Event, Session},
 };
 
@@ -55,10 +58,7 @@ enum SessionKind {
 }
 
 impl PersonSession {
-    pub fn new(
-        brief: Brief,
-        agent_prompts: mpsc::Receiver<AgentPrompt>,
-    ) -> (Self, ViewerHandle) {
+    pub fn new(brief: Brief, agent_prompts: mpsc::Receiver<AgentPrompt>) -> (Self, ViewerHandle) {
         let (handle, jobs, orders) = ViewerHandle::new(brief);
         let kind = if handle.brief.rights.view {
             SessionKind::Takeover(Box::new(Takeover::new(
@@ -130,12 +130,10 @@ async fn process_image<T: Send + 'static>(
 }
 
 /// The session that `event` says has closed or crashed.
-fn ended_session(event: &Event) -> Option<String> {
+fn ended_session(event: &Event) -> Option<SessionId> {
     match event.method.as_str() {
-        "Inspector.targetCrashed" => Some(event.session.as_ref().into()),
-        "Target.detachedFromTarget" => {
-            event.parse::<SessionRef>().map(|named| named.session_id.into())
-        }
+        "Inspector.targetCrashed" => Some(event.session.clone()),
+        "Target.detachedFromTarget" => event.parse::<SessionRef>().map(|named| named.session_id),
         _ => None,
     }
 }

@@ -6,7 +6,7 @@ use chromiumoxide_cdp::cdp::browser_protocol::{fetch, page};
 use serde::Deserialize;
 
 use crate::{
-    cdp::TargetId,
+    cdp::{SessionId, TargetId},
     handoff,
     page::blocked::{DETOUR, TabFrames},
     relay::Session,
@@ -100,7 +100,7 @@ impl PersonTab {
         }
     }
 
-    pub fn carries(&self, session: &str) -> bool {
+    pub fn carries(&self, session: &SessionId) -> bool {
         self.session.id() == session || self.frames.values().any(|frame| frame.id() == session)
     }
 
@@ -157,7 +157,7 @@ impl Tabs {
     }
 
     /// Removes the popup on `session`. If it was in view, the view returns to its opener.
-    pub fn remove(&mut self, session: &str) -> Option<PersonTab> {
+    pub fn remove(&mut self, session: &SessionId) -> Option<PersonTab> {
         let place =
             self.all.iter().position(|tab| tab.session.id() == session).filter(|at| *at > 0)?;
         let in_view = self.active().id.clone();

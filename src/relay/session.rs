@@ -52,9 +52,9 @@ impl Session {
         Self { relay, id }
     }
 
-    /// The flat session's id, or `""` for the root.
-    pub fn id(&self) -> &str {
-        self.id.as_ref()
+    /// The flat session's id, which is empty for the root.
+    pub fn id(&self) -> &SessionId {
+        &self.id
     }
 
     /// Whether its connection is open, and its agent, if it has one, still there.

@@ -71,7 +71,7 @@ impl Reader {
 
     pub fn follow(&self, event: &Event) {
         if let Some(session) = ended_session(event) {
-            lock(&self.frames).retain(|_, frame| frame.id() != session);
+            lock(&self.frames).retain(|_, frame| *frame.id() != session);
         } else if event.method == "Target.attachedToTarget"
             && let Some(Attached { session_id, target_info, .. }) = event.parse()
         {

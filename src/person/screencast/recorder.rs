@@ -71,7 +71,7 @@ impl Recorder {
     }
 
     pub fn is_of(&self, session: &SessionId) -> bool {
-        self.session.id() == session.as_ref()
+        self.session.id() == session
     }
 
     pub fn restart(&mut self, now: Instant) {

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     cdp::{
-        TargetId,
+        SessionId, TargetId,
         targets::{Attached, TargetInfo, TargetInfoReply},
     },
     page::blocked::{DETOUR, app_scheme},
@@ -49,7 +49,7 @@ struct SmallEvent {
 
 impl AttachedTakeover<'_> {
     pub(super) fn is_the_end(&self, event: &Event) -> bool {
-        ended_session(event).is_some_and(|session| session == self.tabs.raised().session.id())
+        ended_session(event).is_some_and(|session| session == *self.tabs.raised().session.id())
     }
 
     /// A sign-in popup closes itself when it has done its work, and its opener goes on.
@@ -82,7 +82,7 @@ impl AttachedTakeover<'_> {
         } else if !event.method.starts_with("Target.") {
             self.happened_in_tab(event);
         } else if let Some(attached) = event.parse() {
-            self.attached(event.session.as_ref(), attached);
+            self.attached(&event.session, attached);
         } else if let Some(TargetInfoReply { target_info }) = event.parse() {
             self.discovered(target_info);
         }
@@ -152,7 +152,7 @@ impl AttachedTakeover<'_> {
             && info.browser_context_id.as_ref() == Some(&brief.context)
     }
 
-    fn attached(&mut self, parent: &str, attached: Attached) {
+    fn attached(&mut self, parent: &SessionId, attached: Attached) {
         let Attached { session_id, target_info: info, .. } = attached;
         let (session, id) = (self.browser.child(&session_id), info.target_id);
         if info.kind == "iframe" {
@@ -186,7 +186,7 @@ impl AttachedTakeover<'_> {
         self.chores.push(letting_run.boxed());
     }
 
-    fn detached(&mut self, session: &str) {
+    fn detached(&mut self, session: &SessionId) {
         if let Some(gone) = self.tabs.remove(session) {
             self.family.retain(|(popup, _)| *popup != gone.id);
             self.dialogs.forget(&gone.id);
