@@ -3,9 +3,9 @@
 
 use std::sync::Arc;
 
+use chromiumoxide_cdp::cdp::browser_protocol::{fetch, network::ResourceType, target};
 use http::HeaderName;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
 use super::{AutoRaiser, Obstacle, Site, Trigger};
 use crate::{
@@ -74,10 +74,14 @@ struct Header {
 pub async fn watch(auto: Arc<AutoRaiser>, connection: Arc<Connection>) -> Result<(), CdpError> {
     let relay = &connection.relay;
     let TargetInfoReply { target_info: root } =
-        relay.root().call_untyped("Target.getTargetInfo", json!({})).await?;
+        relay.root().call(target::GetTargetInfoParams::default()).await?;
     let mut attachment = relay.attach(&root.target_id).await?;
-    let documents = json!({"patterns": [{"resourceType": "Document", "requestStage": "Response"}]});
-    attachment.browser.call_untyped::<Value>("Fetch.enable", documents).await?;
+    let documents = fetch::RequestPattern {
+        url_pattern: None,
+        resource_type: Some(ResourceType::Document),
+        request_stage: Some(fetch::RequestStage::Response),
+    };
+    attachment.browser.send(fetch::EnableParams::builder().pattern(documents).build()).await?;
     tokio::spawn(async move {
         // The whole attachment must live here: dropping any of it detaches.
         let attachment = &mut attachment;
@@ -87,8 +91,7 @@ pub async fn watch(auto: Arc<AutoRaiser>, connection: Arc<Connection>) -> Result
             let session = attachment.browser.clone();
             tokio::spawn(async move {
                 consider(&auto, &connection, &paused).await;
-                let request = json!({"requestId": paused.request_id});
-                drop(session.call_untyped::<Value>("Fetch.continueRequest", request));
+                session.send_and_forget(fetch::ContinueRequestParams::new(paused.request_id));
             });
         }
     });

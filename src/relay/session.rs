@@ -91,14 +91,6 @@ impl Session {
         decoded(self.queue(&command.identifier(), &json!(command), None))
     }
 
-    pub fn call_untyped<T: DeserializeOwned>(
-        &self,
-        method: &str,
-        params: Value,
-    ) -> impl Future<Output = Result<T, CdpError>> + use<T> {
-        decoded(self.queue(method, &params, None))
-    }
-
     /// Empty where the browser will not say, as on a page socket.
     pub fn contexts(&self) -> impl Future<Output = Contexts> + use<> {
         self.call(GetBrowserContextsParams {}).map(Result::unwrap_or_default)
