@@ -6,6 +6,7 @@ pub mod client;
 pub mod envelope;
 pub mod sessions;
 pub mod targets;
+pub mod touch;
 pub mod wrapping;
 
 pub use chromiumoxide_cdp::cdp::browser_protocol::browser::BrowserContextId as ContextId;

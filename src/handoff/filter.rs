@@ -80,3 +80,11 @@ pub enum Action {
     Stale(HandoffId),
     Refused(Code),
 }
+
+impl Action {
+    pub fn send(session: SessionId, command: &impl chromiumoxide_types::Command) -> Self {
+        let (method, params) =
+            (command.identifier().into(), serde_json::json!(command).to_string());
+        Self::Send { session, method, params }
+    }
+}

@@ -113,6 +113,15 @@ impl Options {
     }
 }
 
+/// Trimmed, and `None` if nothing is left.
+pub fn checked_text(name: &str, text: &str, limits: &Limits) -> Result<Option<String>, Refusal> {
+    let (text, most) = (text.trim(), limits.max_text_length);
+    if text.chars().nth(most).is_some() {
+        return Err(invalid(format!("{name} is over {most} characters (--max-text-length)")));
+    }
+    Ok((!text.is_empty()).then(|| text.to_owned()))
+}
+
 pub fn check_labels(labels: &Labels, limits: &Limits) -> Result<(), Refusal> {
     if labels.len() > limits.max_labels {
         return Err(invalid(format!(
@@ -124,12 +133,13 @@ pub fn check_labels(labels: &Labels, limits: &Limits) -> Result<(), Refusal> {
     let sound = |(name, value): (&String, &String)| {
         !name.trim().is_empty() && fits(name, MAX_LABEL_NAME) && fits(value, MAX_LABEL_VALUE)
     };
-    labels.iter().all(sound).then_some(()).ok_or_else(|| {
-        invalid(format!(
+    if !labels.iter().all(sound) {
+        return Err(invalid(format!(
             "labels need a name of 1 to {MAX_LABEL_NAME} characters and a value of at most \
              {MAX_LABEL_VALUE}, without control characters"
-        ))
-    })
+        )));
+    }
+    Ok(())
 }
 
 pub fn is_traceparent(text: &str) -> bool {
@@ -191,11 +201,7 @@ impl Fields {
     /// Trimmed text within `--max-text-length`. Blank text counts as left out.
     pub fn text(&mut self, name: &str, limits: &Limits) -> Result<Option<String>, Refusal> {
         let text = self.take::<String>(name, "a string")?.unwrap_or_default();
-        let (text, most) = (text.trim(), limits.max_text_length);
-        if text.chars().nth(most).is_some() {
-            return Err(invalid(format!("{name} is over {most} characters (--max-text-length)")));
-        }
-        Ok((!text.is_empty()).then(|| text.to_owned()))
+        checked_text(name, &text, limits)
     }
 
     /// Takes `1500.0` too, which is what Python makes of `1.5 * 1000`.

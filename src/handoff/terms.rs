@@ -47,6 +47,8 @@ pub enum Rank {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Terms {
     pub owner: Owner,
+    /// Whose words the reason is.
+    pub asked_by: By,
     pub rank: Rank,
     /// Holds the agents' commands for its browser context.
     pub pauses: bool,
@@ -70,6 +72,7 @@ impl Terms {
         let is_takeover = mode == Mode::Takeover;
         Self {
             owner,
+            asked_by: if via == Via::Auto { By::Auto } else { owner.into() },
             rank,
             pauses: !matches!(via, Via::LiveUrl | Via::Cloudflare),
             needs_agent,

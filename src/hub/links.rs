@@ -10,7 +10,7 @@ use axum::{
     response::Response,
     routing::{get, post},
 };
-use futures_util::{Sink, SinkExt, Stream, StreamExt};
+use futures_util::{Sink, Stream, StreamExt};
 use http::{HeaderMap, Method, Uri, request::Parts};
 use serde_json::json;
 use tokio::time::timeout;
@@ -28,14 +28,16 @@ use crate::{
         screenshot,
         viewer::{LinkKey, pages, viewer_id},
     },
-    net::{token::Failures, websocket::ServerSocket},
+    net::{
+        token::Failures,
+        websocket::{FAREWELL, ServerSocket, SocketEnded, close_gently, send_within},
+    },
     notify::ChannelPicture,
     viewer::{MAX_MESSAGE_BYTES, SILENCE, ToViewer},
 };
 
 /// A phone may take a while over a picture, but not for ever.
 const SEND_TIME: Duration = Duration::from_secs(60);
-const FAREWELL: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 struct HubLinks {
@@ -115,7 +117,7 @@ async fn socket(
     let viewer = viewer_id(request.uri().query().unwrap_or_default())?;
     let (response, socket) = accept_socket(&mut request, MAX_MESSAGE_BYTES)?;
     tokio::spawn(async move {
-        let mut socket = socket.await?;
+        let Some(mut socket) = socket.await else { return };
         // Without a last word, the viewer connects again.
         let last = match opened {
             Ok(OpenedClaim(claim)) if claim.entry.is_pending() => {
@@ -129,22 +131,21 @@ async fn socket(
             }),
             Err(refusal) => (refusal.code != Code::BrowserUnusable).then_some(ToViewer::Dead),
         };
-        timeout(FAREWELL, part(socket, last)).await.ok()?
+        close_gently(socket, last.map(|last| Message::text(json!(last).to_string()))).await;
     });
     Ok(response)
 }
 
 /// Passes messages both ways, until either side closes or falls silent. It holds one message for
 /// each direction, so a slow phone slows the sidecar's pacing rather than filling the hub.
-async fn relay(socket: &mut ServerSocket, claim: &Claim, viewer: &str) -> Option<()> {
+async fn relay(socket: &mut ServerSocket, claim: &Claim, viewer: &str) {
     let viewer: String = url::form_urlencoded::byte_serialize(viewer.as_bytes()).collect();
     let path = format!("/h/{}/ws?viewer={viewer}", claim.entry.record.handoff_id);
-    let (to_sidecar, from_sidecar) =
-        claim.member.open(&path, claim.token.as_ref()).await.ok()?.split();
-    let (to_viewer, from_viewer) = socket.split();
+    let Ok(sidecar) = claim.member.open(&path, claim.token.as_ref()).await else { return };
+    let ((to_sidecar, from_sidecar), (to_viewer, from_viewer)) = (sidecar.split(), socket.split());
     tokio::select! {
-        ended = pass(from_viewer, to_sidecar, SILENCE) => ended,
-        ended = pass(from_sidecar, to_viewer, SEND_TIME) => ended,
+        _ = pass(from_viewer, to_sidecar, SILENCE) => {}
+        _ = pass(from_sidecar, to_viewer, SEND_TIME) => {}
     }
 }
 
@@ -154,26 +155,14 @@ async fn pass(
     mut from: impl Stream<Item = Result<Message, Error>> + Unpin,
     mut to: impl Sink<Message> + Unpin,
     silence: Duration,
-) -> Option<()> {
-    loop {
-        match timeout(silence, from.next()).await.ok()??.ok()? {
+) -> Result<(), SocketEnded> {
+    while let Ok(Some(Ok(message))) = timeout(silence, from.next()).await {
+        match message {
             // A viewer that closes its socket gives up the seat, and one that is cut off keeps it.
-            Message::Close(_) => {
-                timeout(FAREWELL, to.send(Message::Close(None))).await.ok();
-                return None;
-            }
+            Message::Close(_) => return send_within(&mut to, Message::Close(None), FAREWELL).await,
             Message::Pong(_) | Message::Frame(_) => {}
-            message => timeout(SEND_TIME, to.send(message)).await.ok()?.ok()?,
+            message => send_within(&mut to, message, SEND_TIME).await?,
         }
     }
-}
-
-async fn part(mut socket: ServerSocket, last: Option<ToViewer>) -> Option<()> {
-    if let Some(last) = last {
-        socket.send(Message::text(json!(last).to_string())).await.ok()?;
-    }
-    socket.close(None).await.ok()?;
-    // Closing with bytes unread resets the connection, which can take the last message with it.
-    while socket.next().await?.is_ok() {}
-    Some(())
+    Err(SocketEnded)
 }

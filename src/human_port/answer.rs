@@ -7,11 +7,12 @@ use crate::{
     feed::now_ms,
     handoff::{
         By, Code, Ending, Mode, Outcome, Refusal,
-        options::{Fields, keyword},
+        options::{Fields, checked_text, keyword},
     },
     limits::Limits,
     notify::ChatAnswer,
     registry::Link,
+    viewer,
 };
 
 /// What an answer that names no screenshot is for: the page as it was at the raise.
@@ -55,6 +56,12 @@ impl Answer {
         let (note, who) = (fields.text("note", limits)?, fields.text("who", limits)?);
         fields.finish()?;
         Ok(Self { ending: Ending { note, who, ..Ending::new(outcome, by) }, shot, not_after: None })
+    }
+
+    pub fn from_viewer(answer: viewer::Answer, limits: &Limits) -> Result<Self, Refusal> {
+        let note = checked_text("note", &answer.note.unwrap_or_default(), limits)?;
+        let ending = Ending { note, ..Ending::new(answer.outcome, By::Human) };
+        Ok(Self { ending, shot: answer.shot, not_after: None })
     }
 
     /// The same as a press of a chat's button. The chat service has said who pressed, and a

@@ -12,17 +12,17 @@ use axum::{
     response::Response,
     routing::get,
 };
-use futures_util::{SinkExt, StreamExt};
+use futures_util::StreamExt;
 use serde::Deserialize;
 use serde_json::json;
-use tokio::time::{interval, timeout};
+use tokio::time::interval;
 use tokio_tungstenite::tungstenite::Message;
 
 use super::auth::accept_socket;
 use crate::{
     feed::{Feed, FeedMessage, now_ms},
     handoff::{Code, Refusal},
-    net::websocket::ServerSocket,
+    net::websocket::{ServerSocket, close_gently, send_within},
 };
 
 const PING_EVERY: Duration = Duration::from_secs(10);
@@ -49,11 +49,15 @@ async fn accept(
         Code::InvalidOption.because("recent must be a whole number, and links true or false")
     })?;
     let (response, socket) = accept_socket(&mut request, 1024)?;
-    feed.writers.clone().spawn(async move { follow(socket.await?, feed, query).await });
+    feed.writers.clone().spawn(async move {
+        if let Some(socket) = socket.await {
+            follow(socket, feed, query).await;
+        }
+    });
     Ok(response)
 }
 
-async fn follow(mut socket: ServerSocket, feed: Arc<Feed>, mut query: FeedQuery) -> Option<()> {
+async fn follow(mut socket: ServerSocket, feed: Arc<Feed>, mut query: FeedQuery) {
     let (mut changes, mut pings) = (feed.subscribe(), interval(PING_EVERY));
     loop {
         let message = tokio::select! {
@@ -67,19 +71,20 @@ async fn follow(mut socket: ServerSocket, feed: Arc<Feed>, mut query: FeedQuery)
                     FeedMessage::Link { .. } if !query.links => continue,
                     _ => {}
                 }
-                Message::text(serde_json::to_string(&change).ok()?)
+                Message::text(serde_json::to_string(&change).unwrap_or_default())
             }
             () = feed.closed.cancelled() => break,
             _ = pings.tick() => Message::Ping(Default::default()),
-            heard = socket.next() => match heard?.ok()? {
-                Message::Text(_) => Message::text(json!({"type": "pong", "now": now_ms()}).to_string()),
-                _ => continue,
+            heard = socket.next() => match heard {
+                Some(Ok(Message::Text(_))) => Message::text(json!({"type": "pong", "now": now_ms()}).to_string()),
+                Some(Ok(_)) => continue,
+                _ => return,
             },
         };
-        timeout(SEND_TIME, socket.send(message)).await.ok()?.ok()?;
+        if send_within(&mut socket, message, SEND_TIME).await.is_err() {
+            return;
+        }
     }
     // The consumer answers the close once it has read all that came before.
-    socket.close(None).await.ok()?;
-    while socket.next().await?.is_ok() {}
-    None
+    close_gently(socket, None).await;
 }

@@ -2,29 +2,27 @@
 //!
 //! Reading and writing never wait for each other, so a slow picture cannot hold up a key.
 
+mod writer;
+
 use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use bytes::Bytes;
-use futures_util::{
-    FutureExt, SinkExt, StreamExt,
-    future::Fuse,
-    stream::{SplitSink, SplitStream},
-};
-use serde_json::json;
+use futures_util::{FutureExt, StreamExt, future::Fuse, stream::SplitStream};
 use tokio::{
     sync::mpsc,
-    time::{interval_at, sleep_until, timeout},
+    time::{sleep_until, timeout},
 };
 use tokio_tungstenite::tungstenite::{Error, Message};
 
+use self::writer::{Writer, time};
 use super::answer::{Answer, give_answer};
 use crate::{
-    handoff::{By, Code, Outcome, Refusal, Via, life::Life, options::Fields},
-    net::websocket::ServerSocket,
-    person::{ApprovalPicture, Image, KeptSeat, SeatedViewer, ViewerState},
+    handoff::{By, Code, Outcome},
+    net::websocket::{FAREWELL, ServerSocket, SocketEnded, close_gently},
+    person::{KeptSeat, SeatedViewer},
     registry::Link,
     viewer::{
         self, FromViewer, Input, MAX_MESSAGES_PER_SECOND, MAX_TEXT_CHARS, SILENCE, ToViewer,
@@ -33,11 +31,7 @@ use crate::{
     },
 };
 
-/// A browser answers these even while it has slowed a hidden tab's timers.
-const PING_EVERY: Duration = Duration::from_secs(5);
 const MORE_TIME: Duration = Duration::from_secs(300);
-/// How long a last message may take to go out.
-const FAREWELL: Duration = Duration::from_secs(5);
 /// Replies that wait to be written. Past this the socket is no longer read.
 const REPLIES: usize = 64;
 
@@ -63,21 +57,20 @@ pub async fn serve(socket: ServerSocket, link: Option<Arc<Link>>, viewer: String
         Parting::Say(last) => (Some(last), None),
         Parting::Close(kept) => (None, kept),
     };
-    let farewell = async move {
+    let farewell = async {
         if let Some(last) = last {
-            out.say(&last).await?;
+            timeout(FAREWELL, out.say(&last)).await.ok();
         }
-        out.sink.close().await.ok()?;
-        // Closing with bytes unread resets the connection, which can take the last message with it.
-        while reader.next().await.is_some() {}
-        Some(())
+        if let Ok(socket) = reader.stream.reunite(out.sink) {
+            close_gently(socket, None).await;
+        }
     };
     let keep_seat = async {
         if let (Some(kept), Some(link)) = (kept, &link) {
             tokio::select! { () = kept.keep() => {}, () = link.handoff.ended() => {} }
         }
     };
-    tokio::join!(timeout(FAREWELL, farewell), keep_seat).0.ok();
+    tokio::join!(farewell, keep_seat);
 }
 
 /// How a socket's time ends.
@@ -120,7 +113,7 @@ async fn get_seat(
 ) -> Option<(SeatedViewer, Option<mpsc::Receiver<Bytes>>)> {
     let mut seat = link.viewer.take_seat(viewer, Claim::Arrived);
     if seat.is_none() {
-        out.say(&ToViewer::Busy).await?;
+        out.say(&ToViewer::Busy).await.ok()?;
     }
     while seat.is_none() {
         let claim = wait_for_seat(link, reader, out).await?;
@@ -139,10 +132,10 @@ async fn wait_for_seat(link: &Link, reader: &mut Reader, out: &mut Writer) -> Op
         };
         match message.to_text().ok().and_then(|text| serde_json::from_str(text).ok()) {
             Some(FromViewer::TakeOver) => return Some(Claim::TakeOver),
-            Some(FromViewer::Ping) => out.say(&ToViewer::Pong).await?,
+            Some(FromViewer::Ping) => out.say(&ToViewer::Pong).await.ok()?,
             // It was given before this viewer lost the seat, and a denial always counts.
             Some(FromViewer::Answer(answer)) if answer.outcome == Outcome::Denied => {
-                if let Ok(answer) = read_answer(answer, link) {
+                if let Ok(answer) = Answer::from_viewer(answer, link.viewer.limits()) {
                     give_answer(link, answer).await.ok();
                 }
             }
@@ -195,15 +188,15 @@ struct Listener<'a> {
 }
 
 impl Listener<'_> {
-    async fn listen(&self, reader: &mut Reader) -> Option<()> {
+    async fn listen(&self, reader: &mut Reader) -> Result<(), SocketEnded> {
         let mut chunk_follows = false;
         // It waits for the page, and a denial must be able to overtake it.
         let mut approving = Fuse::terminated();
         loop {
             let message = tokio::select! {
-                message = reader.next() => message?,
+                message = reader.next() => message.ok_or(SocketEnded)?,
                 Some(reply) = &mut approving => {
-                    self.replies.send(reply).await.ok()?;
+                    self.replies.send(reply).await.or(Err(SocketEnded))?;
                     continue;
                 }
             };
@@ -219,7 +212,7 @@ impl Listener<'_> {
                 Message::Text(text) => match crate::cdp::decode(&text) {
                     Ok(FromViewer::Leave) => {
                         reader.end = Some(End::Leave);
-                        return None;
+                        return Ok(());
                     }
                     Ok(FromViewer::Input(Input::Chunk)) if self.link.rights.drive => {
                         chunk_follows = true;
@@ -239,7 +232,7 @@ impl Listener<'_> {
                 _ => None,
             };
             if let Some(reply) = reply {
-                self.replies.send(reply).await.ok()?;
+                self.replies.send(reply).await.or(Err(SocketEnded))?;
             }
         }
     }
@@ -275,7 +268,7 @@ impl Listener<'_> {
 
     async fn answer(&self, answer: viewer::Answer) -> Option<ToViewer> {
         let given = async {
-            let answer = read_answer(answer, self.link)?;
+            let answer = Answer::from_viewer(answer, self.link.viewer.limits())?;
             self.seated.settle().await;
             give_answer(self.link, answer).await
         };
@@ -289,114 +282,6 @@ impl Listener<'_> {
     }
 }
 
-/// Checks it as an answer from anywhere else is checked.
-fn read_answer(answer: viewer::Answer, link: &Link) -> Result<Answer, Refusal> {
-    let fields = Fields(serde_json::from_value(json!(answer)).unwrap_or_default());
-    Answer::read(fields, By::Human, link.viewer.limits())
-}
-
 fn refused(code: ViewerError, message: impl Into<String>) -> Option<ToViewer> {
     Some(ToViewer::Refused { code, message: message.into() })
-}
-
-fn time(life: &Life, link: &Link) -> ToViewer {
-    let millis = |time: Duration| time.as_millis() as u64;
-    ToViewer::Time {
-        remaining_ms: millis(life.deadline.saturating_duration_since(Instant::now())),
-        can_extend: link.rights.answer && life.deadline < life.limit,
-        grace_ms: life.grace.map(millis),
-        blocked_ms: life.blocked_since.map(|since| millis(since.elapsed())),
-    }
-}
-
-struct Writer {
-    sink: SplitSink<ServerSocket, Message>,
-    link: Option<Arc<Link>>,
-}
-
-impl Writer {
-    /// Greets a seated viewer and keeps it up to date, until the socket fails.
-    async fn speak(
-        &mut self,
-        link: &Link,
-        typed: u64,
-        pictures: Option<mpsc::Receiver<Bytes>>,
-        mut replies: mpsc::Receiver<ToViewer>,
-    ) -> Option<()> {
-        let Link { rights, handoff, viewer: handle, .. } = link;
-        let (mut shown, mut news) = handle.watch();
-        let (mut shots, mut life) = (handle.watch_shots(), handoff.watch());
-        let mut pictures = pictures.unwrap_or_else(|| mpsc::channel(1).1);
-        let mut pings = interval_at((Instant::now() + PING_EVERY).into(), PING_EVERY);
-        let (mut sent, mut times, mut caught_up) = (ViewerState::default(), None, false);
-        life.mark_changed();
-        shown.mark_changed();
-        shots.mark_changed();
-        self.say(&ToViewer::Hello {
-            mode: handoff.options.mode,
-            reason: Some(handoff.options.reason.clone()).filter(|reason| !reason.is_empty()),
-            asked_by: match handoff.via {
-                Via::Sentinel | Via::Header | Via::Http | Via::LiveUrl | Via::Cloudflare => {
-                    By::Agent
-                }
-                Via::Operator => By::Operator,
-                Via::Auto => By::Auto,
-            },
-            action: handoff.options.action.clone(),
-            can_answer: rights.answer,
-            can_drive: rights.drive,
-            typed,
-        })
-        .await?;
-        loop {
-            tokio::select! {
-                biased;
-                Ok(()) = life.changed() => {
-                    let life = life.borrow_and_update().life.clone();
-                    let now = (life.deadline, life.blocked_since);
-                    if times.replace(now) != Some(now) {
-                        self.say(&time(&life, link)).await?;
-                    }
-                }
-                Some(reply) = replies.recv(), if caught_up => self.say(&reply).await?,
-                Ok(news) = news.recv() => self.say(&news).await?,
-                Ok(()) = shown.changed() => {
-                    let now = shown.borrow_and_update().clone();
-                    for message in now.since(&sent) {
-                        self.say(&message).await?;
-                    }
-                    (sent, caught_up) = (now, true);
-                }
-                Ok(()) = shots.changed() => {
-                    let ApprovalPicture { id, image } = shots.borrow_and_update().clone();
-                    if let Some(Image { origin, width, height, webp, dialog, out_of_view, .. }) = image {
-                        self.say(&ToViewer::Shot { id, origin, width, height, dialog, out_of_view }).await?;
-                        self.picture(webp).await?;
-                    }
-                }
-                _ = pings.tick() => self.write(Message::Ping(Bytes::new())).await?,
-                Some(update) = pictures.recv() => self.picture(update).await?,
-            }
-        }
-    }
-
-    async fn picture(&mut self, bytes: Bytes) -> Option<()> {
-        if let Some(link) = &self.link {
-            link.handoff.tally.first_frame.get_or_init(Instant::now);
-            link.handoff.tally.frames.add(1);
-        }
-        self.write(Message::Binary(bytes)).await
-    }
-
-    async fn say(&mut self, message: &ToViewer) -> Option<()> {
-        self.write(Message::text(serde_json::to_string(message).ok()?)).await
-    }
-
-    async fn write(&mut self, message: Message) -> Option<()> {
-        if let Some(link) = &self.link {
-            link.handoff.tally.bytes.add(message.len() as u64);
-        }
-        // A phone may take a while over a picture, but not for ever.
-        timeout(4 * SILENCE, self.sink.send(message)).await.ok()?.ok()
-    }
 }

@@ -1,13 +1,17 @@
-//! Accepts WebSocket upgrades.
+//! Accepts WebSocket upgrades, and writes to and closes sockets within a time.
+
+use std::time::Duration;
 
 use axum::{body::Body, extract::Request, response::Response};
+use futures_util::{Sink, SinkExt, StreamExt};
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
-use tokio::net::TcpStream;
+use tokio::{net::TcpStream, time::timeout};
 use tokio_tungstenite::{
     MaybeTlsStream, WebSocketStream,
     tungstenite::{
+        Message,
         handshake::{derive_accept_key, server::create_response_with_body},
         protocol::{Role, WebSocketConfig},
     },
@@ -95,4 +99,35 @@ pub fn accept(
         let stream = TokioIo::new(upgrade.await.ok()?);
         Some(WebSocketStream::from_raw_socket(stream, Role::Server, Some(config)).await)
     }))
+}
+
+/// How long a last message may take to go out.
+pub const FAREWELL: Duration = Duration::from_secs(5);
+
+/// The socket has closed, failed or fallen silent.
+#[derive(Debug)]
+pub struct SocketEnded;
+
+pub async fn send_within(
+    socket: &mut (impl Sink<Message> + Unpin),
+    message: Message,
+    most: Duration,
+) -> Result<(), SocketEnded> {
+    match timeout(most, socket.send(message)).await {
+        Ok(Ok(())) => Ok(()),
+        _ => Err(SocketEnded),
+    }
+}
+
+/// Sends `last` and closes. Then it reads to the end, since closing with bytes unread resets the
+/// connection, which can take the last message with it.
+pub async fn close_gently(mut socket: ServerSocket, last: Option<Message>) {
+    let farewell = async {
+        if let Some(last) = last {
+            socket.send(last).await.ok();
+        }
+        socket.close(None).await.ok();
+        while let Some(Ok(_)) = socket.next().await {}
+    };
+    timeout(FAREWELL, farewell).await.ok();
 }

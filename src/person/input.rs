@@ -8,12 +8,12 @@ use chromiumoxide_cdp::cdp::browser_protocol::input::{
     self, DispatchMouseEventParams as MouseEvent, DispatchMouseEventType as MouseEventType,
     DispatchTouchEventType as TouchEventType, InsertTextParams, TouchPoint,
 };
-use chromiumoxide_types::{Command, Method, MethodId};
+use chromiumoxide_types::Command;
 use futures_util::{FutureExt, future::BoxFuture};
-use serde::Serialize;
 use tokio::sync::watch;
 
 use crate::{
+    cdp::touch::TouchEvent,
     relay::Session,
     viewer::{Mouse, MouseAction, MouseButton, Wheel, keys::Stroke},
 };
@@ -184,24 +184,6 @@ impl InputDevices {
         }
         .boxed()
     }
-}
-
-/// The crate's own command leaves out an empty `touchPoints`, which Chromium requires.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct TouchEvent {
-    r#type: TouchEventType,
-    touch_points: Vec<TouchPoint>,
-}
-
-impl Method for TouchEvent {
-    fn identifier(&self) -> MethodId {
-        input::DispatchTouchEventParams::IDENTIFIER.into()
-    }
-}
-
-impl Command for TouchEvent {
-    type Response = input::DispatchTouchEventReturns;
 }
 
 /// By place, as Shift may change a key's name between down and up.

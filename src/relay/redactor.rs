@@ -268,8 +268,7 @@ impl Redactor {
     }
 
     fn send(&mut self, session: &str, command: impl Typed) {
-        let (method, params) = untyped(command);
-        self.actions.push_back(Action::Send { session: SessionId::new(session), method, params });
+        self.actions.push_back(Action::send(SessionId::new(session), &command));
     }
 
     fn reads_fields(&self, command: &Command) -> bool {

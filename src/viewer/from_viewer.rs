@@ -1,6 +1,6 @@
 //! The messages that a viewer sends.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::aim::Aim;
 use crate::handoff::Outcome;
@@ -31,7 +31,7 @@ pub enum FromViewer {
     Input(Input),
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize)]
 pub struct Answer {
     /// `resolved` or `aborted` in a takeover, `approved` or `denied` in an approval.
     pub outcome: Outcome,

@@ -2,11 +2,19 @@
 
 use std::time::{Duration, Instant};
 
+use chromiumoxide_cdp::cdp::{
+    browser_protocol::input::{
+        DispatchKeyEventParams as KeyEvent, DispatchKeyEventType,
+        DispatchMouseEventParams as MouseEvent, DispatchMouseEventType, DispatchTouchEventType,
+        MouseButton,
+    },
+    js_protocol::runtime::CallFunctionOnParams,
+};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Action, scope::Intent};
-use crate::cdp::{self, SessionId, class::Class, envelope::Command};
+use crate::cdp::{self, SessionId, class::Class, envelope::Command, touch::TouchEvent};
 
 /// How long a gesture that has begun may take to finish.
 pub(super) const GRACE: Duration = Duration::from_secs(1);
@@ -19,12 +27,12 @@ const DISARM: &str = "h.stop()";
 
 #[derive(Debug, Default)]
 pub(super) struct Gesture {
-    /// The parameters that pressed the button.
-    button: Option<Value>,
+    /// The command that pressed the button.
+    button: Option<MouseEvent>,
     /// The same, for a press that a pause has taken back.
-    taken_back: Option<Value>,
-    /// The parameters that would release each pressed key.
-    keys: Vec<Value>,
+    taken_back: Option<MouseEvent>,
+    /// The commands that would release the pressed keys.
+    keys: Vec<KeyEvent>,
     touching: bool,
     /// browser-use has moved the mouse to click. It would take a held press for done after 3 s.
     pub aiming: bool,
@@ -47,10 +55,10 @@ struct InputParams {
     kind: String,
     x: Option<f64>,
     y: Option<f64>,
-    button: Option<String>,
+    button: Option<MouseButton>,
     key: Option<String>,
     code: Option<String>,
-    windows_virtual_key_code: Option<i32>,
+    windows_virtual_key_code: Option<i64>,
 }
 
 impl Gesture {
@@ -79,21 +87,21 @@ impl Gesture {
         let InputParams { kind, x, y, button, key, code, windows_virtual_key_code: number } = input;
         match kind.as_str() {
             "mousePressed" => {
-                let press =
-                    json!({"type": kind, "x": x, "y": y, "button": button, "clickCount": 1});
+                let mut press = MouseEvent::new(
+                    DispatchMouseEventType::MousePressed,
+                    x.unwrap_or_default(),
+                    y.unwrap_or_default(),
+                );
+                (press.button, press.click_count) = (button, Some(1));
                 (self.button, self.taken_back) = (Some(press), None);
             }
             "mouseReleased" => self.button = None,
             "touchStart" => self.touching = true,
             "touchEnd" | "touchCancel" => self.touching = false,
             "keyDown" | "rawKeyDown" | "keyUp" => {
-                let up = json!({
-                    "type": "keyUp",
-                    "key": key.unwrap_or_default(),
-                    "code": code.unwrap_or_default(),
-                    "windowsVirtualKeyCode": number.unwrap_or_default(),
-                });
-                self.keys.retain(|down| down["code"] != up["code"]);
+                let mut up = KeyEvent::new(DispatchKeyEventType::KeyUp);
+                (up.key, up.code, up.windows_virtual_key_code) = (key, code, number);
+                self.keys.retain(|down| down.code != up.code);
                 if kind != "keyUp" && self.keys.len() < MAX_KEYS {
                     self.keys.push(up);
                 }
@@ -136,14 +144,10 @@ impl Gesture {
 
     /// Presses the button again, if this held command would release one that was taken back.
     pub fn press_again_for(&mut self, command: &Command) -> Option<Action> {
-        let method = "Input.dispatchMouseEvent";
-        let releases = command.method == method && command.params().contains("mouseReleased");
-        let params = self.taken_back.take_if(|_| releases)?.to_string();
-        Some(Action::Send {
-            session: SessionId::new(command.session()),
-            method: method.into(),
-            params,
-        })
+        let releases =
+            command.method == MouseEvent::IDENTIFIER && command.params().contains("mouseReleased");
+        let press = self.taken_back.take_if(|_| releases)?;
+        Some(Action::send(SessionId::new(command.session()), &press))
     }
 
     /// Lets go of whatever is still pressed or armed.
@@ -153,26 +157,27 @@ impl Gesture {
         let mut undo = Vec::new();
         match interceptor {
             Some(Interceptor::Armed { object }) => {
-                let stop = "function () { this.stop?.() }";
-                let params = json!({"objectId": object, "functionDeclaration": stop});
-                undo.push(("Runtime.callFunctionOn", params));
+                let mut stop = CallFunctionOnParams::new("function () { this.stop?.() }");
+                stop.object_id = Some(object.into());
+                undo.push(Action::send(session.clone(), &stop));
             }
             // Its handle is still to come, and is disarmed then.
             asked => self.interceptor = asked,
         }
         if let Some(press) = button {
             // Released where it was pressed, it would click.
-            let up = json!({"type": "mouseReleased", "x": -1, "y": -1, "button": press["button"]});
-            undo.push(("Input.dispatchMouseEvent", up));
+            let mut up = MouseEvent::new(DispatchMouseEventType::MouseReleased, -1, -1);
+            up.button = press.button;
+            undo.push(Action::send(session.clone(), &up));
         }
-        undo.extend(keys.into_iter().map(|up| ("Input.dispatchKeyEvent", up)));
-        let cancel = json!({"type": "touchCancel", "touchPoints": []});
-        undo.extend(touching.then_some(("Input.dispatchTouchEvent", cancel)));
-        let send = |(method, params): (&str, Value)| Action::Send {
-            session: session.clone(),
-            method: method.into(),
-            params: params.to_string(),
-        };
-        undo.into_iter().map(send).collect()
+        undo.extend(keys.iter().map(|up| Action::send(session.clone(), up)));
+        if touching {
+            let cancel = TouchEvent {
+                r#type: DispatchTouchEventType::TouchCancel,
+                touch_points: Vec::new(),
+            };
+            undo.push(Action::send(session.clone(), &cancel));
+        }
+        undo
     }
 }

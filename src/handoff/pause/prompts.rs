@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use chromiumoxide_cdp::cdp::browser_protocol::page::HandleJavaScriptDialogParams;
 use serde_json::Value;
 
 use super::{Action, ActivePause, Clock, PauseFilter, Verdict, inside};
@@ -172,11 +173,8 @@ impl PauseFilter {
         let is_asked = |prompts: &Prompts| prompts.dialog.as_ref().is_some_and(|open| !open.hidden);
         let asked = self.on_target(target, sessions).find(|(_, prompts)| is_asked(prompts));
         if let Some(session) = asked.map(|(session, _)| session.clone()) {
-            self.actions.push_back(Action::Send {
-                session,
-                method: "Page.handleJavaScriptDialog".into(),
-                params: r#"{"accept":false}"#.into(),
-            });
+            self.actions
+                .push_back(Action::send(session, &HandleJavaScriptDialogParams::new(false)));
         }
     }
 
