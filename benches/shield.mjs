@@ -15,7 +15,7 @@ const KEYS = 100;
 
 const times = (count, make) => Array.from({ length: count }, (_, at) => make(at));
 const letters = (first, choices, count) =>
-  String.fromCodePoint(...times(count, () => first + randomInt(choices)));
+  times(count, () => String.fromCodePoint(first + randomInt(choices))).join('');
 const WORDS = `about after again answer because before between change country different every family
   follow great house important large letter little mother number other people picture place point
   right school should small sound spell still study their there thing think three under water where

@@ -22,8 +22,12 @@
   const fields = new Map();
   /** @type {Map<Root, CSSStyleSheet & { rule?: string }>} */
   const sheets = new Map();
-  /** @type {{ name: string, values: string[] }[]} */
-  const sent = [];
+  /**
+   * Kept until handback says that it has them, as a report may be lost.
+   * @type {{ name: string, values: string[], number: number }[]}
+   */
+  let sent = [];
+  let lastSent = 0;
   /** Other elements that show a secret, such as a drawing of the card. @type {Element[]} */
   let copies = [];
   /** @type {any[]} */
@@ -58,7 +62,8 @@
     const secret = secretOf(field);
     if (!secret || field.sent === secret) return;
     field.sent = secret;
-    sent.push({ name: field.name, values: field.boxes.map((box) => box.value) });
+    const values = field.boxes.map((box) => box.value);
+    sent.push({ name: field.name, values, number: ++lastSent });
     if (sent.length > MOST.sent) sent.shift();
   }
 
@@ -211,7 +216,9 @@
     timer = undefined;
   }
 
-  function report() {
+  /** `known` is the number of the last sent value that handback has. */
+  function report(known = 0) {
+    sent = sent.filter(({ number }) => number > known);
     const boxes = [...fields.values()].flatMap((field) => field.boxes);
     const inAddresses = boxes.filter(({ element }) => element.form?.method === 'get');
     const valuesOf = (/** @type {Field} */ { name, boxes }) => ({
@@ -220,7 +227,7 @@
     });
     return {
       held: isPersonTyping ? null : heldFields().map(valuesOf),
-      sent: sent.splice(0),
+      sent,
       carriers: inAddresses.map(({ element }) => ({
         origin: originOf(element.form.getAttribute('action') ?? ''),
         name: encodeURIComponent(element.name),
@@ -281,9 +288,9 @@
   const orders = {
     /**
      * The person types in a field. Its elements are given when they are new.
-     * @param {string} name @param {boolean} isShown @param {any[]} elements
+     * @param {string} name @param {boolean} isShown @param {number} known @param {any[]} elements
      */
-    watch(name, isShown, ...elements) {
+    watch(name, isShown, known, ...elements) {
       follow();
       [isPersonTyping, path] = [true, address()];
       if (isShown) maskedSince = null;
@@ -298,7 +305,7 @@
       if (!isShown) maskedSince ??= 0;
       timer ??= setInterval(look, LOOK_EVERY_MS, true);
       mask();
-      return report();
+      return report(known);
     },
 
     /** The person has left. Answers once the masks have been drawn. */
@@ -317,12 +324,12 @@
       return report();
     },
 
-    /** The agent is about to read the page. @param {boolean} takesPicture */
-    check(takesPicture) {
+    /** The agent is about to read the page. @param {boolean} takesPicture @param {number} known */
+    check(takesPicture, known) {
       takeFromPerson();
       maskedSince ??= Date.now() / 1000;
       look(takesPicture);
-      return report();
+      return report(known);
     },
   };
   /** @param {Element} element */

@@ -24,6 +24,8 @@ pub struct Watcher {
     pub session: Session,
     /// The execution context, which is the same on every session.
     pub world: i64,
+    /// The number of the last sent value that the vault has been told of.
+    pub last_sent: u64,
     document: String,
 }
 
@@ -43,7 +45,7 @@ impl Watcher {
             "if (!globalThis.handbackSecrets) {{ {SCRIPT}; watchSecrets({document}, {event}) }}"
         );
         session.send(watcher::evaluate(world, start)).await?;
-        Ok(Self { session: session.clone(), world, document: place.document.clone() })
+        Ok(Self { session: session.clone(), world, last_sent: 0, document: place.document.clone() })
     }
 
     /// `nodes` are the field's boxes, or empty if the script has them. `None` if the document has gone.
@@ -56,7 +58,7 @@ impl Watcher {
         let elements = try_join_all(nodes.iter().map(|node| self.element(*node))).await?;
         let order = watcher::order(
             &self.document,
-            &format!("watch({}, {is_shown}, ...boxes)", json!(field)),
+            &format!("watch({}, {is_shown}, {}, ...boxes)", json!(field), self.last_sent),
         );
         let mut call = CallFunctionOnParams::new(format!("(...boxes) => {order}"));
         call.execution_context_id = Some(ExecutionContextId::new(self.world));

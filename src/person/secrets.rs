@@ -111,6 +111,7 @@ impl Secrets {
         let Some(report) = watcher.watch(field, new_nodes, self.is_agent_paused).await? else {
             return Ok(());
         };
+        watcher.last_sent = report.sent.last().map_or(watcher.last_sent, |sent| sent.number);
         self.vault.change(|vault, now| {
             vault.watched(&place.document, watcher.world, now);
             vault.report(&place.document, Some(report), now);

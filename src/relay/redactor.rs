@@ -258,7 +258,10 @@ impl Redactor {
 
     fn check(&mut self, session: &str, document: &Document, takes_picture: bool) {
         let Some(world) = document.world.filter(|_| self.checks.len() < MOST) else { return };
-        let order = watcher::order(document.name(), &format!("check({takes_picture})"));
+        let order = watcher::order(
+            document.name(),
+            &format!("check({takes_picture}, {})", document.last_sent),
+        );
         let (method, params) = untyped(watcher::evaluate(world, order));
         self.last_ticket += 1;
         let (session, ticket) = (SessionId::new(session), self.last_ticket);

@@ -26,6 +26,8 @@ pub struct Document {
     pub typist: Option<HandoffId>,
     /// The execution context of the script that watches its fields, while that can be asked.
     pub world: Option<i64>,
+    /// The number of the last value that the script has reported as sent.
+    pub last_sent: u64,
     pub(super) fields: Vec<Field>,
     /// The parts in which it draws a field's secret again, such as a digit in each cell.
     pub(super) drawn: Vec<Vec<String>>,
@@ -65,7 +67,7 @@ pub struct Carrier {
 pub struct PageReport {
     /// The fields that hold a secret. `None` while the person types, as each key is told anyway.
     pub held: Option<Vec<FieldValues>>,
-    /// Values that the site may have been given since the last report.
+    /// Values that the site may have been given. They are repeated until they are acknowledged.
     pub sent: Vec<FieldValues>,
     pub carriers: Vec<Carrier>,
     #[serde(default)]
@@ -79,6 +81,9 @@ pub struct PageReport {
 pub struct FieldValues {
     pub name: String,
     pub values: Vec<String>,
+    /// Counts the document's sent values.
+    #[serde(default)]
+    pub number: u64,
 }
 
 impl Document {
@@ -89,6 +94,7 @@ impl Document {
             stage: Stage::Open,
             typist: None,
             world: None,
+            last_sent: 0,
             fields: Vec::new(),
             drawn: Vec::new(),
             masked_since: None,

@@ -83,7 +83,8 @@ impl Rig {
 
     fn send(&mut self, field: &str, value: &str) {
         self.enter(field, FieldKind::Password, &[value]);
-        self.report(json!({"sent": [{"name": field, "values": [value]}]}));
+        let number = self.vault.shield().documents[0].last_sent + 1;
+        self.report(json!({"sent": [{"name": field, "values": [value], "number": number}]}));
     }
 
     fn finish(&mut self) {

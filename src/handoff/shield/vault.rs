@@ -131,8 +131,11 @@ impl Vault {
             self.close(&mut document, now);
             return self.store(document, now);
         };
+        let news: Vec<_> =
+            report.sent.iter().filter(|sent| sent.number > document.last_sent).collect();
+        document.last_sent = news.last().map_or(document.last_sent, |sent| sent.number);
         for field in &mut document.fields {
-            for sent in report.sent.iter().filter(|sent| sent.name == field.name) {
+            for sent in news.iter().filter(|sent| sent.name == field.name) {
                 self.keep_sent(&document.home, field, &sent.values, now);
             }
             field.emptied.clear();
