@@ -2,7 +2,13 @@
 /** @type {any} */ (globalThis).blocked ??= (() => {
   const WEB = /^(https?|about|blob|data|file|filesystem|javascript|chrome[a-z-]*):/;
   let heardKey = false;
-  const hearKey = () => (heardKey = true);
+
+  /** @param {KeyboardEvent} event */
+  function hearKey(event) {
+    heardKey = true;
+    // Ours has no name. Boxes that move on at each `keyup` must not get it.
+    if (!event.code && !event.keyCode) event.stopImmediatePropagation();
+  }
 
   /** @param {any} event */
   function refuseApp(event) {

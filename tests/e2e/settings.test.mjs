@@ -5,7 +5,8 @@ import { test } from 'node:test';
 import { ANY_PORTS, runHandback, startHandback, startSite, tempDir } from '../support/index.mjs';
 
 // No agent connects, so nothing dials it.
-const { url: upstream, port: takenPort } = await startSite();
+const { url: upstream } = await startSite();
+const { port: takenPort } = await startSite();
 const PROXY = ['proxy', '--upstream', upstream];
 const HUB = ['hub', '--sidecar', upstream];
 
