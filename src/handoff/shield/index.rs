@@ -1,4 +1,4 @@
-//! Finds any of thousands of secrets in a text, at a cost that does not grow with their number.
+//! Finds any of thousands of secrets in a text, without trying them one by one.
 //!
 //! The quick test looks up four bytes at every fifth place, which cannot miss an opening of eight.
 //! Only where it hits is the text folded, and compared with the sorted keys.
