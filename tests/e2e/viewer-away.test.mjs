@@ -83,18 +83,18 @@ test('a person who looked and closed the tab puts it back in the queue', async (
 });
 
 test("an operator's pause is headed as theirs, and outlasts a closed tab", async (t) => {
-  const handoff = await raise(t, CODE_WALL);
-  await handoff.cdp.send('Handoff.cancel');
-  const asked = { reason: 'Checking on it', targetId: handoff.targetId };
-  const { json: pause } = await proxy.operator.post('/api/handoffs', asked);
+  // Registered first, as the agent cannot close its context while it is paused.
   t.after(() => proxy.operator.delete(`/api/handoffs/${pause.handoffId}`));
+  const { cdp, targetId } = await raise(t, CODE_WALL);
+  await cdp.send('Handoff.cancel');
+  const asked = { reason: 'Checking on it', targetId };
+  const { json: pause } = await proxy.operator.post('/api/handoffs', asked);
   const person = await openViewer(pause.url, PHONE);
   await person.reads('An operator says');
   await person.screenshot('operator');
   await person.page.close({ runBeforeUnload: true });
   const entry = await queued(pause, ({ viewing }) => !viewing);
   assert.deepEqual([entry.outcome, entry.expiresAt], ['pending', pause.expiresAt]);
-  await proxy.operator.delete(`/api/handoffs/${pause.handoffId}`);
 });
 
 test("a reason that handback wrote is not headed as the agent's", async (t) => {
@@ -117,7 +117,7 @@ test('an explicit grace shows in the viewer and the queue, and so does a blocked
   const { handoff, network, person } = await onFlakyPhone(t, CODE_WALL, { options });
   const facts = person.page.locator('#facts');
   assert.equal(await facts.innerText(), 'Ends if you leave for 1:30');
-  const held = fetch(`${proxy.agentUrl}/json/activate/${handoff.targetId}`);
+  const held = handoff.cdp.send('Page.getLayoutMetrics');
   await person.reads(/Agent blocked for 0:\d\d/);
   const blocked = await facts.innerText();
   await until(async () => (await facts.innerText()) > blocked, 'the blocked time to grow');
