@@ -289,11 +289,12 @@
     const named = byWords(element);
     const isNamedPlain = named?.kind === 'text' || named?.kind === 'username';
     // Sites also put these two marks on any field, to turn autofill off.
-    if (mark.includes('one-time-code') && (isDotted || !named || named.kind === 'password')) {
+    if (mark.includes('one-time-code') && (isDotted || !named || /password|pin/.test(named.kind))) {
       const isShort = element.maxLength > 0 && element.maxLength <= 10;
       const isSure = isShort || words.code.test(wordsOf(element)) || formOf(element).length === 1;
       if (isSure || named?.kind === 'code') return { kind: 'code' };
-      if (!isDotted && !words.address.test(wordsOf(element))) return { kind: 'code', guess: true };
+      if (!isDotted && !named && !words.address.test(wordsOf(element)))
+        return { kind: 'code', guess: true };
     }
     if (named && !isNamedPlain) return named;
     if (isDotted) {

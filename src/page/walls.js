@@ -230,12 +230,15 @@
   function managesAccount(/** @type {HTMLInputElement} */ input) {
     const buttons = captionsOf(input, BUTTONS);
     if (buttons.some((button) => words.signIn.test(button))) return false;
-    const texts = [headingOf(input), titles()[0], plain(probe.fields.labelOf(input))];
+    const action = input.form?.getAttribute('action')?.split('?')[0];
+    const texts = [headingOf(input), titles()[0], plain(probe.fields.labelOf(input), action)];
     // A sign-in often has a "Change" beside the address, but it comes before the main button.
     const main = buttons.filter((button) => button && !/cancel|forgot/.test(button)).at(-1) ?? '';
     if ([main, ...texts].some((text) => words.manage.test(text))) return true;
-    const canSignOut = all('a, button').some((one) => words.signOut.test(plain(one.textContent)));
-    return canSignOut && fields().length > formOf(input).length + 1;
+    // Addresses are in English whatever the page's language.
+    const signsOut = (/** @type {HTMLElement} */ one) =>
+      words.signOut.test(plain(one.textContent, one.getAttribute('href'), one.dataset.url));
+    return all('a, button').some(signsOut) && fields().length > formOf(input).length + 1;
   }
 
   /** @param {HTMLInputElement} input */

@@ -89,7 +89,7 @@
     password: anyOf(`
       pass (word|phrase|code), (?<!(boarding|bus|day|season) )<pass>, passwd, pwd, <pw>, <psw, <secret>, <mima>,
       passwort, kennwort, mot de passe, <mdp>, code secret, contraseña, contrasenya, (?<!palabras? )<clave>, <senha>, palavra passe, parola d'ordine, <parol[aă](n\\S*)?>, wachtwoord,
-      lösenord, passord, adgangskode, kodeord, salasana, hasło, <heslo>, jelszó, lozink, <geslo>, <şifre, slaptažod, парол, κωδικ\\S* πρόσβασης, συνθηματικ,
+      lösenord, passord, adgangskode, kodeord, salasana, hasło, <heslo>, jelszó, lozink, <geslo>, <şifre, slaptažod, <parole>, pasfhocal, focal faire, парол, κωδικ\\S* πρόσβασης, συνθηματικ,
       كلم[ةه] (ال)?(مرور|سر), رمز عبور, گذرواژه, پاس ورڈ, סיסמ, पासवर्ड, পাসওয়ার্ড, கடவுச்சொல், kata (sandi|laluan), nenosiri, nywila, mật khẩu, รหัสผ่าน,
       密码, 密碼, 口令, パスワード, 비밀 번호, 암호, 패스워드`),
     pin: anyOf(`
