@@ -262,13 +262,14 @@
     return isReference ? undefined : { kind: 'code', guess: true };
   }
 
-  /** @param {any} element */
+  /** @param {Element} element */
+  const hasDots = (element) =>
+    getComputedStyle(element).getPropertyValue('-webkit-text-security') !== 'none';
+
+  /** Dots on a filled field may be the shield's, and make no password of it. @param {any} element */
   function isMasked(element) {
-    const dots =
-      getComputedStyle(element).getPropertyValue('-webkit-text-security') !== 'none' &&
-      !(/** @type {any} */ (globalThis).handbackSecrets?.isMasked(element));
     const name = element.name || element.id;
-    if (element.type === 'password' || dots) {
+    if (element.type === 'password' || (!element.value && hasDots(element))) {
       masked.add(element);
       if (name && maskedNames.size < MOST.inputs) maskedNames.add(name);
     }
@@ -321,7 +322,9 @@
     classify(element) {
       const verdict = byPage(element);
       const isPlain = verdict.kind === 'text' || verdict.kind === 'username';
-      return isPlain && hidden.has(boxesOf(element)[0]) ? { kind: 'secret' } : verdict;
+      return isPlain && (hidden.has(boxesOf(element)[0]) || hasDots(element))
+        ? { kind: 'secret' }
+        : verdict;
     },
     /** @param {Element} element */
     hide: (element) => void hidden.add(boxesOf(element)[0]),

@@ -44,6 +44,7 @@ export const TUNED = [
   ),
   ['password', bare('type=password')],
   ['password', bare('autocomplete=current-password')],
+  ['secret', bare('style="-webkit-text-security: disc" value=filled')],
   ['password', bare('style="-webkit-text-security: disc"')],
   ['password', labelled('Booking code', 'type=password')],
   ...each('pin', 'PIN | Enter your PIN code | ПИН-код | 暗証番号 | Geheimzahl'),
