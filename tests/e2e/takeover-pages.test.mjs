@@ -130,7 +130,8 @@ test('a pasted code fills boxes that advance on a timer, and Clear empties them'
   seat.send('clear', { seq: ++seat.seq });
   seat.type('123 456\n');
   await seat.answer();
-  assert.equal(await page.evaluate(`boxes.map((box) => box.value).join()`), '1,2,3,4,5,6');
+  // The shield hides the code itself.
+  assert.equal(await page.evaluate(`boxes.map((box) => box.value).join() === '1,2,3,4,5,6'`), true);
 });
 
 test('each picker changes its value once, by a trusted event', async (t) => {

@@ -155,10 +155,10 @@ wall(
 );
 
 test('on a desktop, keys reach the page after Take over, a change of tab and a button', async (t) => {
-  site.routes['/popup'] = wallPage('<input autofocus onkeyup="submit(value)">');
+  site.routes['/popup'] = wallPage('<input autofocus oninput="submit(value)">');
   const handoff = await raise(
     t,
-    `<input id="text" autofocus onkeyup="event.key === '!' ? window.open('/popup') : submit(value)">`,
+    `<input id="text" autofocus oninput="event.data === '!' ? window.open('/popup') : submit(value)">`,
   );
   await handoff.open();
   const person = await handoff.open({ picture: false });
