@@ -21,13 +21,14 @@ const site = await startSite({
     const frame = document.createElement('iframe');
     frame.src = '${site.crossUrl}/frame' + location.search;
     document.body.append(frame);
-    new Worker('/worker.js' + location.search);
+    new Worker('/worker.js' + location.search).onmessage = ({ data }) => fetch(data);
     navigator.serviceWorker.register('/service.js' + location.search);
     fetch('/ran/page' + location.search);
   </script>`,
   '/frame': `<script>fetch('/ran/frame' + location.search)</script>`,
   '/popup': `<script>fetch('/ran/popup' + location.search)</script>`,
-  '/worker.js': script(`fetch('/ran/worker' + location.search)`),
+  // Puppeteer's interception can lose a request that a worker makes as it starts.
+  '/worker.js': script(`postMessage('/ran/worker' + location.search)`),
   '/service.js': script(`fetch('/ran/service' + location.search)`),
   '/ask': `${BIG}<button onclick="fetch('/said?' + confirm('Sure?'))">Ask</button>`,
   '/count': `${BIG}<button onclick="fetch('/clicked' + location.search)">Count</button>
