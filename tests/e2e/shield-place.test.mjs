@@ -208,6 +208,8 @@ for (const path of ['/', '/framed']) {
         seenByPerson = await agent.spy.screenshot();
         before = frames.length;
       });
+      // A PDF has the blinking caret, even a transparent one.
+      await agent.form.locator('[name=inner]').blur();
       const screenshot = await agent.page.screenshot();
       const pdf = await agent.page.pdf();
       const pages = pdf.toString('latin1').match(/stream\n[^]*?endstream/g);
