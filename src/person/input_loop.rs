@@ -183,10 +183,15 @@ impl InputLoop {
         }
     }
 
-    /// Lets go of everything, closes any popup of the browser's and leaves no secret behind.
-    pub async fn finish(&mut self) {
+    /// Lets go of everything and closes any popup of the browser's.
+    pub async fn let_go(&mut self) {
         self.devices.release().await;
         self.dismiss_chooser().await;
+    }
+
+    /// Leaves the page as the agent is to find it.
+    pub async fn finish(&mut self) {
+        self.let_go().await;
         if let Some(frame_tree) = self.frame_tree.clone().filter(|_| self.clipboard_used)
             && let Ok(focus) = frame_tree.focus(&mut self.worlds, Pickers::None).await
         {

@@ -67,6 +67,22 @@ test('so is a dialog from before the raise, which only the agent was told of', a
   assert.deepEqual(await read('log'), [true]);
 });
 
+test('a dialog that nobody was told of is reported, and Reload gets past it', async (t) => {
+  const { page, read } = await openPage(t);
+  await page.evaluate(
+    `void setTimeout(() => (navigator.sendBeacon('/told?asking'), alert('Unheard')))`,
+  );
+  await told('asking');
+  const person = await arrive(t, await raise(page), { picture: false });
+  await person.reads('The page is not taking input');
+  await person.use('Reload the page');
+  await until(async () => {
+    await person.click(BOX);
+    return read('document.activeElement === box');
+  });
+  await person.handBack();
+});
+
 test('text that is being typed when the agent leaves arrives whole, and Shift comes up', async (t) => {
   const slowly = `oninput="if (value.length === 2) fetch('/told?begun'); for (const end = Date.now() + 15; Date.now() < end; );"
     onkeyup="if (event.key === 'Shift') fetch('/told?up')"`;

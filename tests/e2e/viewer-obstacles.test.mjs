@@ -2,7 +2,7 @@
 // test ends with the agent clicking in the page again.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { until } from '../support/index.mjs';
+import { until, within } from '../support/index.mjs';
 import { BLUE, CORNER, startWalls, wallPage } from '../support/walls.mjs';
 
 const { wall, submits, site, raise } = await startWalls();
@@ -31,6 +31,8 @@ async function byName(page) {
   await fillIn(page);
 }
 
+site.routes['/frame'] = wallPage(button(reported(GET)), BLUE);
+
 for (const [name, request, options] of [
   ['a passkey request', GET],
   ['the enrolment of a key', CREATE, DESKTOP],
@@ -49,6 +51,19 @@ for (const [name, request, options] of [
     { prepare: byName, ...options },
   );
 }
+
+wall(
+  "so is a cross-site frame's",
+  `<iframe id="frame" src="${site.crossUrl}/frame" allow="publickey-credentials-get"></iframe>${OTHER_WAY}`,
+  async (person, at) => {
+    await person.sees({ x: at.frame.x + 8, y: at.frame.y + 8 }, BLUE);
+    await person.click(at.go);
+    await person.reads(`${site.crossUrl} asked for a passkey`);
+    await submits('AbortError');
+    await takeOtherWay(person, at);
+  },
+  { prepare: fillIn, ...DESKTOP },
+);
 
 const walls = async (cdp) => (await cdp.send('Handoff.detect')).walls.map(({ kind }) => kind);
 async function askForPasskey(page) {
@@ -70,7 +85,7 @@ wall(
 );
 
 test('autoResume waits for the other way, and not just for the passkey request to go', async (t) => {
-  site.routes['/home'] = wallPage('', BLUE);
+  site.routes['/home'] = wallPage('<h1>Your account</h1>', BLUE);
   const body = button(reported(GET)) + `<input id="name"><a id="other" href="/home">Other</a>`;
   const handoff = await raise(t, body, { prepare: askForPasskey, options: { autoResume: true } });
   const person = await handoff.open();
@@ -79,7 +94,8 @@ test('autoResume waits for the other way, and not just for the passkey request t
   const early = await handoff.cdp.send('Handoff.wait', { handoffId, maxWaitMs: 4500 });
   assert.equal(early.outcome, 'pending');
   await person.click(handoff.at.other);
-  assert.equal((await handoff.wait()).by, 'auto');
+  await person.sees(CORNER, BLUE);
+  assert.equal((await within(handoff.wait(), 'autoResume')).by, 'auto');
 });
 
 wall(

@@ -22,7 +22,7 @@ use super::{
 use crate::{
     cdp::TargetId,
     handoff::{self, Outcome},
-    page::blocked::TabFrames,
+    page::blocked::{DETOUR, TabFrames},
     person::{foreground, input_loop::InputLoop, storage, tabs::PersonTab},
     relay::Event,
     viewer::ObstacleKind,
@@ -41,6 +41,10 @@ impl AttachedTakeover<'_> {
     ) -> Option<Value> {
         while let Ok(event) = events.try_recv() {
             self.follow(&event);
+        }
+        // The person may have chosen to stay on the page.
+        for tab in self.tabs.iter_mut() {
+            tab.on_detour &= tab.loading || tab.url == DETOUR;
         }
         let running = self.dialogs.close(false) && !self.lookout.stands(&ObstacleKind::Hung);
         let [let_go_by, read_by, restored_by] =

@@ -28,7 +28,7 @@ pub(super) async fn drive(
     let orderly = async {
         loop {
             input_loop.run(inbox, cues).await;
-            input_loop.finish().await;
+            input_loop.let_go().await;
             // The last input, or the answer to a dialog, may yet open one.
             let page = frame_tree.borrow().page.clone();
             let mut changes = frame_tree.clone();
