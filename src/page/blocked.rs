@@ -15,7 +15,7 @@ use chromiumoxide_cdp::cdp::{
 use futures_util::{FutureExt, StreamExt, future::join_all, stream::FuturesUnordered};
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::{
     cdp::WORLD_NAME,
@@ -27,8 +27,11 @@ const SCRIPT: &str = include_str!("blocked.js");
 const MOST_FRAMES: usize = 64;
 /// A page answers no script while it is busy, has a dialog open or is navigating.
 const FRAME_TIME: Duration = Duration::from_secs(1);
-/// How many keys in a row must seem dropped before the page is asked. One may by chance.
-const TRIES: usize = 8;
+/// Keys to send, and how many of them must seem dropped before the page is asked. On a busy machine
+/// any one answer can be wrong, either way.
+const ROUNDS: [(usize, usize); 5] = [(2, 1), (16, 14), (16, 14), (16, 14), (16, 14)];
+/// Wrong answers come in runs.
+const BETWEEN_ROUNDS: Duration = Duration::from_millis(15);
 
 /// Only a move to another site closes the browser's windows. This page comes straight back.
 pub const DETOUR: &str = "data:text/html,<script>history.back()</script>";
@@ -59,11 +62,13 @@ pub struct TabFrames {
 impl TabFrames {
     /// Waits for as long as the page is busy. A page that takes input almost never sees this.
     pub async fn drops_input(&self) -> Result<bool, CdpError> {
-        for tries in [1, TRIES] {
+        for (tries, needed) in ROUNDS {
             let answers = join_all((0..tries).map(|_| seems_dropped(&self.page))).await;
-            if answers.into_iter().collect::<Result<Vec<_>, _>>()?.contains(&false) {
+            let answers = answers.into_iter().collect::<Result<Vec<_>, _>>()?;
+            if answers.iter().filter(|dropped| **dropped).count() < needed {
                 return Ok(false);
             }
+            sleep(BETWEEN_ROUNDS).await;
         }
         self.ask("listenForKey").await;
         self.page.send(DispatchKeyEventParams::new(DispatchKeyEventType::KeyUp)).await?;
