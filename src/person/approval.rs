@@ -5,6 +5,7 @@
 //! number rises and a new one is taken. `reading` has the rule.
 
 mod clocks;
+mod habits;
 mod pixels;
 mod reader;
 mod reading;
@@ -24,7 +25,7 @@ use tokio::{
 pub use self::shots::{ApprovalPicture, Image, Shots};
 use self::{
     clocks::PageText,
-    reader::{Capture, Reader},
+    reader::{Capture, REST, Reader},
     reading::Reading,
 };
 use super::{Exit, PageFrame, ViewerHandle, ended_session, foreground::TabSessions};
@@ -34,8 +35,6 @@ use crate::relay::{AgentPrompt, Attachment, Event};
 const LOADING: Duration = Duration::from_millis(1500);
 /// The pause after a failed capture, and the least between two looks for a waiting person.
 const PAUSE: Duration = Duration::from_millis(1500);
-/// A page that is slow to read is left alone for this many times as long.
-const REST: u32 = 3;
 const MOST_OUT_OF_VIEW_CHARS: usize = 300;
 
 pub(super) struct Approval {
@@ -79,6 +78,7 @@ impl Approval {
         page.send_and_forget(inspector::EnableParams::default());
         self.hears_dialogs = false;
         let mut step = self.next_step(&reader, Duration::ZERO);
+        let mut learning = reader.clone().learn_habits().boxed();
         loop {
             let restart_in = tokio::select! {
                 biased;
@@ -88,11 +88,15 @@ impl Approval {
                     Some(event) if ended_session(&event).as_ref() == Some(page.id()) => return Exit::TabGone,
                     Some(event) => {
                         reader.follow(&event);
+                        if event.method == "Page.loadEventFired" {
+                            learning = reader.clone().learn_habits().boxed();
+                        }
                         self.follow(&event)
                     }
                 },
                 Some(prompt) = self.agent_prompts.recv() => self.follow_agent(&prompt),
                 done = &mut step => Some(self.take(done)),
+                never = &mut learning => match never {},
             };
             if let Some(delay) = restart_in {
                 step = self.next_step(&reader, delay);

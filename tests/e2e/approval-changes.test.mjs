@@ -74,7 +74,19 @@ const every = (ms, script) =>
 /** Waits until the ticks of `every` have moved on. */
 const TICKS = `new Promise((done) => { const from = n; setInterval(() => n > from && done(), 20) })`;
 
+const CAROUSEL = `<div class="carousel" style="width: 200px; overflow: hidden">
+  <div id=track style="display: flex; width: 600px; transition: translate .3s">
+    ${['Socks <b id=p>$5</b>', 'Hats $9', 'Bags $20'].map((slide, at) => `<div style="width: 200px"><img src="/image?text=${at}"><p>${slide}</div>`).join('')}
+  </div><span id=count></span></div>`;
+const TURN = `track.style.translate = (n % 3) * -200 + 'px'; count.textContent = (n % 3) + 1 + ' / 3'`;
+
 const CHANGES = {
+  'a price in a carousel that turns': [CAROUSEL + every(900, TURN), RAISE],
+  'the step of a form that is built as a carousel': [
+    '<div class=swiper><p id=p>Once <input></p><p id=q hidden>Every month</p></div>',
+    'p.hidden = true, q.hidden = false',
+  ],
+  'a listing that its site calls an ad': ['<div class=ad><p id=p>$90</div>', RAISE],
   'text, beside a clock': [
     `<p><span id=p>$90</span> at <span id=q></span>${every(1000, 'q.textContent = new Date().toTimeString()')}`,
     RAISE,
@@ -163,6 +175,11 @@ const HARMLESS = {
   spinners: `<style>@keyframes spin { to { rotate: 1turn } }</style><p>$90
     <img src="/image?text=Shop" style="animation: spin 1s linear infinite"><p id=p></p>
     <canvas id=c></canvas>${SPIN}${every(200, `p.textContent = '|/-⠋'[n % 4] + ' Loading' + '.'.repeat(n % 4)`)}`,
+  'a carousel of prices': `<p>Total $90</p>${CAROUSEL}${every(900, TURN)}`,
+  adverts: `<p>$90</p><div class="ad-slot"><img id=p></div><iframe id=q title=Advertisement></iframe>
+    ${every(900, `p.src = '/image?text=' + n; q.src = '${site.crossUrl}/page?body=Save $' + n`)}`,
+  'a blinking caret, and a lazy image': `<p id=p contenteditable>$90</p><script>p.focus()</script>
+    <img id=q loading=lazy style="display: block; margin-top: 3000px">${every(600, `q.src = '/image?text=' + n`)}`,
   'a fragment, and drawing the same again': `<div id=p></div>
     ${every(200, `location.hash = n; p.innerHTML = '<p class=c' + n + '>$90</p>'`)}`,
   'words out of view or hidden': `<p>$90<p id=q hidden><p id=p style="margin-top: 3000px"></p>
@@ -178,6 +195,29 @@ describe('approving stays possible', { concurrency: 2 }, () => {
       assert.equal(await approve(1), 'approved');
     });
   }
+});
+
+test('words and images that take turns are learnt, and a change beside them still counts', async (t) => {
+  const body = `<p id=p>To Alice<p id=q></p><img id=i><script>let n = 0; const turn = () => {
+    q.textContent = ['Sale', 'Free returns'][++n % 2]; i.src = '/image?text=' + (n % 2); return i.decode() };
+    turn()</script>`;
+  const { look, run, approve } = await ask(t, body);
+  const turnAndLook = () => run('turn()').then(look);
+  let shown = await look();
+  for (let turn = 0; turn < 4; turn++) shown = await turnAndLook();
+  await run(`p.textContent = 'To Mallory'`);
+  assert.equal(await approve(shown), 'page_changed');
+  shown = await look();
+  await run('turn()');
+  assert.equal(await approve(shown), 'approved');
+});
+
+test('a countdown that ticks every four seconds is learnt while nobody looks', async (t) => {
+  const tick = `p.textContent = 'Held for 9:' + (59 - 4 * n)`;
+  const { look, run, approve } = await ask(t, `<p>$90<p id=p></p>${every(4000, tick)}`);
+  const shown = await look();
+  for (let ticks = 0; ticks < 4; ticks++) await run(TICKS);
+  assert.equal(await approve(shown), 'approved');
 });
 
 for (const mobile of [false, true]) {

@@ -8,10 +8,11 @@ use std::{sync::LazyLock, time::Duration};
 use regex::{Captures, Regex};
 
 const CURRENCY: &str = r"(?:\p{Sc}|[円元원]|(?-u:\b)(?:USD|EUR|GBP|JPY|CNY|RMB|INR|CHF|CAD|AUD|NZD|BRL|MXN|SEK|NOK|DKK|PLN|CZK|RUB|KRW|SGD|HKD|ZAR|AED|BTC|ETH|Rs|kr|dollars?|euros?)(?-u:\b)|zł|Kč|руб)";
-const HOURS: &str =
-    r"(?:\s?(?i:hours?|hrs?|stunden?|std|heures?|horas?)(?-u:\b)\.?| ?(?:h|小时|時間|시간|ч))";
-const MINUTES: &str = r"(?:\s?(?i:minut(?:es?|en|os?|i)|mins?)(?-u:\b)| ?(?:分钟|分|분|мин\w*))";
-const SECONDS: &str = r"(?:\s?(?i:second(?:s|es?|i|o|en)?|secs?|sekunden?|sek|segundos?|seg)(?-u:\b)| ?(?:s(?-u:\b)|秒|초|сек\w*))";
+const HOURS: &str = r"(?:\s?(?i:hours?|hrs?|stunden?|std|heures?|horas?|or[ae]|uur)(?-u:\b)\.?| ?(?:h|小[时時]|時間|시간|час\w*|ч))";
+const MINUTES: &str = r"(?:\s?(?i:minu+t\w*|mins?|dakika|menit)(?-u:\b)| ?(?:分[钟鐘]?|분|мин\w*|хв\w*|phút|นาที|मिनट|دقيقة|دقائق|דקות|λεπτά))";
+const SECONDS: &str = r"(?:\s?(?i:second(?:s|es?|i|o|en)?|secs?|sek|segundos?|seg|saniye|sn|detik)(?-u:\b)|\s?(?i:se[ck]un[dt]\w*|másodperc|giây)| ?(?:s(?-u:\b)|秒[钟鐘]?|초|сек\w*|วินาที|सेकंड|ثانية|ثوان\w*|שניות|δευτ\w*))";
+/// How a page says that something was under a minute ago.
+const JUST_NOW: &str = r"(?i:just now|(?:a few seconds|a moment|moments|less than a minute) ago|gerade eben|vor (?:ein paar|wenigen) sekunden|à l['’]instant|il y a quelques secondes|ahora mismo|hace (?:un momento|unos segundos)|agora mesmo|только что|刚刚|たった今|방금 전)";
 /// Stands for a clock in [`PageText::rest`].
 const CLOCK: &str = "\u{fffc}";
 /// The most seconds that one tick may cover, as a busy page misses some.
@@ -33,16 +34,29 @@ static NUMBERS: LazyLock<Regex> = LazyLock::new(|| {
     let days = r"\d+\s?(?i:days?|d)[\s,]*";
     let hours = format!(r"(?:{days})?\d+{HOURS}[\s,]*");
     let minutes = format!(r"(?:{hours})?\d+(?:{MINUTES}| ?m)[\s,]*");
+    let count = r"(?:\d+|(?-u:\b)(?i:an?|one|einer|un[ae]?|uma?|een))";
+    let span = format!(r"{count}(?:{SECONDS}|{MINUTES}|{HOURS}| ?m)");
+    let age = format!(
+        r"{JUST_NOW}|(?i:vor|il y a|hace|há) {span}|(?:about )?{span}\.? ?(?:(?:ago|fa|geleden|temu|sedan|önce)(?-u:\b)|назад|前|전)"
+    );
     pattern(&format!(
-        r"{}|(?<dial>{dial})|(?<seconds>(?:{minutes})?\d+(?:[.,]\d+)?{SECONDS})|(?<minutes>{hours}\d+ ?m(?-u:\b)|(?:{hours})?\d+{MINUTES})|(?<number>\d+(?:[.,']\d+)*)",
+        r"{}|(?<age>{age})|(?<dial>{dial})|(?<seconds>(?:{minutes})?\d+(?:[.,]\d+)?{SECONDS})|(?<minutes>{hours}\d+ ?m(?-u:\b)|(?:{hours})?\d+{MINUTES})|(?<number>\d+(?:[.,']\d+)*)",
         amount()
     ))
 });
 static AMOUNT: LazyLock<Regex> = LazyLock::new(|| pattern(&amount()));
+static AGE_UNIT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(
+        r"(?<moment>{JUST_NOW})|(?:\d|(?:^| )\p{{L}}+ )(?:(?<seconds>{SECONDS})|(?<hours>{HOURS}))"
+    ))
+});
 static PARTS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d+(?:[.,]\d+)?"));
 /// The words by which a number with no unit may be a countdown.
 static BEFORE_COUNTDOWN: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i)(?:^|\s)(?:in|left|remaining|countdown|timer|wait|expires|ends):?\s?$")
+    pattern(concat!(
+        r"(?i)(?:(?:^|\s)(?:in|left|remaining|countdown|timer|wait|expires|ends|noch|verbleibend|dans",
+        r"|restant|en|em|quedan|restante|tra|over|om|za|через|осталось)|残り|あと|剩余|倒计时|남은 시간)\s?[:：]?\s?$",
+    ))
 });
 static AFTER_COUNTDOWN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^ (?:left|remaining)"));
 /// Dots and strokes, unless they may be a number's point or sign, and the glyphs of text spinners.
@@ -66,6 +80,8 @@ enum Unit {
     Unknown,
     /// "Expires in 30".
     Countdown,
+    /// "2 minutes ago", in seconds. It is rounded to this many.
+    Age(f64),
 }
 
 /// Something that may be a clock, with its value in its smallest whole unit.
@@ -80,10 +96,17 @@ impl Clock {
     pub fn has_ticked(self, earlier: Self) -> bool {
         let step = self.value - earlier.value;
         match self.unit {
-            Unit::Minutes => false,
+            Unit::Minutes | Unit::Age(_) => false,
             Unit::Countdown => (-LONGEST_TICK..0.0).contains(&step),
             Unit::Seconds | Unit::Unknown => step != 0.0 && step.abs() <= LONGEST_TICK,
         }
+    }
+
+    /// Whether it has moved by the seconds that have passed since it became `earlier`.
+    pub fn has_kept_time(self, earlier: Self, elapsed: Duration) -> bool {
+        let step = (self.value - earlier.value).abs();
+        matches!(self.unit, Unit::Seconds | Unit::Unknown)
+            && (step - elapsed.as_secs_f64()).abs() <= SLACK
     }
 
     /// Whether time alone explains how this differs from what was `shown`, that long ago.
@@ -95,10 +118,19 @@ impl Clock {
             fits(moved.abs()) || (moved < 0.0 && (fits(moved + 720.0) || fits(moved + 1440.0)));
         match (shown.unit, self.unit) {
             _ if self == shown => true,
+            // A page may bring an age up to date only once a minute.
+            (Unit::Age(before), Unit::Age(now)) => {
+                (-now.min(60.0)..=elapsed + before + now + 60.0).contains(&moved)
+            }
+            (Unit::Age(_), _) | (_, Unit::Age(_)) => false,
             (Unit::Countdown, Unit::Countdown) => is_ticking && (moved + elapsed).abs() <= SLACK,
             (Unit::Countdown, _) | (_, Unit::Countdown) => false,
             (Unit::Minutes, Unit::Minutes) => by_minutes,
             (Unit::Unknown, Unit::Unknown) => by_minutes || is_ticking,
+            // So may a clock that shows hours and seconds.
+            (Unit::Seconds, Unit::Seconds) if shown.value >= 3600.0 => {
+                is_ticking || fits(moved.abs() / 60.0)
+            }
             _ => is_ticking,
         }
     }
@@ -113,6 +145,10 @@ pub struct PageText {
 }
 
 impl PageText {
+    pub fn of_page(in_view: &str, out_of_view: &[String]) -> Self {
+        Self::of(&format!("{in_view}\n\0\n{}", out_of_view.join("\n")))
+    }
+
     pub fn of(text: &str) -> Self {
         let (text, mut clocks) = (text.replace(CLOCK, " "), Vec::new());
         let rest = NUMBERS.replace_all(&text, |found: &Captures| match clock(found, &text) {
@@ -131,6 +167,17 @@ fn clock(found: &Captures, text: &str) -> Option<Clock> {
     let whole = found.get(0)?;
     let parts: Vec<_> = PARTS.find_iter(whole.as_str()).map(|part| number(part.as_str())).collect();
     let has = |group| found.name(group).is_some();
+    if has("age") {
+        let step = match AGE_UNIT.captures(whole.as_str()) {
+            Some(unit) if unit.name("moment").is_some() => {
+                return Some(Clock { value: 0.0, unit: Unit::Age(60.0) });
+            }
+            Some(unit) if unit.name("seconds").is_some() => 1.0,
+            Some(_) => 3600.0,
+            None => 60.0,
+        };
+        return Some(Clock { value: parts.first().unwrap_or(&1.0) * step, unit: Unit::Age(step) });
+    }
     let unit = if has("dial") && parts.len() == 2 && parts[1].fract() == 0.0 {
         Unit::Unknown
     } else if has("dial") || has("seconds") {
@@ -146,7 +193,7 @@ fn clock(found: &Captures, text: &str) -> Option<Clock> {
 }
 
 fn is_countdown(text: &str, number: regex::Match) -> bool {
-    let before = &text[text.floor_char_boundary(number.start().saturating_sub(16))..number.start()];
+    let before = &text[text.floor_char_boundary(number.start().saturating_sub(24))..number.start()];
     number.as_str().chars().all(char::is_numeric)
         && (BEFORE_COUNTDOWN.is_match(before) || AFTER_COUNTDOWN.is_match(&text[number.end()..]))
 }
@@ -193,6 +240,21 @@ mod tests {
             ("It is 10:59", 100, "It is 11:01", "It is 11:01"),
             ("It is 23:59", 20, "It is 0:00", "It is 0:00"),
             ("Saved 2 min ago", 170, "Saved 5 min ago", "Saved 5 min ago"),
+            ("Saved just now", 50, "Saved a minute ago", "Saved a minute ago"),
+            ("Saved 5 seconds ago", 9, "Saved 15 seconds ago", "Saved 15 seconds ago"),
+            ("50s ago", 30, "1m ago", "1m ago"),
+            ("59 minutes ago", 60, "about an hour ago", "about an hour ago"),
+            ("2 hours ago", 5, "3 hours ago", "3 hours ago"),
+            ("vor 50 Sekunden", 20, "vor einer Minute", "vor einer Minute"),
+            ("il y a une minute", 60, "il y a 2 minutes", "il y a 2 minutes"),
+            ("刚刚", 60, "1分钟前", "1分钟前"),
+            ("As of 10:30:07", 20, "As of 10:31:07", "As of 10:31:07"),
+            ("Noch 300", 20, "Noch 280", "Noch 279"),
+            ("Осталось: 300", 20, "Осталось: 280", "Осталось: 279"),
+            ("Zostało 25 sekund", 1, "Zostało 24 sekundy", "Zostało 23 sekundy"),
+            ("30 saniye kaldı", 5, "25 saniye kaldı", "24 saniye kaldı"),
+            ("còn 30 giây", 5, "còn 25 giây", "còn 24 giây"),
+            ("باقي 30 ثانية", 5, "باقي 25 ثانية", "باقي 24 ثانية"),
             ("Loading\n$90", 1, "Loading..\n$90", "Loading...\n$90"),
             ("⠋ Wait |\n$90", 1, "⠙ Wait /\n$90", "⠹ Wait -\n$90"),
             ("| Working", 1, "\\ Working", "- Working"),
@@ -223,6 +285,9 @@ mod tests {
             ("Leaves at 10:30", 15, "Leaves at 10:45", "Leaves at 10:45"),
             ("Leaves at 10:30", 15, "Leaves at 22:30", "Leaves at 22:30"),
             ("Rent for 30 minutes", 5, "Rent for 300 minutes", "Rent for 300 minutes"),
+            ("Last paid 5 hours ago", 5, "Last paid just now", "Last paid just now"),
+            ("Backed up 2 minutes ago", 5, "Backed up 9 hours ago", "Backed up 9 hours ago"),
+            ("Runs at 10:30:00", 5, "Runs at 10:45:00", "Runs at 10:45:00"),
             ("Rent for 1 hour", 5, "Rent for 2 hours", "Rent for 2 hours"),
             ("Keep for 30 seconds", 5, "Keep for 35 seconds", "Keep for 35 seconds"),
         ] {

@@ -76,6 +76,8 @@ pub struct Area {
     /// Only its pixels tell what it holds: a canvas, or a frame that cannot be read. Otherwise
     /// they are a second look at an image or an amount, whose address or text is known.
     pub is_canvas: bool,
+    /// The hash of its address, if it is an image.
+    pub image: Option<u64>,
 }
 
 /// A screenshot's brightness.
@@ -166,8 +168,11 @@ impl Motion {
 mod tests {
     use super::*;
 
-    const CANVAS: Area =
-        Area { rect: Rect { left: 0.0, top: 0.0, right: 1.0, bottom: 1.0 }, is_canvas: true };
+    const CANVAS: Area = Area {
+        rect: Rect { left: 0.0, top: 0.0, right: 1.0, bottom: 1.0 },
+        is_canvas: true,
+        image: None,
+    };
 
     /// A strip with a dot in each of these columns.
     fn strip(dots: &[usize]) -> Pixels {

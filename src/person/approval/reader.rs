@@ -2,6 +2,8 @@
 
 use std::{
     collections::{HashMap, VecDeque},
+    convert::Infallible,
+    future::pending,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -17,6 +19,7 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{
     Image,
+    habits::Habits,
     pixels::Pixels,
     reading::{Comparison, Reading, Verdict},
     snapshot::{FramePlace, ReadingBuilder, STYLES, Snapshot},
@@ -47,12 +50,19 @@ const MOST_FRAMES: usize = 64;
 const WATCH_TIME: Duration = Duration::from_millis(2500);
 const LEAST_SAMPLES: usize = 6;
 const SAMPLE_GAP: Duration = Duration::from_millis(130);
+/// Long enough for most slides to come round twice. It ends early on a page that stands still.
+const LEARNING_TIME: Duration = Duration::from_secs(120);
+const STILL_TIME: Duration = Duration::from_secs(20);
+const LEARNING_GAP: Duration = Duration::from_millis(700);
+/// A page that is slow to read is left alone for this many times as long.
+pub const REST: u32 = 3;
 
 pub struct Capture {
     pub image: Image,
+    /// Read just before the picture was taken.
     pub reading: Arc<Reading>,
-    /// The page said the same before and after its picture was taken.
-    pub is_steady: bool,
+    /// Read just after. If the two differ, it is not known which the picture shows.
+    after: Arc<Reading>,
     /// Another tab had to make way.
     pub is_behind: bool,
 }
@@ -62,11 +72,12 @@ pub struct Reader {
     tab: TabSessions,
     /// The sessions of cross-site frames, by frame id.
     frames: Arc<Mutex<HashMap<String, Session>>>,
+    habits: Arc<Mutex<Habits>>,
 }
 
 impl Reader {
     pub fn new(tab: TabSessions) -> Self {
-        Self { tab, frames: Arc::default() }
+        Self { tab, frames: Arc::default(), habits: Arc::default() }
     }
 
     pub fn follow(&self, event: &Event) {
@@ -80,16 +91,33 @@ impl Reader {
         }
     }
 
+    /// Reads the page for a while, so that its habits are known by the time of an answer.
+    pub async fn learn_habits(self) -> Infallible {
+        let (began, mut changed) = (Instant::now(), Instant::now());
+        let (mut last, mut gap) = (Reading::of_address(""), LEARNING_GAP);
+        while began.elapsed() < LEARNING_TIME && changed.elapsed() < STILL_TIME {
+            sleep(gap).await;
+            let asked = Instant::now();
+            let now = self.read(None, READ_TIME).await;
+            gap = LEARNING_GAP.max(asked.elapsed() * REST);
+            if now.text != last.text || now.images != last.images {
+                changed = Instant::now();
+            }
+            last = now;
+        }
+        pending().await
+    }
+
     /// Chromium can neither read nor photograph a page that has a `dialog` open.
     pub async fn capture(&self, dialog: Option<String>) -> Capture {
         if dialog.is_some() {
-            let reading = self.read(dialog.clone(), READ_TIME).await;
+            let reading = Arc::new(self.read(dialog.clone(), READ_TIME).await);
             let image =
                 Image { origin: handoff::origin(&reading.address), dialog, ..Image::default() };
-            return Capture { image, reading: reading.into(), is_steady: true, is_behind: false };
+            return Capture { image, after: reading.clone(), reading, is_behind: false };
         }
         let displaced = self.tab.come_forward().await;
-        let reading = self.read(None, READ_TIME).await;
+        let reading = Arc::new(self.read(None, READ_TIME).await);
         let pictures = async {
             Some((
                 self.photograph("webp", LOSSLESS).await?,
@@ -97,8 +125,10 @@ impl Reader {
             ))
         };
         let pictures = pictures.await;
-        let is_steady =
-            reading.document.is_none() || self.read(None, READ_TIME).await.is_like(&reading);
+        let after = match reading.document {
+            Some(_) => Arc::new(self.read(None, READ_TIME).await),
+            None => reading.clone(),
+        };
         let is_behind = displaced.is_some();
         drop(displaced);
 
@@ -109,7 +139,7 @@ impl Reader {
         {
             image = Image { width, height, webp, jpeg, ..image };
         }
-        Capture { image, reading: reading.into(), is_steady, is_behind }
+        Capture { image, reading, after, is_behind }
     }
 
     /// Whether the page says now what it said in `shown`. The text is always read last, so the
@@ -120,10 +150,13 @@ impl Reader {
         dialog: Option<String>,
         with_pixels: bool,
     ) -> bool {
-        if !shown.is_steady {
+        let habits = lock(&self.habits).clone();
+        let [before, after] =
+            [&shown.reading, &shown.after].map(|it| habits.lasting_part(it.clone()));
+        if !after.is_like(&before) {
             return false;
         }
-        let with_pixels = with_pixels && !shown.reading.areas.is_empty();
+        let with_pixels = with_pixels && !before.areas.is_empty();
         let (mut shown_pixels, mut _displaced) = (None, None);
         if with_pixels {
             let jpeg = shown.image.jpeg.clone();
@@ -133,7 +166,7 @@ impl Reader {
             }
             _displaced = self.tab.come_forward().await;
         }
-        let mut comparison = Comparison::new(shown.reading.clone(), shown_pixels);
+        let mut comparison = Comparison::new(shown.reading.clone(), shown_pixels, habits);
         let patience = if shown.reading.document.is_some() { READ_TIME } else { SHORT_READ_TIME };
         let (mut first_sample, mut samples) = (None, 0);
         loop {
@@ -142,13 +175,13 @@ impl Reader {
             let verdict;
             if let Some(jpeg) = jpeg {
                 let comparing = process_image(move || {
-                    let verdict = comparison.add(&now, Pixels::decode(&jpeg));
+                    let verdict = comparison.add(now, Pixels::decode(&jpeg));
                     Some((comparison, verdict))
                 });
                 let Some(compared) = comparing.await else { return false };
                 (comparison, verdict) = compared;
             } else {
-                verdict = comparison.add(&now, None);
+                verdict = comparison.add(now, None);
             }
             samples += 1;
             let watched = first_sample.get_or_insert_with(Instant::now).elapsed();
@@ -170,7 +203,8 @@ impl Reader {
         if dialog.is_some() {
             return Reading { dialog, ..Reading::of_address(&url) };
         }
-        let (mut builder, deadline) = (ReadingBuilder::default(), Instant::now() + patience);
+        let began = Instant::now();
+        let (mut builder, deadline) = (ReadingBuilder::default(), began + patience);
         let mut unread = VecDeque::from([(page.clone(), FramePlace::TOP)]);
         let mut room = MOST_FRAMES;
         while let Some((session, place)) = unread.pop_front() {
@@ -189,7 +223,9 @@ impl Reader {
                 }
             }
         }
-        builder.finish(&url)
+        let reading = builder.finish(&url);
+        lock(&self.habits).note(&reading, began.into_std());
+        reading
     }
 
     /// The session of the cross-site frame in the element `owner`.

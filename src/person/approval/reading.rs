@@ -4,9 +4,11 @@ use std::{sync::Arc, time::Instant};
 
 use super::{
     clocks::{Clock, PageText},
+    habits::Habits,
     pixels::{Area, Motion, Pixels},
 };
 
+#[derive(Clone)]
 pub struct Reading {
     pub at: Instant,
     /// Without its fragment.
@@ -15,11 +17,15 @@ pub struct Reading {
     pub document: Option<i64>,
     /// The words of an open dialog, behind which nothing can be read.
     pub dialog: Option<String>,
-    /// All text in view, and the lines out of view that hold an amount.
-    pub text: PageText,
-    /// Those lines by themselves.
+    /// The lines in view, and those of every slide of a carousel.
+    pub in_view: String,
+    /// The lines out of view that hold an amount.
     pub out_of_view: Vec<String>,
-    /// A hash of what is not read as text: the addresses of images and frames, ticks and choices.
+    /// Both together.
+    pub text: PageText,
+    /// The hashes of the addresses of the images in view.
+    pub images: Vec<u64>,
+    /// A hash of all else that is not read as text: the origins of frames, ticks and choices.
     pub marks: u64,
     pub areas: Vec<Area>,
 }
@@ -34,6 +40,8 @@ impl Reading {
             dialog: None,
             text: PageText::default(),
             out_of_view: Vec::new(),
+            in_view: String::new(),
+            images: Vec::new(),
             marks: 0,
             areas: Vec::new(),
         }
@@ -45,6 +53,7 @@ impl Reading {
             && self.document == other.document
             && self.dialog == other.dialog
             && self.text.rest == other.text.rest
+            && self.images == other.images
             && self.marks == other.marks
             && self.areas.len() == other.areas.len()
     }
@@ -62,6 +71,7 @@ pub enum Verdict {
 pub struct Comparison {
     shown: Arc<Reading>,
     shown_pixels: Option<Pixels>,
+    habits: Habits,
     last_clocks: Vec<Clock>,
     last_pixels: Option<Pixels>,
     /// For each clock, whether it has been seen to tick.
@@ -72,18 +82,21 @@ pub struct Comparison {
 
 impl Comparison {
     /// Without pixels, only the text is compared.
-    pub fn new(shown: Arc<Reading>, shown_pixels: Option<Pixels>) -> Self {
+    pub fn new(shown: Arc<Reading>, shown_pixels: Option<Pixels>, habits: Habits) -> Self {
+        let shown = habits.lasting_part(shown);
         Self {
-            ticking: vec![false; shown.text.clocks.len()],
+            ticking: habits.ticking(shown.text.clocks.len()),
             motions: shown.areas.iter().map(|_| Motion::default()).collect(),
             last_clocks: Vec::new(),
             last_pixels: None,
             shown,
             shown_pixels,
+            habits,
         }
     }
 
-    pub fn add(&mut self, now: &Reading, pixels: Option<Pixels>) -> Verdict {
+    pub fn add(&mut self, now: Reading, pixels: Option<Pixels>) -> Verdict {
+        let now = &*self.habits.lasting_part(now.into());
         let is_comparable = match (&self.shown_pixels, &pixels) {
             (Some(shown), Some(now)) => shown.has_size_of(now),
             (shown, _) => shown.is_none(),

@@ -3,6 +3,8 @@
 //! A snapshot has what is laid out, in closed shadow roots and generated content too, and takes no
 //! script in the page.
 
+mod asides;
+
 use std::{
     collections::HashMap,
     hash::{DefaultHasher, Hash, Hasher},
@@ -10,8 +12,10 @@ use std::{
 
 use serde::Deserialize;
 
+use self::asides::Asides;
 use super::{
     clocks::{PageText, has_amount},
+    habits::hash_of,
     pixels::{Area, Rect},
     reading::Reading,
 };
@@ -59,6 +63,12 @@ struct Nodes {
     source: Sparse,
 }
 
+impl Nodes {
+    fn parent(&self, node: usize) -> Option<usize> {
+        usize::try_from(*self.parent_index.get(node)?).ok()
+    }
+}
+
 /// A property that few nodes have. `index` is in order.
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -87,6 +97,10 @@ impl Snapshot {
     fn text(&self, index: Option<Text>) -> &str {
         let found = index.and_then(|index| self.strings.get(usize::try_from(index).ok()?));
         found.map_or("", String::as_str)
+    }
+
+    fn name(&self, nodes: &Nodes, node: usize) -> &str {
+        self.text(nodes.node_name.get(node).copied())
     }
 
     fn attribute(&self, nodes: &Nodes, node: usize, name: &str) -> &str {
@@ -150,6 +164,9 @@ pub struct ReadingBuilder {
     top: Option<(String, i64)>,
     in_view: Lines,
     out_of_view: Lines,
+    /// The texts of carousels, one a line.
+    slides: String,
+    images: Vec<u64>,
     marks: DefaultHasher,
     areas: Vec<Area>,
     /// Where there are digits in view, each with its place in `in_view`.
@@ -184,29 +201,32 @@ impl ReadingBuilder {
 
     /// Adds a frame of which only the pixels are known.
     pub fn add_unreadable(&mut self, place: FramePlace) {
-        self.add_area(place.clip, true);
+        self.add_area(place.clip, true, None);
     }
 
     /// `url` is for a page of which nothing could be read.
     pub fn finish(mut self, url: &str) -> Reading {
         // What a page lays over an amount, or how it paints it, is in no text.
         let mut numbers = std::mem::take(&mut self.numbers).into_iter().peekable();
-        let (in_view, mut end) = (std::mem::take(&mut self.in_view.text), 0);
+        let (mut in_view, mut end) = (std::mem::take(&mut self.in_view.text), 0);
         for line in in_view.split_inclusive('\n') {
             end += line.len();
             let counts = has_amount(line) && PageText::of(line).clocks.is_empty();
             while let Some((_, rect)) = numbers.next_if(|(at, _)| *at <= end) {
                 if counts {
-                    self.add_area(rect, false);
+                    self.add_area(rect, false, None);
                 }
             }
         }
+        in_view.push_str(&self.slides);
         let amounts = self.out_of_view.text.lines().filter(|line| has_amount(line));
         let out_of_view: Vec<_> = amounts.map(|line| line.trim().to_owned()).collect();
         let (url, document) = self.top.as_ref().map_or((url, None), |(url, id)| (url, Some(*id)));
         Reading {
             document,
-            text: PageText::of(&format!("{in_view}\n\0\n{}", out_of_view.join("\n"))),
+            text: PageText::of_page(&in_view, &out_of_view),
+            in_view,
+            images: self.images,
             out_of_view,
             marks: self.marks.finish(),
             areas: self.areas,
@@ -214,9 +234,9 @@ impl ReadingBuilder {
         }
     }
 
-    fn add_area(&mut self, rect: Rect, is_canvas: bool) {
+    fn add_area(&mut self, rect: Rect, is_canvas: bool, image: Option<u64>) {
         if !rect.is_empty() {
-            self.areas.push(Area { rect, is_canvas });
+            self.areas.push(Area { rect, is_canvas, image });
         }
     }
 
@@ -257,6 +277,10 @@ impl ReadingBuilder {
         let x = frame.left - document.scroll_offset_x * scale;
         let y = frame.top - document.scroll_offset_y * scale;
         let (clear, mut frames) = (transparent_nodes(snapshot, document), Vec::new());
+        let asides = Asides::of(snapshot, nodes);
+        for slide in asides.slides(snapshot, nodes) {
+            self.slides.extend(["\n", slide]);
+        }
 
         for (index, (&node, bounds)) in layout.node_index.iter().zip(&layout.bounds).enumerate() {
             let rect = rect_of(*bounds).placed(scale, x, y);
@@ -264,12 +288,12 @@ impl ReadingBuilder {
             let [visibility, _, background, decoration] = styles(snapshot, layout, index);
             let is_hidden = visibility != "visible" || clear.get(node) == Some(&true);
             // A clock's colon may blink.
-            if rect.is_empty() || (is_hidden && text.trim() != ":") {
+            if rect.is_empty() || (is_hidden && text.trim() != ":") || asides.is_in_carousel(node) {
                 continue;
             }
             let seen = rect.within(clip);
             self.add_text(text, rect, seen);
-            let name = snapshot.text(nodes.node_name.get(node).copied()).to_ascii_uppercase();
+            let name = snapshot.name(nodes, node).to_ascii_uppercase();
             if let Some(value) = nodes.input_value.get(node).or(nodes.text_value.get(node)) {
                 let value = snapshot.text(Some(value));
                 let is_checked = nodes.input_checked.index.binary_search(&node).is_ok();
@@ -279,6 +303,10 @@ impl ReadingBuilder {
                 } else {
                     self.in_view.push(&format!("[{value}]"), rect);
                 }
+            }
+            // An advert's own text has been read, as a site may call what it sells an ad.
+            if asides.is_in_advert(node) {
+                continue;
             }
             if name == "IFRAME"
                 || name == "FRAME"
@@ -290,15 +318,18 @@ impl ReadingBuilder {
             if seen.is_empty() {
                 continue;
             }
+            let source = nodes.source.get(node).map(|url| hash_of(snapshot.text(Some(url))));
+            self.images.extend(source);
+            if background.contains("url(") {
+                self.images.push(hash_of(background));
+            }
             match name.as_str() {
-                "CANVAS" | "EMBED" | "OBJECT" => self.add_area(seen, true),
-                "IMG" | "IMAGE" | "VIDEO" => self.add_area(seen, false),
+                "CANVAS" | "EMBED" | "OBJECT" => self.add_area(seen, true, None),
+                "IMG" | "IMAGE" | "VIDEO" => self.add_area(seen, false, source),
                 _ => {}
             }
             let marks = [
-                snapshot.text(nodes.source.get(node)),
                 snapshot.attribute(nodes, node, "aria-checked"),
-                if background.contains("url(") { background } else { "" },
                 if decoration.contains("line-through") { "struck" } else { "" },
             ];
             for mark in marks.iter().filter(|mark| !mark.is_empty()) {
@@ -336,9 +367,8 @@ fn transparent_nodes(snapshot: &Snapshot, Document { nodes, layout, .. }: &Docum
             *clear = true;
         }
     }
-    for (node, parent) in nodes.parent_index.iter().enumerate() {
-        clear[node] |=
-            usize::try_from(*parent).is_ok_and(|parent| clear.get(parent) == Some(&true));
+    for node in 0..clear.len() {
+        clear[node] |= nodes.parent(node).is_some_and(|parent| clear.get(parent) == Some(&true));
     }
     clear
 }
