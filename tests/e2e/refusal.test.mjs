@@ -69,6 +69,34 @@ for (const [outcome, options, end] of [
   });
 }
 
+for (const [selector, action, value] of [
+  ['#delete', 'click'],
+  ['#name', 'fill', 'Ada'],
+  ['#agree', 'check'],
+  ['#size', 'selectOption', 'L'],
+]) {
+  test(`Playwright: ${action} on an element's handle fails, and the handle stays usable`, async (t) => {
+    const agent = await playwright(t);
+    const handle = await agent.page.$(selector);
+    const { handoffId } = await pause(t, agent, APPROVAL);
+    const { answer } = await held(() => handle[action](value));
+    await proxy.answer(handoffId, 'denied');
+    await assert.rejects(answer, /handoff_interrupted: .*denied/);
+    await handle.hover();
+    await assertOnlyOtherWorkRuns(agent);
+  });
+}
+
+test("Playwright: a handle's click that sleeps between tries fails", async (t) => {
+  const agent = await playwright(t);
+  const clicking = track((await agent.page.$('#disabled')).click());
+  await delay(800);
+  await proxy.answer((await pause(t, agent, APPROVAL)).handoffId, 'denied');
+  await agent.watcher.evaluate(`document.querySelector('#disabled').disabled = false`);
+  await assert.rejects(clicking, /handoff_interrupted|not attached/);
+  await assertOnlyOtherWorkRuns(agent);
+});
+
 test('Playwright: several actions fail together at a timeout, as the first on their page', async (t) => {
   const agent = await playwright(t);
   const { page } = agent;

@@ -81,6 +81,9 @@ for (const [name, action, path] of [
   ['selectOption', (page) => page.locator('#size').selectOption('L')],
   ['setInputFiles', (page) => page.locator('#file').setInputFiles(file)],
   ['dispatchEvent', (page) => page.locator('#delete').dispatchEvent('click')],
+  ['click on a handle', async (page) => (await page.$('#below')).click()],
+  ['fill on a handle', async (page) => (await page.waitForSelector('#name')).fill('Ada')],
+  ['handle in a frame', async (page) => (await page.frames()[1].$('#pay')).click(), '/framed'],
   ['evaluate', (page) => page.locator('#delete').evaluate((button) => button.click())],
 ]) {
   test(`Playwright: ${name}`, async (t) => {

@@ -4,6 +4,9 @@
 //! gives up when a script throws, so its next script is made to. Puppeteer's gives up only at its
 //! timeout, so its tries are refused for as long as they keep coming. Only that action's commands
 //! are banned: they are known by its lookup and by its element's handle.
+//!
+//! An action on a Playwright `ElementHandle` has no lookup. Each of its scripts begins by adopting
+//! the handle into Playwright's own world, and some errors in that are ignored.
 
 use std::time::{Duration, Instant};
 
@@ -23,14 +26,19 @@ const BURST: Duration = Duration::from_millis(100);
 const LONGEST_ACTION: Duration = Duration::from_secs(10);
 /// Of attempts, awaited replies and bans, each.
 const MOST: usize = 256;
+/// The first step in moving a handle to another world.
+const ADOPT: &str = "DOM.describeNode";
 
 #[derive(Debug, Default)]
 pub(super) struct Attempts {
     /// Oldest lookup first.
     attempts: Vec<Attempt>,
     awaited: Vec<(i32, Awaited)>,
-    /// Until then, the command that needed a helper is expected.
-    after_helper: Option<Instant>,
+    /// Until then, an action that has no attempt is expected to go on: it has loaded a helper, or
+    /// found its element not ready.
+    resumes_by: Option<Instant>,
+    /// The handle that was adopted last, unless a lookup has followed.
+    adopted: Option<String>,
     bans: Vec<Ban>,
 }
 
@@ -79,6 +87,9 @@ enum Banned {
     Element(String),
     /// What names this element, and all input to the page, until Playwright releases it.
     Action(String),
+    /// The script that this handle is next adopted for. The adoption turns it into `NextScript`.
+    AdoptedFor(String),
+    NextScript,
 }
 
 /// What a client sends after a failure, and how soon at the earliest.
@@ -114,7 +125,7 @@ impl Attempts {
     pub fn note_command(&mut self, id: i32, method: &str, params: &str, now: Instant) {
         let step = Step::of(method, params);
         if method.starts_with("Runtime.") && step != Step::Helper {
-            self.after_helper = None;
+            self.resumes_by = None;
         }
         for attempt in self.attempts.iter_mut().rev().take(8) {
             if let Element::Found { handle, used } = &mut attempt.element
@@ -140,6 +151,9 @@ impl Attempts {
                     latest.acted |= latest.handle().is_some();
                 }
             }
+            Step::Other if method == ADOPT => {
+                self.note_adoption(params, now);
+            }
             Step::Cleanup | Step::Other => {}
         }
         let is_step = match step {
@@ -156,9 +170,22 @@ impl Attempts {
 
     fn begin(&mut self, locator: Locator, lookup: u64, now: Instant) {
         self.attempts.retain(|old| old.lookup != lookup || old.is_certainly_under_way());
+        self.adopted = None;
         let element = Element::Sought;
         let attempt = Attempt { locator, lookup, element, acted: false, active: now };
         push_bounded(&mut self.attempts, attempt);
+    }
+
+    fn note_adoption(&mut self, params: &str, now: Instant) {
+        self.adopted = step::handle_in(params).map(String::from);
+        for ban in &mut self.bans {
+            if let Banned::AdoptedFor(handle) = &ban.on
+                && self.adopted.as_ref() == Some(handle)
+                && now < ban.until
+            {
+                (ban.on, ban.until) = (Banned::NextScript, now + QUIET);
+            }
+        }
     }
 
     fn ask_element(&mut self, id: i32, is_sender: impl Fn(Locator) -> bool) {
@@ -197,7 +224,7 @@ impl Attempts {
     /// Notes a command that a pause holds.
     pub fn note_held(&mut self, step: Step, now: Instant) {
         if step != Step::Helper {
-            self.after_helper = self.after_helper.map(|until| until.min(now + BURST));
+            self.resumes_by = self.resumes_by.map(|until| until.min(now + BURST));
         }
     }
 
@@ -211,13 +238,17 @@ impl Attempts {
         }
         let Some(at) = self.awaited.iter().position(|(to, _)| *to == id) else { return true };
         match self.awaited.remove(at).1 {
-            Awaited::Helper => self.after_helper = Some(now() + REST),
+            Awaited::Helper => self.resumes_by = Some(now() + REST),
             Awaited::Step | Awaited::Wait(_) => {
                 if let Some(latest) = self.attempts.last_mut() {
                     latest.active = now();
                 }
             }
-            Awaited::PlaywrightWait => {}
+            Awaited::PlaywrightWait => {
+                if self.adopted.is_some() && result.contains("missingState") {
+                    self.resumes_by = Some(now() + REST);
+                }
+            }
             Awaited::Refused => return false,
         }
         true
@@ -233,7 +264,7 @@ impl Attempts {
             return Some(latest);
         }
         let resting = self.attempts.iter().filter(|a| !a.acted && !a.is_certainly_under_way());
-        resting.map(|attempt| attempt.active + REST).chain(self.after_helper).max()
+        resting.map(|attempt| attempt.active + REST).chain(self.resumes_by).max()
     }
 
     /// The attempts that a command in the middle of an action may belong to.
@@ -306,6 +337,11 @@ impl Attempts {
             }
             _ => {}
         }
+        if method.starts_with("DOM.") {
+            let named = step::handle_in(params).filter(|_| method == ADOPT);
+            let handle = named.or(self.adopted.as_deref());
+            bans.extend(handle.map(|handle| (Banned::AdoptedFor(handle.into()), Duration::ZERO)));
+        }
         if let Some(handle) = step::handle_in(params) {
             if method == "DOM.scrollIntoViewIfNeeded" {
                 // Puppeteer scrolls by script instead, at once.
@@ -339,7 +375,8 @@ impl Attempts {
                     (Banned::Lookup(lookup), Step::Lookup(_)) => {
                         *lookup == step::fingerprint(params)
                     }
-                    (Banned::Lookup(_), _) => false,
+                    (Banned::Lookup(_) | Banned::AdoptedFor(_), _) => false,
+                    (Banned::NextScript, _) => step::is_playwrights(params),
                     (Banned::Action(_), _) if method.starts_with("Input.") => true,
                     (Banned::Action(handle) | Banned::Element(handle), _) => {
                         step::names_handle(params, handle)
@@ -349,7 +386,8 @@ impl Attempts {
         let ban = &mut self.bans[at];
         (ban.hit, ban.until) = (true, ban.until.max(now + QUIET));
         let outcome = ban.outcome;
-        if matches!(ban.on, Banned::Lookup(_)) && step::is_playwrights(params) {
+        if matches!(ban.on, Banned::Lookup(_) | Banned::NextScript) && step::is_playwrights(params)
+        {
             self.bans.remove(at);
         }
         Some(outcome)

@@ -15,13 +15,16 @@ const HEAD: usize = 4096;
 /// These mark Puppeteer's scripts that see whether an element is in view, and stands still.
 const OBSERVES: &str = "const observer = new IntersectionObserver(entries";
 const MEASURES: &str = "const rect1 = element.";
+/// Marks Playwright's script that describes a handle.
+const PREVIEWS: &str = " + injected.previewNode(e)";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Step {
     /// Loads the library's own code. The library keeps the result, also a failure, for as long as
     /// the document lasts, so a refusal would break all later work on the page.
     Helper,
-    /// Takes the library's listener or poller off the page.
+    /// Takes the library's listener or poller off the page, or describes a new handle for its logs.
+    /// The library ignores a failure, so a refusal would be wasted on it.
     Cleanup,
     /// Looks for the element. Every try of an action begins with it.
     Lookup(Locator),
@@ -65,7 +68,7 @@ impl Step {
             Self::Lookup(Locator::PlaywrightQuery)
         } else if script.contains(r#"=> r.element\""#) {
             Self::TakeElement
-        } else if script.contains(r#"=> h.stop()\""#) {
+        } else if script.contains(r#"=> h.stop()\""#) || script.contains(PREVIEWS) {
             Self::Cleanup
         } else if script.contains(".checkElementStates(") {
             Self::Wait
