@@ -33,6 +33,7 @@
     listenForKey() {
       heardKey = false;
       addEventListener('keyup', hearKey, true);
+      return true;
     },
     heardKey() {
       removeEventListener('keyup', hearKey, true);

@@ -15,7 +15,7 @@ use chromiumoxide_cdp::cdp::{
 use futures_util::{FutureExt, StreamExt, future::join_all, stream::FuturesUnordered};
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::time::{sleep, timeout};
+use tokio::time::{error::Elapsed, sleep, timeout};
 
 use crate::{
     cdp::WORLD_NAME,
@@ -60,7 +60,8 @@ pub struct TabFrames {
 }
 
 impl TabFrames {
-    /// Waits for as long as the page is busy. A page that takes input almost never sees this.
+    /// Fails if a frame will not say. Waits for as long as the page is busy.
+    /// A page that takes input almost never sees this.
     pub async fn drops_input(&self) -> Result<bool, CdpError> {
         for (tries, needed) in ROUNDS {
             let answers = join_all((0..tries).map(|_| seems_dropped(&self.page))).await;
@@ -70,9 +71,11 @@ impl TabFrames {
             }
             sleep(BETWEEN_ROUNDS).await;
         }
-        self.ask("listenForKey").await;
+        if !self.ask_all("listenForKey").await? {
+            return Err(CdpError::Unreadable);
+        }
         self.page.send(DispatchKeyEventParams::new(DispatchKeyEventType::KeyUp)).await?;
-        Ok(self.ask("heardKey").await.is_none())
+        Ok(!self.ask_all("heardKey").await?)
     }
 
     /// An offer to fill in a passkey also waits, but leaves the page usable and so does not count.
@@ -92,9 +95,18 @@ impl TabFrames {
 
     /// Calls a function of the script in every frame. Returns the origin of one that says yes.
     async fn ask(&self, function: &str) -> Option<String> {
+        self.answers(function).await.into_iter().find_map(|answer| answer.ok()?)
+    }
+
+    /// Whether any frame says yes, once all have answered.
+    async fn ask_all(&self, function: &str) -> Result<bool, CdpError> {
+        let answers: Result<Vec<_>, _> = self.answers(function).await.into_iter().collect();
+        Ok(answers.map_err(|_| CdpError::Timeout)?.iter().any(Option::is_some))
+    }
+
+    async fn answers(&self, function: &str) -> Vec<Result<Option<String>, Elapsed>> {
         let sessions = [&self.page].into_iter().chain(&self.frames).take(MOST_FRAMES);
-        let asked = sessions.map(|session| timeout(FRAME_TIME, ask_session(session, function)));
-        join_all(asked).await.into_iter().find_map(|answer| answer.ok()?)
+        join_all(sessions.map(|session| timeout(FRAME_TIME, ask_session(session, function)))).await
     }
 }
 

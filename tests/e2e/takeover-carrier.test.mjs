@@ -74,7 +74,7 @@ test('a dialog that nobody was told of is reported, and Reload gets past it', as
   );
   await told('asking');
   const person = await arrive(t, await raise(page), { picture: false });
-  await person.reads('The page is not taking input');
+  await person.reads('The page is not responding');
   await person.use('Reload the page');
   await until(async () => {
     await person.click(BOX);

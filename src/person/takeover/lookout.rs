@@ -32,7 +32,10 @@ pub(super) enum Finding {
 pub(super) async fn check(tab: TabFrames) -> Finding {
     match tab.drops_input().await {
         Ok(true) => tab.cancel_passkey().await.map_or(Finding::Blocked, Finding::Passkey),
-        Err(CdpError::Timeout) => Finding::Hung,
+        // The frame that is silent may be only an advertisement.
+        Err(CdpError::Timeout) => {
+            tab.cancel_passkey().await.map_or(Finding::Hung, Finding::Passkey)
+        }
         Ok(false) | Err(_) => Finding::TakesInput,
     }
 }
@@ -44,7 +47,7 @@ pub(super) struct Lookout {
     check: Option<BoxFuture<'static, Finding>>,
     /// When the next check is due, or when the one under way has taken too long.
     due: Option<Instant>,
-    seemed_blocked: bool,
+    was_doubtful: bool,
     /// Stands for as long as it is true.
     standing: Option<Obstacle>,
     /// The last thing that was turned down for the person.
@@ -88,13 +91,15 @@ impl Lookout {
             if self.check.is_none() {
                 (self.check, self.due) =
                     (Some(check(tab).boxed()), Some(Instant::now() + HUNG_AFTER));
-            } else if self.due.take().is_some() && !self.seemed_blocked {
+            } else if self.due.take().is_some() {
                 self.stand(ObstacleKind::Hung);
             }
             return;
         };
-        let seemed_blocked =
-            std::mem::replace(&mut self.seemed_blocked, matches!(finding, Finding::Blocked));
+        let was_doubtful = std::mem::replace(
+            &mut self.was_doubtful,
+            matches!(finding, Finding::Blocked | Finding::Hung),
+        );
         let mut rest = CHECK_EVERY;
         match finding {
             Finding::TakesInput => self.standing = None,
@@ -102,9 +107,9 @@ impl Lookout {
                 self.standing = None;
                 self.declined(ObstacleKind::Passkey { origin });
             }
-            Finding::Blocked if seemed_blocked => self.stand(ObstacleKind::Blocked),
-            Finding::Blocked => rest = CHECK_AGAIN,
-            Finding::Hung => self.stand(ObstacleKind::Hung),
+            Finding::Blocked if was_doubtful => self.stand(ObstacleKind::Blocked),
+            Finding::Hung if was_doubtful => self.stand(ObstacleKind::Hung),
+            Finding::Blocked | Finding::Hung => rest = CHECK_AGAIN,
         }
         (self.check, self.due) = (None, Some(Instant::now() + rest));
     }
