@@ -95,7 +95,10 @@
         select(list, []);
         list.focus({ preventScroll: true });
       }
-      listen(list, ['input'], () => select(list, choices));
+      // It ends by itself, because a dialog that the choice opens cuts `ensureChoices` off.
+      listen(list, ['input', 'change'], (/** @type {Event} */ event) =>
+        event.type === 'input' ? select(list, choices) : stopListening(),
+      );
     },
 
     /** The last resort, where keys did not reach the choices: these events are not trusted. */

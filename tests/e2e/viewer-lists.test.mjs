@@ -29,6 +29,22 @@ wall('the end of a very long list is found by search', CITIES, async (person, at
 });
 
 wall(
+  'a far choice that opens a dialog does not replace the next choice',
+  `<select id="town" aria-label="Town" onchange="value === 'Town 40' ? alert('Far away') : submit(value)">
+    ${Array.from({ length: 50 }, (_, n) => `<option>Town ${n}`).join('')}</select>`,
+  async (person, at) => {
+    await person.click(at.town);
+    await person.use(option(person, 'Town 40'));
+    await person.reads('Far away');
+    await person.use('OK');
+    await person.click(at.town);
+    await person.use(option(person, 'Town 41'));
+    await submits('Town 41');
+  },
+  { devices: ['desktop'] },
+);
+
+wall(
   'a finger makes several choices, and the page hears of them once',
   TOPPINGS,
   async (person, at) => {
