@@ -9,6 +9,8 @@
   let listening = new AbortController();
   let watching = new AbortController();
   let copied = false;
+  /** What a `copy` event has copied, unless the clipboard itself is known to have changed. */
+  let told = /** @type {string | null} */ ('');
   /** @type {string | undefined} */
   let read;
   /** @type {{ event?: Event, inserted: boolean, reacted: boolean }} */
@@ -55,13 +57,23 @@
   /** The clipboard is shared by the whole browser, so it is watched only just after a click. */
   function watchAfter(/** @type {Event} */ click) {
     if (!click.isTrusted) return;
-    copied = false;
+    [copied, told] = [false, ''];
     watching.abort();
     watching = new AbortController();
     const signal = AbortSignal.any([watching.signal, AbortSignal.timeout(COPY_TIME_MS)]);
-    const note = () => (copied = true);
-    addEventListener('copy', note, { capture: true, signal });
-    navigator.clipboard?.addEventListener('clipboardchange', note, { signal });
+    const hearCopy = (/** @type {ClipboardEvent} */ event) => {
+      if (!event.isTrusted || told === null) return;
+      const ownText = event.clipboardData?.getData('text/plain') ?? '';
+      told = event.defaultPrevented ? ownText : String(getSelection());
+      copied = told !== '';
+    };
+    const hearChange = (/** @type {Event} */ event) => {
+      if (event.isTrusted) [copied, told] = [true, null];
+    };
+    // Before the page's listeners, which may stop the event, and after them.
+    addEventListener('copy', hearCopy, { capture: true, signal });
+    addEventListener('copy', hearCopy, { signal });
+    navigator.clipboard?.addEventListener('clipboardchange', hearChange, { signal });
   }
 
   probe.watchForCopies = () => addEventListener('click', watchAfter, true);
@@ -101,8 +113,13 @@
       reacted: paste.reacted,
     }),
 
-    /** Takes the next paste, and the key that brings it, away from the page. */
+    /**
+     * Returns the copied text, if that is known. Otherwise takes the next paste, and the key that
+     * brings it, away from the page. A `copy` event may write nothing, and a paste would then bring
+     * what someone else had left.
+     */
     prepareRead() {
+      if (told !== null) return told;
       read = undefined;
       listen({
         keydown: (event) => event.stopImmediatePropagation(),
@@ -112,6 +129,7 @@
           read = event.clipboardData?.getData('text/plain');
         },
       });
+      return null;
     },
 
     takeRead() {

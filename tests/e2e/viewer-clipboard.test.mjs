@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import { connectCdp, until } from '../support/index.mjs';
 import { startWalls } from '../support/walls.mjs';
 
-const { wall, submits, site, browser } = await startWalls();
+const { wall, raise, submits, site, browser } = await startWalls();
 const direct = await connectCdp(browser.wsUrl);
 
 const viewer = { permissions: ['clipboard-read', 'clipboard-write'] };
@@ -115,6 +115,58 @@ wall(
     assert.equal(await remoteClipboard(), '');
   },
   { viewer },
+);
+
+test('a page without HTTPS has its Copy buttons too', async (t) => {
+  const body = `<input id="text" value="backup-3333">
+    <button id="selected" onclick="$('text').select(); document.execCommand('copy')">Copy</button>
+    <button id="own" onclick="document.oncopy = giveOwn; document.execCommand('copy')">Copy</button>
+    <script>function giveOwn(event) {
+      event.preventDefault();
+      event.clipboardData.setData('text/plain', 'backup-4444');
+    }</script>`;
+  async function prepare(page) {
+    await page.goto(`data:text/html,${encodeURIComponent(await page.content())}`);
+    assert.equal(await page.evaluate('typeof navigator.clipboard'), 'undefined');
+  }
+  const handoff = await raise(t, body, { prepare });
+  const person = await handoff.open({ device: 'desktop', ...viewer });
+  await person.click(handoff.at.selected);
+  await hasCopied(person, 'backup-3333');
+  await person.click(handoff.at.own);
+  await hasCopied(person, 'backup-4444');
+  await person.handBack();
+});
+
+wall(
+  'a page that only pretends to copy is not given what another has left on the clipboard',
+  `<button id="pretend">Copy</button><input id="text" aria-label="Afterwards">${SEND}
+  <script>
+    addEventListener('paste', (event) => ($('text').value += event.clipboardData.getData('text')), true);
+    $('pretend').onclick = () => {
+      dispatchEvent(new Event('copy'));
+      navigator.clipboard.dispatchEvent(new Event('clipboardchange'));
+      document.execCommand('copy');
+      $('text').focus();
+    };
+  </script>`,
+  async (person, at) => {
+    await person.click(at.pretend);
+    await person.reads('Afterwards');
+    await person.type('typed');
+    await person.click(at.send);
+    await submits('typed');
+    assert.equal(await remoteClipboard(), 'left behind');
+  },
+  {
+    ...DESKTOP,
+    async prepare() {
+      await other.evaluate(`area.value = 'left behind'; area.focus()`);
+      const copy = { type: 'rawKeyDown', commands: ['selectAll', 'copy'] };
+      await other.send('Input.dispatchKeyEvent', copy);
+      await until(async () => (await remoteClipboard()) === 'left behind', 'the copy');
+    },
+  },
 );
 
 wall(

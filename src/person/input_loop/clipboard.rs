@@ -152,12 +152,18 @@ impl InputLoop {
     /// Hands the person what the page has copied after their click, as its Copy button does.
     pub(super) async fn fetch_copy(&mut self, world: &World) {
         let Ok(_turn) = timeout(TURN_TIME, CLIPBOARD.lock()).await else { return };
-        if !self.touch_page() || world.tell("prepareRead", json!([])).await.is_err() {
+        if !self.touch_page() {
             return;
         }
+        let Ok(known) = world.ask::<Option<String>>("prepareRead", json!([])).await else { return };
         self.clipboard_used = true;
-        self.devices.press(&Stroke::paste()).await;
-        let text: String = world.ask("takeRead", json!([])).await.unwrap_or_default();
+        let text = match known {
+            Some(text) => text,
+            None => {
+                self.devices.press(&Stroke::paste()).await;
+                world.ask("takeRead", json!([])).await.unwrap_or_default()
+            }
+        };
         self.wipe_clipboard(world).await;
         if !text.is_empty() {
             self.hand_over(text);
