@@ -16,7 +16,7 @@ use handback::{
     handoff::{
         HandoffId,
         field::{FieldBox, FieldKind, FieldPlace, SecretEntry},
-        shield::{Intercepted, Source, Typist, Vault, View},
+        shield::{Intercepted, Reads, Source, Typist, Vault, View},
     },
 };
 use serde_json::{Value, json};
@@ -40,7 +40,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let page = envelope::result(1, "S", json!({"value": format!("{text} {PASSWORD} {answer}")}));
     for view in &*USUAL {
         check(view, text, answer);
-        let clean = view.scrub(&page, &Message::peek(&page), false);
+        let clean = view.scrub(&page, &Message::peek(&page), Reads::default());
         assert!(
             clean.is_some_and(|(clean, _)| !clean.contains(PASSWORD)),
             "the password got through"
@@ -83,7 +83,8 @@ fn views<'a>(fields: impl IntoIterator<Item = &'a str>) -> [View; 3] {
 
 fn check(view: &View, text: &str, answer: &str) {
     let message = Message::peek(text);
-    let Some((clean, removed)) = view.scrub(text, &message, answer.is_empty()) else { return };
+    let reads = Reads { fields: answer.is_empty(), storage: answer.len() == 1 };
+    let Some((clean, removed)) = view.scrub(text, &message, reads) else { return };
     if let Ok(before) = serde_json::from_str::<Value>(text) {
         let after: Value = serde_json::from_str(&clean).expect("it is still JSON");
         for key in ["id", "method", "sessionId"] {

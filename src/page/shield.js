@@ -1,22 +1,26 @@
 // Watches the fields in which a person has typed a secret, for as long as they hold it. It runs in an
 // isolated world, which outlives the takeover, and changes no element: masks are adopted style sheets.
 // See shield.rs.
-/** @type {any} */ (globalThis).watchSecrets = (
-  /** @type {string} */ documentName,
-  /** @type {string} */ askEvent,
-) => {
+(/** @type {string} */ askEvent) => {
   /**
    * One input. `value` is the secret as it was last seen there, and empty once that has gone.
    * `removed` is what it held when the page took it out.
    * @typedef {{ element: any, value: string, removed?: string }} Box
-   * @typedef {{ name: string, boxes: Box[], editedAt: number, isShown: boolean, sent?: string }} Field
+   * @typedef {object} Field
+   * @property {string} name
+   * @property {Box[]} boxes
+   * @property {number} editedAt
+   * @property {boolean} isShown
+   * @property {string} earlierText What the page said while the field was still empty.
+   * @property {string} [sent]
    * @typedef {Document | ShadowRoot} Root
    */
   const BUTTONS = 'button, a, [role=button], [type=submit], [type=button], [type=image]';
   const REQUESTS = ['fetch', 'xmlhttprequest', 'beacon', 'other'];
   const LOOK_EVERY_MS = 250;
   const FRAME_MS = 400;
-  const MOST = { sent: 64, copies: 64, texts: 50_000 };
+  const MOST = { sent: 64, copies: 64, texts: 50_000, earlierText: 100_000, phrases: 16, weak: 64 };
+  const HIGHLIGHT = 'masked';
 
   /** @type {Map<string, Field>} */
   const fields = new Map();
@@ -30,8 +34,16 @@
   let lastSent = 0;
   /** Other elements that show a secret, such as a drawing of the card. @type {Element[]} */
   let copies = [];
+  /** Where a secret is a part of a text, whose rest must stay readable. @type {Range[]} */
+  let mentions = [];
+  /** Submitted secrets, which this page may show again. @type {string[]} */
+  let echoes = [];
+  /** Other fields that have been typed into. @type {any[]} */
+  let plainFields = [];
   /** @type {any[]} */
   let masked = [];
+  let documentName = '';
+  let isPrinting = false;
   let isPersonTyping = true;
   let hasChanged = true;
   /** @type {number | null} */
@@ -40,6 +52,7 @@
   let path = '';
   /** @type {ReturnType<typeof setInterval> | undefined} */
   let timer;
+  let highlight = new Highlight();
   const observer = new MutationObserver(() => {
     hasChanged = true;
     follow();
@@ -107,6 +120,7 @@
   function onInput(event) {
     if (!event.isTrusted) return look(false);
     const [element] = event.composedPath();
+    plainFields = [element, ...plainFields.filter((one) => one !== element)].slice(0, MOST.copies);
     for (const field of fields.values()) {
       const box = field.boxes.find((one) => one.element === element);
       if (!box) continue;
@@ -145,24 +159,46 @@
     return `:nth-child(${place})`;
   }
 
-  /** The elements that show a field's secret, whole or a character in each child. */
+  /** Where a text has a folded secret. @param {Node} node @param {string} secret */
+  function rangesOf(node, secret) {
+    const text = node.nodeValue ?? '';
+    const places = text.split('').flatMap((unit, at) => Array(fold(unit).length).fill(at));
+    const folded = fold(text);
+    const ranges = [];
+    for (
+      let at = folded.indexOf(secret);
+      at >= 0;
+      at = folded.indexOf(secret, at + secret.length)
+    ) {
+      const range = new Range();
+      range.setStart(node, places[at]);
+      range.setEnd(node, places[at + secret.length - 1] + 1);
+      ranges.push(range);
+    }
+    return ranges;
+  }
+
+  /** Finds the elements that show a secret, whole or a character in each child, and its mentions. */
   function findCopies() {
     const found = new Set();
     const held = heldFields().filter((field) => !field.isShown);
-    const secrets = held.map((field) => fold(secretOf(field)));
+    const secrets = [...held.map(secretOf), ...echoes].map(fold);
+    mentions = [];
     // A word is on the page by chance more often than not.
     const telling = secrets.filter((one) => one.length >= (/\d/.test(one) ? 3 : 12));
     const roots = new Set([document, ...held.map(({ boxes }) => boxes[0].element.getRootNode())]);
-    for (const root of telling.length ? roots : []) {
+    for (const root of secrets.length ? roots : []) {
       for (const input of root.querySelectorAll('input, textarea')) {
         if (secrets.includes(fold(input.value)) && input.value.length > 2) found.add(input);
       }
       const texts = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
-      for (let count = 0; count < MOST.texts && texts.nextNode(); count++) {
+      for (let count = 0; telling.length && count < MOST.texts && texts.nextNode(); count++) {
         const text = fold(texts.currentNode.nodeValue ?? '');
         for (const secret of text ? telling : []) {
           let holder = texts.currentNode.parentElement;
-          if (secret.length >= 6 && text.includes(secret)) found.add(holder);
+          if (secret.length >= 6 && text.includes(secret) && mentions.length < MOST.copies) {
+            mentions.push(...rangesOf(texts.currentNode, secret).slice(0, MOST.copies));
+          }
           for (; holder && secret.startsWith(text); holder = holder.parentElement) {
             const whole = fold(holder.textContent ?? '');
             if (whole === secret) found.add(holder);
@@ -172,15 +208,23 @@
       }
     }
     for (const { boxes } of fields.values()) boxes.forEach(({ element }) => found.delete(element));
-    return [...found].filter(Boolean).slice(0, MOST.copies);
+    copies = [...found].slice(0, MOST.copies);
   }
 
   function mask() {
     const hidden = [...fields.values()].filter((field) => !field.isShown);
     const boxes = hidden.flatMap(({ boxes }) => boxes.filter((box) => box.value || isPersonTyping));
-    masked = boxes.length ? [...boxes.map((box) => box.element), ...copies] : [];
+    if (boxes.length + echoes.length === 0) [copies, mentions, hasChanged] = [[], [], true];
+    // A PDF would have a highlighted text in it.
+    const printed = isPrinting ? mentions.map((one) => one.startContainer.parentElement) : [];
+    masked = [...boxes.map((box) => box.element), ...copies, ...printed.filter(Boolean)];
     /** @type {Map<Root, string[]>} */
     const selectors = new Map([...sheets.keys()].map((root) => [root, []]));
+    for (const { startContainer } of mentions.filter((one) => one.startContainer.isConnected)) {
+      selectors.set(/** @type {Root} */ (startContainer.getRootNode()), [':not(*)']);
+    }
+    if (mentions.length) CSS.highlights.set(HIGHLIGHT, highlight);
+    else if (CSS.highlights.get(HIGHLIGHT) === highlight) CSS.highlights.delete(HIGHLIGHT);
     for (const element of masked.filter(({ isConnected }) => isConnected)) {
       const root = element.getRootNode();
       selectors.set(root, [...(selectors.get(root) ?? []), selectorOf(element)]);
@@ -201,7 +245,8 @@
       observer.observe(root, { subtree: true, childList: true, characterData: true });
     }
     // What is important in a layer wins over what is important outside one.
-    const rule = `@layer { ${selectors.join()} { -webkit-text-security: ${dots} !important } }`;
+    const rule = `@layer { ${selectors.join()} { -webkit-text-security: ${dots} !important } }
+      ::highlight(${HIGHLIGHT}) { color: gray; background: gray; text-shadow: none }`;
     if (sheets.get(root)?.rule !== rule) Object.assign(sheet, { rule }).replaceSync(rule);
     if (!root.adoptedStyleSheets.includes(sheet)) root.adoptedStyleSheets.push(sheet);
   }
@@ -209,7 +254,10 @@
   /** @param {boolean} thoroughly */
   function look(thoroughly) {
     follow();
-    if (thoroughly && hasChanged) [copies, hasChanged] = [findCopies(), false];
+    if (thoroughly && hasChanged) {
+      findCopies();
+      [highlight, hasChanged] = [new Highlight(...mentions), false];
+    }
     mask();
     if (isPersonTyping || heldFields().length) return;
     clearInterval(timer);
@@ -233,9 +281,32 @@
         name: encodeURIComponent(element.name),
       })),
       drawn: copies.map(textsIn).filter((parts) => parts.length > 1 && isHeld(parts.join(''))),
+      phrases: heldFields().flatMap(phrasesOf),
       maskedSince,
       replaced: address() !== path && boxes.every(({ element }) => !element.isConnected),
     };
+  }
+
+  /** All that the page shows, with its fields. */
+  function pageText() {
+    const inputs = [...document.querySelectorAll('input, textarea')];
+    const values = inputs.filter((one) => one.checkVisibility()).map(valueOf);
+    return [...values, document.body?.innerText].join('\n').slice(0, MOST.earlierText);
+  }
+
+  /** Where a secret stands among other words by chance. See neighbours.rs. @param {Field} field */
+  function phrasesOf(field) {
+    const secret = secretOf(field).trim();
+    if (secret.length < 3 || secret.length > MOST.weak) return [];
+    const taken = [...fields.values()].flatMap(({ boxes }) => boxes.map((one) => one.element));
+    const typed = plainFields.filter((one) => !taken.includes(one)).map(valueOf);
+    const parts = [...typed, field.earlierText].join('\n').split(secret, MOST.phrases);
+    const phrases = parts.slice(1).map((rest, at) => ({
+      before: parts[at].slice(-32).match(/\S{0,12} ?$/u)?.[0] ?? '',
+      secret,
+      after: rest.match(/^ ?\S{0,12}/u)?.[0] ?? '',
+    }));
+    return phrases.filter(({ before, after }) => /[\p{L}\p{Sc}#©]/u.test(before + after));
   }
 
   /** @param {Node} node @returns {string[]} */
@@ -280,10 +351,23 @@
   // The browser would put the values back on Back, in a document that nothing watches.
   addEventListener('pagehide', () => {
     follow();
-    for (const { boxes } of heldFields()) {
-      for (const { element, value } of boxes) if (value && element.value) element.value = '';
-    }
+    const boxes = heldFields().flatMap((field) => field.boxes.filter((box) => box.value));
+    const elements = boxes.map((box) => box.element);
+    for (const element of elements) element.value &&= '';
+    // A page that was kept whole has copies of its own, which it drops as for any edit.
+    const tell = () => {
+      for (const element of elements) {
+        element.dispatchEvent(new Event('input', { bubbles: true, composed: true }));
+      }
+    };
+    addEventListener('pageshow', tell, { once: true });
   });
+  for (const type of ['beforeprint', 'afterprint']) {
+    addEventListener(type, () => {
+      isPrinting = type === 'beforeprint';
+      mask();
+    });
+  }
 
   const orders = {
     /**
@@ -293,10 +377,11 @@
     watch(name, isShown, known, ...elements) {
       follow();
       [isPersonTyping, path] = [true, address()];
-      if (isShown) maskedSince = null;
+      if (isShown) [maskedSince, echoes] = [null, []];
       if (elements.length) {
         const boxes = elements.map((element) => ({ element, value: valueOf(element) }));
-        fields.set(name, { name, boxes, editedAt: performance.now(), isShown });
+        const earlierText = boxes.some((box) => box.value) ? '' : pageText();
+        fields.set(name, { name, boxes, editedAt: performance.now(), isShown, earlierText });
         for (const element of elements) {
           element.addEventListener(askEvent, onAsk);
           if (element.getRootNode().mode === 'closed') listenTo(element.getRootNode());
@@ -332,7 +417,16 @@
       return report(known);
     },
   };
-  /** @param {Element} element */
-  const isMasked = (element) => masked.includes(element);
-  /** @type {any} */ (globalThis).handbackSecrets = { [documentName]: orders, isMasked };
+
+  return {
+    claim: (/** @type {string} */ name) => void (documentName ||= name),
+    ordersOf: (/** @type {string} */ name) => (name === documentName ? orders : undefined),
+    isMasked: (/** @type {Element} */ element) => masked.includes(element),
+
+    /** The agent is about to take a picture. @param {string[]} secrets */
+    maskEchoes(secrets) {
+      [echoes, hasChanged] = [[...new Set([...secrets, ...echoes])].slice(0, MOST.copies), true];
+      look(true);
+    },
+  };
 };

@@ -13,11 +13,9 @@ use crate::{
     handoff::{field::FieldPlace, shield::PageReport},
     relay::{
         CdpError, Session,
-        watcher::{self, ASK_EVENT, Reply},
+        watcher::{self, Reply},
     },
 };
-
-const SCRIPT: &str = include_str!("shield.js");
 
 #[derive(Clone)]
 pub struct Watcher {
@@ -40,10 +38,7 @@ impl Watcher {
         let mut create = page::CreateIsolatedWorldParams::new(place.frame.clone());
         create.world_name = Some(WORLD_NAME.into());
         let Created { execution_context_id: world } = session.call(create).await?;
-        let (document, event) = (json!(place.document), json!(*ASK_EVENT));
-        let start = format!(
-            "if (!globalThis.handbackSecrets) {{ {SCRIPT}; watchSecrets({document}, {event}) }}"
-        );
+        let start = format!("{}.claim({})", watcher::start(), json!(place.document));
         session.send(watcher::evaluate(world, start)).await?;
         Ok(Self { session: session.clone(), world, last_sent: 0, document: place.document.clone() })
     }

@@ -4,18 +4,21 @@
 //! session, by a check of which fields still do. The browser answers in order, so the shield is up to
 //! date when the agent's reply comes, and nothing waits.
 
+mod reads;
 mod worlds;
 
 use std::{
-    collections::{HashMap, HashSet, VecDeque},
-    sync::{Arc, LazyLock},
+    collections::{HashMap, VecDeque},
+    sync::Arc,
     time::Instant,
 };
 
-use chromiumoxide_cdp::cdp::browser_protocol::page::ScreencastFrameAckParams;
+use chromiumoxide_cdp::cdp::browser_protocol::{
+    dom::DescribeNodeParams,
+    page::{RemoveScriptToEvaluateOnNewDocumentParams, ScreencastFrameAckParams, ScriptIdentifier},
+};
 use chromiumoxide_types::Command as Typed;
 use futures_util::{FutureExt, future::BoxFuture};
-use regex::Regex;
 use serde::Deserialize;
 use tokio::sync::watch;
 
@@ -30,27 +33,27 @@ use crate::{
     },
     handoff::{
         filter::{Action, Clock, Filter, Verdict},
-        shield::{Document, Intercepted, Navigation, Shield, Source, View},
+        shield::{Document, Intercepted, Navigation, Reads, Shield, Source, View},
     },
     upstream::Address,
 };
 
-/// For each of: checks in flight, scripts that read fields in flight, and sessions' views.
+/// For each of: questions in flight, commands that read fields or storage, and sessions' views.
 const MOST: usize = 1024;
 
-/// How scripts read what fields hold.
-static READS_PROPERTY: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\.value(?-u:\b)|\.valueAsNumber|FormData|\.val\(\)|\.serialize|[{,] *value *[,}][^=;]{0,40}\) *=>")
-        .expect("a valid pattern")
-});
-static NAMES_VALUE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"(['`]|\\"|:")value['`"\\]"#).expect("a valid pattern"));
+/// What the shield has asked on one of the agent's sessions.
+enum Question {
+    /// Which fields of a document hold a secret. The command behind it may leave the page.
+    Check { document: String, leaving: Option<Leaving> },
+    /// Which element the function behind it is given.
+    Argument { command: i32 },
+    /// To mask the submitted secrets that a page shows again. The reply names a script, which is then removed.
+    MaskEchoes,
+}
 
-struct Check {
-    session: SessionId,
-    document: String,
-    /// The command behind it takes this tab elsewhere.
-    abandons: Option<TargetId>,
+struct Leaving {
+    tab: TargetId,
+    is_reload: bool,
 }
 
 pub struct Redactor {
@@ -62,10 +65,10 @@ pub struct Redactor {
     intercepted: Intercepted,
     worlds: AgentWorlds,
     /// Those in flight, by ticket.
-    checks: HashMap<u64, Check>,
+    questions: HashMap<u64, (SessionId, Question)>,
     last_ticket: u64,
-    /// The sessions and ids of scripts that read fields where there is no stand-in.
-    readers: HashSet<(String, i32)>,
+    /// The commands in flight that read fields or storage, by session and id.
+    readers: HashMap<(String, i32), Reads>,
     private_browser: Option<ContextId>,
     /// Asks which browser this is. It is not sent until there is a secret.
     asking: Option<BoxFuture<'static, Option<ContextId>>>,
@@ -111,9 +114,9 @@ impl Filter for Redactor {
         {
             return Verdict::Taken;
         }
-        let reads_fields = !self.readers.is_empty()
-            && message.id().is_some_and(|id| self.readers.remove(&(message.session.into(), id)));
-        let Some((clean, removed)) = view.scrub(text, message, reads_fields) else {
+        let reader = message.id().filter(|_| !self.readers.is_empty());
+        let reads = reader.and_then(|id| self.readers.remove(&(message.session.into(), id)));
+        let Some((clean, removed)) = view.scrub(text, message, reads.unwrap_or_default()) else {
             return Verdict::Pass;
         };
         if message.kind == MessageKind::Event("Fetch.requestPaused") {
@@ -128,19 +131,12 @@ impl Filter for Redactor {
     }
 
     fn answered(&mut self, ticket: u64, reply: &Message) {
-        let Some(Check { document, abandons, .. }) = self.checks.remove(&ticket) else { return };
-        let reply = match reply.kind {
-            MessageKind::Result(_) => cdp::decode(reply.body).map_err(|_| CdpError::Unreadable),
-            _ => Err(CdpError::Browser(reply.body.into())),
-        };
-        self.vault.change(|vault, now| {
-            if let Ok(report) = watcher::report_in(reply) {
-                vault.report(&document, report, now);
-            }
-            if let Some(tab) = abandons {
-                vault.abandon(&tab, now);
-            }
-        });
+        let Some((session, question)) = self.questions.remove(&ticket) else { return };
+        match question {
+            Question::Check { document, leaving } => self.checked(&document, leaving, reply),
+            Question::Argument { command } => self.described(&session, command, reply),
+            Question::MaskEchoes => self.masked(&session, reply),
+        }
     }
 }
 
@@ -156,9 +152,9 @@ impl Redactor {
             views: HashMap::new(),
             intercepted: Intercepted::default(),
             worlds: AgentWorlds::default(),
-            checks: HashMap::new(),
+            questions: HashMap::new(),
             last_ticket: 0,
-            readers: HashSet::new(),
+            readers: HashMap::new(),
             private_browser: None,
             asking: (!address.joins_running_browser()).then(|| ask.boxed()),
             actions: VecDeque::new(),
@@ -207,7 +203,7 @@ impl Redactor {
             "Target.detachedFromTarget" => {
                 for session in sessions.ended_by(event) {
                     self.worlds.forget(session.as_ref());
-                    self.checks.retain(|_, check| check.session != session);
+                    self.questions.retain(|_, (asked_on, _)| *asked_on != session);
                 }
             }
             "Target.targetDestroyed" if self.has_secrets() => self.target_closed(event.body),
@@ -225,6 +221,9 @@ impl Redactor {
     fn prepare_for(&mut self, command: &Command, sessions: &Sessions) {
         let (session, method) = (command.session(), &*command.method);
         let view = self.view(session, sessions);
+        if self.shield.has_documents() && reads::storage(command) {
+            self.reads_of(command).storage = true;
+        }
         let Some(tab) = view.guarded_tab() else { return };
         let class = class(method);
         let may_read = matches!(class, Class::Script | Class::Navigation | Class::Other);
@@ -233,57 +232,119 @@ impl Redactor {
         }
         let takes_picture =
             matches!(method, "Page.captureScreenshot" | "Page.printToPDF" | "Page.startScreencast");
-        let first_ticket = self.last_ticket + 1;
-        for document in view.watched().filter(|document| document.typist.is_none()) {
-            self.check(session, document, takes_picture);
+        let is_reload = method == "Page.reload";
+        let mut leaving =
+            (class == Class::Navigation).then(|| Leaving { tab: tab.clone(), is_reload });
+        let mut watched = view.watched().filter(|document| document.typist.is_none()).peekable();
+        while let Some(document) = watched.next() {
+            // Each document says what it has sent before the tab counts as left.
+            let leaving = leaving.take_if(|_| watched.peek().is_none());
+            self.check(session, document, takes_picture, leaving);
         }
-        if class == Class::Navigation {
-            match self.checks.get_mut(&self.last_ticket.max(first_ticket)) {
-                Some(last) => last.abandons = Some(tab.clone()),
-                None => self.vault.change(|vault, now| vault.abandon(tab, now)),
+        if leaving.is_some() {
+            self.vault.change(|vault, now| vault.abandon(tab, is_reload, now));
+        }
+        if takes_picture {
+            for (origin, secrets) in view.echoes() {
+                self.ask(session, watcher::mask_echoes(origin, &secrets), Question::MaskEchoes);
             }
         }
-        if view.watched().any(|document| document.holds_secret()) {
+        let holds_secret = view.watched().any(|document| document.holds_secret());
+        if holds_secret {
             for stand_in in self.worlds.add_stand_ins(session) {
                 self.send(session, stand_in);
             }
-            if self.reads_fields(command) {
-                if self.readers.len() >= MOST {
-                    self.readers.clear();
-                }
-                self.readers.insert((session.into(), command.id));
+        }
+        let has_fields = holds_secret || view.shows_answer();
+        if has_fields && reads::fields(command, || holds_secret && self.worlds.runs(command)) {
+            self.reads_of(command).fields = true;
+            if holds_secret && let Some(object) = reads::only_argument(command) {
+                let describe = DescribeNodeParams::builder().object_id(object).build();
+                self.ask(session, describe, Question::Argument { command: command.id });
             }
         }
     }
 
-    fn check(&mut self, session: &str, document: &Document, takes_picture: bool) {
-        let Some(world) = document.world.filter(|_| self.checks.len() < MOST) else { return };
-        let order = watcher::order(
-            document.name(),
-            &format!("check({takes_picture}, {})", document.last_sent),
-        );
-        let (method, params) = untyped(watcher::evaluate(world, order));
+    fn reads_of(&mut self, command: &Command) -> &mut Reads {
+        if self.readers.len() >= MOST {
+            self.readers.clear();
+        }
+        self.readers.entry((command.session().into(), command.id)).or_default()
+    }
+
+    fn check(
+        &mut self,
+        session: &str,
+        document: &Document,
+        takes_picture: bool,
+        leaving: Option<Leaving>,
+    ) {
+        let Some(world) = document.world else { return };
+        let call = format!("check({takes_picture}, {})", document.last_sent);
+        let check = watcher::evaluate(world, watcher::order(document.name(), &call));
+        self.ask(session, check, Question::Check { document: document.name().into(), leaving });
+    }
+
+    fn ask(&mut self, session: &str, command: impl Typed, question: Question) {
+        if self.questions.len() >= MOST {
+            return;
+        }
+        let (method, params) =
+            (command.identifier().into(), serde_json::json!(command).to_string());
         self.last_ticket += 1;
         let (session, ticket) = (SessionId::new(session), self.last_ticket);
-        let document = document.name().into();
-        self.checks.insert(ticket, Check { session: session.clone(), document, abandons: None });
+        self.questions.insert(ticket, (session.clone(), question));
         self.actions.push_back(Action::Ask { session, method, params, ticket });
+    }
+
+    fn checked(&self, document: &str, leaving: Option<Leaving>, reply: &Message) {
+        let reply = match reply.kind {
+            MessageKind::Result(_) => cdp::decode(reply.body).map_err(|_| CdpError::Unreadable),
+            _ => Err(CdpError::Browser(reply.body.into())),
+        };
+        self.vault.change(|vault, now| {
+            if let Ok(report) = watcher::report_in(reply) {
+                vault.report(document, report, now);
+            }
+            if let Some(Leaving { tab, is_reload }) = leaving {
+                vault.abandon(&tab, is_reload, now);
+            }
+        });
+    }
+
+    /// A function that is given a plain field reads no secret, even if the two have the same digit.
+    fn described(&mut self, session: &SessionId, command: i32, reply: &Message) {
+        #[derive(Deserialize)]
+        struct Described {
+            node: Node,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Node {
+            backend_node_id: i64,
+            local_name: String,
+        }
+        if let Ok(Described { node }) = cdp::decode(reply.body)
+            && matches!(&*node.local_name, "input" | "select" | "textarea" | "option")
+            && !self.shields.borrow().hides_node(node.backend_node_id)
+            && let Some(reads) = self.readers.get_mut(&(session.as_ref().into(), command))
+        {
+            reads.fields = false;
+        }
+    }
+
+    fn masked(&mut self, session: &SessionId, reply: &Message) {
+        #[derive(Deserialize)]
+        struct Added {
+            identifier: ScriptIdentifier,
+        }
+        if let Ok(Added { identifier }) = cdp::decode(reply.body) {
+            self.send(session.as_ref(), RemoveScriptToEvaluateOnNewDocumentParams::new(identifier));
+        }
     }
 
     fn send(&mut self, session: &str, command: impl Typed) {
         self.actions.push_back(Action::send(SessionId::new(session), &command));
-    }
-
-    fn reads_fields(&self, command: &Command) -> bool {
-        let script = command.params();
-        match &*command.method {
-            "Runtime.getProperties" | "DOM.getAttributes" => true,
-            "Runtime.evaluate" | "Runtime.callFunctionOn" => {
-                NAMES_VALUE.is_match(script)
-                    || (READS_PROPERTY.is_match(script) && !self.worlds.runs(command))
-            }
-            _ => false,
-        }
     }
 
     /// A frame from before the masks is not for the agent. The browser must still hear of it.
@@ -336,8 +397,4 @@ impl Redactor {
             self.vault.change(|vault, now| vault.target_closed(&target_id, now));
         }
     }
-}
-
-fn untyped(command: impl Typed) -> (String, String) {
-    (command.identifier().into(), serde_json::json!(command).to_string())
 }

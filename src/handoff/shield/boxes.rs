@@ -72,6 +72,9 @@ fn is_value(text: &[u8], at: &Range<usize>) -> bool {
         (Some(b'='), None | Some(b'&' | b'#' | b'"' | b',' | b';' | b' ' | b'\n')) => true,
         (Some(b'>'), Some(b'<')) | (Some(b'\n'), Some(b'\r')) => true,
         (None | Some(b'|' | b';' | b':'), None | Some(b'|' | b';')) => true,
+        (Some(b' '), None | Some(b'\n' | b',' | b';')) => {
+            before.ends_with(b": ") || before.ends_with(b"= ")
+        }
         _ => false,
     }
 }

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Instant};
 
 use serde::Deserialize;
 
-use super::secret::Home;
+use super::{neighbours::Phrase, secret::Home};
 use crate::handoff::{HandoffId, field::FieldKind};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,12 +35,21 @@ pub struct Document {
     pub(super) masked_since: Option<f64>,
     /// The parameters that carry its secrets in a GET form's address.
     pub(super) carriers: Vec<Carrier>,
+    pub(super) phrases: Vec<Phrase>,
     /// The agent has asked for another address, so what comes next is no answer to a form.
     pub(super) abandoned: bool,
     /// The `loaderId` of the page that came next.
     pub(super) successor: Option<String>,
+    /// That page, if it is the same site's.
+    pub(super) answer: Option<Answer>,
     /// When it counts as left, now that no field holds a secret.
     pub(super) until: Option<Instant>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Answer {
+    pub loader: String,
+    pub url: String,
 }
 
 #[derive(Clone, PartialEq)]
@@ -72,6 +81,8 @@ pub struct PageReport {
     pub carriers: Vec<Carrier>,
     #[serde(default)]
     pub drawn: Vec<Vec<String>>,
+    #[serde(default)]
+    pub phrases: Vec<Phrase>,
     pub masked_since: Option<f64>,
     /// An application has put another page in its place without loading one.
     pub replaced: bool,
@@ -99,8 +110,10 @@ impl Document {
             drawn: Vec::new(),
             masked_since: None,
             carriers: Vec::new(),
+            phrases: Vec::new(),
             abandoned: false,
             successor: None,
+            answer: None,
             until: None,
         }
     }
@@ -127,6 +140,16 @@ impl Document {
     /// Whether a picture taken at this time may show a secret.
     pub(super) fn is_visible_at(&self, time: f64) -> bool {
         self.masked_since.is_none_or(|since| time < since)
+    }
+
+    pub(super) fn add_phrase(&mut self, phrase: Phrase) {
+        const MOST_PHRASES: usize = 64;
+        if !self.phrases.contains(&phrase) {
+            if self.phrases.len() == MOST_PHRASES {
+                self.phrases.remove(0);
+            }
+            self.phrases.push(phrase);
+        }
     }
 
     pub(super) fn add_carrier(&mut self, carrier: Carrier) {

@@ -10,13 +10,12 @@ use super::{
     boxes,
     fold::{self, fold, is_separator},
     index::Match,
-    secret::{Life, Secret, Strength},
+    neighbours,
+    secret::{Life, Secret, Strength, TELLING_DIGITS},
     view::{Reach, View},
 };
 
 const TARGET_ID: usize = 32;
-/// A shorter number is replaced only where a field was read, as clients count and measure in numbers.
-const TELLING_DIGITS: usize = 6;
 
 /// What is known of the place in a message where a text stands.
 #[derive(Clone, Copy, Default)]
@@ -28,6 +27,12 @@ pub struct Spot {
     pub is_request_body: bool,
     /// The message may be made of fields' values.
     pub reads_fields: bool,
+    /// The message may be made of cookies or web storage.
+    pub reads_storage: bool,
+    /// A stored value, under a name such as "password".
+    pub is_named: bool,
+    /// The message is a part of the DOM, a snapshot or the accessibility tree.
+    pub tells_of_nodes: bool,
     /// Base64 data, in which plain text can only be chance.
     pub is_blob: bool,
     /// A number in the message's own JSON.
@@ -44,7 +49,7 @@ pub struct SecretMatch {
 pub fn find(text: &[u8], view: &View, spot: Spot) -> Vec<SecretMatch> {
     let mut matches = Vec::new();
     view.shield.index.search(text, &mut matches);
-    if view.weak_reach > Reach::Nowhere || !view.nodes.is_empty() {
+    if view.weak_reach > Reach::Nowhere || !view.nodes.is_empty() || spot.reads_storage {
         view.shield.index.search_words(text, &mut matches);
     }
     let page = Text::new(text, view, spot, !matches.is_empty());
@@ -138,10 +143,30 @@ impl<'a> Text<'a> {
             Reach::Address => false,
             Reach::OldRequests => is_old_request,
             Reach::Requests => is_old_request || is_request,
+            Reach::Echoes => is_old_request || is_request || self.is_echo(secret, at),
             Reach::Typed => typed,
             Reach::Everywhere => true,
         };
-        is_reached || self.is_carried(at)
+        is_reached || self.is_carried(at) || self.is_stored(secret, at)
+    }
+
+    /// Whether the answer to a form is repeating a weak secret here, as in a form sent back filled in.
+    fn is_echo(&self, secret: &Secret, at: &Range<usize>) -> bool {
+        let is_field =
+            at.len() == self.text.len() && (self.spot.reads_fields || self.spot.tells_of_nodes);
+        is_field
+            || neighbours::is_labelled(self.text, at)
+            || (secret.strength == Strength::Code && !neighbours::is_quantity(self.text, at))
+    }
+
+    /// Whether a page has stored a weak secret here. A value that only equals a word or a short
+    /// number is left alone, as the agent may give its copy back to the site.
+    fn is_stored(&self, secret: &Secret, at: &Range<usize>) -> bool {
+        let is_value = matches!(self.text[..at.start], [] | [.., b'"' | b'=' | b':'])
+            && matches!(self.text[at.end..], [] | [b'"' | b';' | b'&' | b',' | b'}', ..]);
+        let is_named =
+            if at.start == 0 { self.spot.is_named } else { neighbours::is_labelled(self.text, at) };
+        self.spot.reads_storage && is_value && (is_named || secret.is_long_code())
     }
 
     /// Whether this is the value of a GET form's parameter, in its address or quoted in another.
@@ -195,10 +220,12 @@ impl<'a> Text<'a> {
             }
             None => is_word && text[..at.start].ends_with(b"/"),
         };
+        // Clients count and measure in numbers, so a short one goes only where a field was read.
         let is_count = (spot.is_number || self.is_bare_number(at))
             && at.len() < TELLING_DIGITS
             && !(spot.reads_fields || spot.is_request_body);
-        ends_word && !is_key && !is_in_path && !is_count
+        let is_phrase = self.view.phrases(secret).any(|phrase| phrase.surrounds(text, at));
+        ends_word && !is_key && !is_in_path && !is_count && !is_phrase
     }
 
     fn is_bare_number(&self, at: &Range<usize>) -> bool {
@@ -211,6 +238,11 @@ impl<'a> Text<'a> {
         let mut found = boxes::in_markup(text, &view.tiny_held);
         for parts in &view.boxes {
             found.extend(boxes::in_a_row(text, parts));
+        }
+        let is_form_data = spot.is_request || spot.is_request_body || self.address.is_some();
+        for parts in &view.sent_boxes {
+            let row = boxes::in_a_row(text, parts).into_iter();
+            found.extend(row.filter(|at| is_form_data || text[..at.start].ends_with(b" value=\"")));
         }
         if spot.typed && spot.is_event {
             let is_page_address = self.address.is_some() && !spot.is_request;

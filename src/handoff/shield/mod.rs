@@ -10,6 +10,7 @@ mod document;
 mod find;
 mod fold;
 mod index;
+mod neighbours;
 mod nodes;
 mod restore;
 mod scan;
@@ -25,7 +26,7 @@ use std::{sync::Arc, time::Instant};
 pub use self::{
     document::{Document, FieldValues, PageReport},
     restore::Intercepted,
-    scan::Removed,
+    scan::{Reads, Removed},
     vault::{Navigation, Typist, Vault},
     view::{Source, View},
 };
@@ -52,6 +53,16 @@ impl Shield {
         self.secrets.is_empty() && self.documents.is_empty()
     }
 
+    /// Without one there is no weak secret.
+    pub fn has_documents(&self) -> bool {
+        !self.documents.is_empty()
+    }
+
+    /// Whether a field with this `backendNodeId` holds a secret, in any target.
+    pub fn hides_node(&self, node: i64) -> bool {
+        self.documents.iter().any(|document| document.nodes().any(|one| one == node))
+    }
+
     /// When to call [`Vault::expire`].
     pub fn next_deadline(&self) -> Option<Instant> {
         let secrets = self.secrets.iter().filter_map(|secret| match secret.life {
@@ -64,18 +75,18 @@ impl Shield {
     /// For JSON that is not a CDP message, such as `/json/list`.
     pub fn scrub_json(self: Arc<Self>, text: String) -> String {
         let view = View::new(self, Source { is_browser: true, ..Source::default() });
-        scan::scrub(&text, &view, About::default()).map_or(text, |(clean, _)| clean)
+        let reads = Reads { storage: text.contains(r#""cookies":"#), fields: false };
+        scan::scrub(&text, &view, About { event: None, reads }).map_or(text, |(clean, _)| clean)
     }
 }
 
 impl View {
-    /// Returns the message without secrets, if it had any. `reads_fields` says that it answers a
-    /// script that reads fields' values in the page's own world.
+    /// Returns the message without secrets, if it had any.
     pub fn scrub(
         &self,
         text: &str,
         message: &Message,
-        reads_fields: bool,
+        reads: Reads,
     ) -> Option<(String, Vec<Removed>)> {
         // Pictures are masked in the page.
         if message.body.strip_prefix(r#"{"data":""#).is_some_and(scan::is_picture) {
@@ -85,7 +96,7 @@ impl View {
             MessageKind::Event(method) => Some(method),
             _ => None,
         };
-        let about = About { event, reads_fields };
+        let about = About { event, reads };
         let placed = if self.nodes.is_empty() { None } else { nodes::hide(text, &self.nodes) };
         let scrubbed = if scan::may_hold_secret(message.body, self, about) {
             scan::scrub(placed.as_deref().unwrap_or(text), self, about)

@@ -10,7 +10,7 @@ use memchr::memmem::{self, Finder};
 use super::{
     REDACTED, boxes,
     find::{SecretMatch, Spot, find, is_base64, string_end},
-    secret::Strength,
+    neighbours,
     view::{Reach, Source, View},
 };
 use crate::cdp::{self, TargetId};
@@ -85,8 +85,16 @@ fn is_free_form(key: &str) -> bool {
 pub struct About<'a> {
     /// `None` for a reply.
     pub event: Option<&'a str>,
-    /// It answers a script that reads fields' values where the shield cannot stand in for them.
-    pub reads_fields: bool,
+    pub reads: Reads,
+}
+
+/// What the command that a reply answers has read.
+#[derive(Clone, Copy, Default)]
+pub struct Reads {
+    /// Fields' values, where the shield cannot stand in for them.
+    pub fields: bool,
+    /// Cookies or web storage.
+    pub storage: bool,
 }
 
 pub fn is_picture(base64: &str) -> bool {
@@ -108,6 +116,7 @@ pub fn may_hold_secret(json: &str, view: &View, about: About) -> bool {
         None => json.starts_with(r#"{"postData""#),
     };
     has_body
+        || about.reads.storage
         || found.iter().any(|found| view.reach(&found.key.secret) > Reach::Nowhere)
         || (view.is_near_secrets() && may_hold_weak_secret(json, view, about))
 }
@@ -117,6 +126,7 @@ fn may_hold_weak_secret(json: &str, view: &View, about: About) -> bool {
     let has_tiny = !(view.tiny_held.is_empty()
         && view.tiny_typed.is_empty()
         && view.boxes.is_empty()
+        && view.sent_boxes.is_empty()
         && view.drawn.is_empty());
     let is_console = about.event == Some("Runtime.consoleAPICalled") && !view.nodes.is_empty();
     if view.source.is_browser || has_tiny || is_console || has("Basic ") {
@@ -125,7 +135,7 @@ fn may_hold_weak_secret(json: &str, view: &View, about: About) -> bool {
     let mut found = Vec::new();
     let is_request = view.weak_reach == Reach::Requests && has(r#""requestId":"#);
     let is_carried = view.carriers.iter().any(|carrier| has(&carrier.name));
-    if view.weak_reach > Reach::Requests || is_request || is_carried || about.reads_fields {
+    if view.weak_reach > Reach::Requests || is_request || is_carried || about.reads.fields {
         view.shield.index.search_words(json.as_bytes(), &mut found);
     }
     found.iter().any(|found| view.reach(&found.key.secret) > Reach::Nowhere)
@@ -182,8 +192,10 @@ impl Scan<'_> {
                 !json.starts_with(r#"{"id""#)
             },
             is_request: has(r#""requestId":"#),
-            reads_fields: self.about.reads_fields
+            reads_fields: self.about.reads.fields
                 || (!self.tells_of_nodes && self.view().boxes.iter().any(has_boxes)),
+            reads_storage: self.about.reads.storage,
+            tells_of_nodes: self.tells_of_nodes,
             ..Spot::default()
         };
         let (mut clean, mut copied, mut at) = (String::new(), 0, 0);
@@ -219,6 +231,8 @@ impl Scan<'_> {
                     if self.view.source.is_browser && names_target && !is_key {
                         self.enter_target(inside);
                     }
+                    let is_named = spot.reads_storage && neighbours::names_secret(&bytes[..at]);
+                    let spot = Spot { is_named, ..spot };
                     if let Some(text) = self.string(&json[token.clone()], key, holds, spot) {
                         clean.push_str(&json[copied..at]);
                         clean.push_str(&serde_json::Value::String(text).to_string());
@@ -287,18 +301,10 @@ impl Scan<'_> {
     }
 
     /// A page may have logged each value that a field passed through, which the browser tells every
-    /// new session, or have stored a code, which the browser gives with no word of its tab.
+    /// new session.
     fn is_copy_of_field(&self, text: &str) -> bool {
-        let view = self.view();
-        if !view.source.is_browser {
-            let is_console = self.about.event == Some("Runtime.consoleAPICalled");
-            return is_console && view.holds_value_beginning(text);
-        }
-        let mut found = Vec::new();
-        view.shield.index.search_words(text.as_bytes(), &mut found);
-        found.iter().map(|found| &found.key.secret).any(|secret| {
-            secret.strength == Strength::Code && text.len() >= 6 && secret.text == text
-        })
+        self.about.event == Some("Runtime.consoleAPICalled")
+            && self.view().holds_value_beginning(text)
     }
 
     fn replace(&mut self, text: &[u8], key: &str, spot: Spot) -> Option<Vec<u8>> {

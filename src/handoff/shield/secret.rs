@@ -8,6 +8,9 @@ use crate::{
     handoff::field::FieldKind,
 };
 
+/// A shorter code is too often a price, a count or a house number.
+pub const TELLING_DIGITS: usize = 6;
+
 /// Where a secret was typed.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Home {
@@ -65,6 +68,10 @@ impl Secret {
             || signs().nth(15).is_some()
             || (signs().all(char::is_numeric) && signs().nth(5).is_some())
             || changes.count() >= 2
+    }
+
+    pub fn is_long_code(&self) -> bool {
+        self.strength == Strength::Code && self.text.len() >= TELLING_DIGITS
     }
 
     pub fn is_words(&self) -> bool {

@@ -134,7 +134,8 @@ impl Rig {
 }
 
 fn shown(view: &View, text: String, reads_fields: bool) -> Value {
-    let clean = view.scrub(&text, &Message::peek(&text), reads_fields);
+    let clean =
+        view.scrub(&text, &Message::peek(&text), Reads { fields: reads_fields, storage: false });
     serde_json::from_str(&clean.map_or(text, |(clean, _)| clean)).unwrap()
 }
 
@@ -303,7 +304,7 @@ fn what_was_never_sent_is_forgotten_and_a_first_try_is_not() {
     rig.finish();
     let text = "Never-s3nt First-try-1 Left-beh1nd";
     assert_eq!(rig.read(text), "Never-s3nt [redacted] [redacted]");
-    rig.vault.abandon(&TargetId::new(TAB), rig.now);
+    rig.vault.abandon(&TargetId::new(TAB), false, rig.now);
     rig.go("http://site/other");
     assert_eq!(rig.read(text), "Never-s3nt [redacted] Left-beh1nd");
 
@@ -504,7 +505,8 @@ fn a_continued_request_gets_its_real_values_back() {
     let event =
         envelope::event("S", "Fetch.requestPaused", json!({"requestId": "7", "request": request}));
     let (message, mut intercepted) = (Message::peek(&event), Intercepted::default());
-    intercepted.remember(message.body, rig.view(TAB).scrub(&event, &message, false).unwrap().1);
+    intercepted
+        .remember(message.body, rig.view(TAB).scrub(&event, &message, Reads::default()).unwrap().1);
     let continued = |url: &str, key: &str, data: &str| {
         let headers = json!([{"name": "x-key", "value": key}]);
         let params =

@@ -13,7 +13,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 
 use super::{
     Shield,
-    document::{Carrier, Document, Field, PageReport, Stage},
+    document::{Answer, Carrier, Document, Field, PageReport, Stage},
     fold::fold,
     secret::{Home, Life, Secret, Strength, strength},
 };
@@ -147,16 +147,22 @@ impl Vault {
         for carrier in report.carriers {
             document.add_carrier(carrier);
         }
+        for phrase in report.phrases {
+            document.add_phrase(phrase);
+        }
         // The page knows best: word of a navigation may come late, from a slow connection.
         document.stage = if report.replaced { Stage::Answered } else { Stage::Open };
         (document.masked_since, document.abandoned) = (report.masked_since, false);
-        (document.successor, document.drawn) = (None, report.drawn);
+        (document.successor, document.answer, document.drawn) = (None, None, report.drawn);
         self.store(document, now);
     }
 
-    /// The agent has asked a tab for another address.
-    pub fn abandon(&mut self, tab: &TargetId, now: Instant) {
-        for mut document in self.documents(|document| document.home.tab == *tab) {
+    /// The agent has asked a tab for another address, or for the same again. A form's answer that is
+    /// loaded again is still that answer.
+    pub fn abandon(&mut self, tab: &TargetId, is_reload: bool, now: Instant) {
+        let is_left =
+            |one: &Document| one.home.tab == *tab && !(is_reload && one.stage == Stage::Answered);
+        for mut document in self.documents(is_left) {
             document.abandoned = true;
             if document.stage == Stage::Answered {
                 document.stage = Stage::Left;
@@ -167,19 +173,29 @@ impl Vault {
 
     /// Each connection may tell of the same navigation.
     pub fn navigated(&mut self, to: &Navigation, now: Instant) {
+        // Back has restored the answer as it was.
+        let is_restored =
+            |one: &Document| one.answer.as_ref().is_some_and(|old| old.loader == to.loader);
         let is_replaced = |document: &Document| {
             (document.frame == to.frame || document.home.tab.as_ref() == to.frame)
                 && document.name() != to.loader
                 && document.successor.as_deref() != Some(to.loader)
-                && document.stage != Stage::Left
+                && (document.stage != Stage::Left || is_restored(document))
         };
         for mut document in self.documents(is_replaced) {
-            let is_answer = document.successor.is_none() && !document.abandoned;
+            document.abandoned &= !is_restored(&document);
+            let is_reloaded = document.answer.as_ref().is_some_and(|old| old.url == to.url);
+            let is_answer = (document.successor.is_none() || is_reloaded || is_restored(&document))
+                && !document.abandoned;
             if is_answer {
                 self.learn_carriers(&mut document, to.url);
             }
             let is_same_site = [String::new(), origin(to.url)].contains(&document.home.origin);
-            document.stage = if is_answer && is_same_site { Stage::Answered } else { Stage::Left };
+            document.stage = Stage::Left;
+            if is_answer && is_same_site {
+                document.stage = Stage::Answered;
+                document.answer = Some(Answer { loader: to.loader.into(), url: to.url.into() });
+            }
             document.successor = Some(to.loader.into());
             if document.abandoned {
                 self.close(&mut document, now);
@@ -291,9 +307,15 @@ impl Vault {
             Stage::Left => document.holds_secret(),
         };
         document.until = is_waiting.then(|| document.until.unwrap_or(now + SHORT_LIFE));
+        // Until it is left, pictures of it and of its answer are searched for strong secrets too.
         let needs_it = |secret: &Arc<Secret>| {
-            secret.home == document.home
-                && (secret.strength != Strength::Strong || !secret.boxes.is_empty())
+            let is_bound = secret.strength != Strength::Strong || !secret.boxes.is_empty();
+            let is_on_screen = match document.stage {
+                Stage::Open => document.world.is_some(),
+                Stage::Answered => true,
+                Stage::Left => false,
+            };
+            secret.home == document.home && (is_bound || is_on_screen)
         };
         let is_needed = is_in_use || self.shield.secrets.iter().any(needs_it);
         if is_needed && old.is_some_and(|old| *old == document) {

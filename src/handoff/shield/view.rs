@@ -7,6 +7,7 @@ use super::{
     document::{Carrier, Document, Stage},
     fold::fold,
     index::SHORTEST,
+    neighbours::Phrase,
     secret::{Life, Secret, Strength},
 };
 use crate::{
@@ -35,6 +36,8 @@ pub(super) enum Reach {
     /// Also in the body of an old request, when the agent asks for that.
     OldRequests,
     Requests,
+    /// Also where the answer to a form seems to repeat it.
+    Echoes,
     /// Wherever pages put what is typed.
     Typed,
     Everywhere,
@@ -51,8 +54,10 @@ pub struct View {
     pub(super) tiny_held: Vec<String>,
     /// Such values that a person has typed in the tab during this takeover.
     pub(super) tiny_typed: Vec<String>,
-    /// What split boxes in the tab have held.
+    /// What split boxes have held in the documents that the tab shows.
     pub(super) boxes: Vec<Vec<String>>,
+    /// And in those that it has left.
+    pub(super) sent_boxes: Vec<Vec<String>>,
     /// The parts in which the session's target draws a secret again.
     pub(super) drawn: Vec<String>,
     pub(super) nodes: Vec<i64>,
@@ -78,6 +83,7 @@ impl View {
             tiny_held: Vec::new(),
             tiny_typed: Vec::new(),
             boxes: Vec::new(),
+            sent_boxes: Vec::new(),
             drawn: Vec::new(),
             nodes: Vec::new(),
             weak_reach: Reach::Nowhere,
@@ -125,13 +131,14 @@ impl View {
 
     fn add_secret(&mut self, secret: &Secret) {
         let document = self.document_of(secret);
-        let (is_in_tab, is_typing) =
-            (document.is_some(), document.is_some_and(|document| document.typist.is_some()));
+        let stage = document.map(|document| document.stage);
+        let is_typing = document.is_some_and(|document| document.typist.is_some());
         if is_typing && is_tiny(&secret.text) {
             self.tiny_typed.push(secret.text.clone());
         }
-        if is_in_tab && secret.boxes.len() >= 3 && !self.boxes.contains(&secret.boxes) {
-            self.boxes.push(secret.boxes.clone());
+        let boxes = if stage == Some(Stage::Open) { &mut self.boxes } else { &mut self.sent_boxes };
+        if stage.is_some() && secret.boxes.len() >= 3 && !boxes.contains(&secret.boxes) {
+            boxes.push(secret.boxes.clone());
         }
         if secret.strength != Strength::Strong {
             self.weak_reach = self.weak_reach.max(self.reach(secret));
@@ -150,6 +157,43 @@ impl View {
     pub fn watched(&self) -> impl Iterator<Item = &Arc<Document>> {
         let is_own = |one: &&Arc<Document>| self.source.target.as_ref() == Some(&one.home.target);
         self.documents.iter().filter(is_own).filter(|document| document.world.is_some())
+    }
+
+    /// Whether the session's target shows the answer to a form that had secrets.
+    pub fn shows_answer(&self) -> bool {
+        self.shown().any(|document| document.stage == Stage::Answered)
+    }
+
+    /// The latest submitted secrets that the session's target may show again, with their origin.
+    pub fn echoes(&self) -> impl Iterator<Item = (&str, Vec<&str>)> {
+        const MOST_ECHOES: usize = 32;
+        let all = self.shown().map(|document| {
+            let is_sent = |secret: &Secret| match secret.life {
+                Life::Draft => false,
+                Life::Held => document.stage == Stage::Answered,
+                Life::Sent { .. } => true,
+            };
+            let secrets = self.shield.secrets.iter().rev();
+            let own = secrets.filter(|one| one.home == document.home && is_sent(one));
+            let texts: Vec<_> = own.take(MOST_ECHOES).map(|secret| secret.text.as_str()).collect();
+            (document.home.origin.as_str(), texts)
+        });
+        all.filter(|(_, texts)| !texts.is_empty())
+    }
+
+    /// The documents that the session's target is known to show, or to show the answer to.
+    fn shown(&self) -> impl Iterator<Item = &Arc<Document>> {
+        self.documents.iter().filter(|one| {
+            self.source.target.as_ref() == Some(&one.home.target)
+                && one.stage != Stage::Left
+                && (one.answer.is_some() || one.world.is_some())
+        })
+    }
+
+    /// Those that have this secret in them by chance.
+    pub(super) fn phrases(&self, secret: &Secret) -> impl Iterator<Item = &Phrase> {
+        let phrases = self.document_of(secret).into_iter().flat_map(|document| &document.phrases);
+        phrases.filter(|phrase| phrase.secret == secret.text)
     }
 
     /// The session's tab, if secrets were typed there that depend on what it shows.
@@ -198,9 +242,8 @@ impl View {
         match document.stage {
             _ if secret.life == Life::Draft => Reach::Typed,
             Stage::Open if is_own_target => Reach::Everywhere,
-            Stage::Answered if is_own_target && secret.strength == Strength::Code => {
-                Reach::Everywhere
-            }
+            Stage::Answered if is_own_target && secret.is_long_code() => Reach::Everywhere,
+            Stage::Answered if is_own_target => Reach::Echoes,
             Stage::Open if document.typist.is_some() => Reach::Typed,
             Stage::Open | Stage::Answered => Reach::Requests,
             Stage::Left => Reach::OldRequests,
