@@ -337,7 +337,7 @@ impl Attempts {
             }
             _ => {}
         }
-        if method.starts_with("DOM.") {
+        if method.starts_with("DOM.") || step::is_playwrights_scroll(params) {
             let named = step::handle_in(params).filter(|_| method == ADOPT);
             let handle = named.or(self.adopted.as_deref());
             bans.extend(handle.map(|handle| (Banned::AdoptedFor(handle.into()), Duration::ZERO)));

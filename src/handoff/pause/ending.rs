@@ -167,6 +167,7 @@ impl PauseFilter {
                 state.attempts.note_refusal(method, params, outcome, now);
             }
         }
+        self.banning = true;
         let is_playwrights = step::is_playwrights(params);
         self.actions.extend(refusal(command.id, command.session(), is_playwrights, outcome));
     }

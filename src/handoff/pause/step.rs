@@ -113,6 +113,11 @@ pub(super) fn is_playwrights(params: &str) -> bool {
     params.starts_with(r#"{"functionDeclaration":"(utilityScript, "#)
 }
 
+/// In a frame, Playwright goes on with its action even if this script throws.
+pub(super) fn is_playwrights_scroll(params: &str) -> bool {
+    is_playwrights(params) && params.contains("node.scrollIntoView({ ...options")
+}
+
 /// Whether a locator tries again when this fails, where its sender's own code would get the error.
 pub(super) fn is_retried_by_locators(method: &str, params: &str) -> bool {
     // Of Puppeteer's steps, only the one that measures the viewport names no handle.
