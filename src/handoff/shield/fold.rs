@@ -48,7 +48,12 @@ pub fn next(text: &[u8], mut at: usize) -> Option<(char, usize)> {
         if byte.is_ascii_alphanumeric() {
             return Some((char::from(byte | 0x20), at + 1));
         }
-        let (c, end) = read(text, at);
+        let (c, end) = match text[at..] {
+            [b' ', ..] => (' ', at + 1),
+            // Chromium writes all that is not ASCII this way.
+            [b'\\', b'u', a, b, c, d, ..] if let Some(c) = wide_char([a, b, c, d]) => (c, at + 6),
+            _ => read(text, at),
+        };
         if !is_separator(c) {
             return Some((lower(c), end));
         }
@@ -58,11 +63,13 @@ pub fn next(text: &[u8], mut at: usize) -> Option<(char, usize)> {
 }
 
 /// What pages put between the groups of a value, and encoders in place of a space.
+#[inline]
 pub fn is_separator(c: char) -> bool {
     c.is_whitespace()
         || matches!(c, '-' | '+' | '.' | ',' | '_' | '/' | '\\' | '\u{200b}'..='\u{2015}')
 }
 
+#[inline]
 fn lower(c: char) -> char {
     match c {
         '\0'..='\x7f' => c.to_ascii_lowercase(),
@@ -108,6 +115,22 @@ fn utf8(lead: u8, start: usize, byte_at: impl Fn(usize) -> Option<(u8, usize)>) 
         Some((char::from_u32(code)?, end))
     };
     whole().unwrap_or((char::from(lead), start))
+}
+
+/// The character that these hex digits name, if it is whole and can begin no other escape.
+#[inline]
+fn wide_char(digits: [u8; 4]) -> Option<char> {
+    const VALUES: [u8; 256] = {
+        let (mut values, mut digit) = ([0xff; 256], 0);
+        while digit < 16 {
+            values[b"0123456789abcdef"[digit] as usize] = digit as u8;
+            digit += 1;
+        }
+        values
+    };
+    let [a, b, c, d] = digits.map(|digit| u32::from(VALUES[usize::from(digit)]));
+    let code = a << 12 | b << 8 | c << 4 | d;
+    char::from_u32(code).filter(|_| (a | b | c | d) < 16 && code >= 0x80)
 }
 
 fn hex(digits: &[u8]) -> Option<u32> {

@@ -1,7 +1,8 @@
 //! Finds any of thousands of secrets in a text, without trying them one by one.
 //!
 //! The quick test looks up four bytes at every fifth place, which cannot miss an opening of eight.
-//! Only where it hits is the text folded, and compared with the sorted keys.
+//! Where it hits, the five openings that could be there are looked up whole. Only then is the text
+//! folded, tried against the keys' prefixes, and at last compared with the sorted keys.
 
 use std::{ops::Range, sync::Arc};
 
@@ -16,7 +17,7 @@ const STRIDE: usize = OPENING - GRAM + 1;
 /// Anything shorter is no key, and is found only where it stands alone.
 pub const SHORTEST: usize = 3;
 /// How many characters of each key are in the table of prefixes.
-const PREFIX: usize = 6;
+const PREFIX: usize = 16;
 const WHOLE_KEY: u32 = 0x5bd1_e995;
 /// The tables keep the bits of keys that have gone, until those outnumber the rest and this.
 const STALE_KEYS: usize = 2048;
@@ -27,8 +28,8 @@ pub struct Key {
     pub shape: Shape,
     pub is_base64: bool,
     pub secret: Arc<Secret>,
-    /// For each gram of its openings, the hash and the offset.
-    grams: Box<[(u32, u8)]>,
+    /// Each as [`blur`] leaves it.
+    openings: Box<[u64]>,
 }
 
 pub struct Match<'a> {
@@ -47,9 +48,8 @@ pub struct Index {
 #[derive(Clone)]
 struct Tables {
     grams: Bits<{ 1 << 15 }>,
-    /// For a gram, a bit for each offset at which it stands in some opening.
-    offsets: Vec<u8>,
-    prefixes: Bits<{ 1 << 14 }>,
+    openings: Bits<{ 1 << 16 }>,
+    prefixes: Bits<{ 1 << 15 }>,
 }
 
 /// A set of hashes, which may wrongly say that it has one.
@@ -58,6 +58,10 @@ struct Bits<const WORDS: usize>(Vec<u64>);
 
 impl<const WORDS: usize> Bits<WORDS> {
     const SHIFT: u32 = 32 - WORDS.ilog2();
+
+    fn new() -> Self {
+        Self(vec![0; WORDS])
+    }
 
     fn insert(&mut self, hash: u32) {
         self.0[(hash >> Self::SHIFT) as usize] |= 1 << (hash >> (Self::SHIFT - 6) & 63);
@@ -69,14 +73,22 @@ impl<const WORDS: usize> Bits<WORDS> {
     }
 }
 
-const OFFSETS_SHIFT: u32 = 14;
-
 /// Capitals count as small letters, and the signs from space to slash as one.
 #[inline]
-fn gram_hash(gram: [u8; GRAM]) -> u32 {
-    let bytes = u32::from_le_bytes(gram);
-    let kept = ((bytes >> 6 | bytes >> 4) & 0x0101_0101) * 0xff;
-    (bytes & kept | 0x2020_2020).wrapping_mul(0x9e37_79b1)
+fn blur(bytes: u64) -> u64 {
+    let kept = ((bytes >> 6 | bytes >> 4) & 0x0101_0101_0101_0101) * 0xff;
+    bytes & kept | 0x2020_2020_2020_2020
+}
+
+/// Of the first four bytes.
+#[inline]
+fn gram_hash(blurred: u64) -> u32 {
+    (blurred as u32).wrapping_mul(0x9e37_79b1)
+}
+
+#[inline]
+fn opening_hash(blurred: u64) -> u32 {
+    (blurred.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
 }
 
 #[inline]
@@ -86,14 +98,15 @@ fn prefix_hash(hash: u32, next: u32) -> u32 {
 
 impl Tables {
     fn new() -> Self {
-        let offsets = vec![0; 1 << (32 - OFFSETS_SHIFT)];
-        Self { grams: Bits(vec![0; 1 << 15]), offsets, prefixes: Bits(vec![0; 1 << 14]) }
+        Self { grams: Bits::new(), openings: Bits::new(), prefixes: Bits::new() }
     }
 
     fn add(&mut self, key: &Key) {
-        for (hash, offset) in &key.grams {
-            self.grams.insert(*hash);
-            self.offsets[(hash >> OFFSETS_SHIFT) as usize] |= 1 << offset;
+        for &opening in &key.openings {
+            self.openings.insert(opening_hash(opening));
+            for offset in 0..STRIDE {
+                self.grams.insert(gram_hash(opening >> (8 * offset)));
+            }
         }
         let (folded, mut hash) = (String::from_utf8_lossy(&key.folded), 0);
         for c in folded.chars().take(PREFIX) {
@@ -103,6 +116,12 @@ impl Tables {
         self.prefixes.insert(prefix_hash(hash, WHOLE_KEY));
     }
 
+    #[inline]
+    fn has_opening(&self, text: &[u8], at: usize) -> bool {
+        let Some(opening) = text[at..].first_chunk() else { return false };
+        self.openings.contains(opening_hash(blur(u64::from_le_bytes(*opening))))
+    }
+
     /// Whether some key may begin here.
     #[inline]
     fn has_prefix(&self, text: &[u8], mut at: usize) -> bool {
@@ -110,13 +129,11 @@ impl Tables {
         for length in 1..=PREFIX {
             let Some((c, end)) = fold::next(text, at) else { return false };
             (hash, at) = (prefix_hash(hash, c.into()), end);
-            if length >= SHORTEST {
-                if !self.prefixes.contains(hash) {
-                    return false;
-                }
-                if self.prefixes.contains(prefix_hash(hash, WHOLE_KEY)) {
-                    return true;
-                }
+            if !self.prefixes.contains(hash) {
+                return false;
+            }
+            if length >= SHORTEST && self.prefixes.contains(prefix_hash(hash, WHOLE_KEY)) {
+                return true;
             }
         }
         false
@@ -132,11 +149,10 @@ fn keys_of(secret: &Arc<Secret>) -> Vec<Key> {
         if folded.chars().count() < if is_base64 { GRAM } else { SHORTEST } {
             continue;
         }
-        let mut grams = Vec::new();
+        let mut blurred = Vec::new();
         if is_base64 || secret.strength == Strength::Strong {
             openings(&spelling.text, is_regrouped && !is_base64, &mut |opening| {
-                let hashes = opening.array_windows().map(|gram| gram_hash(*gram));
-                grams.extend(hashes.zip(0..));
+                blurred.push(blur(u64::from_le_bytes(opening)));
             });
         }
         // The secret as it was typed has the shape that counts.
@@ -146,18 +162,18 @@ fn keys_of(secret: &Arc<Secret>) -> Vec<Key> {
             shape,
             is_base64,
             secret: secret.clone(),
-            grams: Box::default(),
+            openings: Box::default(),
         };
         if let Some(at) = keys.iter().position(same).filter(|_| !is_base64) {
             let twin = keys.swap_remove(at);
-            grams.extend(twin.grams);
+            blurred.extend(twin.openings);
             if spelling.text != secret.text {
                 key.shape = twin.shape;
             }
         }
-        grams.sort_unstable();
-        grams.dedup();
-        keys.push(Key { grams: grams.into(), ..key });
+        blurred.sort_unstable();
+        blurred.dedup();
+        keys.push(Key { openings: blurred.into(), ..key });
     }
     keys
 }
@@ -186,25 +202,21 @@ impl Index {
     /// Finds strong secrets wherever they stand.
     pub fn search<'a>(&'a self, text: &[u8], found: &mut Vec<Match<'a>>) {
         let Some(tables) = &self.tables else { return };
-        let mut look = |at: usize, hash: u32| {
-            let mut offsets = tables.offsets[(hash >> OFFSETS_SHIFT) as usize];
-            while offsets != 0 {
-                let offset = offsets.ilog2();
-                offsets ^= 1 << offset;
-                if let Some(start) = at.checked_sub(offset as usize) {
+        let mut look = |at: usize| {
+            for start in (at + 1).saturating_sub(STRIDE)..at + 1 {
+                if tables.has_opening(text, start) {
                     self.try_at(tables, text, start, found);
                 }
             }
         };
         let (strides, rest) = text.as_chunks::<STRIDE>();
         for (count, [gram @ .., _]) in strides.iter().enumerate() {
-            let hash = gram_hash(*gram);
-            if tables.grams.contains(hash) {
-                look(count * STRIDE, hash);
+            if tables.grams.contains(gram_hash(blur(u32::from_le_bytes(*gram).into()))) {
+                look(count * STRIDE);
             }
         }
-        if let Ok(gram) = rest.try_into() {
-            look(text.len() - GRAM, gram_hash(gram));
+        if rest.len() == GRAM {
+            look(text.len() - GRAM);
         }
     }
 

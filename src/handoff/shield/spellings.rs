@@ -106,7 +106,7 @@ fn in_base64(bytes: &[u8]) -> [String; 3] {
 }
 
 /// Calls `found` with each opening. With `regrouped`, also with those of the text in other groups.
-pub fn openings(text: &str, regrouped: bool, found: &mut impl FnMut(&[u8])) {
+pub fn openings(text: &str, regrouped: bool, found: &mut impl FnMut([u8; OPENING])) {
     let text = text.trim_start_matches(is_separator);
     let ways: Vec<_> = text.chars().take(OPENING).map(ways_to_write).collect();
     extend(&mut Vec::new(), &ways, found);
@@ -115,8 +115,8 @@ pub fn openings(text: &str, regrouped: bool, found: &mut impl FnMut(&[u8])) {
         let (first, rest) = bare.split_at(sizes[0].min(bare.len()));
         let groups = std::iter::once(first).chain(rest.chunks(sizes[1])).map(String::from_iter);
         let text = groups.collect::<Vec<_>>().join(separator);
-        if let Some(opening) = text.as_bytes().get(..OPENING) {
-            found(opening);
+        if let Some(opening) = text.as_bytes().first_chunk() {
+            found(*opening);
         }
     };
     grouped([OPENING; 2], "");
@@ -132,9 +132,9 @@ pub fn openings(text: &str, regrouped: bool, found: &mut impl FnMut(&[u8])) {
     }
 }
 
-fn extend(opening: &mut Vec<u8>, rest: &[Vec<String>], found: &mut impl FnMut(&[u8])) {
-    if let Some(whole) = opening.get(..OPENING) {
-        return found(whole);
+fn extend(opening: &mut Vec<u8>, rest: &[Vec<String>], found: &mut impl FnMut([u8; OPENING])) {
+    if let Some(whole) = opening.first_chunk() {
+        return found(*whole);
     }
     let Some((ways, rest)) = rest.split_first() else { return };
     let length = opening.len();
