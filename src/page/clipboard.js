@@ -133,6 +133,7 @@
     },
 
     takeRead() {
+      listening.abort();
       const text = read;
       read = undefined;
       return text ?? '';

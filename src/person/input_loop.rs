@@ -5,6 +5,7 @@
 //! before the command that makes it true is sent.
 
 mod choosers;
+mod clickers;
 mod clipboard;
 mod keyboard;
 mod look;
@@ -106,6 +107,7 @@ pub(super) struct InputLoop {
     may_have_copied: bool,
     /// The browser's clipboard has yet to be wiped.
     clipboard_used: bool,
+    clicker: clickers::Clicker,
     /// Of the last connection, for cleaning up.
     frame_tree: Option<FrameTree>,
 }
@@ -145,6 +147,7 @@ impl InputLoop {
             echo: Echo::default(),
             may_have_copied: false,
             clipboard_used: false,
+            clicker: clickers::Clicker::new(),
             frame_tree: None,
         }
     }
@@ -327,6 +330,7 @@ impl InputLoop {
                 self.boxes.forget();
                 self.echo.reset();
                 self.handle.brief.tally.clicks.add(1);
+                self.clicker.clicked();
                 if let Some(list) = self.list_at(at, frame_tree).await {
                     // A finger has no Ctrl to add a choice with.
                     if pointer == Some(Pointer::Finger) {

@@ -39,6 +39,7 @@ impl Failure {
             return Self::Unusable(format!("{address} has a page at that path, not a WebSocket"));
         }
         super::headers::hide(&address.headers, &mut answer);
+        super::headers::hide_query(address.url().query(), &mut answer);
         Self::Refused(answer.into())
     }
 

@@ -54,7 +54,17 @@ fn parse(line: &str) -> Result<(HeaderName, HeaderValue), &'static str> {
 
 /// Takes what was `sent` out of an answer, since a service may quote the key that it refuses.
 pub fn hide(sent: &HeaderMap, answer: &mut Response<Bytes>) {
-    for secret in secrets(sent) {
+    hide_each(secrets(sent), answer);
+}
+
+/// The same for a key in the address's query.
+pub fn hide_query(query: Option<&str>, answer: &mut Response<Bytes>) {
+    let values = super::address::pairs(query).filter_map(|pair| Some(pair.split_once('=')?.1));
+    hide_each(values.filter(|value| value.len() >= SHORTEST_SECRET), answer);
+}
+
+fn hide_each<'a>(secrets: impl Iterator<Item = &'a str>, answer: &mut Response<Bytes>) {
+    for secret in secrets {
         let is_in = |text: &[u8]| memchr::memmem::find(text, secret.as_bytes()).is_some();
         if is_in(answer.body()) {
             let body = String::from_utf8_lossy(answer.body()).replace(secret, HIDDEN);
@@ -88,6 +98,13 @@ mod tests {
         let headers = check(&[" X-Key :a:b \r", "", "x-key:c", "Upgrade: websocket"]).unwrap();
         assert_eq!(headers.get_all("x-key").iter().collect::<Vec<_>>(), ["a:b", "c"]);
         assert_eq!(headers.len(), 2);
+    }
+
+    #[test]
+    fn a_key_that_a_service_quotes_from_the_query_is_hidden() {
+        let mut answer = Response::new(Bytes::from("bad token k3y-k3y-k3y for timeout 5"));
+        hide_query(Some("token=k3y-k3y-k3y&timeout=5"), &mut answer);
+        assert_eq!(answer.body(), "bad token [redacted] for timeout 5");
     }
 
     #[test]

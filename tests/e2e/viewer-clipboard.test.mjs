@@ -24,7 +24,16 @@ async function paste(person, text) {
 }
 
 site.routes['/other'] = '<textarea id="area"></textarea>';
-const other = await direct.newPage(`${site.url}/other`);
+
+/** Opened at its address, as Chromium can lose a navigation while Playwright is attaching. */
+async function openOther() {
+  const { targetId } = await direct.send('Target.createTarget', { url: `${site.url}/other` });
+  const page = await direct.attach(targetId);
+  await until(() => page.evaluate('!!window.area'), 'the other page');
+  return page;
+}
+
+const other = await openOther();
 
 /** What another agent of the same browser would get by pasting. */
 async function remoteClipboard() {
@@ -35,7 +44,7 @@ async function remoteClipboard() {
 
 test('what one page copies, another can paste', async () => {
   const copy = { type: 'rawKeyDown', commands: ['selectAll', 'copy'] };
-  const page = await direct.newPage(`${site.url}/other`);
+  const page = await openOther();
   await page.evaluate(`area.value = 'left behind'; area.focus()`);
   await page.send('Input.dispatchKeyEvent', copy);
   await page.close();
@@ -116,6 +125,27 @@ wall(
   },
   { viewer },
 );
+
+test('what one person copies is never handed to another who is clicking too', async (t) => {
+  const body = `<button id="copy" onclick="navigator.clipboard.writeText('backup-5555')">Copy</button>
+    <button id="idle" onclick="submit('idle')">Nothing</button>`;
+  const [copier, bystander] = [await raise(t, body), await raise(t, body)];
+  const one = await copier.open({ device: 'desktop', ...viewer });
+  const two = await bystander.open({ device: 'desktop', ...viewer });
+  await two.page.evaluate(() => navigator.clipboard.writeText('own'));
+  await two.click(bystander.at.idle);
+  await submits('idle');
+  await one.click(copier.at.copy);
+  const isTold = () => one.page.getByText('Someone else is clicking too').isVisible();
+  await until(async () => (await isTold()) || (await clipboardOf(one)) === 'backup-5555');
+  const wasTold = await isTold();
+  await two.handBack();
+  // The two viewers share this machine's clipboard, so it shows only what went to either.
+  if (wasTold) assert.equal(await clipboardOf(one), 'own');
+  await one.click(copier.at.copy);
+  await hasCopied(one, 'backup-5555');
+  await one.handBack();
+});
 
 test('a page without HTTPS has its Copy buttons too', async (t) => {
   const body = `<input id="text" value="backup-3333">

@@ -159,6 +159,11 @@ impl InputLoop {
         self.clipboard_used = true;
         let text = match known {
             Some(text) => text,
+            None if !self.clicker.is_alone() => {
+                world.ask::<String>("takeRead", json!([])).await.ok();
+                let message = "Someone else is clicking too, so nothing was copied. If you meant to copy, try again.";
+                return self.handle.refuse(ViewerError::Failed, message);
+            }
             None => {
                 self.devices.press(&Stroke::paste()).await;
                 world.ask("takeRead", json!([])).await.unwrap_or_default()

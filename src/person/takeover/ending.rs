@@ -6,7 +6,7 @@ use std::time::Duration;
 use chromiumoxide_cdp::cdp::browser_protocol::emulation;
 use futures_util::{
     FutureExt, StreamExt,
-    future::{BoxFuture, OptionFuture, join, join_all, join3},
+    future::{BoxFuture, OptionFuture, join, join_all},
 };
 use serde_json::Value;
 use tokio::{
@@ -51,13 +51,11 @@ impl AttachedTakeover<'_> {
             STEPS_MS.map(|ms| Instant::now() + Duration::from_millis(if running { ms } else { 0 }));
         let guarded = self.tabs.iter().filter(|_| self.handle.brief.rights.drive);
         let guarded: Vec<_> = guarded.map(PersonTab::all_frames).collect();
-        let _ = join3(
-            timeout_at(let_go_by, input_loop.finish()),
-            timeout_at(let_go_by, join_all(guarded.iter().map(TabFrames::allow_apps))),
-            self.free_tabs(events, let_go_by),
-        )
-        .await;
-        let storage_state = self.storage_state(read_by).await;
+        let _ = join(timeout_at(let_go_by, input_loop.finish()), self.free_tabs(events, let_go_by))
+            .await;
+        // After the tabs are free, since a detour loads their documents again.
+        let apps = timeout_at(read_by, join_all(guarded.iter().map(TabFrames::allow_apps)));
+        let (_, storage_state) = join(apps, self.storage_state(read_by)).await;
         timeout_at(restored_by, self.restore()).await.ok();
         storage_state
     }
