@@ -82,7 +82,7 @@ impl Approval {
         loop {
             let restart_in = tokio::select! {
                 biased;
-                () = handle.brief.handoff.ended() => return Exit::Ended { storage_state: None },
+                () = handle.setup.handoff.ended() => return Exit::Ended { storage_state: None },
                 event = attachment.events.recv() => match event {
                     None => return Exit::ConnectionLost,
                     Some(event) if ended_session(&event).as_ref() == Some(page.id()) => return Exit::TabGone,
@@ -122,7 +122,7 @@ impl Approval {
             let checked = *handle.shots.checked.borrow();
             let unasked = async {
                 sleep(delay).await;
-                handle.brief.handoff.attended().await;
+                handle.setup.handoff.attended().await;
                 // A tab is not pulled to the front over and over.
                 check(checked, !shown.is_behind).await
             };
@@ -164,8 +164,8 @@ impl Approval {
                 let PageFrame { loader_id: loader, url, .. } = PageFrame::new_top(event)?;
                 (self.dialog, self.first_amounts) = (None, None);
                 self.withdraw_picture();
-                let target = self.handle.brief.tab.clone();
-                self.handle.brief.handoff.navigated(target, loader, &url);
+                let target = self.handle.setup.tab.clone();
+                self.handle.setup.handoff.navigated(target, loader, &url);
                 Some(LOADING)
             }
             "Page.loadEventFired" if self.shown.is_none() => Some(Duration::ZERO),
@@ -181,7 +181,7 @@ impl Approval {
         &mut self,
         AgentPrompt { target, event, .. }: &AgentPrompt,
     ) -> Option<Duration> {
-        if self.hears_dialogs || *target != self.handle.brief.tab {
+        if self.hears_dialogs || *target != self.handle.setup.tab {
             return None;
         }
         self.follow_dialog(event)

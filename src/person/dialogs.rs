@@ -67,7 +67,7 @@ impl Dialogs {
         let Some(place) = self.open.iter().position(|open| open.prompt.id == reply.id) else {
             return;
         };
-        if !self.handle.brief.handoff.touch() {
+        if !self.handle.setup.handoff.touch() {
             return;
         }
         let open = self.open.remove(place);
@@ -124,7 +124,7 @@ impl Dialogs {
     }
 
     fn sign_in(&mut self, open: OpenDialog, reply: &PromptReply) {
-        self.handle.brief.secrets.credentials(&reply.username, &reply.password);
+        self.handle.setup.secrets.credentials(&reply.username, &reply.password);
         let response = AuthChallengeResponse {
             response: AuthAnswer::ProvideCredentials,
             username: Some(reply.username.clone()),

@@ -130,7 +130,7 @@ impl InputLoop {
     pub fn new(handle: ViewerHandle) -> Self {
         Self {
             devices: InputDevices::new(handle.progress.clone()),
-            secret_fields: SecretFields::new(handle.brief.secrets.clone()),
+            secret_fields: SecretFields::new(handle.setup.secrets.clone()),
             handle,
             worlds: Worlds::default(),
             chooser: None,
@@ -202,7 +202,7 @@ impl InputLoop {
         }
         self.secret_fields.read_again().await;
         self.secret_fields.forget();
-        self.handle.brief.secrets.hand_back(self.frame_tree.take().as_ref()).await;
+        self.handle.setup.secrets.hand_back(self.frame_tree.take().as_ref()).await;
         self.echo.reset();
     }
 
@@ -285,7 +285,7 @@ impl InputLoop {
             Input::Wheel(wheel) => {
                 let scale = self.scale_of(wheel.view, &latest(frame_tree)).await?;
                 if self.touch_page() {
-                    self.handle.brief.tally.scrolls.add(1);
+                    self.handle.setup.tally.scrolls.add(1);
                     return Some(self.devices.wheel(&wheel, scale));
                 }
             }
@@ -329,7 +329,7 @@ impl InputLoop {
                 self.dismiss_chooser().await;
                 self.boxes.forget();
                 self.echo.reset();
-                self.handle.brief.tally.clicks.add(1);
+                self.handle.setup.tally.clicks.add(1);
                 self.clicker.clicked();
                 if let Some(list) = self.list_at(at, frame_tree).await {
                     // A finger has no Ctrl to add a choice with.
@@ -356,7 +356,7 @@ impl InputLoop {
         if let Some(cast) = self.handle.screencast() {
             cast.input();
         }
-        self.handle.brief.handoff.touch()
+        self.handle.setup.handoff.touch()
     }
 }
 

@@ -7,7 +7,6 @@
 mod approval;
 mod backlog;
 
-mod brief;
 mod dialogs;
 mod focus;
 mod foreground;
@@ -16,6 +15,7 @@ mod input_loop;
 mod qr;
 mod screencast;
 mod secrets;
+mod session_setup;
 mod shrink;
 mod storage;
 mod tabs;
@@ -33,9 +33,9 @@ use tokio::sync::{Semaphore, mpsc};
 use self::{approval::Approval, takeover::Takeover};
 pub use self::{
     approval::{ApprovalPicture, Image},
-    brief::{Brief, CLEAN_UP_TIME, Exit},
     qr::scan_qr,
     secrets::Secrets,
+    session_setup::{CLEAN_UP_TIME, Exit, SessionSetup},
     viewer_handle::{KeptSeat, SeatedViewer, ViewerHandle, ViewerState},
 };
 use crate::{
@@ -58,9 +58,12 @@ enum SessionKind {
 }
 
 impl PersonSession {
-    pub fn new(brief: Brief, agent_prompts: mpsc::Receiver<AgentPrompt>) -> (Self, ViewerHandle) {
-        let (handle, jobs, orders) = ViewerHandle::new(brief);
-        let kind = if handle.brief.rights.view {
+    pub fn new(
+        setup: SessionSetup,
+        agent_prompts: mpsc::Receiver<AgentPrompt>,
+    ) -> (Self, ViewerHandle) {
+        let (handle, jobs, orders) = ViewerHandle::new(setup);
+        let kind = if handle.setup.rights.view {
             SessionKind::Takeover(Box::new(Takeover::new(
                 handle.clone(),
                 jobs,

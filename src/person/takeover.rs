@@ -108,7 +108,7 @@ impl Takeover {
         let targets = tokio::select! {
             targets = self.find_opened_tabs(&attachment) => targets,
             // Nothing has been changed yet, but what the raiser asked for is still owed.
-            () = handle.brief.handoff.ended(), if !handle.brief.options.storage_state => Vec::new(),
+            () = handle.setup.handoff.ended(), if !handle.setup.options.storage_state => Vec::new(),
         };
         let (file_choosers, file_chooser_queue) = mpsc::channel(4);
         let mut attached = AttachedTakeover::begin(
@@ -155,7 +155,7 @@ impl Takeover {
         };
         let exit = tokio::select! {
             biased;
-            () = handle.brief.handoff.ended() => None,
+            () = handle.setup.handoff.ended() => None,
             exit = following => Some(exit),
             () = drive(&mut self.input_loop, &mut self.inbox, &mut cues, &handle) => Some(Exit::ConnectionLost),
         };
@@ -207,8 +207,8 @@ impl<'a> AttachedTakeover<'a> {
             covered: false,
             refront_at: Instant::now(),
         };
-        if attachment.tab != attached.handle.brief.tab {
-            attached.handle.brief.handoff.shows(&attached.tabs.raised().url);
+        if attachment.tab != attached.handle.setup.tab {
+            attached.handle.setup.handoff.shows(&attached.tabs.raised().url);
         }
         attached.prepare_tab(&attachment.tab);
         attached.discover_tabs();
@@ -240,7 +240,7 @@ impl<'a> AttachedTakeover<'a> {
 
     fn handle_urgent(&mut self, order: UrgentInput) {
         let (tab, handle) = (self.tabs.active(), self.handle.clone());
-        let touch = || handle.brief.handoff.touch();
+        let touch = || handle.setup.handoff.touch();
         match order {
             UrgentInput::Reply(reply) => self.dialogs.reply(&reply),
             UrgentInput::SelectTab(id) => self.tabs.select(&id),
@@ -303,13 +303,13 @@ impl<'a> AttachedTakeover<'a> {
             *frame_tree = next;
             changed
         });
-        let is_in_use = self.handle.brief.rights.drive
+        let is_in_use = self.handle.setup.rights.drive
             && self.handle.screencast().is_some()
             && dialog.is_none();
         self.lookout.watch(is_in_use.then(|| self.frame_tree.borrow().document));
         self.handle.show(|shown| {
             shown.page = Some(ToViewer::Page(self.tabs.page(self.lookout.obstacle().cloned())));
-            shown.dialog = dialog.filter(|_| self.handle.brief.rights.drive).cloned();
+            shown.dialog = dialog.filter(|_| self.handle.setup.rights.drive).cloned();
         });
     }
 }

@@ -14,7 +14,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Brief, approval::Shots, screencast::Screencast};
+use super::{SessionSetup, approval::Shots, screencast::Screencast};
 use crate::{
     lifecycle::{Absence, Attendance},
     limits::Limits,
@@ -104,7 +104,7 @@ impl Picture {
 }
 
 pub struct ViewerShared {
-    pub(super) brief: Brief,
+    pub(super) setup: SessionSetup,
     pub(super) shown: watch::Sender<ViewerState>,
     pub(super) shots: Shots,
     /// The seat has changed hands or emptied, or its viewer was hidden or shown.
@@ -132,12 +132,12 @@ impl std::ops::Deref for ViewerHandle {
 
 impl ViewerHandle {
     pub(super) fn new(
-        brief: Brief,
+        setup: SessionSetup,
     ) -> (Self, mpsc::Receiver<InputJob>, mpsc::Receiver<UrgentInput>) {
         let ((jobs, job_queue), (orders, order_queue)) =
             (mpsc::channel(JOBS), mpsc::channel(ORDERS));
         let shared = ViewerShared {
-            brief,
+            setup,
             shown: watch::Sender::default(),
             shots: Shots::default(),
             reseated: Notify::new(),
@@ -167,9 +167,9 @@ impl ViewerHandle {
             claimed.is_some()
         });
         let (ticket, typed) = claimed?;
-        self.brief.tally.reconnects.add(returning.into());
-        let _attendance = self.brief.handoff.attend();
-        let (cast, updates) = self.brief.rights.view.then(Screencast::new).unzip();
+        self.setup.tally.reconnects.add(returning.into());
+        let _attendance = self.setup.handoff.attend();
+        let (cast, updates) = self.setup.rights.view.then(Screencast::new).unzip();
         let cast = cast.map(Arc::new);
         if let Some(old) = &picture.cast {
             old.hide();
@@ -191,7 +191,7 @@ impl ViewerHandle {
     }
 
     pub fn limits(&self) -> &Limits {
-        &self.brief.limits
+        &self.setup.limits
     }
 
     /// Completes when nobody has the seat, and it is kept for nobody.
@@ -307,7 +307,7 @@ impl SeatedViewer {
         };
         let mut progress = self.handle.progress.subscribe();
         let stuck = async { while let Ok(Ok(())) = timeout(PATIENCE, progress.changed()).await {} };
-        if self.handle.brief.rights.drive {
+        if self.handle.setup.rights.drive {
             tokio::select! { _ = wait => {}, () = stuck => {}, () = self.page_hangs() => {} }
         }
     }
@@ -338,7 +338,7 @@ impl SeatedViewer {
         }
         let (handle, ticket) = (self.handle.clone(), self.ticket);
         let is_expected = departure != Departure::Closed;
-        let _absence = is_expected.then(|| handle.brief.handoff.expect_back());
+        let _absence = is_expected.then(|| handle.setup.handoff.expect_back());
         Some(KeptSeat { handle, ticket, departure, _absence })
     }
 
@@ -407,7 +407,7 @@ pub struct KeptSeat {
 impl KeptSeat {
     /// Completes when someone has sat down, or the seat has been kept for long enough.
     pub async fn keep(self) {
-        let longest = self.departure.keeps_seat_for(self.handle.brief.handoff.is_touched());
+        let longest = self.departure.keeps_seat_for(self.handle.setup.handoff.is_touched());
         let mut seat = self.handle.seat.subscribe();
         timeout(longest, seat.wait_for(|seat| !seat.is_kept_for(self.ticket))).await.ok();
     }

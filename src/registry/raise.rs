@@ -25,7 +25,7 @@ use crate::{
     },
     lifecycle::{Facts, Handoff, Presence},
     lock,
-    person::{Brief, PersonSession, Secrets},
+    person::{PersonSession, Secrets, SessionSetup},
     relay::{CdpError, Control, Done, MAX_PROMPTS, Pause, Role},
 };
 
@@ -116,7 +116,7 @@ impl Registry {
         let scope = handoff.scope.clone();
         let (tab, context) = (handoff.scope.tab.clone(), handoff.scope.context.clone());
         let typist = Typist { id: handoff.id.clone(), tab, context, private_browser };
-        let brief = Brief {
+        let setup = SessionSetup {
             options: handoff.options.clone(),
             rights,
             tab: scope.tab.clone(),
@@ -127,7 +127,7 @@ impl Registry {
             secrets: Arc::new(Secrets::new(self.secrets.clone(), typist, handoff.terms.pauses)),
         };
         let (prompts, agent_prompts) = mpsc::channel(MAX_PROMPTS);
-        let (person, viewer) = PersonSession::new(brief, agent_prompts);
+        let (person, viewer) = PersonSession::new(setup, agent_prompts);
         let link = Arc::new(Link::new(rights, handoff.clone(), viewer));
         (person, link, Pause { scope, handoff: handoff.clone(), prompts })
     }

@@ -97,7 +97,7 @@ impl Shots {
 impl ViewerHandle {
     /// Waits for a picture of the present page. `None` in a takeover and after the ending.
     pub async fn shot(&self) -> Option<(u32, Image)> {
-        if self.brief.rights.view {
+        if self.setup.rights.view {
             return None;
         }
         let fresh = async {
@@ -109,7 +109,7 @@ impl ViewerHandle {
         };
         tokio::select! {
             biased;
-            () = self.brief.handoff.ended() => None,
+            () = self.setup.handoff.ended() => None,
             shot = fresh => Some(shot),
         }
     }
@@ -141,7 +141,7 @@ impl ViewerHandle {
         };
         tokio::select! {
             biased;
-            () = self.brief.handoff.ended() => Ok(()),
+            () = self.setup.handoff.ended() => Ok(()),
             confirmed = timeout(CHECK_TIME, confirm) => confirmed.map_err(|_| unseen())?,
         }
     }

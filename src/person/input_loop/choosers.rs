@@ -96,7 +96,7 @@ impl InputLoop {
                 "This page asks for a file in a way that cannot be relayed.",
             );
         };
-        let max_bytes = self.handle.brief.limits.max_upload_size;
+        let max_bytes = self.handle.setup.limits.max_upload_size;
         let ask = Ask::File { accept, multiple: opened.multiple, max_bytes };
         let prompt = self.handle.prompt(frame_tree.origin_of(&address), ask);
         self.offer(Chooser { prompt, world, key, node: opened.node, upload: None });

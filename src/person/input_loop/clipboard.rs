@@ -76,7 +76,7 @@ impl InputLoop {
         self.clipboard_used = true;
         let prepared = world.ask_with_gesture("preparePaste", json!([text, insert])).await;
         if matches!(prepared, Ok(true)) {
-            self.handle.brief.tally.keys.add(1);
+            self.handle.setup.tally.keys.add(1);
             self.devices.press(&Stroke::paste()).await;
         }
         self.wipe_clipboard(world).await;

@@ -67,7 +67,7 @@ impl Looks {
 impl InputLoop {
     /// Waits until a look is due, and takes it.
     pub(super) async fn look(&mut self, frame_tree: &FrameTree) -> Errand {
-        let Some(cast) = self.handle.screencast().filter(|_| self.handle.brief.rights.drive) else {
+        let Some(cast) = self.handle.screencast().filter(|_| self.handle.setup.rights.drive) else {
             return std::future::pending().await;
         };
         let due = self.looks.glance_at.min(self.looks.survey_at);
@@ -150,7 +150,7 @@ impl InputLoop {
             field
         });
         let origin = focus.map_or(&frame_tree.origin, |focus| &focus.frame.origin).clone();
-        let shielded = self.handle.brief.secrets.is_on();
+        let shielded = self.handle.setup.secrets.is_on();
         let echo = ToViewer::Echo { seq: self.carried_out, kept, lost: self.aiming.is_lost() };
         self.handle.show(|shown| {
             shown.focus = Some(ToViewer::Focus { field, origin, shielded });

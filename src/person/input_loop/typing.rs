@@ -120,7 +120,7 @@ impl InputLoop {
         if !self.touch_page() {
             return;
         }
-        self.handle.brief.tally.keys.add(1);
+        self.handle.setup.tally.keys.add(1);
         match action {
             KeyAction::Press => self.devices.press(stroke).await,
             _ => self.devices.key_down(stroke, repeat).await,
@@ -133,7 +133,7 @@ impl InputLoop {
     async fn insert(&mut self, text: &str, focus: Option<&Focus>) {
         self.note_typing(focus, text).await;
         if self.touch_page() {
-            self.handle.brief.tally.keys.add(1);
+            self.handle.setup.tally.keys.add(1);
             self.devices.insert(text).await;
             self.confirm(focus).await;
         }

@@ -49,7 +49,7 @@ impl AttachedTakeover<'_> {
         let running = self.dialogs.close(false) && !self.lookout.stands(&ObstacleKind::Hung);
         let [let_go_by, read_by, restored_by] =
             STEPS_MS.map(|ms| Instant::now() + Duration::from_millis(if running { ms } else { 0 }));
-        let guarded = self.tabs.iter().filter(|_| self.handle.brief.rights.drive);
+        let guarded = self.tabs.iter().filter(|_| self.handle.setup.rights.drive);
         let guarded: Vec<_> = guarded.map(PersonTab::all_frames).collect();
         let _ = join(timeout_at(let_go_by, input_loop.finish()), self.free_tabs(events, let_go_by))
             .await;
@@ -106,19 +106,19 @@ impl AttachedTakeover<'_> {
     }
 
     fn blocked_tabs(&self) -> BoxFuture<'static, Vec<TargetId>> {
-        let brief = &self.handle.brief;
-        let is_owed = self.handle.has_fronted() || brief.handoff.outcome() == Outcome::Resolved;
+        let setup = &self.handle.setup;
+        let is_owed = self.handle.has_fronted() || setup.handoff.outcome() == Outcome::Resolved;
         let if_blocked = |tab: &PersonTab| {
             let (id, frames) = (tab.id.clone(), tab.all_frames());
             async move { stays_blocked(frames).await.then_some(id) }
         };
-        let tabs = self.tabs.iter().filter(|_| brief.rights.drive && is_owed);
+        let tabs = self.tabs.iter().filter(|_| setup.rights.drive && is_owed);
         join_all(tabs.map(if_blocked)).map(|ids| ids.into_iter().flatten().collect()).boxed()
     }
 
     async fn storage_state(&mut self, deadline: Instant) -> Option<Value> {
-        let outcome = self.handle.brief.handoff.outcome();
-        if !self.handle.brief.options.storage_state || outcome != Outcome::Resolved {
+        let outcome = self.handle.setup.handoff.outcome();
+        if !self.handle.setup.options.storage_state || outcome != Outcome::Resolved {
             return None;
         }
         while let Some(Some(done)) = self.chores.next().now_or_never() {
@@ -139,7 +139,7 @@ impl AttachedTakeover<'_> {
 
     /// Sends at once. The future is for waiting until the browser has done it.
     fn restore(&self) -> impl Future + use<> {
-        let reflowed = self.tabs.iter().filter(|_| self.handle.brief.options.mobile.is_some());
+        let reflowed = self.tabs.iter().filter(|_| self.handle.setup.options.mobile.is_some());
         let clear = || emulation::ClearDeviceMetricsOverrideParams {};
         let cleared: Vec<_> = reflowed.map(|tab| tab.session.send(clear())).collect();
         let front = self.lasting.front.as_ref().filter(|_| self.handle.has_fronted());

@@ -57,7 +57,7 @@ impl AttachedTakeover<'_> {
         let raised = self.tabs.raised();
         let has_closed = event.method == "Target.detachedFromTarget";
         match raised.opener.clone() {
-            Some(opener) if has_closed && self.handle.brief.handoff.move_to(opener.clone()) => {
+            Some(opener) if has_closed && self.handle.setup.handoff.move_to(opener.clone()) => {
                 self.lasting.front.take_if(|front| *front == raised.id);
                 Exit::Moved
             }
@@ -67,7 +67,7 @@ impl AttachedTakeover<'_> {
 
     /// Tells the person, if this is a link to an app.
     pub(super) fn decline_app(&mut self, address: &str) -> bool {
-        let Some(scheme) = app_scheme(address).filter(|_| self.handle.brief.rights.drive) else {
+        let Some(scheme) = app_scheme(address).filter(|_| self.handle.setup.rights.drive) else {
             return false;
         };
         self.lookout.declined(ObstacleKind::AppLink {
@@ -146,10 +146,10 @@ impl AttachedTakeover<'_> {
     }
 
     fn is_prerender_in_the_way(&self, info: &TargetInfo) -> bool {
-        let brief = &self.handle.brief;
-        brief.rights.drive
+        let setup = &self.handle.setup;
+        setup.rights.drive
             && info.subtype.as_deref() == Some("prerender")
-            && info.browser_context_id.as_ref() == Some(&brief.context)
+            && info.browser_context_id.as_ref() == Some(&setup.context)
     }
 
     fn attached(&mut self, parent: &SessionId, attached: Attached) {
@@ -209,7 +209,7 @@ impl AttachedTakeover<'_> {
             "Page.javascriptDialogOpening"
             | "Page.javascriptDialogClosed"
             | "Fetch.authRequired"
-                if self.handle.brief.rights.drive =>
+                if self.handle.setup.rights.drive =>
             {
                 self.follow_dialog(&id, session, event, false);
             }
@@ -250,8 +250,8 @@ impl AttachedTakeover<'_> {
                     self.frame_tree.send_modify(|frame_tree| frame_tree.document += 1);
                 }
                 self.read_tab(&id);
-                self.handle.brief.secrets.navigated(&id, &loader, &url);
-                self.handle.brief.handoff.navigated(id, loader, &url);
+                self.handle.setup.secrets.navigated(&id, &loader, &url);
+                self.handle.setup.handoff.navigated(id, loader, &url);
             }
             "Page.frameStartedLoading" if is_top_frame() => tab.loading = true,
             "Page.frameStoppedLoading" if is_top_frame() => {

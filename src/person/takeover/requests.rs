@@ -74,7 +74,7 @@ impl AttachedTakeover<'_> {
     /// Intercepts in each tab where no agent listens for sign-ins.
     pub(super) fn update_interception(&mut self) {
         for tab in self.tabs.iter_mut() {
-            let wanted = self.handle.brief.rights.drive && !self.lasting.listeners.cover(&tab.id);
+            let wanted = self.handle.setup.rights.drive && !self.lasting.listeners.cover(&tab.id);
             if std::mem::replace(&mut tab.intercepted, wanted) == wanted {
                 continue;
             }

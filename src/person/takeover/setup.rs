@@ -16,19 +16,19 @@ impl AttachedTakeover<'_> {
 
     pub(super) fn prepare_tab(&mut self, id: &TargetId) {
         let Some(tab) = self.tabs.find(|tab| tab.id == *id) else { return };
-        let (page, brief) = (tab.session.clone(), &self.handle.brief);
+        let (page, setup) = (tab.session.clone(), &self.handle.setup);
         self.prepare_frame(&page);
         page.send_and_forget(inspector::EnableParams {});
-        if brief.rights.drive {
+        if setup.rights.drive {
             page.send_and_forget(fed_cm::EnableParams::default());
             // A prerendered page can take the tab over unannounced, and input to the old one then
             // crashes Chromium.
             page.send_and_forget(page::SetPrerenderingAllowedParams::new(false));
         }
-        if brief.options.storage_state {
+        if setup.options.storage_state {
             page.send_and_forget(dom_storage::EnableParams {});
         }
-        if let Some(size) = brief.options.mobile {
+        if let Some(size) = setup.options.mobile {
             // `mobile: true` would shrink a page that has no viewport tag, and not reflow it.
             page.send_and_forget(emulation::SetDeviceMetricsOverrideParams::new(
                 size.width,
@@ -43,7 +43,7 @@ impl AttachedTakeover<'_> {
     /// For a tab's own session and for each cross-site frame's.
     pub(super) fn prepare_frame(&self, session: &Session) {
         session.send_and_forget(page::EnableParams::default());
-        if self.handle.brief.rights.drive {
+        if self.handle.setup.rights.drive {
             session.send_and_forget(page::SetInterceptFileChooserDialogParams::new(true));
             session.send_and_forget(target::SetAutoAttachParams {
                 flatten: Some(true),
@@ -60,7 +60,7 @@ impl AttachedTakeover<'_> {
         let (id, history) = (id.clone(), tab.session.call(page::GetNavigationHistoryParams {}));
         self.chores
             .push(async move { Some(BackgroundResult::History(id, history.await.ok()?)) }.boxed());
-        if self.handle.brief.options.storage_state {
+        if self.handle.setup.options.storage_state {
             let origin = handoff::origin(&tab.url);
             let items = storage::read(&tab.session, &origin);
             self.chores

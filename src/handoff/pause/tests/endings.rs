@@ -1,5 +1,5 @@
 //! What an ending does to actions under way, and to commands that were given up on. The scripts have
-//! the marks of the real clients', which `tests/rigs/refusal-steps.test.mjs` runs.
+//! the marks of the real clients', which `tests/rigs/refusal-*.test.mjs` run.
 
 use super::*;
 

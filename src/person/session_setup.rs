@@ -12,7 +12,7 @@ use crate::{
 
 /// All that the person's session knows of its handoff.
 #[derive(Clone)]
-pub struct Brief {
+pub struct SessionSetup {
     pub options: Arc<Options>,
     pub rights: Rights,
     /// The raised tab.
