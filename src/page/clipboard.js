@@ -67,9 +67,14 @@
       told = event.defaultPrevented ? ownText : String(getSelection());
       copied = told !== '';
     };
+    // On Linux, selecting text counts as a change too, and leaves the clipboard as someone else had it.
+    let hasSelected = false;
+    const noteSelection = () => (hasSelected ||= getSelection()?.type === 'Range');
     const hearChange = (/** @type {Event} */ event) => {
-      if (event.isTrusted) [copied, told] = [true, null];
+      if (event.isTrusted && !noteSelection()) [copied, told] = [true, null];
     };
+    addEventListener('selectionchange', noteSelection, { capture: true, signal });
+    addEventListener('keydown', () => (hasSelected = true), { capture: true, signal });
     // Before the page's listeners, which may stop the event, and after them.
     addEventListener('copy', hearCopy, { capture: true, signal });
     addEventListener('copy', hearCopy, { signal });

@@ -106,6 +106,7 @@ wall(
   '<p><input id="a"><p><input id="b"><p><input id="c"><p><input id="d">',
   async (person, at, handoff) => {
     for (const [id, text] of Object.entries({ a: 'josé', b: 'иван', c: '한글' })) {
+      await person.knows(at[id]);
       await person.click(at[id]);
       await person.page.locator('#keys:focus').waitFor();
       const caret = { selectionStart: text.length, selectionEnd: text.length };
@@ -197,6 +198,7 @@ for (const [boxes, attributes, advances] of [
       };
     </script>`,
     async (person, at, handoff) => {
+      await person.knows(at.first);
       await person.click(at.first);
       await person.page.keyboard.insertText('4242424242424241');
       await holds(handoff, '4242,4242,4242,4241');

@@ -42,6 +42,15 @@ async function remoteClipboard() {
   return other.evaluate('area.value');
 }
 
+async function leaveBehind() {
+  await other.evaluate(`area.value = 'left behind'; area.focus()`);
+  await other.send('Input.dispatchKeyEvent', {
+    type: 'rawKeyDown',
+    commands: ['selectAll', 'copy'],
+  });
+  await until(async () => (await remoteClipboard()) === 'left behind', 'the copy');
+}
+
 test('what one page copies, another can paste', async () => {
   const copy = { type: 'rawKeyDown', commands: ['selectAll', 'copy'] };
   const page = await openOther();
@@ -188,15 +197,7 @@ wall(
     await submits('typed');
     assert.equal(await remoteClipboard(), 'left behind');
   },
-  {
-    ...DESKTOP,
-    async prepare() {
-      await other.evaluate(`area.value = 'left behind'; area.focus()`);
-      const copy = { type: 'rawKeyDown', commands: ['selectAll', 'copy'] };
-      await other.send('Input.dispatchKeyEvent', copy);
-      await until(async () => (await remoteClipboard()) === 'left behind', 'the copy');
-    },
-  },
+  { ...DESKTOP, prepare: leaveBehind },
 );
 
 wall(
@@ -217,8 +218,9 @@ wall(
     }
     await person.click(at.send);
     await submits(['', 'stays', 20_000]);
+    // Selecting text has neither fetched nor wiped what another had left there.
     assert.equal(await clipboardOf(person), 'moved');
-    assert.equal(await remoteClipboard(), '');
+    assert.equal(await remoteClipboard(), 'left behind');
   },
-  DESKTOP,
+  { ...DESKTOP, prepare: leaveBehind },
 );

@@ -19,6 +19,8 @@ async function typeInto(person, target, name, says, text) {
   await person.click(target);
   await person.page.locator('#field-name', { hasText: name }).waitFor();
   await person.reads(says);
+  // A tap opens the keyboard only on a field that the viewer already knew of.
+  await person.type('');
   await person.page.keyboard.insertText(text);
 }
 
