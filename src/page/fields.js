@@ -311,6 +311,9 @@
     return (isTextInput(element) && byForm(element, boxes)) || { kind: 'text' };
   }
 
+  // "Show" may be pressed before anything has asked about the field.
+  document.querySelectorAll('input[type=password i]').forEach(isMasked);
+
   probe.fields = {
     isTextInput,
     parentOf,
