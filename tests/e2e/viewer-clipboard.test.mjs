@@ -42,22 +42,25 @@ async function remoteClipboard() {
   return other.evaluate('area.value');
 }
 
-async function leaveBehind() {
-  await other.evaluate(`area.value = 'left behind'; area.focus()`);
-  await other.send('Input.dispatchKeyEvent', {
-    type: 'rawKeyDown',
-    commands: ['selectAll', 'copy'],
-  });
-  await until(async () => (await remoteClipboard()) === 'left behind', 'the copy');
+/** Copies again until it shows, as a page drops keys until its first frame. */
+function copyIn(page) {
+  return until(async () => {
+    await page.evaluate(`area.value = 'left behind'; area.focus()`);
+    await page.send('Input.dispatchKeyEvent', {
+      type: 'rawKeyDown',
+      commands: ['selectAll', 'copy'],
+    });
+    return (await remoteClipboard()) === 'left behind';
+  }, 'the copy');
 }
 
+const leaveBehind = () => copyIn(other);
+
 test('what one page copies, another can paste', async () => {
-  const copy = { type: 'rawKeyDown', commands: ['selectAll', 'copy'] };
   const page = await openOther();
-  await page.evaluate(`area.value = 'left behind'; area.focus()`);
-  await page.send('Input.dispatchKeyEvent', copy);
+  await copyIn(page);
   await page.close();
-  await until(async () => (await remoteClipboard()) === 'left behind', 'the copy');
+  assert.equal(await remoteClipboard(), 'left behind');
 });
 
 for (const [name, body] of Object.entries({
