@@ -20,6 +20,7 @@ pub mod net;
 pub mod notify;
 pub mod page;
 pub mod person;
+pub mod policy;
 pub mod public_url;
 pub mod registry;
 pub mod relay;
