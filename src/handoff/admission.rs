@@ -57,21 +57,15 @@ pub fn page_is_taken() -> Refusal {
 }
 
 #[cfg(test)]
+mod model;
+#[cfg(test)]
+use super::{Mode, Via};
+
+#[cfg(test)]
 mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
 
     use super::*;
-    use crate::handoff::{Mode, Via};
-
-    const VIAS: [Via; 7] = [
-        Via::Sentinel,
-        Via::Header,
-        Via::Http,
-        Via::Auto,
-        Via::Operator,
-        Via::LiveUrl,
-        Via::Cloudflare,
-    ];
 
     /// Tabs 0 and 1 share a context, and so do 2 and 3.
     struct Raised {
@@ -134,33 +128,10 @@ mod tests {
 
         #[test]
         fn no_order_of_raises_gives_a_page_to_two_people(
-            steps in prop::collection::vec((0..VIAS.len() + 2, 0..4usize), 0..40),
-            most in 1..4usize,
+            steps in prop::collection::vec(any::<u8>(), 0..40),
+            max_pending in 1..4usize,
         ) {
-            let mut open: Vec<Raised> = Vec::new();
-            for (what, tab) in steps {
-                if let Some(&via) = VIAS.get(what) {
-                    let new = raised(via, tab);
-                    let Ok(replaced) = check(&new, &open, most) else { continue };
-                    for at in replaced {
-                        prop_assert!(!open[at].is_pending || open[at].via != Via::Operator);
-                        open[at].is_pending = false;
-                    }
-                    open.push(new);
-                } else if what == VIAS.len() {
-                    open.retain(|one| one.is_pending);
-                } else if let Some(one) = open.get_mut(tab) {
-                    one.is_pending = false;
-                }
-                let pending: Vec<_> = open.iter().filter(|one| one.is_pending).collect();
-                prop_assert!(pending.len() <= most);
-                for (at, one) in pending.iter().enumerate() {
-                    for other in &pending[..at] {
-                        let pauses = candidate(one).terms.pauses || candidate(other).terms.pauses;
-                        prop_assert!(one.tab != other.tab && (!pauses || one.context != other.context));
-                    }
-                }
-            }
+            model::run(&steps, max_pending);
         }
     }
 }
