@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use chromiumoxide_cdp::cdp::browser_protocol::emulation::SetDeviceMetricsOverrideParams;
 use serde_json::{Value, json};
 
 use super::{site::EMAIL, tab::DemoTab};
@@ -60,8 +61,7 @@ impl<F: AsyncFn(HandoffId)> DemoAgent<F> {
     pub async fn pay_invoice(&mut self) -> Result<bool> {
         say(format_args!("The balance is {}.", self.tab.text("#balance").await?));
         // An approval shows the whole viewport, and a small one can be read on a phone.
-        let size = json!({ "width": 440, "height": 480, "deviceScaleFactor": 0, "mobile": false });
-        self.tab.send("Emulation.setDeviceMetricsOverride", size).await?;
+        self.tab.send(SetDeviceMetricsOverrideParams::new(440, 480, 0.0, false)).await?;
         self.tab.click("a").await?;
         let (amount, payee) = (self.tab.text("#amount").await?, self.tab.text("#payee").await?);
         say(format_args!("An invoice for {amount} is due. Asking a person before I pay it."));
@@ -84,13 +84,13 @@ impl<F: AsyncFn(HandoffId)> DemoAgent<F> {
 
     async fn ask(&mut self, options: Value) -> Result<Outcome> {
         let raised: Record =
-            serde_json::from_value(self.tab.send("Handoff.raise", options).await?)?;
+            serde_json::from_value(self.tab.send_named("Handoff.raise", options).await?)?;
         let prompt = async {
             (self.prompt)(raised.handoff_id).await;
             std::future::pending().await
         };
         let ended = tokio::select! {
-            ended = self.tab.send("Handoff.wait", json!({})) => ended?,
+            ended = self.tab.send_named("Handoff.wait", json!({})) => ended?,
             never = prompt => never,
         };
         let Record { outcome, summary, note, .. } = serde_json::from_value(ended)?;

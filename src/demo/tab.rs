@@ -4,6 +4,16 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use chromiumoxide_cdp::cdp::{
+    browser_protocol::{
+        input::{DispatchMouseEventParams, DispatchMouseEventType, InsertTextParams, MouseButton},
+        network,
+        page::NavigateParams,
+        target::{AttachToTargetParams, CreateTargetParams},
+    },
+    js_protocol::runtime::EvaluateParams,
+};
+use chromiumoxide_types::Command;
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
 use tokio::{net::TcpStream, time::Instant};
@@ -26,15 +36,20 @@ impl DemoTab {
             .await
             .context("the agent could not connect to the browser")?;
         let mut tab = Self { socket, session: None, last_id: 0, last_post: None };
-        let target = tab.send("Target.createTarget", json!({ "url": "about:blank" })).await?;
-        let attach = json!({ "targetId": target["targetId"], "flatten": true });
-        let attached = tab.send("Target.attachToTarget", attach).await?;
+        let target = tab.send(CreateTargetParams::new("about:blank")).await?;
+        let target_id = serde_json::from_value(target["targetId"].clone())?;
+        let attached = tab.send(AttachToTargetParams { target_id, flatten: Some(true) }).await?;
         tab.session = attached["sessionId"].as_str().map(String::from);
-        tab.send("Network.enable", json!({})).await?;
+        tab.send(network::EnableParams::default()).await?;
         Ok(tab)
     }
 
-    pub async fn send(&mut self, method: &str, params: Value) -> Result<Value> {
+    pub async fn send(&mut self, command: impl Command) -> Result<Value> {
+        self.send_named(&command.identifier(), json!(command)).await
+    }
+
+    /// For handback's own commands, which the browser's protocol does not have.
+    pub async fn send_named(&mut self, method: &str, params: Value) -> Result<Value> {
         let mut reply = self.exchange(method, params).await?;
         match reply["error"]["message"].as_str() {
             Some(message) => bail!("{method} failed: {message}"),
@@ -63,7 +78,7 @@ impl DemoTab {
     }
 
     pub async fn goto(&mut self, url: &str) -> Result<()> {
-        match self.send("Page.navigate", json!({ "url": url })).await?["errorText"].as_str() {
+        match self.send(NavigateParams::new(url)).await?["errorText"].as_str() {
             Some(cause) => {
                 bail!("the browser cannot open the demo's site on this machine: {cause}")
             }
@@ -83,10 +98,11 @@ impl DemoTab {
             "document.readyState === 'complete' ? document.querySelector({})?.{property} : null",
             json!(selector)
         );
-        let params = json!({ "expression": expression, "returnByValue": true });
+        let read =
+            EvaluateParams { return_by_value: Some(true), ..EvaluateParams::new(expression) };
         let deadline = Instant::now() + patience;
         loop {
-            let reply = self.exchange("Runtime.evaluate", params.clone()).await?;
+            let reply = self.exchange(EvaluateParams::IDENTIFIER, json!(read)).await?;
             let value = &reply["result"]["result"]["value"];
             if !value.is_null() || Instant::now() >= deadline {
                 return Ok(Some(value.clone()).filter(|value| !value.is_null()));
@@ -114,15 +130,16 @@ impl DemoTab {
             (rect[from].as_f64().unwrap_or(0.0) + rect[to].as_f64().unwrap_or(0.0)) / 2.0
         };
         let (x, y) = (middle("left", "right"), middle("top", "bottom"));
-        for kind in ["mousePressed", "mouseReleased"] {
-            let event = json!({ "type": kind, "x": x, "y": y, "button": "left", "clickCount": 1 });
-            self.send("Input.dispatchMouseEvent", event).await?;
+        for kind in [DispatchMouseEventType::MousePressed, DispatchMouseEventType::MouseReleased] {
+            let (button, click_count) = (Some(MouseButton::Left), Some(1));
+            let event = DispatchMouseEventParams::new(kind, x, y);
+            self.send(DispatchMouseEventParams { button, click_count, ..event }).await?;
         }
         Ok(())
     }
 
     pub async fn fill(&mut self, selector: &str, text: &str) -> Result<()> {
         self.click(selector).await?;
-        self.send("Input.insertText", json!({ "text": text })).await.map(drop)
+        self.send(InsertTextParams::new(text)).await.map(drop)
     }
 }

@@ -25,7 +25,8 @@ mod viewer_handle;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use chromiumoxide_cdp::cdp::browser_protocol::{
-    page::CaptureScreenshotParams, target::GetTargetsParams,
+    page::{CaptureScreenshotFormat as ImageFormat, CaptureScreenshotParams},
+    target::GetTargetsParams,
 };
 use serde::Deserialize;
 use tokio::sync::{Semaphore, mpsc};
@@ -104,13 +105,13 @@ async fn targets(browser: &Session) -> Vec<TargetInfo> {
 
 /// The part of the viewport that is showing. It is never clipped or scaled: for that Chromium
 /// changes the tab's emulation, and does not put the agent's back.
-async fn screenshot(page: &Session, format: &str, quality: u8) -> Result<Bytes, CdpError> {
+async fn screenshot(page: &Session, format: ImageFormat, quality: u8) -> Result<Bytes, CdpError> {
     #[derive(Deserialize)]
     struct ScreenshotReply {
         data: String,
     }
     let params = CaptureScreenshotParams {
-        format: format.parse().ok(),
+        format: Some(format),
         quality: Some(quality.into()),
         ..Default::default()
     };

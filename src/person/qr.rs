@@ -16,7 +16,7 @@ use zune_jpeg::{
     zune_core::{bytestream::ZCursor, colorspace::ColorSpace, options::DecoderOptions},
 };
 
-use super::{foreground::TabSessions, process_image, screenshot};
+use super::{ImageFormat, foreground::TabSessions, process_image, screenshot};
 use crate::{
     cdp::TargetId,
     relay::{Attachment, CdpError, Session},
@@ -54,7 +54,7 @@ pub(super) fn take_turn(tab: &TargetId) -> Result<(), Instant> {
 }
 
 pub(super) async fn scan(page: Session) -> Result<Vec<QrCode>, CdpError> {
-    let jpeg = screenshot(&page, "jpeg", 100).await?;
+    let jpeg = screenshot(&page, ImageFormat::Jpeg, 100).await?;
     process_image(move || Some(Grey::decode(&jpeg)?.codes())).await.ok_or(CdpError::Unreadable)
 }
 

@@ -28,7 +28,7 @@ use crate::{
     cdp::targets::{Attached, TargetInfoReply},
     handoff, lock,
     person::{
-        ended_session,
+        ImageFormat, ended_session,
         foreground::TabSessions,
         process_image, screenshot,
         shrink::{Shrunk, shrink},
@@ -120,8 +120,8 @@ impl Reader {
         let reading = Arc::new(self.read(None, READ_TIME).await);
         let pictures = async {
             Some((
-                self.photograph("webp", LOSSLESS).await?,
-                self.photograph("jpeg", JPEG_QUALITY).await?,
+                self.photograph(ImageFormat::Webp, LOSSLESS).await?,
+                self.photograph(ImageFormat::Jpeg, JPEG_QUALITY).await?,
             ))
         };
         let pictures = pictures.await;
@@ -170,7 +170,11 @@ impl Reader {
         let patience = if shown.reading.document.is_some() { READ_TIME } else { SHORT_READ_TIME };
         let (mut first_sample, mut samples) = (None, 0);
         loop {
-            let jpeg = if with_pixels { self.photograph("jpeg", JPEG_QUALITY).await } else { None };
+            let jpeg = if with_pixels {
+                self.photograph(ImageFormat::Jpeg, JPEG_QUALITY).await
+            } else {
+                None
+            };
             let now = self.read(dialog.clone(), patience).await;
             let verdict;
             if let Some(jpeg) = jpeg {
@@ -192,7 +196,7 @@ impl Reader {
         }
     }
 
-    async fn photograph(&self, format: &str, quality: u8) -> Option<Bytes> {
+    async fn photograph(&self, format: ImageFormat, quality: u8) -> Option<Bytes> {
         timeout(SCREENSHOT_TIME, screenshot(&self.tab.page, format, quality)).await.ok()?.ok()
     }
 

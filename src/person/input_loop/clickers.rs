@@ -13,6 +13,7 @@ const COPY_TIME: Duration = Duration::from_secs(3);
 
 type LastClick = Mutex<Option<Instant>>;
 
+/// Of all browsers, as those with windows share the desktop's clipboard.
 static EVERYONE: Mutex<Vec<Weak<LastClick>>> = Mutex::new(Vec::new());
 
 /// One person, for as long as their takeover lasts.
