@@ -8,6 +8,7 @@
 #   deb NAME PACKAGE...       Debian packages unpacked in .tools/NAME, which starts no service
 #   conda NAME PACKAGE...     conda-forge packages, in .tools/NAME
 #   npm NAME FOLDER [FLAG...] what FOLDER/package-lock.json lists, in .tools/NAME
+#   pip NAME FILE             what a requirements FILE lists, in .tools/NAME, after `python`
 set -eu
 
 mkdir -p .tools
@@ -96,6 +97,12 @@ install_npm() {
   (cd "$tools/$name" && npm ci --ignore-scripts --no-audit --no-fund --loglevel error "$@")
 }
 
+install_pip() {
+  "$tools/python/bin/uv" venv --quiet --clear --python python3 "$tools/$name"
+  "$tools/python/bin/uv" pip install --quiet --compile-bytecode \
+    --python "$tools/$name/bin/python" -r "$1"
+}
+
 kind=$1
 shift
 case $kind in
@@ -124,6 +131,10 @@ npm)
   shift 2
   need_node
   once "$tools/$name" "$(cksum <"$from/package-lock.json")" install_npm "$@"
+  ;;
+pip)
+  name=$1
+  once "$tools/$name" "$(cksum <"$2")" install_pip "$2"
   ;;
 *)
   echo "unknown kind of install: $kind" >&2

@@ -1,9 +1,10 @@
 // A real Gitea, as `make gitea` installs it: offline, on SQLite, on a free loopback port.
-import { createHmac, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { TOOLS, freePort, runProcess, startProcess, tempDir } from './processes.mjs';
+import { codesOf, totp } from './totp.mjs';
 import { until } from './until.mjs';
 
 const BIN = join(TOOLS, 'gitea/bin');
@@ -34,18 +35,6 @@ ENABLED = false
 [log]
 LEVEL = Warn
 `;
-
-/** The code (RFC 6238) for a base32 `secret`, `stepsAhead` half minutes from now. */
-function totp(secret, stepsAhead) {
-  const bits = [...secret]
-    .map((digit) => 'ABCDEFGHIJKLMNOPQRSTUVWXYZ234567'.indexOf(digit).toString(2).padStart(5, '0'))
-    .join('');
-  const key = Buffer.from(bits.match(/.{8}/g).map((byte) => parseInt(byte, 2)));
-  const step = Buffer.alloc(8);
-  step.writeBigUInt64BE(BigInt(Math.floor(Date.now() / 30_000) + stepsAhead));
-  const mac = createHmac('sha1', key).update(step).digest();
-  return String((mac.readUInt32BE(mac[19] & 15) & 0x7fffffff) % 1e6).padStart(6, '0');
-}
 
 /** `ini` is added to the settings, as in `[service]\nENABLE_CAPTCHA = true`. */
 export async function startGitea({ host = '127.0.0.1', ini = '' } = {}) {
@@ -137,9 +126,7 @@ export async function startGitea({ host = '127.0.0.1', ini = '' } = {}) {
       await page.fill('#passcode', totp(secret, 0));
       await page.press('#passcode', 'Enter');
       await page.waitForURL(`${url}/user/settings/security`);
-      // Gitea refuses the code that it took last, and takes those of the neighbouring steps.
-      let last;
-      user.code = () => (last = totp(secret, totp(secret, 0) === last ? 1 : 0));
+      user.code = codesOf(secret);
     },
   });
 }
