@@ -4,6 +4,9 @@
 //! Live links, which pause nobody, are kept apart from the queue. Only a hub asks for them, as it
 //! must know where each leads.
 
+mod activity;
+mod path;
+
 use std::{
     collections::{BTreeMap, VecDeque},
     sync::{Arc, Mutex},
@@ -14,6 +17,10 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+pub use self::{
+    activity::{Activity, ActivityKind, Effect},
+    path::{hide_segments, page_path},
+};
 use crate::{
     handoff::{By, Ending, HandoffId, Labels, Outcome, Record, Via},
     lock,
@@ -328,6 +335,18 @@ impl Feed {
         }
     }
 
+    /// On a sidecar, call `Registry::note`, which hides secrets first.
+    pub fn note(&self, mut activity: Activity) {
+        if let Some(agent) = activity.agent_id.as_ref().and_then(|id| self.agent(id)) {
+            activity.labels.clone_from(&agent.labels);
+        }
+        crate::telemetry::print_event(activity.wide_event());
+    }
+
+    pub fn agent(&self, agent_id: &str) -> Option<Arc<Agent>> {
+        lock(&self.state).agents.get(agent_id).cloned()
+    }
+
     /// Completes when dashboards and hubs have been sent every change.
     pub async fn close(&self) {
         self.closed.cancel();
@@ -368,6 +387,16 @@ impl Subscription {
 /// Milliseconds since 1970.
 pub fn now_ms() -> u64 {
     std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
+}
+
+/// Milliseconds since 1970 as `2026-01-31T09:30:00.000Z`.
+pub fn iso_time(ms: u64) -> String {
+    format!("{:.3}", jiff::Timestamp::from_millisecond(ms as i64).unwrap_or_default())
+}
+
+/// An id that is unique across a fleet and easy to copy.
+pub fn new_id() -> String {
+    crate::net::token::random::<10>().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 #[cfg(test)]

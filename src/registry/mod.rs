@@ -3,6 +3,7 @@
 //! Invariant: connections and pauses change under one lock, so every connection, however new, has
 //! been ordered to enforce every pause before it reads its first command.
 
+mod activities;
 mod archive;
 mod connections;
 mod links;
@@ -35,7 +36,7 @@ pub use self::{
 };
 use crate::{
     cdp::ContextId,
-    feed::Feed,
+    feed::{Feed, new_id},
     handoff::{Code, Ending, HandoffId, Outcome, Refusal, admission, terms::Rank},
     lifecycle::Handoff,
     limits::Limits,
@@ -251,9 +252,4 @@ async fn forget_expired(registry: Weak<Registry>) {
         drop(registry);
         sleep_until(next.into()).await;
     }
-}
-
-/// An id that is unique across a fleet and easy to copy.
-fn new_id() -> String {
-    crate::net::token::random::<10>().iter().map(|byte| format!("{byte:02x}")).collect()
 }

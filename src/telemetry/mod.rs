@@ -76,6 +76,13 @@ pub fn print_events() -> io::Result<()> {
     Ok(())
 }
 
+/// Writes one wide event.
+pub fn print_event(fields: serde_json::Map<String, serde_json::Value>) {
+    if let Some(events) = EVENTS.get() {
+        events.send(format!("{}\n", serde_json::Value::Object(fields)).into());
+    }
+}
+
 /// Prints text for a person on the standard error, after the lines that are already logged.
 pub fn print_after_logs(text: String) {
     if let Some(stderr) = STDERR.get() {

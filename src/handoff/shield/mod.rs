@@ -63,6 +63,14 @@ impl Shield {
         self.documents.iter().any(|document| document.nodes().any(|one| one == node))
     }
 
+    /// Whether a short text shows any secret, however weak and wherever it was typed.
+    pub fn is_found_in(&self, text: &str) -> bool {
+        self.secrets.iter().any(|secret| {
+            let is_telling = secret.text.len() >= 4;
+            text.eq_ignore_ascii_case(&secret.text) || (is_telling && text.contains(&secret.text))
+        })
+    }
+
     /// When to call [`Vault::expire`].
     pub fn next_deadline(&self) -> Option<Instant> {
         let secrets = self.secrets.iter().filter_map(|secret| match secret.life {
