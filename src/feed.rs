@@ -22,7 +22,7 @@ pub use self::{
     path::{hide_segments, page_path},
 };
 use crate::{
-    handoff::{By, Ending, HandoffId, Labels, Outcome, Record, Via},
+    handoff::{By, Ending, HandoffId, Labels, Outcome, Record, Via, ask::RuleAsk},
     lock,
 };
 
@@ -40,6 +40,12 @@ pub struct Entry {
     #[serde(flatten)]
     pub record: Record,
     pub via: Via,
+    /// What a rule asks, if one raised it.
+    #[serde(flatten)]
+    pub ask: Option<Arc<RuleAsk>>,
+    /// How long its approval also allows that rule.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grant_ms: Option<u64>,
     /// The agent whose tab it is, if that is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent_id: Option<String>,
@@ -76,6 +82,8 @@ impl Entry {
         Self {
             record,
             via,
+            ask: None,
+            grant_ms: None,
             agent_id: None,
             origin: String::new(),
             raised_at,

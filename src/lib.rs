@@ -21,6 +21,7 @@ pub mod notify;
 pub mod page;
 pub mod person;
 pub mod policy;
+pub mod policy_source;
 pub mod public_url;
 pub mod registry;
 pub mod relay;

@@ -23,6 +23,7 @@ use crate::{
         token::Token,
     },
     notify::Sender,
+    policy_source::PolicyArgs,
     registry::{Registry, RegistrySettings},
     telemetry,
     upstream::{
@@ -75,6 +76,9 @@ pub struct PortArgs {
 
     #[command(flatten)]
     pub hub: human_port::pass::Args,
+
+    #[command(flatten)]
+    pub policy: PolicyArgs,
 }
 
 /// All the flags of a sidecar that agents connect to.
@@ -181,6 +185,8 @@ impl Sidecar {
             None => (None, None),
         };
         let hub_port = ports.as_ref().map(|ports| ports.hub.hub_port()).transpose()?.flatten();
+        let policy = ports.as_ref().map(|ports| ports.policy.clone()).unwrap_or_default();
+        let policy = policy.follow().await?;
         let source = browser.check()?;
         if let (Browser::Remote(address), Some(ports)) = (&source, &ports) {
             ensure!(!address.is_served_by(ports.listen), LOOP);
@@ -205,6 +211,7 @@ impl Sidecar {
             public_url: bound.port.public_url.clone(),
             shield,
             pod: telemetry::pod(),
+            policy: policy.clone(),
         };
         let registry = Registry::new(Upstream::new(source, browser.upstream_wait), settings);
         // Without ports it is an agent's own command, and the terminal may be the agent's too.

@@ -7,6 +7,25 @@ pub fn one_line(text: &str) -> String {
     pieces.filter(|piece| !piece.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
+/// The text on one line, with each character that cannot be seen, or that reorders others, written
+/// as its number: `[U+202E]`. Joiners stay, as Persian and emoji need them.
+pub fn spelled_out(text: &str) -> String {
+    let is_unseen = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{ad}' | '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{feff}')
+            || matches!(c, '\u{115f}' | '\u{1160}' | '\u{2800}' | '\u{3164}' | '\u{ffa0}')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{e0000}'..='\u{e007f}')
+    };
+    let mut plain = String::new();
+    for word in text.split_whitespace() {
+        plain.extend((!plain.is_empty()).then_some(' '));
+        for c in word.chars() {
+            if is_unseen(c) { plain += &format!("[U+{:04X}]", c as u32) } else { plain.push(c) }
+        }
+    }
+    plain
+}
+
 /// Refuses an address such as `http:/host`, `http//host` or `"http://host"`. Where the scheme may be
 /// left out, the first two would pass for a host named `http`.
 pub fn check_scheme(address: &str) -> Result<(), &'static str> {

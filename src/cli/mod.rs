@@ -7,6 +7,7 @@ mod mcp;
 mod notify_test;
 mod operate;
 mod output;
+mod policy;
 mod proxy;
 mod raise;
 #[cfg(test)]
@@ -51,6 +52,9 @@ enum CliCommand {
     List(operate::List),
     /// Withdraw a handoff
     Cancel(operate::Cancel),
+    /// Work with the file that --policy names
+    #[command(subcommand)]
+    Policy(policy::Command),
     /// Serve the need_human and detect_wall tools to an MCP host, on stdio
     Mcp(Box<mcp::Args>),
     /// Print a shell's completion script
@@ -94,6 +98,7 @@ impl CliCommand {
             Self::Pause(args) => operate::pause(args).await,
             Self::List(args) => operate::list(args).await,
             Self::Cancel(args) => operate::cancel(args).await,
+            Self::Policy(command) => policy::run(command).await,
             Self::Mcp(args) => mcp::run(*args).await,
             Self::Completions(args) => inspect::completions(&args),
         }

@@ -9,8 +9,8 @@ use super::Cli;
 const INTRODUCTION: &str = "# Flags
 
 Each flag has an environment variable, which the flag overrides: `--public-url` is \
-`HANDBACK_PUBLIC_URL`. Durations are written `90s` or `5m`, and sizes `64MiB` or `50MB`. There is no \
-configuration file. Give secrets as variables, since flags show in the process list.
+`HANDBACK_PUBLIC_URL`. Durations are written `90s` or `5m`, and sizes `64MiB` or `50MB`. \
+Give secrets as variables, since flags show in the process list.
 ";
 
 struct Row {

@@ -148,7 +148,8 @@ impl Args {
             return Client::start(Some(cdp), headers, local, human).await;
         }
         let (limits, public_url) = (Arc::default(), watch::channel(String::new()).1);
-        let settings = RegistrySettings { limits, public_url, shield: false, pod: None };
+        let policy = watch::channel(Arc::default()).1;
+        let settings = RegistrySettings { limits, public_url, policy, shield: false, pod: None };
         let upstream = Upstream::new(Source::Remote(address), Duration::ZERO);
         Ok(Client::plain(Registry::new(upstream, settings), None))
     }

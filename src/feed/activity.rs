@@ -4,7 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{iso_time, now_ms, page_path};
-use crate::handoff::{HandoffId, Labels, origin, record::display_as_serialized};
+use crate::{
+    handoff::{HandoffId, Labels, origin, record::display_as_serialized},
+    policy::Verdict,
+};
 
 display_as_serialized!(ActivityKind, Effect);
 
@@ -48,6 +51,9 @@ pub struct Activity {
     pub outcome: Effect,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rule: Option<String>,
+    /// What that rule says. One that asks denies when too many requests wait.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub login: Option<String>,
     /// A request's method, or a CDP command.
@@ -80,6 +86,7 @@ impl Activity {
             at: now_ms(),
             outcome,
             rule: None,
+            verdict: None,
             login: None,
             method: None,
             origin: None,

@@ -20,6 +20,9 @@ pub struct Candidate<'a> {
 impl Candidate<'_> {
     /// A pause takes its whole context. A handoff without one takes only its tab.
     fn is_rival_of(&self, other: &Self) -> bool {
+        if !self.terms.has_rivals || !other.terms.has_rivals {
+            return false;
+        }
         if self.terms.pauses || other.terms.pauses {
             return self.context == other.context;
         }

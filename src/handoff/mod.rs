@@ -1,6 +1,7 @@
 //! What a handoff is and every decision about it. No I/O: callers pass in events and the time.
 
 pub mod admission;
+pub mod ask;
 pub mod field;
 pub mod filter;
 pub mod life;
@@ -31,6 +32,8 @@ pub enum Via {
     LiveUrl,
     /// `Cloudflare.handoff`: a takeover with no pause.
     Cloudflare,
+    /// A rule's ask: an approval of one held request or command, with no pause.
+    Policy,
 }
 
 /// The origin in punycode, or only the scheme of an address that has none, such as `about:`. It is

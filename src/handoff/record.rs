@@ -89,11 +89,22 @@ pub struct Ending {
     pub cause: Option<String>,
     /// The person left and stayed away past the grace.
     pub early: bool,
+    /// How long an ask's approval also allows its rule, in its browser context.
+    pub grant: Option<std::time::Duration>,
 }
 
 impl Ending {
     pub fn new(outcome: Outcome, by: By) -> Self {
-        Self { outcome, by, note: None, who: None, who_verified: false, cause: None, early: false }
+        Self {
+            outcome,
+            by,
+            note: None,
+            who: None,
+            who_verified: false,
+            cause: None,
+            early: false,
+            grant: None,
+        }
     }
 
     pub fn system(outcome: Outcome, cause: impl Into<String>) -> Self {

@@ -18,6 +18,8 @@ pub enum Code {
     Forbidden,
     HandoffInterrupted,
     HeldLimit,
+    PolicyDenied,
+    AgentStopped,
     Unauthorized,
     RateLimited,
     TooLarge,
@@ -27,7 +29,7 @@ pub enum Code {
 }
 
 impl Code {
-    pub const ALL: [Self; 19] = [
+    pub const ALL: [Self; 21] = [
         Self::InvalidOption,
         Self::InvalidMode,
         Self::EmptyAction,
@@ -41,6 +43,8 @@ impl Code {
         Self::Forbidden,
         Self::HandoffInterrupted,
         Self::HeldLimit,
+        Self::PolicyDenied,
+        Self::AgentStopped,
         Self::Unauthorized,
         Self::RateLimited,
         Self::TooLarge,
@@ -53,7 +57,7 @@ impl Code {
         match self {
             Self::InvalidOption | Self::InvalidMode | Self::EmptyAction => 400,
             Self::Unauthorized => 401,
-            Self::Forbidden => 403,
+            Self::Forbidden | Self::PolicyDenied | Self::AgentStopped => 403,
             Self::NoSuchTab | Self::UnknownHandoff | Self::NotFound => 404,
             Self::RequestTimeout => 408,
             Self::AlreadyRaised

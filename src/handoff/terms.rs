@@ -52,6 +52,8 @@ pub struct Terms {
     pub rank: Rank,
     /// Holds the agents' commands for its browser context.
     pub pauses: bool,
+    /// It needs its tab to itself. One that does not stands beside any other.
+    pub has_rivals: bool,
     /// Has no purpose once no agent is connected.
     pub needs_agent: bool,
     /// The agent that raised it is given its link. Never for an approval.
@@ -66,15 +68,17 @@ impl Terms {
             Via::Sentinel | Via::Header | Via::Cloudflare => (Owner::Agent, Rank::Request, true),
             Via::Http => (Owner::Agent, Rank::Request, false),
             Via::Auto => (Owner::Operator, Rank::Request, true),
+            Via::Policy => (Owner::Operator, Rank::Request, false),
             Via::Operator => (Owner::Operator, Rank::Operator, false),
             Via::LiveUrl => (Owner::Agent, Rank::View, true),
         };
         let is_takeover = mode == Mode::Takeover;
         Self {
             owner,
-            asked_by: if via == Via::Auto { By::Auto } else { owner.into() },
+            asked_by: if matches!(via, Via::Auto | Via::Policy) { By::Auto } else { owner.into() },
             rank,
-            pauses: !matches!(via, Via::LiveUrl | Via::Cloudflare),
+            pauses: !matches!(via, Via::LiveUrl | Via::Cloudflare | Via::Policy),
+            has_rivals: via != Via::Policy,
             needs_agent,
             raiser_gets_link: is_takeover && owner == Owner::Agent,
             resumes_when_withdrawn: is_takeover,

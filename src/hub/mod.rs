@@ -29,7 +29,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use http::StatusCode;
-use tokio::task::JoinSet;
+use tokio::{sync::watch, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use self::{fleet::Fleet, sources::Sources};
@@ -38,6 +38,8 @@ use crate::{
     human_port::{self, Bound, HumanArgs, auth::Operators},
     net::server,
     notify::Sender,
+    policy::Policy,
+    policy_source::PolicyArgs,
 };
 
 #[derive(Debug, Clone, clap::Args)]
@@ -51,9 +53,14 @@ pub struct HubSettings {
 
     #[command(flatten)]
     human: HumanArgs,
+
+    #[command(flatten)]
+    policy: PolicyArgs,
 }
 
 pub struct Hub {
+    /// The file is followed for as long as this is kept.
+    _policy: watch::Receiver<Arc<Policy>>,
     draining: CancellationToken,
     tasks: JoinSet<()>,
     /// Ends by itself once draining has begun.
@@ -63,6 +70,7 @@ pub struct Hub {
 impl Hub {
     pub async fn start(settings: HubSettings) -> anyhow::Result<Self> {
         let human = settings.human.check(Sender::Hub).await?;
+        let policy = settings.policy.follow().await?;
         let given = (!human.is_token_random).then_some(&human.operator_token);
         let sources = Sources::check(settings.sources, given).await?;
 
@@ -83,7 +91,7 @@ impl Hub {
         tasks.spawn(server::serve(admin, admin_routes(&fleet, &draining), limits, None));
         telling.spawn(channels::run(fleet.clone(), channels, election, draining.clone()));
         tracing::info!(human = %human_address, admin = %admin_address, "listening");
-        Ok(Self { draining, tasks, telling })
+        Ok(Self { _policy: policy, draining, tasks, telling })
     }
 
     /// Fails readiness and hands the channels on. Links and the dashboard still work.

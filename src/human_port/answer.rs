@@ -1,6 +1,8 @@
 //! A person's answer. From a viewer, a chat, the dashboard, a program or a hub, it counts only
 //! through [`give_answer`].
 
+use std::time::Duration;
+
 use serde::Deserialize;
 
 use crate::{
@@ -45,7 +47,7 @@ impl AnswerQuery {
 }
 
 impl Answer {
-    /// Reads `{outcome, note?, who?, shot?}`.
+    /// Reads `{outcome, note?, who?, shot?, grantMs?}`.
     pub fn read(mut fields: Fields, by: By, limits: &Limits) -> Result<Self, Refusal> {
         let shot = fields.take("shot", "the number of a screenshot")?;
         let outcome = fields.0.remove("outcome").as_ref().and_then(keyword).ok_or_else(|| {
@@ -54,13 +56,19 @@ impl Answer {
             )
         })?;
         let (note, who) = (fields.text("note", limits)?, fields.text("who", limits)?);
+        let grant = fields.millis("grantMs")?;
         fields.finish()?;
-        Ok(Self { ending: Ending { note, who, ..Ending::new(outcome, by) }, shot, not_after: None })
+        Ok(Self {
+            ending: Ending { note, who, grant, ..Ending::new(outcome, by) },
+            shot,
+            not_after: None,
+        })
     }
 
     pub fn from_viewer(answer: viewer::Answer, limits: &Limits) -> Result<Self, Refusal> {
         let note = checked_text("note", &answer.note.unwrap_or_default(), limits)?;
-        let ending = Ending { note, ..Ending::new(answer.outcome, By::Human) };
+        let grant = answer.grant_ms.map(Duration::from_millis);
+        let ending = Ending { note, grant, ..Ending::new(answer.outcome, By::Human) };
         Ok(Self { ending, shot: answer.shot, not_after: None })
     }
 
@@ -81,13 +89,16 @@ impl From<ChatAnswer> for Answer {
 }
 
 /// Ends a handoff with an answer. An approval counts only if its screenshot shows what the page
-/// says now. A denial always counts.
+/// says now, unless it is of a held request, which cannot change. A denial always counts.
 pub async fn give_answer(link: &Link, answer: Answer) -> Result<(), Refusal> {
     if !link.rights.answer {
         return Err(Code::Forbidden.because("this link cannot answer"));
     }
+    check_grant(link, &answer.ending)?;
     if answer.ending.outcome == Outcome::Approved && link.handoff.options.mode == Mode::Approval {
-        link.viewer.confirm_shot(answer.shot.unwrap_or(FIRST_SHOT)).await?;
+        if link.handoff.ask.is_none() {
+            link.viewer.confirm_shot(answer.shot.unwrap_or(FIRST_SHOT)).await?;
+        }
         if answer.not_after.is_some_and(|last| now_ms() > last) && link.handoff.is_pending() {
             return Err(Code::RequestTimeout.because(
                 "the approval came too late and did not count; try again, and if this repeats check the machines' clocks",
@@ -95,4 +106,18 @@ pub async fn give_answer(link: &Link, answer: Answer) -> Result<(), Refusal> {
         }
     }
     link.handoff.answer(answer.ending).await
+}
+
+fn check_grant(link: &Link, ending: &Ending) -> Result<(), Refusal> {
+    let Some(grant) = ending.grant else { return Ok(()) };
+    let fault = match link.handoff.ask.as_ref().map(|ask| ask.max_grant_ms) {
+        None => "grantMs is only for an approval that a rule raised".into(),
+        Some(_) if ending.outcome != Outcome::Approved => "grantMs goes only with approved".into(),
+        Some(0) => "this request's browser context is not known, so it takes no grantMs".into(),
+        Some(most) if grant.is_zero() || grant > Duration::from_millis(most) => {
+            format!("grantMs must be from 1 to {most} (--max-timeout)")
+        }
+        Some(_) => return Ok(()),
+    };
+    Err(Code::InvalidOption.because(fault))
 }

@@ -17,6 +17,7 @@ use crate::{
     cdp::TargetId,
     handoff::{
         By, Code, Ending, HandoffId, Options, Outcome, Record, Refusal, Terms, Via,
+        ask::RuleAsk,
         life::{Life, LifeEvent},
         origin,
         pause::Scope,
@@ -41,6 +42,8 @@ pub struct Facts {
     pub raised_at: u64,
     /// Added to the summary while it is pending.
     pub warning: Option<String>,
+    /// What a rule asks, if one raised it.
+    pub ask: Option<Arc<RuleAsk>>,
 }
 
 /// The state of a handoff at one moment.

@@ -73,6 +73,13 @@ impl Presence {
         self.0.emit(HandoffEvent::Moved);
     }
 
+    /// The page on which a rule has caught something. A request is known by its own origin instead.
+    pub fn found_page(&self, url: &str) {
+        if self.0.ask.as_ref().is_some_and(|ask| ask.subject.url().is_none()) {
+            self.shows(url);
+        }
+    }
+
     /// Completes when the handoff has an ending.
     pub async fn ended(&self) {
         self.0.ended().await;

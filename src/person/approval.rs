@@ -11,6 +11,7 @@ mod reader;
 mod reading;
 mod shots;
 mod snapshot;
+mod still;
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 

@@ -138,6 +138,11 @@ async fn of_multipart(body: &[u8], boundary: &str) -> Result<Vec<Field>, Unreada
     Ok(fields)
 }
 
+/// The leaves of a JSON text. `None` if it is none.
+pub fn json_fields(json: &str) -> Option<Vec<Field>> {
+    of_json(json.as_bytes()).ok()
+}
+
 fn of_json(body: &[u8]) -> Result<Vec<Field>, Unreadable> {
     let (mut fields, mut json) = (Vec::new(), serde_json::Deserializer::from_slice(body));
     let leaves = Leaves { name: String::new(), fields: &mut fields };

@@ -99,7 +99,9 @@ impl Policy {
         let file: Option<FileText> = serde_saphyr::from_str(text)
             .map_err(|fault| PolicyError(fault.without_snippet().to_string()))?;
         // A file that is being rewritten is empty for a moment, and that must not lift the rules.
-        let file = file.ok_or_else(|| {
+        let says_something =
+            |file: &FileText| file.rules.is_some() || file.walls.is_some() || file.people.is_some();
+        let file = file.filter(says_something).ok_or_else(|| {
             PolicyError("the file is empty; for no rules, write `rules: []`".into())
         })?;
         let mut names = HashSet::new();

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use self::request::Reading;
 pub use self::{
     address::AddressPattern,
-    fields::{Field, FieldValue},
+    fields::{Field, FieldValue, json_fields},
     file::{MAX_FILE_BYTES, PolicyError},
     request::{Body, Request},
 };
@@ -40,6 +40,13 @@ pub struct Rule {
     /// Groups that alone may approve, once people sign in.
     pub approvers: Vec<String>,
     subject: Subject,
+}
+
+impl Rule {
+    /// The same for two rules only if they say the same.
+    pub fn wording(&self) -> String {
+        format!("{self:?}")
+    }
 }
 
 #[derive(Debug)]
@@ -130,6 +137,18 @@ impl Policy {
     /// leading dot means subdomains too, as in CDP.
     pub fn gates_cookie(&self, domain: &str) -> bool {
         self.gated_addresses().any(|address| address.gets_cookie(domain))
+    }
+
+    /// The names of the fields that any rule tests.
+    pub fn tested_fields(&self) -> Vec<&str> {
+        let conditions = self.rules.iter().flat_map(|rule| match &rule.subject {
+            Subject::Request(pattern) => &pattern.conditions[..],
+            Subject::Commands(_) => &[],
+        });
+        let mut names: Vec<_> = conditions.map(|(_, condition)| &*condition.name).collect();
+        names.sort_unstable();
+        names.dedup();
+        names
     }
 
     fn gated_addresses(&self) -> impl Iterator<Item = &AddressPattern> {

@@ -30,9 +30,24 @@ pub enum Body<'a> {
 }
 
 impl Request<'_> {
-    /// The body's fields in order, to show a person. `None` if they cannot be read.
-    pub fn body_fields(&self) -> Option<Vec<Field>> {
-        self.read_body().ok().map(|fields| fields.declared)
+    /// Every field that a server might find, the body's first, and whether all could be read.
+    pub fn all_fields(&self) -> (Vec<Field>, bool) {
+        let query = fields::of_form(self.url.query().unwrap_or_default().as_bytes());
+        let (mut all, mut is_whole) = (Vec::new(), true);
+        for part in [self.read_body(), query] {
+            is_whole &= part.is_ok();
+            let Fields { declared, smuggled } = part.unwrap_or_default();
+            // JSON that is read as a form gives scraps of itself as names.
+            let is_scrap = |field: &Field| !smuggled.is_empty() && field.name.contains('"');
+            all.extend(declared.iter().chain(&smuggled).filter(|it| !is_scrap(it)).cloned());
+        }
+        if let Some(method) = METHOD_HEADERS.iter().find_map(|name| self.header(name).next()) {
+            all.push(Field {
+                name: "_method".into(),
+                value: fields::FieldValue::Text(method.into()),
+            });
+        }
+        (all, is_whole)
     }
 
     fn read_body(&self) -> Result<Fields, Unreadable> {

@@ -5,10 +5,12 @@
 
 mod activities;
 mod archive;
+mod asks;
 mod connections;
 mod links;
 mod raise;
 mod reattach;
+mod showing;
 mod snapshot;
 mod tab_links;
 mod tabs;
@@ -28,6 +30,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{archive::Archive, links::Links, tab_links::TabLink};
 pub use self::{
+    asks::Caught,
     connections::{AgentInfo, Connection, ConnectionLease},
     links::Link,
     raise::{Raise, Raised},
@@ -37,10 +40,13 @@ pub use self::{
 use crate::{
     cdp::ContextId,
     feed::{Feed, new_id},
-    handoff::{Code, Ending, HandoffId, Outcome, Refusal, admission, terms::Rank},
+    handoff::{
+        Code, Ending, HandoffId, Outcome, Refusal, admission, ask::lines::Lines, terms::Rank,
+    },
     lifecycle::Handoff,
     limits::Limits,
     lock,
+    policy::Policy,
     relay::{Control, Pause, SharedVault},
     upstream::Upstream,
 };
@@ -55,12 +61,15 @@ pub struct RegistrySettings {
     pub public_url: watch::Receiver<String>,
     pub shield: bool,
     pub pod: Option<String>,
+    pub policy: watch::Receiver<Arc<Policy>>,
 }
 
 pub struct Registry {
     pub limits: Arc<Limits>,
     pub feed: Arc<Feed>,
     pub upstream: Arc<Upstream>,
+    /// The one in force.
+    pub policy: watch::Receiver<Arc<Policy>>,
     /// Cancelled when shutdown begins.
     pub draining: CancellationToken,
     public_url: watch::Receiver<String>,
@@ -68,6 +77,7 @@ pub struct Registry {
     keep_ended_for: Duration,
     secrets: Arc<SharedVault>,
     state: Mutex<RegistryState>,
+    lines: watch::Sender<Lines>,
     /// Marked whenever a connection or a handoff comes or goes.
     changed: watch::Sender<()>,
     tasks: TaskTracker,
@@ -105,11 +115,13 @@ impl Registry {
         upstream: Arc<Upstream>,
         settings: RegistrySettings,
     ) -> Arc<Self> {
-        let RegistrySettings { limits, public_url, shield, pod } = settings;
+        let RegistrySettings { limits, public_url, shield, pod, policy } = settings;
         let registry = Arc::new(Self {
             limits,
             feed: Arc::default(),
             upstream,
+            policy,
+            lines: watch::Sender::default(),
             draining: CancellationToken::new(),
             public_url,
             pod,

@@ -88,6 +88,7 @@ impl Registry {
             raised_at: feed::now_ms(),
             warning: session_warning(&connection, &options),
             options: Arc::new(options),
+            ask: None,
         };
         let (handoff, controls, events) = Handoff::new(facts, life, &tab.url);
         let private_browser = browser.filter(|_| !connection.address.joins_running_browser());
@@ -100,7 +101,8 @@ impl Registry {
         // Boxed, as the task copies it from frame to frame, which can overflow a debug build's stack.
         let serve = Box::pin(self.clone().serve(handoff.clone(), person, tab));
         let registry = self.clone();
-        let task = HandoffTask { registry, link, controls, connection: connection.clone(), asked };
+        let task =
+            HandoffTask { registry, link, controls, connection: Some(connection.clone()), asked };
         self.tasks.spawn(task.run(events, unsettled, replaced, serve));
         handoff.begun().await;
         Ok(Raised { handoff, connection })

@@ -67,6 +67,8 @@ impl Registry {
         Entry {
             record,
             via: handoff.via,
+            ask: handoff.ask.clone(),
+            grant_ms: life.ending().and_then(|it| it.grant).map(|time| time.as_millis() as u64),
             agent_id: handoff.agent.clone(),
             origin: status.origin.clone(),
             raised_at: handoff.raised_at,

@@ -30,6 +30,7 @@ impl TabLink {
     fn may_lead_to(&self, Link { handoff, rights, .. }: &Link) -> bool {
         let fits = match handoff.terms.rank {
             Rank::View => rights.drive || !self.rights.drive,
+            _ if handoff.ask.is_some() => false,
             _ if !handoff.terms.pauses => true,
             _ => {
                 handoff.terms.raiser_gets_link

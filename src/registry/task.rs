@@ -21,8 +21,8 @@ pub(super) struct HandoffTask {
     pub registry: Arc<Registry>,
     pub link: Arc<Link>,
     pub controls: TaskControls,
-    /// The connection on which the tab was found.
-    pub connection: Arc<Connection>,
+    /// The connection on which the tab was found. An ask needs none.
+    pub connection: Option<Arc<Connection>>,
     /// When the request for the handoff arrived.
     pub asked: Instant,
 }
@@ -132,7 +132,7 @@ impl HandoffTask {
             return std::future::pending().await;
         }
         let mut changed = registry.changed.subscribe();
-        let mut agent = Some(self.connection.clone());
+        let mut agent = self.connection.clone();
         loop {
             match agent {
                 Some(agent) => agent.relay.closed().await,

@@ -22,7 +22,13 @@ fn registry(keep_ended_for: Duration) -> Arc<Registry> {
     Registry::keeping_ended_for(
         keep_ended_for,
         upstream,
-        RegistrySettings { limits, public_url, shield: false, pod: None },
+        RegistrySettings {
+            limits,
+            public_url,
+            policy: watch::channel(Arc::default()).1,
+            shield: false,
+            pod: None,
+        },
     )
 }
 
@@ -56,6 +62,7 @@ where
         agent: None,
         raised_at: 0,
         warning: None,
+        ask: None,
     };
     let (handoff, controls, events) = Handoff::new(facts, life, "https://first.example/a");
     let (_, link, pause) = registry.prepare(&handoff, Rights::of(handoff.options.mode), None);
@@ -71,7 +78,13 @@ where
         stand_in: Default::default(),
     });
     let asked = Instant::now();
-    let task = HandoffTask { registry: registry.clone(), link, controls, connection, asked };
+    let task = HandoffTask {
+        registry: registry.clone(),
+        link,
+        controls,
+        connection: Some(connection),
+        asked,
+    };
     tokio::spawn(task.run(events, unsettled, replaced, serve(Presence::new(handoff.clone()))));
     handoff.begun().await;
     handoff

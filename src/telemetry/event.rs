@@ -14,6 +14,7 @@ use crate::handoff::{Record, Via, life::Life, tally::Tally};
 /// What is known of a handoff at its raise, beside its record.
 pub struct RaiseFacts {
     pub via: Via,
+    pub rule: Option<String>,
     pub origin: String,
     pub at: Timestamp,
     pub time_to_link: Duration,
@@ -47,7 +48,9 @@ pub fn describe(
         ("mode", json!(record.mode)),
         ("via", json!(raise.via)),
         ("reason", json!(record.reason)),
-        ("action", json!(record.action)),
+        // A rule's action holds a path.
+        ("action", json!(record.action.as_ref().filter(|_| raise.rule.is_none()))),
+        ("rule", json!(raise.rule)),
         ("labels", json!(record.labels)),
         ("targetId", json!(record.target_id)),
         ("origin", json!(raise.origin)),

@@ -1,5 +1,5 @@
 //! Every metric of a sidecar. Each series exists from the start, and each label value comes from a
-//! closed set in this crate, never from an agent or a page.
+//! closed set in this crate or from the policy, never from an agent or a page.
 
 use std::{fmt::Display, sync::LazyLock};
 
@@ -9,10 +9,13 @@ use prometheus::{
     core::{Collector, MetricVec, MetricVecBuilder},
 };
 
-use crate::handoff::{Code, Mode, Outcome, Via};
+use crate::{
+    handoff::{Code, Mode, Outcome, Via},
+    policy::Verdict,
+};
 
 pub(super) const MODES: [Mode; 2] = [Mode::Takeover, Mode::Approval];
-const VIAS: [Via; 7] = [
+const VIAS: [Via; 8] = [
     Via::Sentinel,
     Via::Header,
     Via::Http,
@@ -20,6 +23,7 @@ const VIAS: [Via; 7] = [
     Via::Auto,
     Via::LiveUrl,
     Via::Cloudflare,
+    Via::Policy,
 ];
 pub const CHANNELS: [&str; 5] = ["webhook", "slack", "discord", "telegram", "ntfy"];
 const FAULTS: [&str; 3] = ["unreachable", "refused", "lost"];
@@ -31,6 +35,12 @@ const MACHINE_BUCKETS: &[f64] = &[0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5,
 
 pub static METRICS: LazyLock<Metrics> =
     LazyLock::new(|| Metrics::new().expect("the metrics' names are valid and distinct"));
+
+/// A sidecar's and a hub's alike.
+pub static POLICY_FILE_BAD: LazyLock<IntGauge> = LazyLock::new(|| {
+    let help = "1 while the policy file has a bad edit, and an older policy is in force.";
+    IntGauge::new("policy_file_bad", help).expect("a valid name")
+});
 
 #[derive(Debug, Clone, Copy)]
 pub enum UpstreamFault {
@@ -49,6 +59,8 @@ pub struct Metrics {
     pub from_browser: Traffic,
     pub viewer_round_trip: Histogram,
     refusals: IntCounterVec,
+    rule_matches: IntCounterVec,
+    asks: IntCounterVec,
     upstream_failures: IntCounterVec,
     deliveries: IntCounterVec,
     pub(super) registry: Registry,
@@ -105,6 +117,9 @@ impl Metrics {
             upstream_failures: r.counters("upstream_failures_total", "Failed and broken connections to the browser.", ["cause"], FAULTS.map(|fault| [fault]))?,
             refusals: r.counters("refusals_total", "Requests and commands refused.", ["code"], Code::ALL.map(|code| [code]))?,
 
+            rule_matches: r.counters("policy_decisions_total", "Requests and commands that a rule decided.", ["rule", "verdict"], [["", "deny"]])?,
+            asks: r.counters("policy_asks_total", "Requests and commands that a rule asked about, by their end.", ["rule", "outcome"], [["", "denied"]])?,
+
             viewers: r.add(IntGauge::new("viewers", "Pending handoffs that a person has open.")?)?,
             viewer_frames: r.add(IntCounter::new("viewer_frames_total", "Picture updates sent to viewers.")?)?,
             viewer_bytes: r.add(IntCounter::new("viewer_bytes_total", "Bytes sent to viewers.")?)?,
@@ -124,6 +139,26 @@ impl Metrics {
         self.refusals.with_label_values(&[code.to_string()]).inc();
     }
 
+    /// Starts a rule's series at zero, so that its first match shows as an increase.
+    pub fn add_rule(&self, rule: &str, verdict: Verdict) {
+        self.rule_matches.with_label_values(&[rule, &verdict.to_string()]);
+        if verdict == Verdict::Ask {
+            for outcome in
+                [Outcome::Approved, Outcome::Denied, Outcome::Timeout, Outcome::Cancelled]
+            {
+                self.asks.with_label_values(&[rule, &outcome.to_string()]);
+            }
+        }
+    }
+
+    pub fn rule_matched(&self, rule: &str, verdict: Verdict) {
+        self.rule_matches.with_label_values(&[rule, &verdict.to_string()]).inc();
+    }
+
+    pub fn ask_ended(&self, rule: &str, outcome: Outcome) {
+        self.asks.with_label_values(&[rule, &outcome.to_string()]).inc();
+    }
+
     pub fn upstream_failed(&self, fault: UpstreamFault) {
         self.upstream_failures.with_label_values(&[FAULTS[fault as usize]]).inc();
     }
@@ -140,6 +175,7 @@ pub fn registry(prefix: &str) -> Result<Registry> {
     let build =
         Opts::new("build_info", "Always 1.").const_label("version", env!("CARGO_PKG_VERSION"));
     declare.add(IntGauge::with_opts(build)?)?.set(1);
+    declare.add(POLICY_FILE_BAD.clone())?;
     #[cfg(target_os = "linux")]
     declare.0.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
     Ok(declare.0)

@@ -23,7 +23,9 @@ use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::Sub
 use self::sink::Sink;
 pub use self::{
     event::pod,
-    metrics::{CHANNELS, Level, METRICS, Raised, Traffic, UpstreamFault, registry},
+    metrics::{
+        CHANNELS, Level, METRICS, POLICY_FILE_BAD, Raised, Traffic, UpstreamFault, registry,
+    },
     watch::{HandoffTelemetry, gather},
 };
 

@@ -96,8 +96,10 @@ impl HandoffTelemetry {
         METRICS.raised.with_label_values(&[via.to_string()]).inc();
         METRICS.time_to_link.observe(time_to_link.as_secs_f64());
         tracing::info!(%id, mode = %options.mode, %via, origin, "handoff raised");
+        let rule = handoff.ask.as_ref().map(|ask| ask.rule.clone());
         pending().insert(id, PendingHandoff { handoff, counted: Counted::default() });
-        let raise = RaiseFacts { via, origin, at: jiff::Timestamp::now(), time_to_link, trace_id };
+        let raise =
+            RaiseFacts { via, rule, origin, at: jiff::Timestamp::now(), time_to_link, trace_id };
         self.begun = Some((raise, trace));
     }
 

@@ -39,6 +39,9 @@ pub struct Answer {
     pub note: Option<String>,
     /// The `shot.id` that the person approves. An older one is refused as `stale`.
     pub shot: Option<u32>,
+    /// With the approval of a rule's ask: how long that rule is to be allowed.
+    #[serde(rename = "grantMs")]
+    pub grant_ms: Option<u64>,
 }
 
 /// What acts on the page. Not `Debug`, as it holds what the person types.

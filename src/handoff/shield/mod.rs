@@ -71,6 +71,11 @@ impl Shield {
         })
     }
 
+    /// Whether this is the whole of a secret, however weak. One or two characters could be anything.
+    pub fn is_secret(&self, text: &str) -> bool {
+        text.len() > 2 && self.secrets.iter().any(|secret| secret.text == text)
+    }
+
     /// When to call [`Vault::expire`].
     pub fn next_deadline(&self) -> Option<Instant> {
         let secrets = self.secrets.iter().filter_map(|secret| match secret.life {

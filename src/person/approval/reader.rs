@@ -67,6 +67,17 @@ pub struct Capture {
     pub is_behind: bool,
 }
 
+impl Image {
+    /// Stays blank without them.
+    pub(super) async fn with_pictures(self, pictures: Option<(Bytes, Bytes)>) -> Self {
+        let Some((lossless, jpeg)) = pictures else { return self };
+        match process_image(move || shrink(lossless)).await {
+            Some(Shrunk { width, height, webp }) => Self { width, height, webp, jpeg, ..self },
+            None => self,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Reader {
     tab: TabSessions,
@@ -118,13 +129,7 @@ impl Reader {
         }
         let displaced = self.tab.come_forward().await;
         let reading = Arc::new(self.read(None, READ_TIME).await);
-        let pictures = async {
-            Some((
-                self.photograph(ImageFormat::Webp, LOSSLESS).await?,
-                self.photograph(ImageFormat::Jpeg, JPEG_QUALITY).await?,
-            ))
-        };
-        let pictures = pictures.await;
+        let pictures = self.pictures().await;
         let after = match reading.document {
             Some(_) => Arc::new(self.read(None, READ_TIME).await),
             None => reading.clone(),
@@ -132,14 +137,14 @@ impl Reader {
         let is_behind = displaced.is_some();
         drop(displaced);
 
-        let mut image = Image { origin: handoff::origin(&reading.address), ..Image::default() };
-        if let Some((lossless, jpeg)) = pictures
-            && let Some(Shrunk { width, height, webp }) =
-                process_image(move || shrink(lossless)).await
-        {
-            image = Image { width, height, webp, jpeg, ..image };
-        }
-        Capture { image, reading, after, is_behind }
+        let image = Image { origin: handoff::origin(&reading.address), ..Image::default() };
+        Capture { image: image.with_pictures(pictures).await, reading, after, is_behind }
+    }
+
+    /// A lossless one, and a JPEG.
+    pub async fn pictures(&self) -> Option<(Bytes, Bytes)> {
+        let lossless = self.photograph(ImageFormat::Webp, LOSSLESS).await?;
+        Some((lossless, self.photograph(ImageFormat::Jpeg, JPEG_QUALITY).await?))
     }
 
     /// Whether the page says now what it said in `shown`. The text is always read last, so the
