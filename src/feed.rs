@@ -6,6 +6,7 @@
 
 mod activity;
 mod path;
+mod sight;
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -20,6 +21,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub use self::{
     activity::{Activity, ActivityKind, Effect},
     path::{hide_segments, page_path},
+    sight::{SharedMessage, Sight},
 };
 use crate::{
     handoff::{By, Ending, HandoffId, Labels, Outcome, Record, Via, ask::RuleAsk},
@@ -49,6 +51,12 @@ pub struct Entry {
     /// The agent whose tab it is, if that is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent_id: Option<String>,
+    /// The name of the operator who raised it, or else what kind of caller did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub raised_by: Option<String>,
+    /// The labels that count for a scope: the sidecar's own, and never an agent's.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub scope: Labels,
     /// The page's origin now.
     pub origin: String,
     /// Milliseconds since 1970.
@@ -63,6 +71,9 @@ pub struct Entry {
     /// A person has switched apps or lost their network, and the seat is kept for them.
     #[serde(default)]
     pub away: bool,
+    /// Who is viewing or away, if they have signed in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub person: Option<String>,
     /// Who answered, as their channel names them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub who: Option<String>,
@@ -85,12 +96,15 @@ impl Entry {
             ask: None,
             grant_ms: None,
             agent_id: None,
+            raised_by: None,
+            scope: Labels::new(),
             origin: String::new(),
             raised_at,
             expires_at: raised_at,
             blocked_since: None,
             viewing: false,
             away: false,
+            person: None,
             who: None,
             who_verified: false,
             pod: None,
@@ -122,7 +136,7 @@ impl Entry {
 
     /// A pending one as `disconnected`, for a consumer that has lost sight of it.
     pub fn lost(&self, cause: &str) -> Self {
-        let mut entry = Self { viewing: false, away: false, ..self.as_of_now() };
+        let mut entry = Self { viewing: false, away: false, person: None, ..self.as_of_now() };
         let record = &mut entry.record;
         record.summary = Ending::system(Outcome::Disconnected, cause).summary();
         (record.outcome, record.by, record.url) = (Outcome::Disconnected, Some(By::System), None);
@@ -138,6 +152,9 @@ pub struct Agent {
     pub connected_at: u64,
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     pub labels: Labels,
+    /// As an entry's.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub scope: Labels,
     /// Its `User-Agent`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client: Option<String>,
@@ -159,6 +176,9 @@ pub enum FeedMessage {
         /// What a hub cannot follow, each with the cause.
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
         faults: BTreeMap<String, String>,
+        /// A sidecar's `--label`s.
+        #[serde(default, skip_serializing_if = "Labels::is_empty")]
+        scope: Labels,
     },
     /// Raised, changed or ended.
     Handoff {
@@ -228,9 +248,20 @@ impl FeedState {
     }
 }
 
+struct Changes(broadcast::Sender<Arc<SharedMessage>>);
+
+impl Changes {
+    /// Fails while nobody follows the feed.
+    fn send(&self, change: FeedMessage) -> Result<usize, ()> {
+        self.0.send(SharedMessage::new(change)).map_err(drop)
+    }
+}
+
 pub struct Feed {
+    /// A sidecar's `--label`s, which are the scope of all that it has. A hub has none.
+    pub scope: Labels,
     state: Mutex<FeedState>,
-    changes: broadcast::Sender<FeedMessage>,
+    changes: Changes,
     /// The tasks that write it to sockets. Each sends what is left and ends, once it is `closed`.
     pub writers: TaskTracker,
     pub closed: CancellationToken,
@@ -238,12 +269,16 @@ pub struct Feed {
 
 impl Default for Feed {
     fn default() -> Self {
-        let (state, writers, closed) = Default::default();
-        Self { state, changes: broadcast::Sender::new(BACKLOG), writers, closed }
+        Self::new(Labels::new())
     }
 }
 
 impl Feed {
+    pub fn new(scope: Labels) -> Self {
+        let (state, writers, closed) = Default::default();
+        Self { scope, state, changes: Changes(broadcast::Sender::new(BACKLOG)), writers, closed }
+    }
+
     pub fn publish(&self, entry: impl Into<Arc<Entry>>) {
         let (mut state, mut handoff) = (lock(&self.state), entry.into());
         state.links.remove(&handoff.record.handoff_id);
@@ -369,26 +404,32 @@ impl Feed {
 
 pub struct Subscription {
     feed: Arc<Feed>,
-    changes: Option<broadcast::Receiver<FeedMessage>>,
+    changes: Option<broadcast::Receiver<Arc<SharedMessage>>>,
 }
 
 impl Subscription {
     /// A snapshot first, and again whenever the caller has fallen behind. Safe to cancel.
     pub async fn next(&mut self) -> FeedMessage {
+        self.next_shared().await.message.clone()
+    }
+
+    /// The same, for a consumer that writes it to a socket.
+    pub async fn next_shared(&mut self) -> Arc<SharedMessage> {
         if let Some(changes) = &mut self.changes
             && let Ok(change) = changes.recv().await
         {
             return change;
         }
         let state = lock(&self.feed.state);
-        self.changes = Some(self.feed.changes.subscribe());
-        FeedMessage::Snapshot {
+        self.changes = Some(self.feed.changes.0.subscribe());
+        SharedMessage::new(FeedMessage::Snapshot {
+            scope: self.feed.scope.clone(),
             handoffs: state.queue(),
             recent: state.recent.iter().cloned().collect(),
             agents: state.agents.values().cloned().collect(),
             links: state.links.values().cloned().collect(),
             faults: state.faults.clone(),
-        }
+        })
     }
 }
 

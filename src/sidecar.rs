@@ -16,8 +16,12 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
     admin_port, agent_port,
+    handoff::{
+        Labels,
+        options::{check_labels, parse_labels},
+    },
     human_port::{self, Bound, HumanArgs, auth::Operators},
-    limits,
+    limits::{self, Limits},
     net::{
         server::{self, Encryption},
         token::Token,
@@ -67,6 +71,16 @@ pub struct PortArgs {
     /// The token that agents must give; required unless --listen is a loopback address
     #[arg(long, env = "HANDBACK_AGENT_TOKEN", hide_env_values = true, value_name = "TOKEN")]
     pub agent_token: Option<SecretString>,
+
+    /// A label on every agent and handoff, which no agent can change; repeat it, or put one on each line of the variable
+    #[arg(
+        long,
+        env = "HANDBACK_LABEL",
+        value_delimiter = '\n',
+        value_name = "NAME=VALUE",
+        help_heading = "People"
+    )]
+    label: Vec<String>,
 
     #[command(flatten)]
     admin: admin_port::AdminArgs,
@@ -128,6 +142,12 @@ impl BrowserArgs {
 }
 
 impl PortArgs {
+    fn check_labels(&self, limits: &Limits) -> anyhow::Result<Labels> {
+        let labels = parse_labels(&self.label).map_err(|refusal| anyhow!(refusal.message))?;
+        check_labels(&labels, limits).map_err(|refusal| anyhow!("--label: {}", refusal.message))?;
+        Ok(labels)
+    }
+
     fn check_agent_token(&self, operator: &Token) -> anyhow::Result<Option<Token>> {
         let Some(text) = &self.agent_token else {
             ensure!(
@@ -187,6 +207,7 @@ impl Sidecar {
         let hub_port = ports.as_ref().map(|ports| ports.hub.hub_port()).transpose()?.flatten();
         let policy = ports.as_ref().map(|ports| ports.policy.clone()).unwrap_or_default();
         let policy = policy.follow().await?;
+        let labels = ports.as_ref().map(|ports| ports.check_labels(&human.limits)).transpose()?;
         let source = browser.check()?;
         if let (Browser::Remote(address), Some(ports)) = (&source, &ports) {
             ensure!(!address.is_served_by(ports.listen), LOOP);
@@ -212,6 +233,7 @@ impl Sidecar {
             shield,
             pod: telemetry::pod(),
             policy: policy.clone(),
+            labels: labels.unwrap_or_default(),
         };
         let registry = Registry::new(Upstream::new(source, browser.upstream_wait), settings);
         // Without ports it is an agent's own command, and the terminal may be the agent's too.

@@ -1,9 +1,11 @@
 //! The calls as HTTP routes: `/handoffs` on the agent port, and the same under `/api` for operators.
 
+use std::convert::Infallible;
+
 use axum::{
     Json, Router,
     body::Bytes,
-    extract::{FromRequestParts, Path, State},
+    extract::{FromRequestParts, Path},
     routing::{MethodRouter, get},
 };
 use http::{HeaderMap, StatusCode, request::Parts};
@@ -21,9 +23,9 @@ use crate::{
 type JsonResult = Result<Json<Value>, Refusal>;
 
 pub fn routes(api: Api) -> Router {
-    let list = async |State(api): State<Api>, Query(fields)| api.list(fields).map(Json);
-    let qr = async |State(api): State<Api>, Query(fields)| api.scan_qr(fields).await.map(Json);
-    let walls = async |State(api): State<Api>, Query(fields)| api.detect(fields).await.map(Json);
+    let list = async |api: Api, Query(fields)| api.list(fields).map(Json);
+    let qr = async |api: Api, Query(fields)| api.scan_qr(fields).await.map(Json);
+    let walls = async |api: Api, Query(fields)| api.detect(fields).await.map(Json);
     let routes = [
         ("/walls", get(walls)),
         ("/qr", get(qr)),
@@ -38,6 +40,15 @@ pub fn routes(api: Api) -> Router {
 
 pub async fn not_found() -> Refusal {
     Code::NotFound.because("there is nothing at this address")
+}
+
+/// The port's own, for the operator whom the human port's guard has let in.
+impl FromRequestParts<Api> for Api {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(request: &mut Parts, api: &Api) -> Result<Self, Infallible> {
+        Ok(Self { operator: request.extensions.get().cloned(), ..api.clone() })
+    }
 }
 
 /// A request's query as the fields of a call.
@@ -64,7 +75,7 @@ pub fn body_fields(body: &[u8]) -> Result<Fields, Refusal> {
 }
 
 async fn raise(
-    State(api): State<Api>,
+    api: Api,
     Query(query): Query,
     headers: HeaderMap,
     body: Bytes,
@@ -76,21 +87,13 @@ async fn raise(
     Ok((StatusCode::CREATED, Json(api.show(&handoff, Proof::Raised))))
 }
 
-async fn wait(
-    State(api): State<Api>,
-    Path(id): Path<String>,
-    Query(mut fields): Query,
-) -> JsonResult {
+async fn wait(api: Api, Path(id): Path<String>, Query(mut fields): Query) -> JsonResult {
     fields.0.insert("handoffId".into(), id.into());
     fields.0.entry("maxWaitMs").or_insert(0.into());
     api.wait(fields).await.map(Json)
 }
 
-async fn cancel(
-    State(api): State<Api>,
-    Path(id): Path<String>,
-    Query(mut fields): Query,
-) -> JsonResult {
+async fn cancel(api: Api, Path(id): Path<String>, Query(mut fields): Query) -> JsonResult {
     fields.0.insert("handoffId".into(), id.into());
     api.cancel(fields).await.map(Json)
 }

@@ -9,11 +9,12 @@ use serde_json::{Value, json};
 
 use crate::{
     handoff::{
-        Code, Ending, HandoffId, Options, Outcome, Refusal, Via,
+        Code, Ending, HandoffId, Labels, Options, Outcome, Refusal, Via,
         options::{Fields, TabChoice},
     },
     lifecycle::Handoff,
-    registry::{Caller, Proof, Raise, Registry, TabHint},
+    policy::{Operator, Role},
+    registry::{Caller, Proof, Raise, Registry, Snapshot, TabHint},
     relay::{Attachment, CdpError},
 };
 
@@ -22,6 +23,8 @@ use crate::{
 pub struct Api {
     pub registry: Arc<Registry>,
     pub caller: Caller,
+    /// Whose role and scope limit what [`Caller::Operator`] may raise and read.
+    pub operator: Option<Operator>,
     pub from: TabHint,
     /// What a call without a `handoffId` means.
     pub latest: Option<HandoffId>,
@@ -31,10 +34,19 @@ impl Api {
     pub fn new(registry: Arc<Registry>, caller: Caller) -> Self {
         let connection =
             if let Caller::Cdp(connection) = &caller { Some(connection.clone()) } else { None };
-        Self { registry, caller, from: TabHint { connection, page: None }, latest: None }
+        Self {
+            registry,
+            caller,
+            operator: None,
+            from: TabHint { connection, page: None },
+            latest: None,
+        }
     }
 
     pub async fn raise(&self, mut fields: Fields) -> Result<Arc<Handoff>, Refusal> {
+        if let Some(operator) = &self.operator {
+            check_raise(operator, &self.registry.feed.scope, &fields)?;
+        }
         let mut from = self.from.clone();
         let via = match self.caller {
             Caller::Operator => Via::Operator,
@@ -45,9 +57,7 @@ impl Api {
             && let Some(id) = fields.take::<String>("agentId", "a string")?
         {
             let agent = self.registry.agents().into_iter().find(|agent| agent.id == id.trim());
-            from.connection = Some(agent.ok_or_else(|| {
-                Code::NoSuchTab.because("no agent with that agentId is connected")
-            })?);
+            from.connection = Some(agent.ok_or_else(Refusal::unknown_agent)?);
         }
         let mut options = Options::parse(fields, &self.registry.limits)?;
         if let (Via::Operator, Some(agent), None) = (via, &from.connection, &options.tab.target_id)
@@ -55,7 +65,9 @@ impl Api {
             let tab = self.registry.tab_of(agent, options.tab.page_url.as_deref()).await?;
             options.tab.target_id = Some(tab);
         }
-        let raised = self.registry.raise(Raise::new(options, via, from)).await?;
+        let operator = self.operator_name().map(Into::into);
+        let raised =
+            self.registry.raise(Raise { operator, ..Raise::new(options, via, from) }).await?;
         crate::auto::resume(&self.registry, &raised).await;
         Ok(raised.handoff)
     }
@@ -66,7 +78,7 @@ impl Api {
         if let Ok(handoff) = self.registry.get(&id) {
             handoff.wait(most).await;
         }
-        Ok(self.registry.show(self.registry.snapshot(&id)?, &self.caller, proof))
+        Ok(self.show_snapshot(self.registry.snapshot(&id)?, proof))
     }
 
     /// Cancelling one that has ended changes nothing.
@@ -75,14 +87,16 @@ impl Api {
         let caller = self.caller.owner();
         self.registry.snapshot(&id)?.terms.check_cancel(caller)?;
         if let Ok(handoff) = self.registry.get(&id) {
-            handoff.end(Ending::new(Outcome::Cancelled, caller.into())).await;
+            let ending = Ending::new(Outcome::Cancelled, caller.into());
+            handoff.end(ending.named(self.operator_name())).await;
         }
-        Ok(self.registry.show(self.registry.snapshot(&id)?, &self.caller, proof))
+        Ok(self.show_snapshot(self.registry.snapshot(&id)?, proof))
     }
 
     pub fn list(&self, fields: Fields) -> Result<Value, Refusal> {
         fields.finish()?;
-        let pending = self.registry.pending();
+        let mut pending = self.registry.pending();
+        pending.retain(|_| self.may(Role::Watcher));
         Ok(
             json!({"handoffs": pending.iter().map(|handoff| self.show(handoff, Proof::None)).collect::<Vec<_>>()}),
         )
@@ -116,9 +130,28 @@ impl Api {
 
     pub fn show(&self, handoff: &Handoff, proof: Proof) -> Value {
         match self.registry.snapshot(&handoff.id) {
-            Ok(snapshot) => self.registry.show(snapshot, &self.caller, proof),
+            Ok(snapshot) => self.show_snapshot(snapshot, proof),
             Err(_) => json!(handoff.record()),
         }
+    }
+
+    fn show_snapshot(&self, mut snapshot: Snapshot, proof: Proof) -> Value {
+        if !self.may(Role::Admin) {
+            snapshot.storage_state = None;
+        }
+        if !self.may(Role::Responder) {
+            snapshot.entry.record.url = None;
+        }
+        self.registry.show(snapshot, &self.caller, proof)
+    }
+
+    /// An agent has no role to lack.
+    fn may(&self, role: Role) -> bool {
+        self.operator.as_ref().is_none_or(|operator| operator.may(role, &self.registry.feed.scope))
+    }
+
+    fn operator_name(&self) -> Option<&str> {
+        self.operator.as_ref()?.name()
     }
 
     fn named(&self, mut fields: Fields) -> Result<(HandoffId, Proof), Refusal> {
@@ -130,4 +163,14 @@ impl Api {
             Code::UnknownHandoff.because("this connection has raised no handoff; give a handoffId")
         })
     }
+}
+
+/// Whether an operator may raise this on a sidecar of that scope. Taking a browser's cookies, or
+/// saving them as a login, is for admins.
+pub fn check_raise(operator: &Operator, scope: &Labels, fields: &Fields) -> Result<(), Refusal> {
+    let is_given =
+        |name| !matches!(fields.0.get(name), None | Some(Value::Null | Value::Bool(false)));
+    let takes_cookies = is_given("storageState") || is_given("login");
+    let role = if takes_cookies { Role::Admin } else { Role::Responder };
+    operator.check(role, scope, Refusal::unknown_agent())
 }

@@ -16,7 +16,8 @@ use super::{
 use crate::{
     client::{self, Client, LONGEST_WAIT},
     handoff::{
-        By, Code, Labels, Mode, Options, Outcome, Record, Refusal,
+        By, Code, Mode, Options, Outcome, Record, Refusal,
+        options::parse_labels,
         options::{Fields, keyword},
     },
     human_port::HumanArgs,
@@ -158,19 +159,15 @@ fn page(text: &str) -> anyhow::Result<url::Url> {
 
 impl Args {
     fn options(&self, reason: &str, tab: &client::TabArgs) -> anyhow::Result<Value> {
-        let label = |text: &String| {
-            let (name, value) =
-                text.split_once('=').context("write a --label like team=billing")?;
-            anyhow::Ok((name.trim().to_owned(), value.trim().to_owned()))
-        };
-        let labels = self.label.iter().filter(|text| !text.trim().is_empty()).map(label);
+        let labels =
+            parse_labels(&self.label).map_err(|refusal| anyhow::anyhow!(refusal.message))?;
         Ok(json!({
             "reason": reason,
             "mode": self.mode,
             "action": self.action,
             "timeoutMs": self.timeout.map(|time| time.as_millis()),
             "humanGoneGraceMs": self.human_gone_grace.map(|time| time.as_millis()),
-            "labels": labels.collect::<anyhow::Result<Labels>>()?,
+            "labels": labels,
             "targetId": tab.target_id,
             "pageUrl": tab.page_url,
             "storageState": self.storage_state,

@@ -149,7 +149,14 @@ impl Args {
         }
         let (limits, public_url) = (Arc::default(), watch::channel(String::new()).1);
         let policy = watch::channel(Arc::default()).1;
-        let settings = RegistrySettings { limits, public_url, policy, shield: false, pod: None };
+        let settings = RegistrySettings {
+            limits,
+            public_url,
+            policy,
+            shield: false,
+            pod: None,
+            labels: Default::default(),
+        };
         let upstream = Upstream::new(Source::Remote(address), Duration::ZERO);
         Ok(Client::plain(Registry::new(upstream, settings), None))
     }

@@ -142,6 +142,16 @@ pub fn check_labels(labels: &Labels, limits: &Limits) -> Result<(), Refusal> {
     Ok(())
 }
 
+/// Reads the `NAME=VALUE` texts of a `--label` flag.
+pub fn parse_labels(texts: &[String]) -> Result<Labels, Refusal> {
+    let label = |text: &String| {
+        let (name, value) =
+            text.split_once('=').ok_or_else(|| invalid("write a --label like team=billing"))?;
+        Ok((name.trim().to_owned(), value.trim().to_owned()))
+    };
+    texts.iter().filter(|text| !text.trim().is_empty()).map(label).collect()
+}
+
 pub fn is_traceparent(text: &str) -> bool {
     let hex = |part: &str| part.bytes().all(|byte| byte.is_ascii_hexdigit());
     text.split('-').all(hex) && text.split('-').map(str::len).eq([2, 32, 16, 2])

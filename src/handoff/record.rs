@@ -111,6 +111,14 @@ impl Ending {
         Self { cause: Some(cause.into()), ..Self::new(outcome, By::System) }
     }
 
+    /// The same by someone whom handback has identified, if it has.
+    pub fn named(self, name: Option<&str>) -> Self {
+        match name {
+            Some(name) => Self { who: Some(name.into()), who_verified: true, ..self },
+            None => self,
+        }
+    }
+
     /// A sentence that a model can act on.
     pub fn summary(&self) -> String {
         let summary = match (self.outcome, self.by) {

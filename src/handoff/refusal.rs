@@ -87,6 +87,14 @@ pub struct Refusal {
 }
 
 impl Refusal {
+    pub fn unknown_handoff() -> Self {
+        Code::UnknownHandoff.because("no handoff has that id, or it ended over 10 minutes ago")
+    }
+
+    pub fn unknown_agent() -> Self {
+        Code::NoSuchTab.because("no agent with that agentId is connected")
+    }
+
     /// The reply to a command.
     pub fn over_cdp(&self, id: i32, session: &str) -> String {
         crate::cdp::envelope::error(id, session, -32000, &self.to_string())

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::{
-    Json, Router,
+    Extension, Json, Router,
     body::Bytes,
     extract::{Path, Request, State},
     middleware,
@@ -18,15 +18,17 @@ use super::{
 };
 use crate::{
     api::{
+        check_raise,
         headers::Headers,
         http::{Query, body_fields},
     },
     feed::Entry,
     handoff::{Code, HandoffId, Refusal},
     human_port::{answer::AnswerQuery, events},
+    policy::{Operator, Person},
 };
 
-type EntryResult = Result<Json<Arc<Entry>>, Refusal>;
+type EntryResult = Result<Json<Entry>, Refusal>;
 
 pub fn routes(fleet: Arc<Fleet>) -> Router {
     let events = events::routes(fleet.feed.clone());
@@ -54,19 +56,23 @@ async fn await_queue(State(fleet): State<Arc<Fleet>>, request: Request) -> Reque
 
 async fn list(
     State(fleet): State<Arc<Fleet>>,
+    Extension(operator): Extension<Operator>,
     Query(query): Query,
 ) -> Result<Json<Value>, Refusal> {
     query.finish()?;
-    let handoffs = Vec::from_iter(fleet.feed.pending().iter().map(|entry| entry.as_of_now()));
+    let pending = fleet.feed.pending();
+    let handoffs =
+        Vec::from_iter(pending.iter().filter_map(|entry| operator.view(&entry.as_of_now())));
     Ok(Json(json!({"handoffs": handoffs})))
 }
 
 async fn raise(
     State(fleet): State<Arc<Fleet>>,
+    Extension(operator): Extension<Operator>,
     Query(query): Query,
     headers: HeaderMap,
     body: Bytes,
-) -> Result<(StatusCode, Json<Arc<Entry>>), Refusal> {
+) -> Result<(StatusCode, Json<Entry>), Refusal> {
     query.finish()?;
     let mut fields = body_fields(&body)?;
     Headers::read(&headers)?.merge_into(&mut fields)?;
@@ -82,47 +88,58 @@ async fn raise(
         }
         fields.0.insert("agentId".into(), own_id.into());
     }
-    let member = fleet.member(pod.as_deref())?;
+    let member = fleet.member_for(&operator, pod.as_deref())?;
+    check_raise(&operator, &member.scope(), &fields)?;
     let body = Value::from(fields.0).to_string().into();
     let call = MemberRequest {
         method: Method::POST,
         path: "/api/handoffs",
         body,
+        person: operator.person.as_ref(),
         ..MemberRequest::default()
     };
     let entry = fleet.accept_reply(&member, ask(&member, call).await?).await?;
-    Ok((StatusCode::CREATED, Json(entry)))
+    Ok((StatusCode::CREATED, shown(&operator, &entry)?))
 }
 
 async fn wait(
     State(fleet): State<Arc<Fleet>>,
+    Extension(operator): Extension<Operator>,
     Path(id): Path<String>,
     Query(mut query): Query,
 ) -> EntryResult {
     let wait = query.millis("maxWaitMs")?.unwrap_or_default();
     query.finish()?;
-    Ok(Json(Arc::new(fleet.wait(&named(&id), wait).await?.entry.as_of_now())))
+    shown(&operator, &fleet.wait(&named(&id), wait).await?.entry.as_of_now())
 }
 
 async fn cancel(
     State(fleet): State<Arc<Fleet>>,
+    Extension(operator): Extension<Operator>,
     Path(id): Path<String>,
     Query(query): Query,
 ) -> EntryResult {
     query.finish()?;
-    let call = MemberRequest { method: Method::DELETE, ..MemberRequest::default() };
-    ask_owner(&fleet, &named(&id), call).await.map(Json)
+    let person = operator.person.as_ref();
+    let call = MemberRequest { method: Method::DELETE, person, ..MemberRequest::default() };
+    shown(&operator, &*ask_owner(&fleet, &named(&id), call).await?)
 }
 
 async fn answer(
     State(fleet): State<Arc<Fleet>>,
+    Extension(operator): Extension<Operator>,
     Path(id): Path<String>,
     uri: Uri,
     body: Bytes,
 ) -> EntryResult {
     let not_after = AnswerQuery::read(&uri)?.not_after;
     let query = not_after.map(|time| format!("?notAfter={time}")).unwrap_or_default();
-    pass_answer(&fleet, &named(&id), &query, body).await.map(Json)
+    let entry = pass_answer(&fleet, &named(&id), &query, body, operator.person.as_ref()).await?;
+    shown(&operator, &entry)
+}
+
+fn shown(operator: &Operator, entry: &Entry) -> EntryResult {
+    operator.view(entry).map(Json).ok_or_else(Refusal::unknown_handoff)
 }
 
 /// Sends the JSON of an answer to the sidecar that has the handoff.
@@ -131,9 +148,11 @@ pub async fn pass_answer(
     id: &HandoffId,
     query: &str,
     body: Bytes,
+    person: Option<&Person>,
 ) -> Result<Arc<Entry>, Refusal> {
     let path = &format!("/answer{query}");
-    let call = MemberRequest { method: Method::POST, path, body, ..MemberRequest::default() };
+    let call =
+        MemberRequest { method: Method::POST, path, body, person, ..MemberRequest::default() };
     ask_owner(fleet, id, call).await
 }
 

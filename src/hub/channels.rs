@@ -11,6 +11,7 @@ use super::{api::pass_answer, fleet::Fleet, lease::Election, member::MemberReque
 use crate::{
     handoff::{By, HandoffId, Refusal},
     notify::{ChannelPicture, Channels, ChatAnswer, Delivery, Handoffs},
+    policy::Person,
 };
 
 /// Completes soon after `stop`, with the Lease given up.
@@ -49,8 +50,13 @@ impl Handoffs for Fleet {
     ) -> BoxFuture<'a, Result<(), Refusal>> {
         let mut body = json!(answer);
         body["by"] = json!(By::Channel);
-        async move { pass_answer(self, id, "?chat=true", body.to_string().into()).await.map(drop) }
-            .boxed()
+        let person = Person::named(answer.who);
+        async move {
+            pass_answer(self, id, "?chat=true", body.to_string().into(), Some(&person))
+                .await
+                .map(drop)
+        }
+        .boxed()
     }
 
     fn note<'a>(&'a self, id: &'a HandoffId, mut delivery: Delivery) -> BoxFuture<'a, ()> {

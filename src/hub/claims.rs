@@ -146,6 +146,7 @@ mod tests {
         });
         let sanitizer = Sanitizer {
             pod: "pod",
+            namespace: None,
             public_url: "http://hub",
             limits: &Limits::default(),
             seal: &ReceiptKey::new(b""),

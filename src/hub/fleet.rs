@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::{FutureExt, future::BoxFuture};
 use tokio::{sync::watch, time::timeout};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -18,9 +19,11 @@ use super::{
 };
 use crate::{
     feed::{Entry, Feed, now_ms},
-    handoff::{Code, HandoffId, Refusal},
+    handoff::{Code, HandoffId, Labels, Refusal},
+    human_port::guard::Scopes,
     limits::Limits,
     lock,
+    policy::{Operator, Role},
 };
 
 /// How long a call waits to hear of a handoff, as its link can outrun the feed.
@@ -95,17 +98,27 @@ impl Fleet {
     pub fn member(&self, name: Option<&str>) -> Result<Arc<Member>, Refusal> {
         let members = lock(&self.members);
         let found = match name {
-            Some(name) => members.get(name).ok_or("the hub knows no such pod or agent"),
-            None => (members.values().next().filter(|_| members.len() == 1))
-                .ok_or("on a hub, say which browser with agentId or pod"),
+            Some(name) => members.get(name),
+            None => members.values().next().filter(|_| members.len() == 1),
         };
-        found.cloned().map_err(|message| Code::NoSuchTab.because(message))
+        found.cloned().ok_or_else(|| no_member(name))
+    }
+
+    /// The same, among those that the operator can see.
+    pub fn member_for(
+        &self,
+        operator: &Operator,
+        name: Option<&str>,
+    ) -> Result<Arc<Member>, Refusal> {
+        let member = self.member(name)?;
+        if operator.may(Role::Watcher, &member.scope()) { Ok(member) } else { Err(no_member(name)) }
     }
 
     pub fn with_sanitizer<T>(&self, member: &Member, check: impl FnOnce(Sanitizer) -> T) -> T {
         let public_url = &self.public_url.borrow();
         check(Sanitizer {
             pod: &member.name,
+            namespace: member.namespace.as_deref(),
             public_url,
             limits: &self.limits,
             seal: &self.seal,
@@ -125,12 +138,9 @@ impl Fleet {
 
     /// The claim that an operator's call on this id means.
     pub async fn owner(&self, id: &HandoffId) -> Result<Claim, Refusal> {
-        self.look_for(CATCH_UP, |claims| claims.owner(id, now_ms())).await.unwrap_or_else(|| {
-            Err(self.unless_starting(
-                Code::UnknownHandoff
-                    .because("no handoff has that id, or it ended over 10 minutes ago"),
-            ))
-        })
+        self.look_for(CATCH_UP, |claims| claims.owner(id, now_ms()))
+            .await
+            .unwrap_or_else(|| Err(self.unless_starting(Refusal::unknown_handoff())))
     }
 
     /// The claim on this id once it has ended, or after `most`. The sidecar is not asked, so a pod
@@ -187,5 +197,27 @@ impl Fleet {
         } else {
             Code::BrowserUnusable.because("the hub is still finding its sidecars")
         }
+    }
+}
+
+fn no_member(name: Option<&str>) -> Refusal {
+    match name {
+        Some(_) => Code::NoSuchTab.because("the hub knows no such pod or agent"),
+        None => Code::NoSuchTab.because("on a hub, say which browser with agentId or pod"),
+    }
+}
+
+impl Scopes for Fleet {
+    fn of_everything(&self) -> Labels {
+        Labels::new()
+    }
+
+    fn of_pod(&self, name: &str) -> Labels {
+        self.member(Some(name)).map(|member| member.scope()).unwrap_or_default()
+    }
+
+    fn of_handoff<'a>(&'a self, id: &'a HandoffId) -> BoxFuture<'a, Labels> {
+        async { self.owner(id).await.map(|claim| claim.entry.scope.clone()).unwrap_or_default() }
+            .boxed()
     }
 }

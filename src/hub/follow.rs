@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     feed::{Agent, Entry, FeedMessage, RECENT},
-    handoff::HandoffId,
+    handoff::{HandoffId, Labels, options::check_labels},
     telemetry::Raised,
 };
 
@@ -113,7 +113,7 @@ impl Follower {
     }
 
     async fn listen(&mut self) -> Result<Infallible, MemberFault> {
-        let mut socket = self.member.open(self.path, None).await?;
+        let mut socket = self.member.open(self.path, None, None).await?;
         let patience = self.member.patience;
         let (mut deadline, mut following) = (Instant::now() + patience, None);
         self.complained = false;
@@ -165,7 +165,9 @@ impl Follower {
 
     fn apply(&mut self, change: FeedMessage) {
         match change {
-            FeedMessage::Snapshot { handoffs, recent, agents, links, .. } => {
+            FeedMessage::Snapshot { handoffs, recent, agents, links, scope, .. } => {
+                let is_sound = check_labels(&scope, &self.fleet.limits).is_ok();
+                self.member.set_labels(if is_sound { scope } else { Labels::new() });
                 self.replace([handoffs, links].concat(), recent, agents);
             }
             FeedMessage::Handoff { handoff } | FeedMessage::Link { link: handoff } => {

@@ -4,7 +4,7 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::{
-    Json, Router,
+    Extension, Json, Router,
     body::Bytes,
     extract::{FromRequestParts, Request, State},
     response::Response,
@@ -25,6 +25,7 @@ use crate::{
     handoff::{By, Code, Record, Refusal},
     human_port::{
         auth::accept_socket,
+        guard::Visitor,
         screenshot,
         viewer::{LinkKey, pages, viewer_id},
     },
@@ -96,10 +97,12 @@ async fn screenshot(OpenedClaim(claim): OpenedClaim, uri: Uri) -> Result<Respons
 
 async fn answer(
     State(HubLinks { fleet, .. }): State<HubLinks>,
+    Extension(visitor): Extension<Visitor>,
     OpenedClaim(claim): OpenedClaim,
     body: Bytes,
 ) -> Result<Json<Record>, Refusal> {
-    let call = MemberRequest { method: Method::POST, body, ..MemberRequest::default() };
+    let person = visitor.person.as_ref();
+    let call = MemberRequest { method: Method::POST, body, person, ..MemberRequest::default() };
     let (_, reply) = claim.call("answer", call).await?;
     let record = serde_json::from_slice::<Record>(&reply).ok();
     let record = record.filter(|record| record.handoff_id == claim.entry.record.handoff_id);
@@ -111,6 +114,7 @@ async fn answer(
 
 async fn socket(
     State(HubLinks { fleet, .. }): State<HubLinks>,
+    Extension(visitor): Extension<Visitor>,
     opened: Result<OpenedClaim, Refusal>,
     mut request: Request,
 ) -> Result<Response, Refusal> {
@@ -122,7 +126,7 @@ async fn socket(
         let last = match opened {
             Ok(OpenedClaim(claim)) if claim.entry.is_pending() => {
                 let _counted = fleet.metrics.viewers.raise();
-                relay(&mut socket, &claim, &viewer).await;
+                relay(&mut socket, &claim, &viewer, &visitor).await;
                 None
             }
             Ok(OpenedClaim(Claim { entry, .. })) => Some(ToViewer::Ended {
@@ -138,10 +142,13 @@ async fn socket(
 
 /// Passes messages both ways, until either side closes or falls silent. It holds one message for
 /// each direction, so a slow phone slows the sidecar's pacing rather than filling the hub.
-async fn relay(socket: &mut ServerSocket, claim: &Claim, viewer: &str) {
+async fn relay(socket: &mut ServerSocket, claim: &Claim, viewer: &str, visitor: &Visitor) {
     let viewer: String = url::form_urlencoded::byte_serialize(viewer.as_bytes()).collect();
     let path = format!("/h/{}/ws?viewer={viewer}", claim.entry.record.handoff_id);
-    let Ok(sidecar) = claim.member.open(&path, claim.token.as_ref()).await else { return };
+    let Ok(sidecar) = claim.member.open(&path, claim.token.as_ref(), visitor.person.as_ref()).await
+    else {
+        return;
+    };
     let ((to_sidecar, from_sidecar), (to_viewer, from_viewer)) = (sidecar.split(), socket.split());
     tokio::select! {
         _ = pass(from_viewer, to_sidecar, SILENCE) => {}

@@ -1,7 +1,10 @@
 //! One sidecar as the hub calls it. Nothing that it sends is trusted: every call is bounded in time
 //! and size, no redirect is followed, and none of its headers passes by default.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, header, response::Parts};
@@ -15,15 +18,20 @@ use tokio_tungstenite::{
 use tokio_util::task::AbortOnDropHandle;
 use url::{Position, Url};
 
-use super::transport::{MemberFault, Transport};
+use super::{
+    sanitize::with_namespace,
+    transport::{MemberFault, Transport},
+};
 use crate::{
     feed::now_ms,
-    handoff::{Code, Refusal},
-    human_port::{auth::PROTOCOL, pass::Signer},
+    handoff::{Code, Labels, Refusal},
+    human_port::{auth::PROTOCOL, pass::Signer, voucher},
+    lock,
     net::{
         token::Token,
         websocket::{self, ClientSocket},
     },
+    policy::Person,
 };
 
 /// The largest message or reply from a sidecar: a snapshot, a picture or a screenshot.
@@ -34,7 +42,7 @@ const MAX_MESSAGE_CHARS: usize = 400;
 
 pub enum Credential {
     /// For a sidecar that the operator named.
-    Shared(Token),
+    Shared { token: Token, signer: Option<Arc<Signer>> },
     /// For a pod that only wears the label.
     Signed { signer: Arc<Signer>, pod_uid: String },
 }
@@ -42,6 +50,10 @@ pub enum Credential {
 pub struct Member {
     /// The pod's name, or the address of a named sidecar. The sidecar has no say in it.
     pub name: String,
+    /// The pod's, as Kubernetes reports it.
+    pub namespace: Option<String>,
+    /// Its `--label`s, as it last gave them.
+    labels: Mutex<Labels>,
     pub address: Url,
     transport: Transport,
     pub credential: Credential,
@@ -60,22 +72,43 @@ pub struct MemberRequest<'a> {
     pub body: Bytes,
     /// A link's token, to present instead of the hub's.
     pub link: Option<&'a Token>,
+    /// Who is asking, if the hub has established that.
+    pub person: Option<&'a Person>,
 }
 
 impl Member {
     pub fn new(
         name: String,
+        namespace: Option<String>,
         address: Url,
         transport: Transport,
         credential: Credential,
         patience: Duration,
     ) -> Arc<Self> {
-        Arc::new(Self { name, address, transport, credential, patience, nudge: Notify::new() })
+        let (labels, nudge) = Default::default();
+        Arc::new(Self { name, namespace, labels, address, transport, credential, patience, nudge })
+    }
+
+    pub fn set_labels(&self, labels: Labels) {
+        *lock(&self.labels) = labels;
+    }
+
+    /// The labels by which it is in a scope.
+    pub fn scope(&self) -> Labels {
+        with_namespace(lock(&self.labels).clone(), self.namespace.as_deref())
+    }
+
+    fn vouch(&self, person: &Person, path: &str) -> String {
+        let keys = match &self.credential {
+            Credential::Shared { token, signer } => (Some(token), signer.as_deref()),
+            Credential::Signed { signer, .. } => (None, Some(&**signer)),
+        };
+        voucher::write(person, path.split('?').next().unwrap_or_default(), keys, now_ms())
     }
 
     fn token(&self) -> String {
         match &self.credential {
-            Credential::Shared(token) => token.expose().into(),
+            Credential::Shared { token, .. } => token.expose().into(),
             Credential::Signed { signer, pod_uid } => signer.pass(pod_uid, now_ms()),
         }
     }
@@ -85,6 +118,7 @@ impl Member {
         &self,
         path: &str,
         link: Option<&Token>,
+        person: Option<&Person>,
     ) -> Result<ClientSocket, MemberFault> {
         let base = self.address.as_str().trim_end_matches('/').replacen("http", "ws", 1);
         let mut request = format!("{base}{path}").into_client_request()?;
@@ -95,6 +129,10 @@ impl Member {
             None => (header::AUTHORIZATION, format!("Bearer {}", self.token())),
         };
         request.headers_mut().insert(name, HeaderValue::try_from(value).map_err(Error::from)?);
+        if let Some(person) = person {
+            let value = HeaderValue::try_from(self.vouch(person, path)).map_err(Error::from)?;
+            request.headers_mut().insert(voucher::HEADER, value);
+        }
         let opening = async {
             let stream = self.transport.connect(&self.address).await?;
             let config = Some(websocket::config(MAX_BYTES));
@@ -105,12 +143,15 @@ impl Member {
 
     async fn exchange(&self, call: MemberRequest<'_>) -> anyhow::Result<(Parts, Bytes)> {
         let token = call.link.map_or_else(|| self.token(), |link| link.expose().into());
-        let request = http::Request::builder()
+        let mut request = http::Request::builder()
             .method(call.method)
             .uri(format!("{}{}", self.address.path().trim_end_matches('/'), call.path))
             .header(header::HOST, &self.address[Position::BeforeHost..Position::AfterPort])
-            .header(header::AUTHORIZATION, format!("Bearer {token}"))
-            .body(Full::new(call.body))?;
+            .header(header::AUTHORIZATION, format!("Bearer {token}"));
+        if let Some(person) = call.person {
+            request = request.header(voucher::HEADER, self.vouch(person, call.path));
+        }
+        let request = request.body(Full::new(call.body))?;
         let stream = timeout(CONNECT_TIME, self.transport.connect(&self.address)).await??;
         let (mut sender, connection) =
             hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;

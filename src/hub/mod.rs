@@ -85,8 +85,12 @@ impl Hub {
         let draining = CancellationToken::new();
         let election = sources.start(&fleet, &mut tasks);
         let operators = Operators::new(token, None, &limits);
-        let routes =
-            human_port::port(api::routes(fleet.clone()), links::routes(fleet.clone()), operators);
+        let routes = human_port::port(
+            api::routes(fleet.clone()),
+            links::routes(fleet.clone()),
+            operators,
+            fleet.clone(),
+        );
         tasks.spawn(port.serve(routes, limits.clone()));
         tasks.spawn(server::serve(admin, admin_routes(&fleet, &draining), limits, None));
         telling.spawn(channels::run(fleet.clone(), channels, election, draining.clone()));

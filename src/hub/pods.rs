@@ -100,7 +100,14 @@ impl Search {
         } else {
             Transport::Refused
         };
-        Member::new(name, address, transport, Credential::Signed { signer, pod_uid }, self.patience)
+        Member::new(
+            name,
+            pod.namespace(),
+            address,
+            transport,
+            Credential::Signed { signer, pod_uid },
+            self.patience,
+        )
     }
 }
 

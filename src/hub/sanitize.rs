@@ -8,9 +8,10 @@ use std::sync::Arc;
 use super::receipts::ReceiptKey;
 use crate::{
     feed::{Agent, Entry},
-    handoff::options::check_labels,
+    handoff::{Labels, Refusal, options::check_labels},
     limits::Limits,
     net::token::Token,
+    policy::NAMESPACE,
 };
 
 /// Room in a summary for the sentences that handback adds around a caller's text.
@@ -26,6 +27,7 @@ pub struct Sanitized {
 
 pub struct Sanitizer<'a> {
     pub pod: &'a str,
+    pub namespace: Option<&'a str>,
     pub public_url: &'a str,
     pub limits: &'a Limits,
     pub seal: &'a ReceiptKey,
@@ -48,7 +50,8 @@ impl Sanitizer<'_> {
         if !is_word(&record.handoff_id.0) || !is_word(record.target_id.as_ref()) {
             return Err("its id is malformed");
         }
-        let texts = [&record.action, &record.note, &entry.who].map(Option::as_deref);
+        let texts = [&record.action, &record.note, &entry.who, &entry.person, &entry.raised_by]
+            .map(Option::as_deref);
         if !texts.into_iter().chain([Some(&*record.reason)]).all(|text| fits(text, most))
             || !fits(Some(&record.summary), most + SUMMARY_EXTRA)
         {
@@ -59,7 +62,7 @@ impl Sanitizer<'_> {
         {
             return Err("its origin is malformed");
         }
-        check_labels(&record.labels, self.limits)
+        self.check_labels(&record.labels, &entry.scope)
             .map_err(|_| "its labels are too many or too long (--max-labels)")?;
 
         let mut token = None;
@@ -76,6 +79,7 @@ impl Sanitizer<'_> {
         });
         entry.record.storage_state = None;
         entry.agent_id = entry.agent_id.filter(|id| is_word(id)).map(|id| agent_id(self.pod, &id));
+        entry.scope = with_namespace(entry.scope, self.namespace);
         entry.pod = Some(self.pod.into());
         // A time in the future would pin it to the top of the recent outcomes.
         // The duration stays as it is, because it is right even if the pod's clock is not.
@@ -84,18 +88,33 @@ impl Sanitizer<'_> {
         Ok(Sanitized { entry: Arc::new(entry), token })
     }
 
+    /// The sidecar's labels come on top of as many as an agent may give.
+    fn check_labels(&self, labels: &Labels, scope: &Labels) -> Result<(), Refusal> {
+        let mut agents = labels.clone();
+        agents.retain(|name, value| scope.get(name) != Some(value));
+        check_labels(&agents, self.limits).and(check_labels(scope, self.limits))
+    }
+
     pub fn agent(&self, agent: Agent) -> Result<Agent, &'static str> {
-        if !is_word(&agent.agent_id) || check_labels(&agent.labels, self.limits).is_err() {
+        if !is_word(&agent.agent_id) || self.check_labels(&agent.labels, &agent.scope).is_err() {
             return Err("its id or its labels are malformed");
         }
         Ok(Agent {
             agent_id: agent_id(self.pod, &agent.agent_id),
             connected_at: agent.connected_at.min(self.now),
             labels: agent.labels,
+            scope: with_namespace(agent.scope, self.namespace),
             client: agent.client.map(|client| format!("{client:.MAX_NAME_CHARS$}")),
             pod: Some(self.pod.into()),
         })
     }
+}
+
+/// A sidecar's labels, with the namespace that Kubernetes reports in place of any that it claims.
+pub fn with_namespace(mut labels: Labels, namespace: Option<&str>) -> Labels {
+    labels.remove(NAMESPACE);
+    labels.extend(namespace.map(|namespace| (NAMESPACE.into(), namespace.into())));
+    labels
 }
 
 /// An agent's id on the hub begins with its pod, so no pod can speak for another's agent.

@@ -108,6 +108,9 @@ impl Sources {
             "say where the sidecars are, with --sidecar or --pod-selector"
         );
         let patience = args.sidecar_timeout;
+        let (signer, connector) =
+            args.signing_key.as_ref().map(parse_signing_key).transpose()?.unzip();
+        let signer = signer.map(Arc::new);
         let mut sources = Self { named: Vec::new(), pods: None, election: None };
         for url in addresses {
             let token =
@@ -118,16 +121,19 @@ impl Sources {
                     "what people type reaches {name} unencrypted; give it --tls-cert, and use https"
                 );
             }
-            let credential = Credential::Shared(token.clone());
+            let credential = Credential::Shared { token: token.clone(), signer: signer.clone() };
             sources.named.push(Member::new(
                 name,
+                None,
                 url,
                 Transport::AsAddressed,
                 credential,
                 patience,
             ));
         }
-        let (Some(selector), Some(key)) = (args.pod_selector, args.signing_key) else {
+        let (Some(selector), Some(signer), Some(connector)) =
+            (args.pod_selector, signer, connector)
+        else {
             return Ok(sources);
         };
 
@@ -139,7 +145,6 @@ impl Sources {
             names.is_empty() || !args.all_namespaces,
             "give --namespace or --all-namespaces, not both"
         );
-        let (signer, connector) = parse_signing_key(&key)?;
         let client =
             Client::try_default().await.context("--pod-selector needs a cluster, or KUBECONFIG")?;
         let qualify = args.all_namespaces || names.len() > 1;
@@ -158,7 +163,7 @@ impl Sources {
             selector,
             qualify,
             patience,
-            signer: Arc::new(signer),
+            signer,
             trust: Arc::new(PodTrust { connector, keys: ClusterKeys::default() }),
             allows_unencrypted: args.allow_unencrypted_pods,
         };

@@ -13,6 +13,7 @@ use crate::{
     },
     limits::Limits,
     notify::ChatAnswer,
+    policy::Person,
     registry::Link,
     viewer,
 };
@@ -28,6 +29,8 @@ pub struct Answer {
     pub shot: Option<u32>,
     /// An approval counts only until then, in milliseconds since 1970.
     pub not_after: Option<u64>,
+    /// Who gives it, if handback has established that.
+    pub person: Option<Person>,
 }
 
 /// The query of `POST /api/handoffs/<id>/answer`.
@@ -62,6 +65,7 @@ impl Answer {
             ending: Ending { note, who, grant, ..Ending::new(outcome, by) },
             shot,
             not_after: None,
+            person: None,
         })
     }
 
@@ -69,13 +73,17 @@ impl Answer {
         let note = checked_text("note", &answer.note.unwrap_or_default(), limits)?;
         let grant = answer.grant_ms.map(Duration::from_millis);
         let ending = Ending { note, grant, ..Ending::new(answer.outcome, By::Human) };
-        Ok(Self { ending, shot: answer.shot, not_after: None })
+        Ok(Self { ending, shot: answer.shot, not_after: None, person: None })
     }
 
-    /// The same as a press of a chat's button. The chat service has said who pressed, and a
-    /// message that names no screenshot has shown none.
+    /// The same from this person, whatever name it gave itself.
+    pub fn from(self, person: Option<&Person>) -> Self {
+        let ending = self.ending.named(person.map(|person| &*person.name));
+        Self { ending, person: person.cloned(), ..self }
+    }
+
+    /// The same as a press of a chat's button: a message that names no screenshot has shown none.
     pub fn pressed(mut self) -> Self {
-        self.ending.who_verified = self.ending.who.is_some();
         self.shot.get_or_insert(NO_SHOT);
         self
     }
@@ -83,8 +91,9 @@ impl Answer {
 
 impl From<ChatAnswer> for Answer {
     fn from(ChatAnswer { outcome, who, shot }: ChatAnswer) -> Self {
-        let ending = Ending { who: Some(who), ..Ending::new(outcome, By::Channel) };
-        Self { ending, shot, not_after: None }.pressed()
+        let ending = Ending::new(outcome, By::Channel);
+        let answer = Self { ending, shot, not_after: None, person: None };
+        answer.pressed().from(Some(&Person::named(who)))
     }
 }
 

@@ -2,12 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::{
-    Json, Router,
-    body::Bytes,
-    extract::{Path, State},
-    routing::post,
-};
+use axum::{Extension, Json, Router, body::Bytes, extract::Path, routing::post};
 use http::Uri;
 use serde_json::Value;
 
@@ -15,6 +10,7 @@ use super::answer::{Answer, AnswerQuery, give_answer};
 use crate::{
     api::{self, Api, http::body_fields},
     handoff::{By, Code, HandoffId, Refusal},
+    policy::Operator,
     registry::{Caller, Proof, Registry},
 };
 
@@ -27,7 +23,8 @@ pub fn routes(registry: Arc<Registry>) -> Router {
 }
 
 async fn answer(
-    State(api): State<Api>,
+    api: Api,
+    Extension(operator): Extension<Operator>,
     Path(id): Path<HandoffId>,
     uri: Uri,
     body: Bytes,
@@ -42,6 +39,7 @@ async fn answer(
     let AnswerQuery { not_after, chat } = AnswerQuery::read(&uri)?;
     let answer = Answer { not_after, ..Answer::read(fields, by, &api.registry.limits)? };
     let link = api.registry.link(&id)?;
-    give_answer(&link, if chat { answer.pressed() } else { answer }).await?;
+    let answer = if chat { answer.pressed() } else { answer };
+    give_answer(&link, answer.from(operator.person.as_ref())).await?;
     Ok(Json(api.show(&link.handoff, Proof::KnowsId)))
 }

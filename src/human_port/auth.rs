@@ -1,16 +1,15 @@
 //! Who is an operator: whoever holds the operator token, or a pass that the hub signed for this pod.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::net::SocketAddr;
 
-use axum::{
-    extract::{ConnectInfo, Request, State},
-    middleware::Next,
-    response::Response,
-};
-use http::{HeaderMap, header};
+use axum::{extract::Request, response::Response};
+use http::{HeaderMap, header, request::Parts};
 use percent_encoding::percent_decode_str;
 
-use super::pass::Verifier;
+use super::{
+    pass::Verifier,
+    voucher::{self, Proof},
+};
 use crate::{
     feed::now_ms,
     handoff::Refusal,
@@ -19,6 +18,7 @@ use crate::{
         token::{Failures, Token, bearer},
         websocket::{self, ServerSocket},
     },
+    policy::{Operator, Person},
 };
 
 /// A browser cannot set headers on a WebSocket, so it offers this subprotocol and then the token.
@@ -31,8 +31,21 @@ pub struct Operators {
 }
 
 impl Operators {
-    pub fn new(token: Token, hub: Option<Verifier>, limits: &Limits) -> Arc<Self> {
-        Arc::new(Self { token, hub, failures: Failures::new(limits.max_failed_tokens) })
+    pub fn new(token: Token, hub: Option<Verifier>, limits: &Limits) -> Self {
+        Self { token, hub, failures: Failures::new(limits.max_failed_tokens) }
+    }
+
+    pub(super) fn identify(&self, request: &Parts, peer: SocketAddr) -> Result<Operator, Refusal> {
+        let given = presented(&request.headers).unwrap_or_default();
+        self.admit(&given).map_err(|cause| self.failures.refuse(peer.ip(), cause))?;
+        Ok(Operator::admin(self.vouched(request)))
+    }
+
+    /// The person for whom this sidecar's hub sends the request.
+    pub(super) fn vouched(&self, request: &Parts) -> Option<Person> {
+        let text = request.headers.get(voucher::HEADER)?.to_str().ok()?;
+        let proof = self.hub.as_ref().map_or(Proof::SharedToken(&self.token), Proof::HubKey);
+        voucher::read(text, request.uri.path(), proof, now_ms())
     }
 
     fn admit(&self, given: &str) -> Result<(), &'static str> {
@@ -65,19 +78,4 @@ pub fn accept_socket(
 ) -> Result<(Response, impl Future<Output = Option<ServerSocket>> + use<>), Refusal> {
     let protocol = offers(request.headers()).any(|offer| offer == PROTOCOL).then_some(PROTOCOL);
     websocket::accept(request, protocol, websocket::config(max_message))
-}
-
-pub async fn require(
-    State(operators): State<Arc<Operators>>,
-    ConnectInfo(peer): ConnectInfo<SocketAddr>,
-    request: Request,
-    next: Next,
-) -> Result<Response, Refusal> {
-    let given = presented(request.headers()).unwrap_or_default();
-    operators.admit(&given).map_err(|cause| operators.failures.refuse(peer.ip(), cause))?;
-    let mut response = next.run(request).await;
-    response
-        .headers_mut()
-        .insert(header::CACHE_CONTROL, http::HeaderValue::from_static("no-store"));
-    Ok(response)
 }

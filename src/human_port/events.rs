@@ -7,7 +7,7 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::{
-    Router,
+    Extension, Router,
     extract::{Query, Request, State, rejection::QueryRejection},
     response::Response,
     routing::get,
@@ -18,11 +18,12 @@ use serde_json::json;
 use tokio::time::interval;
 use tokio_tungstenite::tungstenite::Message;
 
-use super::auth::accept_socket;
+use super::{auth::accept_socket, guard::Scopes};
 use crate::{
-    feed::{Feed, FeedMessage, now_ms},
-    handoff::{Code, Refusal},
+    feed::{Feed, Sight, now_ms},
+    handoff::{Code, Labels, Refusal},
     net::websocket::{ServerSocket, close_gently, send_within},
+    policy::Operator,
 };
 
 const PING_EVERY: Duration = Duration::from_secs(10);
@@ -42,6 +43,8 @@ struct FeedQuery {
 
 async fn accept(
     State(feed): State<Arc<Feed>>,
+    Extension(operator): Extension<Operator>,
+    Extension(scopes): Extension<Arc<dyn Scopes>>,
     query: Result<Query<FeedQuery>, QueryRejection>,
     mut request: Request,
 ) -> Result<Response, Refusal> {
@@ -49,30 +52,28 @@ async fn accept(
         Code::InvalidOption.because("recent must be a whole number, and links true or false")
     })?;
     let (response, socket) = accept_socket(&mut request, 1024)?;
+    let sight = Sight::new(operator, move |pod| scopes.of_pod(pod), query.links, query.recent);
     feed.writers.clone().spawn(async move {
         if let Some(socket) = socket.await {
-            follow(socket, feed, query).await;
+            follow(socket, feed, sight).await;
         }
     });
     Ok(response)
 }
 
-async fn follow(mut socket: ServerSocket, feed: Arc<Feed>, mut query: FeedQuery) {
+async fn follow(
+    mut socket: ServerSocket,
+    feed: Arc<Feed>,
+    mut sight: Sight<impl Fn(&str) -> Labels>,
+) {
     let (mut changes, mut pings) = (feed.subscribe(), interval(PING_EVERY));
     loop {
         let message = tokio::select! {
             biased;
-            mut change = changes.next() => {
-                match &mut change {
-                    FeedMessage::Snapshot { recent, links, .. } => {
-                        recent.truncate(query.recent.take().unwrap_or(usize::MAX));
-                        links.retain(|_| query.links);
-                    }
-                    FeedMessage::Link { .. } if !query.links => continue,
-                    _ => {}
-                }
-                Message::text(serde_json::to_string(&change).unwrap_or_default())
-            }
+            change = changes.next_shared() => match sight.show(&change) {
+                Some(text) => Message::Text(text),
+                None => continue,
+            },
             () = feed.closed.cancelled() => break,
             _ = pings.tick() => Message::Ping(Default::default()),
             heard = socket.next() => match heard {

@@ -7,27 +7,38 @@ pub mod auth;
 mod channels;
 mod dashboard;
 pub mod events;
+pub mod guard;
 pub mod pass;
+mod routes;
 pub mod screenshot;
 mod start;
 pub mod viewer;
 mod viewer_socket;
+pub mod voucher;
 
 use std::sync::Arc;
 
-use axum::{Router, middleware};
+use axum::{Extension, Router, middleware};
 
-use self::auth::Operators;
 pub use self::start::{Bound, HumanArgs};
+use self::{
+    auth::Operators,
+    guard::{Guard, Scopes},
+};
 use crate::{api::http::not_found, registry::Registry};
 
-pub fn routes(registry: Arc<Registry>, operators: Arc<Operators>) -> Router {
-    port(api::routes(registry.clone()), viewer::routes(registry), operators)
+pub fn routes(registry: Arc<Registry>, operators: Operators) -> Router {
+    port(api::routes(registry.clone()), viewer::routes(registry.clone()), operators, registry)
 }
 
-/// The layout of a human port, a sidecar's or a hub's.
-pub fn port(api: Router, links: Router, operators: Arc<Operators>) -> Router {
-    let api =
-        api.fallback(not_found).layer(middleware::from_fn_with_state(operators, auth::require));
-    Router::new().nest("/api", api).merge(links).merge(dashboard::routes()).fallback(viewer::lost)
+/// The layout of a human port, a sidecar's or a hub's. Every request passes the guard.
+pub fn port(api: Router, links: Router, operators: Operators, scopes: Arc<dyn Scopes>) -> Router {
+    let guard = Arc::new(Guard { operators, scopes: scopes.clone() });
+    Router::new()
+        .nest("/api", api.fallback(not_found))
+        .merge(links)
+        .merge(dashboard::routes())
+        .fallback(viewer::lost)
+        .layer(Extension(scopes))
+        .layer(middleware::from_fn_with_state(guard, guard::enforce))
 }

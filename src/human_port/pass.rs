@@ -32,7 +32,6 @@ pub struct Args {
         env = "HANDBACK_HUB_PUBLIC_KEY",
         hide_env_values = true,
         allow_hyphen_values = true,
-        requires = "pod_uid",
         value_name = "PEM"
     )]
     hub_public_key: Option<SecretString>,
@@ -42,7 +41,7 @@ pub struct Args {
     pod_uid: Option<String>,
 
     /// Where that hub, and nobody else, connects with encryption
-    #[arg(long, env = "HANDBACK_HUB_LISTEN", requires_all = ["hub_public_key", "pod_token_file"], value_parser = server::address, value_name = "ADDRESS")]
+    #[arg(long, env = "HANDBACK_HUB_LISTEN", requires_all = ["hub_public_key", "pod_uid", "pod_token_file"], value_parser = server::address, value_name = "ADDRESS")]
     hub_listen: Option<SocketAddr>,
 
     /// This pod's service account token for the audience handback, by which the hub knows it
@@ -66,7 +65,7 @@ impl Args {
     pub fn verifier(&self) -> anyhow::Result<Option<Verifier>> {
         let Some(pem) = &self.hub_public_key else { return Ok(None) };
         let pod = self.pod_uid.as_deref().unwrap_or_default().trim().to_lowercase();
-        ensure!(!pod.is_empty(), "--pod-uid is empty");
+        ensure!(self.pod_uid.is_none() || !pod.is_empty(), "--pod-uid is empty");
         let pem = tidy_pem(pem.expose_secret());
         ensure!(
             !pem.contains("PRIVATE KEY"),
@@ -88,19 +87,22 @@ pub struct Verifier {
 }
 
 impl Verifier {
+    pub fn has_signed(&self, message: &[u8], signature: &[u8]) -> bool {
+        let fits = |key| UnparsedPublicKey::new(&ED25519, key).verify(message, signature);
+        self.keys.iter().any(|key| fits(key).is_ok())
+    }
+
     /// `None` if the text is not a pass at all.
     pub fn verify(&self, pass: &str, now_ms: u64) -> Option<Result<(), &'static str>> {
         let (signed, signature) = pass.rsplit_once('.')?;
         let (pod, expiry) = signed.strip_prefix(PREFIX)?.rsplit_once('.')?;
         let expiry: u64 = expiry.parse().ok()?;
         let signature = BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?;
-        let fits =
-            |key| UnparsedPublicKey::new(&ED25519, key).verify(signed.as_bytes(), &signature);
-        Some(if pod != self.pod {
+        Some(if pod != self.pod || pod.is_empty() {
             Err("this token of the hub's names another pod (--pod-uid)")
         } else if expiry < now_ms {
             Err("this token of the hub's has expired; check both clocks")
-        } else if !self.keys.iter().any(|key| fits(key).is_ok()) {
+        } else if !self.has_signed(signed.as_bytes(), &signature) {
             Err("this token was not signed with the key in --hub-public-key")
         } else {
             Ok(())
@@ -122,9 +124,13 @@ pub fn parse_signing_key(pem: &SecretString) -> anyhow::Result<(Signer, PodConne
 }
 
 impl Signer {
+    pub(super) fn sign(&self, message: &[u8]) -> Vec<u8> {
+        self.0.sign(message).as_ref().into()
+    }
+
     /// Bytes that follow from the key alone: Ed25519 signs a text the same way every time.
     pub fn derive_secret(&self) -> Vec<u8> {
-        self.0.sign(b"secret").as_ref().into()
+        self.sign(b"secret")
     }
 
     pub fn pass(&self, pod_uid: &str, now_ms: u64) -> String {

@@ -4,7 +4,7 @@
 use std::{net::SocketAddr, sync::Arc};
 
 use axum::{
-    Json, Router,
+    Extension, Json, Router,
     body::Bytes,
     extract::{ConnectInfo, FromRequestParts, Path, Request, State},
     response::{IntoResponse, Response},
@@ -17,6 +17,7 @@ use super::{
     answer::{Answer, give_answer},
     assets,
     auth::{accept_socket, presented},
+    guard::Visitor,
     viewer_socket,
 };
 use crate::{
@@ -105,7 +106,11 @@ impl Links {
     }
 }
 
-async fn socket(State(links): State<Links>, request: Request) -> Result<Response, Refusal> {
+async fn socket(
+    State(links): State<Links>,
+    Extension(visitor): Extension<Visitor>,
+    request: Request,
+) -> Result<Response, Refusal> {
     let (mut head, body) = request.into_parts();
     let key = LinkKey::of(&mut head).await;
     let mut request = Request::from_parts(head, body);
@@ -121,7 +126,7 @@ async fn socket(State(links): State<Links>, request: Request) -> Result<Response
     };
     tokio::spawn(links.registry.finish_before_exit(async move {
         if let Some(socket) = socket.await {
-            viewer_socket::serve(socket, link, viewer).await;
+            viewer_socket::serve(socket, link, viewer, visitor).await;
         }
     }));
     Ok(response)
@@ -144,10 +149,11 @@ async fn screenshot(OpenedLink(link): OpenedLink, uri: Uri) -> Result<Response, 
 
 async fn answer(
     State(links): State<Links>,
+    Extension(visitor): Extension<Visitor>,
     OpenedLink(link): OpenedLink,
     body: Bytes,
 ) -> Result<Json<Value>, Refusal> {
     let answer = Answer::read(body_fields(&body)?, By::Channel, &links.registry.limits)?;
-    give_answer(&link, answer).await?;
+    give_answer(&link, answer.from(visitor.person.as_ref())).await?;
     Ok(Json(json!(link.handoff.record())))
 }

@@ -18,11 +18,15 @@ use tokio::{
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 use self::writer::{Writer, time};
-use super::answer::{Answer, give_answer};
+use super::{
+    answer::{Answer, give_answer},
+    guard::Visitor,
+};
 use crate::{
     handoff::{By, Code, Outcome},
     net::websocket::{FAREWELL, ServerSocket, SocketEnded, close_gently},
     person::{KeptSeat, SeatedViewer},
+    policy::Person,
     registry::Link,
     viewer::{
         self, FromViewer, Input, MAX_MESSAGES_PER_SECOND, MAX_TEXT_CHARS, SILENCE, ToViewer,
@@ -36,7 +40,13 @@ const MORE_TIME: Duration = Duration::from_secs(300);
 const REPLIES: usize = 64;
 
 /// `link` is `None` for a wrong link.
-pub async fn serve(socket: ServerSocket, link: Option<Arc<Link>>, viewer: String) {
+pub async fn serve(
+    socket: ServerSocket,
+    link: Option<Arc<Link>>,
+    viewer: String,
+    visitor: Visitor,
+) {
+    let person = visitor.person.as_ref();
     let (sink, stream) = socket.split();
     let mut out = Writer { sink, link: link.clone() };
     let mut reader = Reader { stream, second: Instant::now(), count: 0, end: None };
@@ -50,7 +60,7 @@ pub async fn serve(socket: ServerSocket, link: Option<Arc<Link>>, viewer: String
                 let ended = ToViewer::Ended { outcome: record.outcome, by: record.by.unwrap_or(By::System) };
                 if link.goes_on() { Parting::Close(None) } else { Parting::Say(ended) }
             }
-            parting = attend(link, &viewer, &mut reader, &mut out) => parting,
+            parting = attend(link, &viewer, person, &mut reader, &mut out) => parting,
         },
     };
     let (last, kept) = match parting {
@@ -80,12 +90,19 @@ enum Parting {
     Close(Option<KeptSeat>),
 }
 
-async fn attend(link: &Link, viewer: &str, reader: &mut Reader, out: &mut Writer) -> Parting {
-    let Some((seated, pictures)) = get_seat(link, viewer, reader, out).await else {
+async fn attend(
+    link: &Link,
+    viewer: &str,
+    person: Option<&Person>,
+    reader: &mut Reader,
+    out: &mut Writer,
+) -> Parting {
+    let Some((seated, pictures)) = get_seat(link, viewer, person, reader, out).await else {
         return Parting::Close(None);
     };
+    link.handoff.seat(person.map(|person| person.name.clone()));
     let (replies, reply_queue) = mpsc::channel(REPLIES);
-    let listener = Listener { link, seated: &seated, replies };
+    let listener = Listener { link, person, seated: &seated, replies };
     tokio::select! {
         biased;
         standing = seated.lost() => if standing == Standing::Replaced {
@@ -108,6 +125,7 @@ async fn attend(link: &Link, viewer: &str, reader: &mut Reader, out: &mut Writer
 async fn get_seat(
     link: &Link,
     viewer: &str,
+    person: Option<&Person>,
     reader: &mut Reader,
     out: &mut Writer,
 ) -> Option<(SeatedViewer, Option<mpsc::Receiver<Bytes>>)> {
@@ -116,14 +134,19 @@ async fn get_seat(
         out.say(&ToViewer::Busy).await.ok()?;
     }
     while seat.is_none() {
-        let claim = wait_for_seat(link, reader, out).await?;
+        let claim = wait_for_seat(link, person, reader, out).await?;
         seat = link.viewer.take_seat(viewer, claim);
     }
     seat
 }
 
 /// Completes when the seat falls free, or the viewer asks to take over.
-async fn wait_for_seat(link: &Link, reader: &mut Reader, out: &mut Writer) -> Option<Claim> {
+async fn wait_for_seat(
+    link: &Link,
+    person: Option<&Person>,
+    reader: &mut Reader,
+    out: &mut Writer,
+) -> Option<Claim> {
     loop {
         let message = tokio::select! {
             biased;
@@ -136,7 +159,7 @@ async fn wait_for_seat(link: &Link, reader: &mut Reader, out: &mut Writer) -> Op
             // It was given before this viewer lost the seat, and a denial always counts.
             Some(FromViewer::Answer(answer)) if answer.outcome == Outcome::Denied => {
                 if let Ok(answer) = Answer::from_viewer(answer, link.viewer.limits()) {
-                    give_answer(link, answer).await.ok();
+                    give_answer(link, answer.from(person)).await.ok();
                 }
             }
             _ => {}
@@ -183,6 +206,7 @@ impl Reader {
 
 struct Listener<'a> {
     link: &'a Link,
+    person: Option<&'a Person>,
     seated: &'a SeatedViewer,
     replies: mpsc::Sender<ToViewer>,
 }
@@ -270,7 +294,7 @@ impl Listener<'_> {
         let given = async {
             let answer = Answer::from_viewer(answer, self.link.viewer.limits())?;
             self.seated.settle().await;
-            give_answer(self.link, answer).await
+            give_answer(self.link, answer.from(self.person)).await
         };
         match given.await.err()? {
             refusal if refusal.code == Code::PageChanged => refused(

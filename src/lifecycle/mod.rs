@@ -38,6 +38,8 @@ pub struct Facts {
     pub raiser: Option<String>,
     /// The id of the agent's connection whose tab it is, if that is known.
     pub agent: Option<String>,
+    /// The name of the operator who raised it.
+    pub operator: Option<String>,
     /// Milliseconds since 1970.
     pub raised_at: u64,
     /// Added to the summary while it is pending.
@@ -52,8 +54,24 @@ pub struct Status {
     pub life: Life,
     /// Of the page in the raised tab.
     pub origin: String,
+    /// Who has the seat, or had it last, if they have signed in.
+    pub person: Option<String>,
     tab: TargetId,
     phase: Phase,
+}
+
+impl Status {
+    /// Who answered, and whether handback established that. If nobody did, as when a wall goes or
+    /// the time runs out, it is whoever has worked on the page.
+    pub fn who(&self) -> (Option<String>, bool) {
+        match self.life.ending() {
+            Some(Ending { who: Some(who), who_verified, .. }) => (Some(who.clone()), *who_verified),
+            Some(Ending { by: By::Auto | By::System | By::Agent, .. }) if self.life.touched => {
+                (self.person.clone(), self.person.is_some())
+            }
+            _ => (None, false),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -72,6 +90,8 @@ pub enum HandoffEvent {
     Viewing(bool),
     /// The seat is kept for a person who is expected back, or no longer is.
     Away(bool),
+    /// The seat has gone to someone of another name, or of none.
+    Seated(Option<String>),
     DeadlineMoved,
     /// The raised tab has closed, and it goes on in the opener.
     Moved,
@@ -117,6 +137,7 @@ impl Handoff {
             life,
             origin: origin(page_url),
             tab: facts.scope.tab.clone(),
+            person: None,
             phase: Phase::Pausing,
         });
         let handoff = Arc::new(Self { facts, tally: Arc::default(), status, events });
@@ -191,6 +212,23 @@ impl Handoff {
             return Ok(());
         }
         Err(self.record().too_late())
+    }
+
+    /// Notes who has taken the seat.
+    pub fn seat(&self, person: Option<String>) {
+        self.status.send_if_modified(|status| {
+            let is_news = status.life.ended.is_none() && status.person != person;
+            if is_news {
+                status.person = person.clone();
+                self.emit(HandoffEvent::Seated(person));
+            }
+            is_news
+        });
+    }
+
+    /// The operator's name, or else the kind of caller.
+    pub fn raised_by(&self) -> String {
+        self.operator.clone().unwrap_or_else(|| self.terms.asked_by.to_string())
     }
 
     pub fn extend(&self, more: Duration) {

@@ -8,6 +8,7 @@ mod command;
 mod condition;
 mod fields;
 mod file;
+mod operator;
 mod request;
 #[cfg(test)]
 mod tests;
@@ -21,6 +22,7 @@ pub use self::{
     address::AddressPattern,
     fields::{Field, FieldValue, json_fields},
     file::{MAX_FILE_BYTES, PolicyError},
+    operator::{NAMESPACE, Operator, Person, ScopedRole},
     request::{Body, Request},
 };
 use self::{command::CommandPattern, request::RequestPattern};
@@ -87,7 +89,8 @@ pub struct People {
     pub scope: BTreeMap<String, String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+/// Each may do all that the one before may.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     Watcher,

@@ -184,6 +184,7 @@ impl Ask {
         };
         let life = Life::new(&options, limits.max_timeout, asked);
         let facts = Facts {
+            operator: None,
             listed_id: id.clone(),
             id,
             via: Via::Policy,

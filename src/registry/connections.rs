@@ -127,7 +127,8 @@ impl Registry {
             self.feed.agent_joined(feed::Agent {
                 agent_id: connection.id.clone(),
                 connected_at: feed::now_ms(),
-                labels: agent.labels.clone(),
+                labels: agent.labels.clone().into_iter().chain(self.feed.scope.clone()).collect(),
+                scope: self.feed.scope.clone(),
                 client: agent.user_agent.clone(),
                 pod: self.pod.clone(),
             });

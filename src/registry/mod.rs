@@ -41,7 +41,8 @@ use crate::{
     cdp::ContextId,
     feed::{Feed, new_id},
     handoff::{
-        Code, Ending, HandoffId, Outcome, Refusal, admission, ask::lines::Lines, terms::Rank,
+        Code, Ending, HandoffId, Labels, Outcome, Refusal, admission, ask::lines::Lines,
+        terms::Rank,
     },
     lifecycle::Handoff,
     limits::Limits,
@@ -62,6 +63,8 @@ pub struct RegistrySettings {
     pub shield: bool,
     pub pod: Option<String>,
     pub policy: watch::Receiver<Arc<Policy>>,
+    /// Of `--label`.
+    pub labels: Labels,
 }
 
 pub struct Registry {
@@ -115,10 +118,10 @@ impl Registry {
         upstream: Arc<Upstream>,
         settings: RegistrySettings,
     ) -> Arc<Self> {
-        let RegistrySettings { limits, public_url, shield, pod, policy } = settings;
+        let RegistrySettings { limits, public_url, shield, pod, policy, labels } = settings;
         let registry = Arc::new(Self {
             limits,
-            feed: Arc::default(),
+            feed: Arc::new(Feed::new(labels)),
             upstream,
             policy,
             lines: watch::Sender::default(),
@@ -142,8 +145,7 @@ impl Registry {
         match (state.links.get(id), state.archive.get(id)) {
             (Some(link), _) => Ok(link.clone()),
             (None, Some(snapshot)) => Err(snapshot.entry.record.too_late()),
-            (None, None) => Err(Code::UnknownHandoff
-                .because("no handoff has that id, or it ended over 10 minutes ago")),
+            (None, None) => Err(Refusal::unknown_handoff()),
         }
     }
 

@@ -46,18 +46,28 @@ pub struct Raise {
     pub from: TabHint,
     /// The address that the tab is about to show, while the browser still gives the one before.
     pub arriving: Option<String>,
+    /// The name of the operator who asks.
+    pub operator: Option<String>,
 }
 
 impl Raise {
     pub fn new(options: Options, via: Via, from: TabHint) -> Self {
-        Self { rights: Rights::of(options.mode), options, via, from, arriving: None }
+        Self {
+            rights: Rights::of(options.mode),
+            options,
+            via,
+            from,
+            arriving: None,
+            operator: None,
+        }
     }
 }
 
 impl Registry {
     /// Completes once the pause holds and the link works. Safe to cancel.
     pub async fn raise(self: &Arc<Self>, raise: Raise) -> Result<Raised, Refusal> {
-        let (Raise { mut options, via, rights, from, arriving }, asked) = (raise, Instant::now());
+        let (Raise { mut options, via, rights, from, arriving, operator }, asked) =
+            (raise, Instant::now());
         self.refuse_if_draining()?;
         let id = HandoffId(super::new_id());
         let (mut tab, scope, browser) = self.find_tab_and_scope(&id, &from, &options).await?;
@@ -68,6 +78,7 @@ impl Registry {
             options.traceparent = options.traceparent.or_else(|| agent.traceparent.clone());
             check_labels(&options.labels, &self.limits)?;
         }
+        options.labels.extend(self.feed.scope.clone());
         let terms = Terms::new(via, options.mode);
         let agent = match &from.connection {
             Some(connection) => Some(connection.id.clone()),
@@ -85,6 +96,7 @@ impl Registry {
             terms,
             scope,
             raiser: raiser.map(|raiser| raiser.id.clone()),
+            operator,
             raised_at: feed::now_ms(),
             warning: session_warning(&connection, &options),
             options: Arc::new(options),

@@ -52,7 +52,7 @@ pub struct Snapshot {
     pub(super) listed_id: HandoffId,
     /// The connection that raised it.
     pub(super) raiser: Option<String>,
-    pub(super) storage_state: Option<Arc<Value>>,
+    pub storage_state: Option<Arc<Value>>,
 }
 
 impl Registry {
@@ -64,20 +64,24 @@ impl Registry {
             record.url = Some(link.url(&self.public_url.borrow()));
         }
         let clock_time = |at: Instant| handoff.raised_at + (at - life.raised).as_millis() as u64;
+        let (who, who_verified) = status.who();
         Entry {
             record,
             via: handoff.via,
             ask: handoff.ask.clone(),
             grant_ms: life.ending().and_then(|it| it.grant).map(|time| time.as_millis() as u64),
             agent_id: handoff.agent.clone(),
+            raised_by: Some(handoff.raised_by()),
+            scope: self.feed.scope.clone(),
             origin: status.origin.clone(),
             raised_at: handoff.raised_at,
             expires_at: clock_time(life.expires()),
             blocked_since: life.blocked_since.map(clock_time),
             viewing: life.has_viewer(),
             away: life.is_person_away(),
-            who: life.ending().and_then(|ending| ending.who.clone()),
-            who_verified: life.ending().is_some_and(|ending| ending.who_verified),
+            person: status.person.clone().filter(|_| life.has_viewer() || life.is_person_away()),
+            who,
+            who_verified,
             pod: self.pod.clone(),
             receipts: Default::default(),
         }

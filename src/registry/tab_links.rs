@@ -105,6 +105,7 @@ impl Registry {
         Entry {
             expires_at: entry.raised_at + lasts.as_millis() as u64,
             pod: self.pod.clone(),
+            scope: self.feed.scope.clone(),
             ..entry
         }
     }

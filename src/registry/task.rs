@@ -107,6 +107,7 @@ impl HandoffTask {
                 }
                 HandoffEvent::Viewing(_)
                 | HandoffEvent::Away(_)
+                | HandoffEvent::Seated(_)
                 | HandoffEvent::DeadlineMoved
                 | HandoffEvent::Moved
                 | HandoffEvent::AgentBlocked => {

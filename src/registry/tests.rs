@@ -28,6 +28,7 @@ fn registry(keep_ended_for: Duration) -> Arc<Registry> {
             policy: watch::channel(Arc::default()).1,
             shield: false,
             pod: None,
+            labels: Default::default(),
         },
     )
 }
@@ -45,6 +46,7 @@ where
     let (id, options) = (HandoffId(new_id()), Options::takeover("test", &registry.limits));
     let life = Life::new(&options, registry.limits.max_timeout, Instant::now());
     let facts = Facts {
+        operator: None,
         listed_id: id.clone(),
         via: Via::Operator,
         terms: Terms::new(Via::Operator, options.mode),

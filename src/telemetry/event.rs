@@ -9,7 +9,10 @@ use std::{
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
-use crate::handoff::{Record, Via, life::Life, tally::Tally};
+use crate::{
+    handoff::{Record, Via},
+    lifecycle::Handoff,
+};
 
 /// What is known of a handoff at its raise, beside its record.
 pub struct RaiseFacts {
@@ -34,10 +37,11 @@ pub struct Counted {
 pub fn describe(
     raise: &RaiseFacts,
     record: &Record,
-    life: &Life,
-    tally: &Tally,
+    handoff: &Handoff,
     counted: &Counted,
 ) -> Map<String, Value> {
+    let (status, tally) = (handoff.status(), &handoff.tally);
+    let (life, (who, who_verified)) = (&status.life, status.who());
     let since_raise = |time: Instant| millis(time.saturating_duration_since(life.raised));
     let channels = crate::lock(&tally.channels).clone();
     let fields = [
@@ -47,6 +51,8 @@ pub fn describe(
         ("handoffId", json!(record.handoff_id)),
         ("mode", json!(record.mode)),
         ("via", json!(raise.via)),
+        ("agentId", json!(handoff.agent)),
+        ("raisedBy", json!(handoff.raised_by())),
         ("reason", json!(record.reason)),
         // A rule's action holds a path.
         ("action", json!(record.action.as_ref().filter(|_| raise.rule.is_none()))),
@@ -56,8 +62,8 @@ pub fn describe(
         ("origin", json!(raise.origin)),
         ("outcome", json!(record.outcome)),
         ("by", json!(record.by)),
-        ("who", json!(life.ending().and_then(|ending| ending.who.as_ref()))),
-        ("whoVerified", json!(life.ending().is_some_and(|ending| ending.who_verified))),
+        ("who", json!(who)),
+        ("whoVerified", json!(who_verified)),
         ("summary", json!(record.summary)),
         ("humanSeen", json!(record.human_seen)),
         ("endedEarly", json!(record.ended_early)),

@@ -112,7 +112,7 @@ impl HandoffTelemetry {
         observe(record, &life, first_frame);
         tracing::info!(id = %handoff.id, outcome = %record.outcome, "handoff ended");
 
-        let fields = event::describe(&raise, record, &life, tally, &counted);
+        let fields = event::describe(&raise, record, &handoff, &counted);
         let stages = [
             ("viewer opened", life.first_viewer),
             ("first frame", first_frame),
