@@ -8,6 +8,7 @@ pub mod auto;
 pub mod cdp;
 pub mod cli;
 pub mod client;
+pub mod code;
 pub mod demo;
 pub mod feed;
 pub mod handoff;
