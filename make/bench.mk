@@ -17,6 +17,11 @@ bench-relay: setup-test release nginx ## Time pass-through beside nginx
 bench-shield: setup-test release ## Time relaying and typing with 1,024 secrets
 	$(BENCH) benches/shield.mjs
 
+bench: bench-far
+.PHONY: bench-far
+bench-far: setup-test release ## Time a script on a hosted browser, beside a direct connection
+	$(BENCH) benches/far.mjs $(ARGS)
+
 release: rust
 	cargo build --locked --release --bins --examples
 

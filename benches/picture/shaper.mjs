@@ -11,6 +11,7 @@ export const LINKS = {
   'slow-4g': { down: 1.6e6, up: 750e3, roundTripMs: 150, queueBytes: 64e3 },
   '3g': { down: 400e3, up: 400e3, roundTripMs: 400, queueBytes: 64e3 },
   cable: { down: 20e6, up: 5e6, roundTripMs: 30, queueBytes: 256e3 },
+  hosted: { down: 20e6, up: 20e6, roundTripMs: 40, queueBytes: 256e3 },
   loopback: null,
 };
 

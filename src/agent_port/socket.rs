@@ -74,7 +74,7 @@ pub async fn connect(
         (!options.0.is_empty()).then(|| Options::parse(options, &registry.limits)).transpose()?;
     let config = pump::config(&registry.limits);
     let (response, upgrade) =
-        websocket::accept(&mut request, None, pump::agent_config(&registry.limits))?;
+        websocket::accept_agent(&mut request, pump::agent_config(&registry.limits))?;
     let (wanted, frames) = (super::wanted(&request), Frames::of(request.headers()));
     let dialled =
         registry.upstream.dial(&wanted, config).await.map_err(IntoResponse::into_response)?;

@@ -1,5 +1,7 @@
 //! HTTP and WebSocket plumbing shared by every port: bounded serving, upgrades, tokens and TLS.
 
+pub mod deflate;
+pub mod distance;
 mod guessable;
 pub mod pod_tls;
 pub mod refusal_log;

@@ -5,9 +5,13 @@ use std::time::Duration;
 use axum::{body::Body, extract::Request, response::Response};
 use futures_util::{Sink, SinkExt, StreamExt};
 use http::{HeaderMap, HeaderName, HeaderValue, header};
-use hyper::upgrade::Upgraded;
+use hyper::upgrade::{OnUpgrade, Upgraded};
 use hyper_util::rt::TokioIo;
-use tokio::{net::TcpStream, time::timeout};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::TcpStream,
+    time::timeout,
+};
 use tokio_tungstenite::{
     MaybeTlsStream, WebSocketStream,
     tungstenite::{
@@ -17,12 +21,15 @@ use tokio_tungstenite::{
     },
 };
 
+use super::deflate::{Deflate, DeflateStream};
 use crate::handoff::{Code, Refusal};
 
 pub type ServerStream = TokioIo<Upgraded>;
 pub type ServerSocket = WebSocketStream<ServerStream>;
 pub type ClientStream = MaybeTlsStream<TcpStream>;
 pub type ClientSocket = WebSocketStream<ClientStream>;
+pub type AgentSocket = WebSocketStream<DeflateStream<ServerStream>>;
+pub type BrowserSocket = WebSocketStream<DeflateStream<ClientStream>>;
 
 pub fn is_upgrade(request: &Request) -> bool {
     request
@@ -75,6 +82,37 @@ pub fn accept(
     protocol: Option<&'static str>,
     config: WebSocketConfig,
 ) -> Result<(Response, impl Future<Output = Option<ServerSocket>> + use<>), Refusal> {
+    let mut response = switch_protocols(request)?;
+    if let Some(protocol) = protocol {
+        response
+            .headers_mut()
+            .insert(header::SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(protocol));
+    }
+    Ok((response, upgraded(hyper::upgrade::on(request), config, |stream| stream)))
+}
+
+/// The same for an agent, which may ask for compression.
+pub fn accept_agent(
+    request: &mut Request,
+    config: WebSocketConfig,
+) -> Result<(Response, impl Future<Output = Option<AgentSocket>> + use<>), Refusal> {
+    let mut response = switch_protocols(request)?;
+    let (deflate, agreed) = Deflate::accept(request.headers()).unzip();
+    response.headers_mut().extend(agreed.map(|agreed| (header::SEC_WEBSOCKET_EXTENSIONS, agreed)));
+    let wrap = |stream| DeflateStream::upgraded(stream, deflate);
+    Ok((response, upgraded(hyper::upgrade::on(request), config, wrap)))
+}
+
+async fn upgraded<S: AsyncRead + AsyncWrite + Unpin>(
+    upgrade: OnUpgrade,
+    config: WebSocketConfig,
+    wrap: impl FnOnce(ServerStream) -> S,
+) -> Option<WebSocketStream<S>> {
+    let stream = wrap(TokioIo::new(upgrade.await.ok()?));
+    Some(WebSocketStream::from_raw_socket(stream, Role::Server, Some(config)).await)
+}
+
+fn switch_protocols(request: &Request) -> Result<Response, Refusal> {
     // Chromium takes any key, and go-rod's is `nil`. The library wants 16 bytes in base64.
     let (mut strict, mut accept) = (http::Request::new(()), None);
     (*strict.method_mut(), *strict.version_mut()) = (request.method().clone(), request.version());
@@ -89,16 +127,7 @@ pub fn accept(
     if let Some(accept) = accept {
         response.headers_mut().insert(header::SEC_WEBSOCKET_ACCEPT, accept);
     }
-    if let Some(protocol) = protocol {
-        response
-            .headers_mut()
-            .insert(header::SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(protocol));
-    }
-    let upgrade = hyper::upgrade::on(request);
-    Ok((response, async move {
-        let stream = TokioIo::new(upgrade.await.ok()?);
-        Some(WebSocketStream::from_raw_socket(stream, Role::Server, Some(config)).await)
-    }))
+    Ok(response)
 }
 
 /// How long a last message may take to go out.

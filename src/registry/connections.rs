@@ -19,7 +19,7 @@ use crate::{
     feed,
     handoff::{Labels, Refusal},
     lock,
-    net::websocket::ClientSocket,
+    net::websocket::BrowserSocket,
     relay::{
         CdpError, Control, RelayHandle, Role,
         agent_hooks::AgentHooks,
@@ -83,7 +83,7 @@ impl Registry {
     /// Starts relaying. `client` makes the agent's side, and `arrival` gives its socket.
     pub fn connect(
         self: &Arc<Self>,
-        (socket, address): (ClientSocket, Address),
+        (socket, address): (BrowserSocket, Address),
         headers: HeaderMap,
         agent: Option<AgentInfo>,
         client: impl FnOnce(&Arc<Connection>) -> Option<AgentHooks>,
@@ -203,7 +203,7 @@ impl Registry {
 
     fn own(
         self: &Arc<Self>,
-        dialled: (ClientSocket, Address),
+        dialled: (BrowserSocket, Address),
         headers: HeaderMap,
     ) -> ConnectionLease {
         let (keep, dropped) = oneshot::channel();

@@ -27,7 +27,11 @@ use tokio_tungstenite::{
 use super::outbox::Outbox;
 use crate::{
     limits::Limits,
-    net::websocket::{self, Frames},
+    net::{
+        deflate::DeflateStream,
+        distance::Distance,
+        websocket::{self, Frames},
+    },
     telemetry::Traffic,
 };
 
@@ -54,7 +58,7 @@ pub fn agent_config(limits: &Limits) -> WebSocketConfig {
 }
 
 pub struct Peer<S> {
-    socket: WebSocketStream<S>,
+    socket: WebSocketStream<DeflateStream<S>>,
     frames: Frames,
     /// The rest of a message that is being written in pieces.
     rest: Bytes,
@@ -67,6 +71,8 @@ pub struct Peer<S> {
     pinned: Option<Bytes>,
     pings_left: usize,
     ping_due: bool,
+    /// A ping is to go out, to learn whether compressing pays.
+    timing_due: bool,
 }
 
 /// Messages read since the last write. The counters are shared by all cores, so adding to them once
@@ -92,9 +98,14 @@ impl Drop for Uncounted {
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Peer<S> {
-    pub fn new(socket: WebSocketStream<S>, frames: Frames, traffic: &'static Traffic) -> Self {
+    pub fn new(
+        socket: WebSocketStream<DeflateStream<S>>,
+        frames: Frames,
+        traffic: &'static Traffic,
+    ) -> Self {
         let read = Uncounted { traffic, messages: 0, bytes: 0 };
         Self {
+            timing_due: socket.get_ref().deflate.is_some() && frames != Frames::WholeText,
             socket,
             frames,
             rest: Bytes::new(),
@@ -112,7 +123,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Peer<S> {
     pub fn heartbeat(&mut self) -> Message {
         let heard = take(&mut self.heard);
         match self.frames {
-            Frames::All if heard => Message::Ping(Bytes::new()),
+            Frames::All if heard => Message::Ping(Distance::ping()),
             // It is busy, and pings would pile up. A pong needs no answer.
             Frames::All => Message::Pong(Bytes::new()),
             Frames::Unknown if self.unanswered_pings < MOST_UNANSWERED_PINGS => {
@@ -129,6 +140,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Peer<S> {
         loop {
             let message = ready!(self.socket.poll_next_unpin(cx));
             self.heard = true;
+            if let Some(Ok(Message::Pong(pong))) = &message
+                && let Some(deflate) = &self.socket.get_ref().deflate
+                && deflate.distance.note_pong(pong)
+            {
+                self.timing_due = deflate.distance.is_far().is_none();
+            }
             return Poll::Ready(match message {
                 Some(Ok(Message::Pong(pong))) if pong == LONGEST_PING => {
                     self.ping_due = self.pings_left > 0;
@@ -142,17 +159,24 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Peer<S> {
                 Some(Ok(Message::Ping(_) | Message::Pong(_) | Message::Frame(_))) => continue,
                 Some(Ok(Message::Close(frame))) => Err(End::Closed(frame)),
                 Some(Ok(message)) => {
-                    self.read.messages += 1;
-                    self.read.bytes += message.len() as u64;
                     if message.len() > WHOLE {
                         self.release_later(message.clone().into_data());
                     }
+                    let message = self.reveal(message)?;
+                    self.read.messages += 1;
+                    self.read.bytes += message.len() as u64;
                     Ok(message)
                 }
                 Some(Err(error)) => Err(error.into()),
                 None => Err(End::Lost),
             });
         }
+    }
+
+    fn reveal(&mut self, message: Message) -> Result<Message, End> {
+        let Message::Binary(data) = message else { return Ok(message) };
+        let max_size = self.socket.get_config().max_message_size.unwrap_or(usize::MAX);
+        Ok(self.socket.get_mut().reveal(data, max_size)?)
     }
 
     /// Sees to it that a large message's memory is given back. It lies in the library's read
@@ -168,7 +192,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Peer<S> {
     /// Writes as much of the outbox as the socket takes, and flushes once.
     pub fn write(&mut self, cx: &mut Context, outbox: &mut Outbox) -> Result<(), End> {
         self.read.report();
-        while (self.ping_due || !outbox.is_empty() || !self.rest.is_empty())
+        while (self.ping_due || self.timing_due || !outbox.is_empty() || !self.rest.is_empty())
             && self.socket.poll_ready_unpin(cx)?.is_ready()
         {
             let Some(message) = self.next_frame(outbox) else { break };
@@ -182,25 +206,31 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Peer<S> {
     }
 
     fn next_frame(&mut self, outbox: &mut Outbox) -> Option<Message> {
-        let mut kind = Data::Continue;
+        let (mut kind, mut is_compressed) = (Data::Continue, false);
         if self.rest.is_empty() {
+            if take(&mut self.timing_due) {
+                return Some(Message::Ping(Distance::ping()));
+            }
             if outbox.is_empty() && take(&mut self.ping_due) {
                 self.pings_left = self.pings_left.saturating_sub(1);
                 return Some(Message::Ping(Bytes::from_static(LONGEST_PING)));
             }
-            match outbox.pop()? {
-                Message::Text(text) if text.len() > WHOLE && self.frames != Frames::WholeText => {
-                    (self.rest, kind) = (text.into(), Data::Text)
-                }
+            let text = match outbox.pop()? {
+                Message::Text(text) => text,
                 message => return Some(message),
-            }
+            };
+            let deflate = self.socket.get_mut().deflate.as_mut();
+            let compressed = deflate.and_then(|deflate| deflate.compress(text.as_bytes()));
+            is_compressed = compressed.is_some();
+            (self.rest, kind) = (compressed.unwrap_or(text.into()), Data::Text);
         }
-        let piece = self.rest.split_to(self.rest.len().min(PIECE));
-        let last = self.rest.is_empty();
-        if last {
-            self.rest = Bytes::new();
-        }
-        Some(Message::Frame(Frame::message(piece, OpCode::Data(kind), last)))
+        let is_whole =
+            kind == Data::Text && (self.rest.len() <= WHOLE || self.frames == Frames::WholeText);
+        let last = is_whole || self.rest.len() <= PIECE;
+        let piece = if last { take(&mut self.rest) } else { self.rest.split_to(PIECE) };
+        let mut frame = Frame::message(piece, OpCode::Data(kind), last);
+        frame.header_mut().rsv1 = is_compressed;
+        Some(Message::Frame(frame))
     }
 
     /// Writes what is left and the close frame, then waits for the peer to close too: closing with
@@ -251,7 +281,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_client_that_never_answers_gets_no_pong_and_not_pings_for_ever() {
-        let socket = WebSocketStream::from_raw_socket(tokio::io::empty(), Role::Server, None).await;
+        let stream = DeflateStream::upgraded(tokio::io::empty(), None);
+        let socket = WebSocketStream::from_raw_socket(stream, Role::Server, None).await;
         let mut peer = Peer::new(socket, Frames::Unknown, &METRICS.from_agent);
         let beats: Vec<_> = (0..100).map(|_| peer.heartbeat()).collect();
         assert!(beats[..40].iter().all(Message::is_ping));

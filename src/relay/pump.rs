@@ -10,7 +10,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use bytes::Bytes;
 use chromiumoxide_cdp::cdp::browser_protocol::browser::GetVersionParams;
 use futures_util::{
     FutureExt,
@@ -35,7 +34,8 @@ use super::{
 };
 use crate::{
     limits::Limits,
-    net::websocket::{ClientSocket, ClientStream, Frames, ServerSocket, ServerStream},
+    net::distance::Distance,
+    net::websocket::{AgentSocket, BrowserSocket, ClientStream, Frames, ServerStream},
     telemetry::{METRICS, UpstreamFault},
 };
 
@@ -48,7 +48,7 @@ const WINDOW: usize = 128 << 10;
 
 /// The agent's socket, and a message for it that is not ready yet.
 pub struct Arrival {
-    pub socket: ServerSocket,
+    pub socket: AgentSocket,
     pub frames: Frames,
     pub later: Option<BoxFuture<'static, String>>,
 }
@@ -64,7 +64,7 @@ fn closing(code: CloseCode, reason: &str) -> Option<CloseFrame> {
 pub async fn run(
     dispatcher: Dispatcher,
     (relay, controls): (RelayHandle, mpsc::UnboundedReceiver<Control>),
-    browser: ClientSocket,
+    browser: BrowserSocket,
     arrival: BoxFuture<'static, Option<Arrival>>,
     limits: &Limits,
 ) -> impl Future + use<> {
@@ -304,7 +304,7 @@ impl Pump {
         if now - self.browser_heard >= self.patience {
             self.browser_ended(End::Silent);
         } else if self.dispatcher.to_browser.is_empty() {
-            self.dispatcher.to_browser.push(Message::Ping(Bytes::new()));
+            self.dispatcher.to_browser.push(Message::Ping(Distance::ping()));
         }
     }
 

@@ -21,6 +21,7 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, header};
 use hyper_util::rt::TokioIo;
 use serde::Deserialize;
+use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::{Error, client::IntoClientRequest, protocol::WebSocketConfig};
 use tokio_util::task::AbortOnDropHandle;
 use url::{Position, Url};
@@ -33,7 +34,9 @@ pub use self::{
 use self::{dial_queue::DialQueue, local::LocalBrowser};
 use crate::net::{
     self,
-    websocket::{ClientSocket, ClientStream},
+    deflate::{self, Deflate, DeflateStream},
+    distance::Distance,
+    websocket::{BrowserSocket, ClientStream},
 };
 
 const RETRY_EVERY: Duration = Duration::from_millis(100);
@@ -41,6 +44,9 @@ const RETRY_EVERY: Duration = Duration::from_millis(100);
 const MAX_ANSWER: usize = 32 << 20;
 /// All that a desktop Chrome serves when it was switched on at `chrome://inspect`.
 const DESKTOP_SOCKET: &str = "/devtools/browser";
+/// No browser has it, so the answer is a quick 404.
+const TIMED_PATH: &str = "/handback-round-trip";
+const TIMED_PATIENCE: Duration = Duration::from_millis(300);
 
 pub enum Source {
     Remote(Address),
@@ -54,6 +60,7 @@ pub struct Upstream {
     /// Chromium refuses a `Host` that is a name, and virtual hosts need it. Its refusal tells which.
     wants_localhost: AtomicBool,
     queue: DialQueue,
+    distance: Arc<Distance>,
     /// Our entry in each request's `Via`, by which we know one that comes back.
     via: String,
 }
@@ -74,6 +81,7 @@ impl Upstream {
             wait,
             wants_localhost: AtomicBool::new(false),
             queue: DialQueue::new(),
+            distance: Arc::default(),
             via: format!("1.1 handback-{:x}", u64::from_be_bytes(net::token::random())),
         })
     }
@@ -111,7 +119,7 @@ impl Upstream {
         &self,
         wanted: &UpstreamRequest,
         config: WebSocketConfig,
-    ) -> Result<(ClientSocket, Address), Failure> {
+    ) -> Result<(BrowserSocket, Address), Failure> {
         let dialled = self.patiently(|| self.dial_once(wanted, config)).await;
         dialled.inspect_err(Failure::count)
     }
@@ -120,7 +128,7 @@ impl Upstream {
         &self,
         wanted: &UpstreamRequest,
         config: WebSocketConfig,
-    ) -> Result<(ClientSocket, Address), Failure> {
+    ) -> Result<(BrowserSocket, Address), Failure> {
         let address =
             self.base().await?.with(wanted.path.as_deref().unwrap_or("/"), wanted.query.as_deref());
         let (is_bare, headers) = (address.path() == "/", &wanted.headers);
@@ -153,7 +161,7 @@ impl Upstream {
         base: &Address,
         headers: &HeaderMap,
         config: WebSocketConfig,
-    ) -> Result<(ClientSocket, Address), Failure> {
+    ) -> Result<(BrowserSocket, Address), Failure> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Version {
@@ -186,16 +194,25 @@ impl Upstream {
         address: &Address,
         headers: &HeaderMap,
         config: WebSocketConfig,
-    ) -> Result<ClientSocket, Failure> {
+    ) -> Result<BrowserSocket, Failure> {
         let unreachable = |cause: Error| Failure::at(address, cause);
+        let is_far = self.is_far(address, headers).await?;
         loop {
             let mut request = address.socket_url().into_client_request().map_err(unreachable)?;
             let as_localhost = self.add_headers(request.headers_mut(), address, headers);
+            if is_far {
+                request.headers_mut().insert(header::SEC_WEBSOCKET_EXTENSIONS, deflate::OFFER);
+            }
             let upgrade = |stream| async {
+                let stream = DeflateStream::dialled(stream, is_far);
                 Ok(tokio_tungstenite::client_async_with_config(request, stream, Some(config)).await)
             };
             match self.exchange(address, upgrade).await? {
-                Ok((socket, _)) => return Ok(socket),
+                Ok((mut socket, answer)) => {
+                    socket.get_mut().deflate =
+                        Deflate::agreed(answer.headers(), self.distance.clone());
+                    return Ok(socket);
+                }
                 Err(Error::Http(answer)) => {
                     let answer = answer.map(|body| Bytes::from(body.unwrap_or_default()));
                     if !self.refuses_host(address, &answer, as_localhost) {
@@ -203,6 +220,32 @@ impl Upstream {
                     }
                 }
                 Err(cause) => return Err(unreachable(cause)),
+            }
+        }
+    }
+
+    /// A browser that agrees to compress then compresses everything, which slows a near one down. So
+    /// the first dial times a few requests that cost it nothing. A hosted browser is not timed, as
+    /// the service's edge would answer for it.
+    async fn is_far(&self, address: &Address, headers: &HeaderMap) -> Result<bool, Failure> {
+        if matches!(self.source, Source::Local(_)) {
+            return Ok(false);
+        }
+        if address.is_tls() && !address.is_this_machine() {
+            return Ok(true);
+        }
+        loop {
+            if let Some(is_far) = self.distance.is_far() {
+                return Ok(is_far);
+            }
+            let (timed, asked) = (address.with(TIMED_PATH, None), Instant::now());
+            match timeout(TIMED_PATIENCE, self.request(Method::OPTIONS, &timed, headers)).await {
+                Ok(Ok(answer)) if answer.status() == StatusCode::LOOP_DETECTED => {
+                    return Err(Failure::refused(address, answer));
+                }
+                // The upgrade will meet the same fault, or show that only upgrades are served.
+                Ok(Err(_)) => return Ok(false),
+                _ => self.distance.note(asked.elapsed()),
             }
         }
     }

@@ -28,7 +28,12 @@ export async function listen(server) {
  * to its HTTP answer; `refuse(request)` may return `{status, body, headers}`; `onOpen` is given
  * each new socket.
  */
-export async function startFakeBrowser({ json = {}, refuse = () => undefined, onOpen } = {}) {
+export async function startFakeBrowser({
+  json = {},
+  refuse = () => undefined,
+  onOpen,
+  perMessageDeflate = false,
+} = {}) {
   const requests = [];
   const connections = [];
   const server = createServer((request, response) => {
@@ -45,7 +50,7 @@ export async function startFakeBrowser({ json = {}, refuse = () => undefined, on
     const refusal = refuse(req);
     decide(!refusal, refusal?.status, refusal?.body, refusal?.headers);
   };
-  new WebSocketServer({ server, verifyClient, maxPayload: 0 }).on(
+  new WebSocketServer({ server, verifyClient, perMessageDeflate, maxPayload: 0 }).on(
     'connection',
     (socket, request) => {
       const received = [];
