@@ -83,7 +83,7 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 }
 
 /// People write 0 for "no limit", and it would refuse everything.
-fn some_time(text: &str) -> Result<Duration, String> {
+pub fn some_time(text: &str) -> Result<Duration, String> {
     Some(duration(text)?).filter(|time| !time.is_zero()).ok_or("must be more than zero".into())
 }
 

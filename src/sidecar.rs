@@ -241,7 +241,7 @@ impl Sidecar {
         if has_terminal {
             bound.print_dashboard_link();
         }
-        let Bound { port, mut channels, limits, operator_token, is_token_random } = bound;
+        let Bound { port, mut channels, limits, operator_token, is_token_random, .. } = bound;
         if has_terminal {
             channels.add_terminal();
         }

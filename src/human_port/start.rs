@@ -11,6 +11,7 @@ use crate::{
     net::{server, token::Token},
     notify::{self, Channels, Sender},
     public_url::{self, PublicUrl},
+    store::{Store, StoreArgs},
 };
 
 #[derive(Debug, Clone, clap::Args)]
@@ -38,6 +39,9 @@ pub struct HumanArgs {
     pub channels: notify::Args,
 
     #[command(flatten)]
+    store: StoreArgs,
+
+    #[command(flatten)]
     pub limits: Limits,
 }
 
@@ -46,6 +50,7 @@ pub struct HumanPort<Port = public_url::Plan> {
     pub port: Port,
     pub channels: Channels,
     pub limits: Arc<Limits>,
+    pub store: Arc<Store>,
     pub operator_token: Token,
     pub is_token_random: bool,
 }
@@ -68,13 +73,15 @@ impl HumanArgs {
             channels: Channels::new(self.channels, sender)?,
             port: self.reach.check(self.human_listen).await?,
             limits: Arc::new(self.limits),
+            store: Store::new(self.store)?,
         })
     }
 }
 
 impl HumanPort {
     pub async fn bind(self) -> anyhow::Result<Bound> {
-        let Self { port, channels, limits, operator_token, is_token_random } = self;
+        let Self { port, channels, limits, store, operator_token, is_token_random } = self;
+        store.start().await?;
         let port = PublicUrl::open(port).await?;
         if port.is_local() && !channels.is_empty() {
             tracing::warn!(
@@ -82,7 +89,7 @@ impl HumanPort {
                  add --lan, --tunnel or --public-url"
             );
         }
-        Ok(Bound { port, channels, limits, operator_token, is_token_random })
+        Ok(Bound { port, channels, limits, store, operator_token, is_token_random })
     }
 }
 

@@ -1,7 +1,7 @@
 // Owns everything that a test starts. Each child leads its own process group and is ended by that
 // id, also when the test process fails, exits early or is interrupted.
 import { spawn } from 'node:child_process';
-import { randomInt } from 'node:crypto';
+import { randomInt, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -17,6 +17,7 @@ const GRACE_MS = 5_000;
 const stoppers = new Set();
 const groups = new Set();
 const folders = [];
+let stateFolders;
 
 /** Registers `stop` for `stopAll`, and returns a version of it that runs at most once. */
 export function onStop(stop) {
@@ -64,13 +65,15 @@ function signalGroup(pid, signal) {
 
 /**
  * Starts a program and collects its output in `stdout` and `stderr`. It inherits no `HANDBACK_*` or
- * `OTEL_*` variable, so a developer's own settings never reach a test.
+ * `OTEL_*` variable and has a state folder of its own, so a developer's settings and logins never
+ * reach a test.
  */
 export function startProcess(command, args = [], { env, ...options } = {}) {
   const inherited = Object.entries(process.env).filter(([name]) => !/^(HANDBACK|OTEL)_/.test(name));
+  const XDG_STATE_HOME = join((stateFolders ??= tempDir()), randomUUID());
   const child = spawn(command, args, {
     detached: true,
-    env: { ...Object.fromEntries(inherited), ...env },
+    env: { ...Object.fromEntries(inherited), XDG_STATE_HOME, ...env },
     ...options,
   });
   const { pid } = child;

@@ -1,0 +1,6 @@
+# A real PostgreSQL, for tests/rigs/.
+.PHONY: postgres
+setup-rigs: postgres
+
+postgres:
+	@$(INSTALL) conda $@ postgresql=17
