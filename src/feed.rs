@@ -26,6 +26,7 @@ pub use self::{
 use crate::{
     handoff::{By, Ending, HandoffId, Labels, Outcome, Record, Via, ask::RuleAsk},
     lock,
+    viewer::form::CodeField,
 };
 
 /// Ended handoffs in a snapshot.
@@ -59,6 +60,9 @@ pub struct Entry {
     pub scope: Labels,
     /// The page's origin now.
     pub origin: String,
+    /// The page shows a form that a one-time code alone answers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<CodeField>,
     /// Milliseconds since 1970.
     pub raised_at: u64,
     /// Sooner than its deadline while a person's grace is running.
@@ -99,6 +103,7 @@ impl Entry {
             raised_by: None,
             scope: Labels::new(),
             origin: String::new(),
+            code: None,
             raised_at,
             expires_at: raised_at,
             blocked_since: None,
@@ -136,7 +141,8 @@ impl Entry {
 
     /// A pending one as `disconnected`, for a consumer that has lost sight of it.
     pub fn lost(&self, cause: &str) -> Self {
-        let mut entry = Self { viewing: false, away: false, person: None, ..self.as_of_now() };
+        let mut entry =
+            Self { viewing: false, code: None, away: false, person: None, ..self.as_of_now() };
         let record = &mut entry.record;
         record.summary = Ending::system(Outcome::Disconnected, cause).summary();
         (record.outcome, record.by, record.url) = (Outcome::Disconnected, Some(By::System), None);

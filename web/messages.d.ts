@@ -67,6 +67,36 @@ export type Obstacle = { id: number } & (
   | { kind: 'blocked' | 'hung' }
 );
 
+export interface FormField {
+  id: string;
+  label: string;
+  kind: 'username' | 'password' | 'code' | 'card_number' | 'card_expiry' | 'card_code' | 'text';
+  secret: boolean;
+  autocomplete: string;
+  inputMode: string;
+  placeholder?: string;
+  required: boolean;
+  filled: boolean;
+  value?: string;
+  length?: number;
+  maxLength?: number;
+}
+export type FormChoice = { id: string; label: string; checked?: boolean };
+export interface Form {
+  formId: string;
+  origin: string;
+  fields: FormField[];
+  choices: FormChoice[];
+  button?: string;
+  message?: string;
+  code?: { origin: string; length?: number; maxLength?: number; digitsOnly: boolean };
+}
+export type FormAnswer = {
+  formId: string;
+  values: Record<string, string | boolean>;
+  choice?: string;
+};
+
 export type QrCode = { text: string; kind: string; open?: string; host?: string };
 export type Tab = { id: string; title: string; origin: string; active: boolean };
 export type Targets = { fields: Field[] } & Record<
@@ -105,6 +135,12 @@ export interface Incoming {
   };
 
   targets: Targets;
+  form: { form?: Form };
+  formResult: {
+    formId: string;
+    result?: 'passed' | 'next' | 'refused' | 'unknown';
+    message?: string;
+  };
   prompt: Prompt;
   promptClosed: { id: number };
   copied: { text: string };
@@ -166,6 +202,7 @@ export type Outgoing =
   | ({ type: 'mouse'; action: 'move' | 'down' | 'up'; button?: Button; clicks?: number } & Aimed)
   | ({ type: 'wheel'; dx: number; dy: number } & Aimed)
   | (Typing & { seq: number })
+  | ({ type: 'submitForm' } & FormAnswer)
   | { type: 'cut'; text: string }
   | { type: 'selectTab'; id: string }
   | ({ type: 'reply'; id: number; accept: boolean } & ReplyValues)

@@ -25,11 +25,12 @@ pub enum Code {
     TooLarge,
     RequestTimeout,
     NotFound,
+    NoForm,
     ShuttingDown,
 }
 
 impl Code {
-    pub const ALL: [Self; 21] = [
+    pub const ALL: [Self; 22] = [
         Self::InvalidOption,
         Self::InvalidMode,
         Self::EmptyAction,
@@ -50,6 +51,7 @@ impl Code {
         Self::TooLarge,
         Self::RequestTimeout,
         Self::NotFound,
+        Self::NoForm,
         Self::ShuttingDown,
     ];
 
@@ -58,7 +60,7 @@ impl Code {
             Self::InvalidOption | Self::InvalidMode | Self::EmptyAction => 400,
             Self::Unauthorized => 401,
             Self::Forbidden | Self::PolicyDenied | Self::AgentStopped => 403,
-            Self::NoSuchTab | Self::UnknownHandoff | Self::NotFound => 404,
+            Self::NoSuchTab | Self::UnknownHandoff | Self::NotFound | Self::NoForm => 404,
             Self::RequestTimeout => 408,
             Self::AlreadyRaised
             | Self::AlreadyEnded

@@ -1,5 +1,6 @@
-//! Serves every link. The page is the hub's own: from a sidecar come only socket messages, a JPEG
-//! and a record, so nothing that a pod says can run on the origin that holds the operator token.
+//! Serves every link. The page is the hub's own: from a sidecar come only socket messages, a JPEG,
+//! a form and a record, so nothing that a pod says can run on the origin that holds the operator
+//! token.
 
 use std::{sync::Arc, time::Duration};
 
@@ -7,11 +8,12 @@ use axum::{
     Extension, Json, Router,
     body::Bytes,
     extract::{FromRequestParts, Request, State},
-    response::Response,
+    response::{IntoResponse, Response},
     routing::{get, post},
 };
 use futures_util::{Sink, Stream, StreamExt};
 use http::{HeaderMap, Method, Uri, request::Parts};
+use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::{Error, Message};
@@ -25,6 +27,7 @@ use crate::{
     handoff::{By, Code, Record, Refusal},
     human_port::{
         auth::accept_socket,
+        form,
         guard::Visitor,
         screenshot,
         viewer::{LinkKey, pages, viewer_id},
@@ -34,7 +37,7 @@ use crate::{
         websocket::{FAREWELL, ServerSocket, SocketEnded, close_gently, send_within},
     },
     notify::ChannelPicture,
-    viewer::{MAX_MESSAGE_BYTES, SILENCE, ToViewer},
+    viewer::{MAX_MESSAGE_BYTES, SILENCE, ToViewer, form::FormReply},
 };
 
 /// A phone may take a while over a picture, but not for ever.
@@ -52,6 +55,7 @@ pub fn routes(fleet: Arc<Fleet>) -> Router {
         .route("/h/{id}/ws", get(socket))
         .route("/h/{id}/screenshot", get(screenshot))
         .route("/h/{id}/answer", post(answer))
+        .route("/h/{id}/form", get(read_form).post(submit_form))
         .with_state(HubLinks { fleet, failures })
         .merge(pages())
 }
@@ -83,6 +87,17 @@ impl Claim {
         self.member.call(MemberRequest { path, link: self.token.as_ref(), ..call }).await
     }
 
+    /// The same for a route that answers with JSON, of which only what `T` has is passed on.
+    pub(super) async fn call_for<T: DeserializeOwned>(
+        &self,
+        route: &str,
+        call: MemberRequest<'_>,
+    ) -> Result<T, Refusal> {
+        let (_, reply) = self.call(route, call).await?;
+        serde_json::from_slice(&reply)
+            .map_err(|_| self.member.failed("answered with something else"))
+    }
+
     pub async fn screenshot(&self) -> Result<ChannelPicture, Refusal> {
         let route = format!("screenshot?{}", screenshot::WITH_TEXT);
         let (headers, jpeg) = self.call(&route, MemberRequest::default()).await?;
@@ -110,6 +125,22 @@ async fn answer(
     let entry =
         fleet.accept_reply(&claim.member, Entry { record, ..(*claim.entry).clone() }).await?;
     Ok(Json(entry.record.clone()))
+}
+
+async fn read_form(
+    OpenedClaim(claim): OpenedClaim,
+    uri: Uri,
+) -> Result<impl IntoResponse, Refusal> {
+    let route = if form::is_optional(&uri) { "form?optional" } else { "form" };
+    claim.call_for(route, MemberRequest::default()).await.map(form::reply)
+}
+
+async fn submit_form(
+    OpenedClaim(claim): OpenedClaim,
+    body: Bytes,
+) -> Result<Json<FormReply>, Refusal> {
+    let call = MemberRequest { method: Method::POST, body, ..MemberRequest::default() };
+    claim.call_for("form", call).await.map(Json)
 }
 
 async fn socket(

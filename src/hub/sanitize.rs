@@ -57,9 +57,9 @@ impl Sanitizer<'_> {
         {
             return Err("a text in it is too long (--max-text-length)");
         }
-        if entry.origin.len() > MAX_NAME_CHARS
-            || !entry.origin.bytes().all(|b| b.is_ascii_graphic())
-        {
+        let is_origin =
+            |text: &str| text.len() <= MAX_NAME_CHARS && text.bytes().all(|b| b.is_ascii_graphic());
+        if !is_origin(&entry.origin) || entry.code.as_ref().is_some_and(|c| !is_origin(&c.origin)) {
             return Err("its origin is malformed");
         }
         self.check_labels(&record.labels, &entry.scope)

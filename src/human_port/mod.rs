@@ -7,6 +7,7 @@ pub mod auth;
 mod channels;
 mod dashboard;
 pub mod events;
+pub mod form;
 pub mod guard;
 pub mod pass;
 mod routes;

@@ -40,6 +40,7 @@ pub fn routes(registry: Arc<Registry>) -> Router {
         .route("/h/{id}/ws", get(socket))
         .route("/h/{id}/screenshot", get(screenshot))
         .route("/h/{id}/answer", post(answer))
+        .route("/h/{id}/form", get(super::form::read).post(super::form::submit))
         .with_state(Links { registry, failures })
         .merge(pages())
 }
@@ -89,7 +90,7 @@ impl LinkKey {
 }
 
 /// The link whose token the request carries. Its handoff may have ended.
-struct OpenedLink(Arc<Link>);
+pub(super) struct OpenedLink(pub Arc<Link>);
 
 impl FromRequestParts<Links> for OpenedLink {
     type Rejection = Refusal;

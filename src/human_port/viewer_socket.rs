@@ -216,9 +216,14 @@ impl Listener<'_> {
         let mut chunk_follows = false;
         // It waits for the page, and a denial must be able to overtake it.
         let mut approving = Fuse::terminated();
+        let mut submitting = Fuse::terminated();
         loop {
             let message = tokio::select! {
                 message = reader.next() => message.ok_or(SocketEnded)?,
+                reply = &mut submitting => {
+                    self.replies.send(reply).await.or(Err(SocketEnded))?;
+                    continue;
+                }
                 Some(reply) = &mut approving => {
                     self.replies.send(reply).await.or(Err(SocketEnded))?;
                     continue;
@@ -246,6 +251,11 @@ impl Listener<'_> {
                         if self.link.rights.answer && answer.outcome == Outcome::Approved =>
                     {
                         approving = self.answer(answer).boxed().fuse();
+                        None
+                    }
+                    Ok(FromViewer::SubmitForm(answer)) if self.link.rights.drive => {
+                        submitting =
+                            super::form::submit_for_viewer(self.link, answer).boxed().fuse();
                         None
                     }
                     Ok(message) => self.take(message).await,

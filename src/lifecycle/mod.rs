@@ -23,6 +23,7 @@ use crate::{
         pause::Scope,
         tally::Tally,
     },
+    viewer::form::CodeField,
 };
 
 /// What is fixed at the raise.
@@ -54,6 +55,8 @@ pub struct Status {
     pub life: Life,
     /// Of the page in the raised tab.
     pub origin: String,
+    /// The field in which the page waits for a one-time code.
+    pub code: Option<CodeField>,
     /// Who has the seat, or had it last, if they have signed in.
     pub person: Option<String>,
     tab: TargetId,
@@ -97,6 +100,8 @@ pub enum HandoffEvent {
     Moved,
     /// The first of an agent's commands is waiting.
     AgentBlocked,
+    /// The page has begun to ask for a one-time code, or has stopped.
+    CodeFieldChanged,
     /// One of the person's tabs has a new document.
     Navigated {
         target: TargetId,
@@ -136,6 +141,7 @@ impl Handoff {
         let status = watch::Sender::new(Status {
             life,
             origin: origin(page_url),
+            code: None,
             tab: facts.scope.tab.clone(),
             person: None,
             phase: Phase::Pausing,

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::{Handoff, HandoffEvent};
 use crate::{
     cdp::TargetId,
-    handoff::{Outcome, life::LifeEvent, origin},
+    handoff::{Outcome, Via, life::LifeEvent, origin},
+    viewer::form::CodeField,
 };
 
 #[derive(Clone)]
@@ -78,6 +79,18 @@ impl Presence {
         if self.0.ask.as_ref().is_some_and(|ask| ask.subject.url().is_none()) {
             self.shows(url);
         }
+    }
+
+    /// The page waits for a one-time code in this field, or for none.
+    pub fn asks_for_code(&self, field: Option<CodeField>) {
+        if self.0.status.borrow().code != field {
+            self.0.status.send_modify(|status| status.code = field);
+            self.0.emit(HandoffEvent::CodeFieldChanged);
+        }
+    }
+
+    pub fn is_live_link(&self) -> bool {
+        self.0.via == Via::LiveUrl
     }
 
     /// Completes when the handoff has an ending.

@@ -81,7 +81,7 @@
   }
 
   /** The nearest text before a field that is no other field's. @param {Element} element */
-  function captionOf(element) {
+  function textBefore(element) {
     /** @type {any} */
     let node = element;
     for (let level = 0; node && level < MOST.levels; level++, node = parentOf(node)) {
@@ -90,13 +90,16 @@
         if (before.matches?.('input, textarea, :has(input:not([type=hidden]), textarea)'))
           return '';
         if ((before.textContent ?? '').length > MOST.caption) return '';
-        const text = plain(textOf(before));
+        const text = textOf(before);
         if (/\p{L}/u.test(text)) return text;
       }
       if (node === document.body) break;
     }
     return '';
   }
+
+  /** @param {Element} element */
+  const captionOf = (element) => plain(textBefore(element));
 
   /** The text that a person reads with an element. @param {HTMLElement} element */
   function textAround(element) {
@@ -319,7 +322,9 @@
     parentOf,
     markOf,
     labelOf,
+    ownLabelOf,
     boxesOf,
+    textBefore,
     textAround,
     /** @param {Element} element @returns {Verdict} */
     classify(element) {

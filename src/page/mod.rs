@@ -2,6 +2,7 @@
 
 pub mod blocked;
 pub mod entry;
+pub mod form;
 pub mod probe;
 pub mod shapes;
 pub mod shield;

@@ -34,6 +34,11 @@ const SCRIPT: &str = concat!(
     include_str!("choosers.js"),
     include_str!("clipboard.js"),
     include_str!("walls.js"),
+    include_str!("forms/sight.js"),
+    include_str!("forms/controls.js"),
+    include_str!("forms/messages.js"),
+    include_str!("forms/read.js"),
+    include_str!("forms/fill.js"),
     "} handback",
 );
 /// Closed shadow roots nested deeper than this are not entered.

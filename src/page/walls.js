@@ -289,6 +289,12 @@
     return text.length < 600 && (spins || BETWEEN_STEPS.test(text));
   }
 
+  probe.walls = {
+    ...{ DIALOG, FURNITURE, all, ancestors, shows, isInView, fields, asksForCode, asksToSignIn },
+    /** Leaves other fields out of the rest of this look. @param {HTMLInputElement[]} real */
+    keepFields: (real) => void (look.fields = real),
+  };
+
   /** @param {number} id @param {boolean} thorough */
   probe.questions.walls = (id, thorough) => {
     if (look.id !== id) look = newLook(id);

@@ -115,9 +115,9 @@ struct FrameFindings {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct VisibleChild {
-    id: String,
-    in_view: bool,
+pub struct VisibleChild {
+    pub id: String,
+    pub in_view: bool,
 }
 
 /// What is kept of a frame from one look to the next.
@@ -229,7 +229,7 @@ impl WallFinder {
 
 /// Names a look, for which a document keeps what it has listed. Chromium gives every session the same
 /// isolated world, so a counter would be handed what another finder or process saw earlier.
-fn new_look() -> u32 {
+pub fn new_look() -> u32 {
     u32::from_le_bytes(crate::net::token::random())
 }
 

@@ -153,6 +153,46 @@
       ^[^\\p{L}]*(sign up|regist|join|create (an |your |my )?account|subscribe|konto erstellen|s'inscrire|créer un compte|crear (una )?cuenta|criar conta|cadastr|зарегистр|регистрация|注册|註冊|新規登録|회원 가입)`),
     signOut: anyOf(`
       (sign|log) (out|off)>, abmelden, déconne, cerrar sesión, <sair>, <esci>, uitloggen, afmelden, wyloguj, çıkış, выйти, выход, تسجيل الخروج, keluar, đăng xuất, 退出, 登出, ログアウト, サインアウト, 로그아웃`),
+    /** On the button that sends a form. */
+    submit: anyOf(
+      `
+      ^[^\\p{L}]*(verify|continue|next>|submit|confirm|send>|done>|ok>|go>|enter>|proceed|validate|authenticate|authori[sz]e|unlock|check>|pay>|buy>|place (your )?order|complete|
+      weiter|bestätig|absenden|senden|prüfen|überprüf|verifizier|(jetzt )?(be)?zahlen|vérifier|valider|suivant|envoyer|payer|verific|continu|siguiente|enviar|pagar|próximo|avançar|avanti|conferma|invia>|paga>|
+      volgende|doorgaan|bevestig|verifi|betalen|nästa|fortsätt|bekräfta|neste|næste|jatka|vahvista|dalej|potwierd|zweryfikuj|zapłać|pokračovat|ověřit|devam|doğrula|onayla|ileri|
+      далее|продолжить|подтвердить|проверить|отправить|оплатить|далі|продовжити|підтвердити|تحقق|تأكيد|متابعة|التالي|تایید|ادامه|המשך|אימות|सत्यापित|जारी|lanjut|kirim>|tiếp|xác (minh|nhận)|ยืนยัน|ถัดไป|
+      验证|驗證|确认|確認|确定|確定|提交|下一步|继续|繼續|支付|次へ|送信|続行|続ける|認証|확인|다음|계속|인증|결제)`.replace(
+        /\n */g,
+        '',
+      ),
+    ),
+    /** On a button or a link that is not the plain way to send a form. */
+    otherWay: anyOf(`
+      again, <re ?send, <new>, another, <other>, different, instead, <(with|via|using)>, <(as|by)>, later, forgot, recover, backup, passkey, <sso>, cancel, <back>, <skip, <help, trouble, <(text|call|email) me>, <send (me )?(a |an |the )?(sms|text|e ?mail|link),
+      erneut, <neue, ander, <mit>, vergessen, abbrechen, zurück, renvoyer, nouveau, autre, <avec>, oublié, annuler, retour, reenviar, nuev[oa], nov[oa], <otr[oa], outr[oa], <co[nm]>, olvid, esquec, volver, voltar, di nuovo, annulla, indietro,
+      opnieuw, <met>, annuleren, ponownie, anuluj, tekrar, iptal, повторно, ещё раз, снова, друг, через, забыли, отмен, назад, إعادة, إلغاء, ulang, gửi lại, 重新, 重发, 其他, 取消, 返回, 忘记, 再送, 別の, キャンセル, 戻る, 재전송, 다시, 다른, 취소`),
+    /** On what is no way on. */
+    noChoice: anyOf(`
+      terms, privacy, cookie, legal, imprint, impressum, datenschutz, conditions, confidentialité, privacidad, learn more, ^(close|clear|copy|paste|home|menu|english)$, ^(show|hide|toggle)>`),
+    reveal: anyOf(`
+      ^(show|hide|reveal|toggle)>, anzeigen, verbergen, afficher, masquer, mostra, ocultar, показать, скрыть, 显示, 表示`),
+    recovery: anyOf(`
+      (recovery|backup|scratch|emergency) (code|token|key), wiederherstellungs, de (récupération|secours), de (recupera|respaldo), di recupero, herstelcode, восстановления, резервный, 恢复码, 备用码, リカバリー, バックアップ, 복구`),
+    /** In a form's error, where nothing else marks it as one. */
+    error: anyOf(
+      `
+      ^(?!.*<(if|wenn|falls|si|se|если)>).*(incorrect|invalid|wrong|not (correct|valid|right|recogni[sz]ed)|(n't|not) (match|work)|isn't (right|correct|valid)|has expired|code expired|too many|failed|declined|try again|
+      falsch|ungültig|abgelaufen|erroné|expiré|inválid|incorret|errat[oa]|non valid|onjuist|ongeldig|felaktig|nieprawidłow|błędn|hatalı|geçersiz|неверн|неправильн|невірн|غير صحيح|salah|không (đúng|hợp lệ)|错误|錯誤|无效|不正确|正しくありません|無効|올바르지|잘못)`.replace(
+        /\n */g,
+        '',
+      ),
+    ),
+    /** On a page that has taken a form away, and let nobody in. */
+    refusal: anyOf(`
+      (incorrect|invalid|wrong|expired) (\\S+ )?(code|password|credentials|token|login), (code|password|token|session) (is |was |has )?(incorrect|invalid|wrong|expired), ^(incorrect|invalid|wrong|denied|forbidden),
+      too many (\\S+ )?(attempts|tries|requests), account (is |was |has been )?(temporarily )?(locked|suspended|blocked|disabled), (sign in|log ?in|verification|authentication|payment) (has )?failed, access denied, (card|payment) (was )?declined,
+      zu viele, gesperrt, falscher code, trop de tentatives, code incorrect, demasiados intentos, código (incorrecto|inválido), muitas tentativas, слишком много, неверный (код|пароль), заблокирован, 验证码错误, 次数过多, ロックされ`),
+    goodNews: anyOf(`
+      success, <(sent|verified|accepted|welcome)>, on its way, thank, (checking|verifying|signing|redirecting|loading)>, please wait, erfolgreich, gesendet, envoyé, enviado, inviato, отправлен, 成功, 已发送, 送信しました`),
     /** What someone does to an account that they are signed in to. */
     manage: anyOf(`
       <(delete|deletion|remove|deactivate|disable|change|update|save|transfer|revoke|erase|turn off|settings)>, close (my |your )?account, (set|reset|new) (a |your )?(new )?password,

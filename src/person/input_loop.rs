@@ -7,6 +7,7 @@
 mod choosers;
 mod clickers;
 mod clipboard;
+mod filling;
 mod keyboard;
 mod look;
 mod secrets;
@@ -17,13 +18,13 @@ use tokio::{
     time::Instant,
 };
 
-pub(super) use self::choosers::FileChooser;
 use self::{
     choosers::Chooser,
     keyboard::{Intent, SplitBoxes},
     look::{Errand, Looks},
     secrets::SecretFields,
 };
+pub(super) use self::{choosers::FileChooser, filling::Filling};
 use super::{
     backlog::Backlog,
     focus::{FrameTree, Pickers},
@@ -254,6 +255,10 @@ impl InputLoop {
             }
             NextWork::FileChooser(chooser) => self.offer_files(chooser, &latest(frame_tree)).await,
             NextWork::Job(InputJob::Settle(done)) => drop(done),
+            NextWork::Job(InputJob::Fill(filling, done)) => {
+                done.send(self.fill(&filling, frame_tree).await).ok();
+                self.looks = Looks::now();
+            }
             NextWork::Job(InputJob::Chunk(bytes)) => self.receive_chunk(&bytes).await,
             NextWork::Job(job @ InputJob::Input(_)) => {
                 let is_motion = job.is_motion();

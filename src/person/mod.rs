@@ -10,6 +10,7 @@ mod backlog;
 mod dialogs;
 mod focus;
 mod foreground;
+mod forms;
 mod input;
 mod input_loop;
 mod qr;
@@ -63,12 +64,13 @@ impl PersonSession {
         setup: SessionSetup,
         agent_prompts: mpsc::Receiver<AgentPrompt>,
     ) -> (Self, ViewerHandle) {
-        let (handle, jobs, orders) = ViewerHandle::new(setup);
+        let (handle, jobs, orders, form_calls) = ViewerHandle::new(setup);
         let kind = if handle.setup.rights.view {
             SessionKind::Takeover(Box::new(Takeover::new(
                 handle.clone(),
                 jobs,
                 orders,
+                form_calls,
                 agent_prompts,
             )))
         } else {

@@ -64,6 +64,16 @@ impl Secrets {
         }
     }
 
+    /// A page's words, without the secrets that the shield knows.
+    pub fn scrub(&self, text: String) -> String {
+        let shield = self.vault.shield();
+        if shield.is_empty() {
+            return text;
+        }
+        let clean = shield.scrub_json(serde_json::json!([text]).to_string());
+        crate::cdp::decode::<[String; 1]>(&clean).map(|[text]| text).unwrap_or_default()
+    }
+
     /// What the person entered at an HTTP sign-in prompt.
     pub fn credentials(&self, user: &str, password: &str) {
         self.vault.change(|vault, now| vault.credentials(&self.typist, user, password, now));

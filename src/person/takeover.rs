@@ -25,6 +25,7 @@ use super::{
     dialogs::Dialogs,
     focus::FrameTree,
     foreground::TabSessions,
+    forms::{FormCall, Forms},
     input_loop::{Cues, FileChooser, Inbox, InputLoop},
     qr,
     storage::{Items, Storage},
@@ -45,6 +46,7 @@ pub(super) struct Takeover {
     handle: ViewerHandle,
     input_loop: InputLoop,
     inbox: Inbox,
+    forms: Forms,
     orders: mpsc::Receiver<UrgentInput>,
     agent_prompts: mpsc::Receiver<AgentPrompt>,
     lasting: Lasting,
@@ -97,10 +99,20 @@ impl Takeover {
         handle: ViewerHandle,
         jobs: mpsc::Receiver<InputJob>,
         orders: mpsc::Receiver<UrgentInput>,
+        form_calls: mpsc::Receiver<FormCall>,
         agent_prompts: mpsc::Receiver<AgentPrompt>,
     ) -> Self {
         let (input_loop, inbox) = (InputLoop::new(handle.clone()), Inbox::new(jobs));
-        Self { handle, input_loop, inbox, orders, agent_prompts, lasting: Lasting::default() }
+        let forms = Forms::new(handle.clone(), form_calls);
+        Self {
+            handle,
+            input_loop,
+            inbox,
+            forms,
+            orders,
+            agent_prompts,
+            lasting: Lasting::default(),
+        }
     }
 
     pub async fn run(&mut self, mut attachment: Attachment) -> Exit {
@@ -128,6 +140,7 @@ impl Takeover {
             passenger,
         };
 
+        let forms = self.forms.run(attached.frame_tree.subscribe());
         let following = async {
             loop {
                 tokio::select! {
@@ -158,6 +171,7 @@ impl Takeover {
             () = handle.setup.handoff.ended() => None,
             exit = following => Some(exit),
             () = drive(&mut self.input_loop, &mut self.inbox, &mut cues, &handle) => Some(Exit::ConnectionLost),
+            () = forms => None,
         };
 
         handle.set_picture_tab(None);

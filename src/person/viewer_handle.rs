@@ -9,13 +9,21 @@ use std::sync::{
 };
 
 use bytes::Bytes;
+use chromiumoxide_cdp::cdp::browser_protocol::page::BringToFrontParams;
 use tokio::{
     sync::{Notify, broadcast, mpsc, oneshot, watch},
     time::timeout,
 };
 
-use super::{SessionSetup, approval::Shots, screencast::Screencast};
+use super::{
+    SessionSetup,
+    approval::Shots,
+    forms::{FormCall, FormPort},
+    input_loop::Filling,
+    screencast::Screencast,
+};
 use crate::{
+    handoff::{Code, Refusal},
     lifecycle::{Absence, Attendance},
     limits::Limits,
     relay::Session,
@@ -33,9 +41,13 @@ const ORDERS: usize = 16;
 pub(super) enum InputJob {
     Input(Input),
     Chunk(Bytes),
+    Fill(Box<Filling>, oneshot::Sender<Result<(), Refusal>>),
     /// Answered once all before it has reached the page.
     Settle(oneshot::Sender<()>),
 }
+
+/// Tells that a form has been sent, or why it was not. It closes if the typing was cut short.
+pub(super) type Filled = oneshot::Receiver<Result<(), Refusal>>;
 
 /// What must work while the page is stuck, and so does not queue behind input.
 pub(super) enum UrgentInput {
@@ -52,6 +64,7 @@ pub struct ViewerState {
     pub(super) focus: Option<ToViewer>,
     pub(super) echo: Option<ToViewer>,
     pub(super) targets: Option<ToViewer>,
+    pub(super) form: Option<ToViewer>,
     /// A dialog or a sign-in, which blocks the page.
     pub(super) dialog: Option<Prompt>,
     /// A picker or a file chooser.
@@ -63,6 +76,7 @@ impl ViewerState {
     pub fn since(&self, old: &Self) -> Vec<ToViewer> {
         let pairs = [
             (&self.page, &old.page),
+            (&self.form, &old.form),
             (&self.focus, &old.focus),
             (&self.echo, &old.echo),
             (&self.targets, &old.targets),
@@ -107,6 +121,7 @@ pub struct ViewerShared {
     pub(super) setup: SessionSetup,
     pub(super) shown: watch::Sender<ViewerState>,
     pub(super) shots: Shots,
+    pub(super) forms: FormPort,
     /// The seat has changed hands or emptied, or its viewer was hidden or shown.
     pub(super) reseated: Notify,
     /// The page has handled some input.
@@ -133,13 +148,16 @@ impl std::ops::Deref for ViewerHandle {
 impl ViewerHandle {
     pub(super) fn new(
         setup: SessionSetup,
-    ) -> (Self, mpsc::Receiver<InputJob>, mpsc::Receiver<UrgentInput>) {
+    ) -> (Self, mpsc::Receiver<InputJob>, mpsc::Receiver<UrgentInput>, mpsc::Receiver<FormCall>)
+    {
+        let (forms, form_calls) = FormPort::new();
         let ((jobs, job_queue), (orders, order_queue)) =
             (mpsc::channel(JOBS), mpsc::channel(ORDERS));
         let shared = ViewerShared {
             setup,
             shown: watch::Sender::default(),
             shots: Shots::default(),
+            forms,
             reseated: Notify::new(),
             progress: watch::Sender::default(),
             seat: watch::Sender::default(),
@@ -149,7 +167,7 @@ impl ViewerHandle {
             orders,
             prompts: AtomicU32::new(1),
         };
-        (Self(Arc::new(shared)), job_queue, order_queue)
+        (Self(Arc::new(shared)), job_queue, order_queue, form_calls)
     }
 
     /// Seats a viewer, unless another has the seat. The receiver has a takeover's picture.
@@ -221,6 +239,32 @@ impl ViewerHandle {
     pub(super) fn screencast(&self) -> Option<Arc<Screencast>> {
         let picture = self.picture();
         picture.cast.clone().filter(|_| !picture.hidden)
+    }
+
+    /// For typing with nobody looking: the timers of a tab in the background run late.
+    pub(super) fn bring_to_front(&self) {
+        let picture = &mut *self.picture();
+        if let Some(tab) = &picture.tab {
+            tab.send_and_forget(BringToFrontParams {});
+            picture.fronted = true;
+        }
+    }
+
+    /// Has a form filled in, after all input so far.
+    pub(super) fn fill(&self, filling: Filling) -> Result<Filled, Refusal> {
+        let (done, filled) = oneshot::channel();
+        let queued = self.jobs.try_send(InputJob::Fill(Box::new(filling), done));
+        queued
+            .map(|()| filled)
+            .map_err(|_| Code::BrowserUnusable.because("the page takes no input"))
+    }
+
+    /// Closes an `alert` that no person is there to close, and returns its words.
+    pub(super) fn dismiss_unseen_alert(&self) -> Option<String> {
+        let dialog = self.shown.borrow().dialog.clone().filter(|_| self.seat.borrow().is_free());
+        let Prompt { id, ask: Ask::Alert { message }, .. } = dialog? else { return None };
+        let reply = PromptReply { id, accept: true, ..PromptReply::default() };
+        self.orders.try_send(UrgentInput::Reply(reply)).ok().map(|()| message)
     }
 
     pub(super) fn has_fronted(&self) -> bool {

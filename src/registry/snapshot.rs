@@ -74,6 +74,7 @@ impl Registry {
             raised_by: Some(handoff.raised_by()),
             scope: self.feed.scope.clone(),
             origin: status.origin.clone(),
+            code: status.code.clone().filter(|_| life.ended.is_none()),
             raised_at: handoff.raised_at,
             expires_at: clock_time(life.expires()),
             blocked_since: life.blocked_since.map(clock_time),

@@ -110,6 +110,7 @@ impl HandoffTask {
                 | HandoffEvent::Seated(_)
                 | HandoffEvent::DeadlineMoved
                 | HandoffEvent::Moved
+                | HandoffEvent::CodeFieldChanged
                 | HandoffEvent::AgentBlocked => {
                     self.update_feed();
                 }

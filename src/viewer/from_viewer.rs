@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::aim::Aim;
+use super::{aim::Aim, form::FormAnswer};
 use crate::handoff::Outcome;
 
 /// What a viewer sends.
@@ -27,6 +27,8 @@ pub enum FromViewer {
     Extend,
     /// Looks for QR codes in the page. Answered with `qr`, or refused as `tooSoon`.
     ScanQr,
+    /// Needs `hello.canDrive`, and is answered with `formResult`. It is safe to send again.
+    SubmitForm(FormAnswer),
     #[serde(untagged)]
     Input(Input),
 }
@@ -198,7 +200,7 @@ pub enum KeyAction {
 pub type Modifiers = u8;
 
 /// Answers the prompt with this `id`. `accept: false` is Cancel.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct PromptReply {
     pub id: u32,
     pub accept: bool,

@@ -16,7 +16,7 @@
 //!   follows once the seat is free.
 //! - `hello`: seated. An older socket with the same viewer id is dropped
 //!   silently. `time` and the present state follow, unasked: `page`, `focus`,
-//!   `targets`, `prompt` and a picture in a takeover, `shot` in an approval.
+//!   `targets`, `form`, `prompt` and a picture in a takeover, `shot` in an approval.
 //!   All but the pictures come before any `pong`.
 //!
 //! After `dead` or `ended`, do not reconnect. After any other
@@ -47,6 +47,7 @@
 pub mod aim;
 mod codes;
 pub mod echo;
+pub mod form;
 mod from_viewer;
 pub mod keys;
 mod obstacle;

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Field, Obstacle, QrCode, Targets};
+use super::{
+    Field, Obstacle, QrCode, Targets,
+    form::{Form, FormResult},
+};
 use crate::handoff::{By, Mode, Outcome};
 
 /// What handback sends. All text but `refused.message` comes from the agent or the page.
@@ -70,6 +73,19 @@ pub enum ToViewer {
     /// What is in view, so that a touch can be understood before it is sent:
     /// iOS opens its keyboard only from inside the tap. Best effort.
     Targets(Targets),
+    /// The page's form, whenever that comes, changes or goes. Only for a link that may drive.
+    Form {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        form: Option<Box<Form>>,
+    },
+    /// Answers `submitForm`. Without a `result` nothing was submitted, and `message` says why.
+    FormResult {
+        form_id: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        result: Option<FormResult>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        message: Option<String>,
+    },
     /// What the browser would draw outside the page. Replaces any earlier prompt.
     Prompt(Prompt),
     PromptClosed {

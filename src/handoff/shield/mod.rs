@@ -37,7 +37,7 @@ use self::{
 };
 use crate::cdp::envelope::{Message, MessageKind};
 
-const REDACTED: &str = "[redacted]";
+pub const REDACTED: &str = "[redacted]";
 
 #[derive(Default, Clone)]
 pub struct Shield {

@@ -78,7 +78,8 @@ impl Writer {
                 Ok(news) = news.recv() => self.say(&news).await?,
                 Ok(()) = shown.changed() => {
                     let now = shown.borrow_and_update().clone();
-                    for message in now.since(&sent) {
+                    let is_allowed = |message: &ToViewer| rights.drive || !matches!(message, ToViewer::Form { .. });
+                    for message in now.since(&sent).into_iter().filter(is_allowed) {
                         self.say(&message).await?;
                     }
                     (sent, caught_up) = (now, true);

@@ -146,7 +146,7 @@ impl InputLoop {
     }
 
     /// Waits for the page to move on from a box that has just been filled, or else moves on for it.
-    async fn past_filled_box(
+    pub(super) async fn past_filled_box(
         &mut self,
         mut focus: Option<Focus>,
         frame_tree: &watch::Receiver<FrameTree>,

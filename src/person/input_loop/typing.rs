@@ -59,18 +59,28 @@ impl InputLoop {
                 let Ok(next) = self.aimed_focus(frame_tree, Intent::Type).await else { return };
                 focus = next;
             }
-            match piece {
-                Piece::Key(stroke) => {
-                    self.send_stroke(&stroke, focus.as_ref(), KeyAction::Press, false).await
-                }
-                Piece::Insert(text) => self.insert(&text, focus.as_ref()).await,
-            }
+            self.send_piece(piece, focus.as_ref()).await;
+        }
+    }
+
+    pub(super) async fn send_piece(&mut self, piece: Piece, focus: Option<&Focus>) {
+        match piece {
+            Piece::Key(stroke) => self.send_stroke(&stroke, focus, KeyAction::Press, false).await,
+            Piece::Insert(text) => self.insert(&text, focus).await,
         }
     }
 
     pub(super) async fn clear(&mut self, frame_tree: &watch::Receiver<FrameTree>) {
         self.dismiss_chooser().await;
         let Ok(Some(focus)) = self.aimed_focus(frame_tree, Intent::Press).await else { return };
+        self.empty_field(&focus, frame_tree).await;
+    }
+
+    pub(super) async fn empty_field(
+        &mut self,
+        focus: &Focus,
+        frame_tree: &watch::Receiver<FrameTree>,
+    ) {
         let Some(entry) = &focus.entry else { return };
         // From the last box to the first, whether or not the page's Backspace goes back by itself.
         for (each, value) in entry.boxes.iter().zip(entry.values()).rev() {

@@ -19,7 +19,7 @@ use crate::{
     },
     page::blocked::{DETOUR, app_scheme},
     person::{
-        Exit, PageFrame, ended_session, foreground, input_loop::FileChooser, tabs::PersonTab,
+        Exit, PageFrame, ended_session, foreground, forms, input_loop::FileChooser, tabs::PersonTab,
     },
     relay::{AgentPrompt, Event, Session},
     viewer::ObstacleKind,
@@ -260,6 +260,9 @@ impl AttachedTakeover<'_> {
             }
             "Page.navigatedWithinDocument" if is_top_frame() => self.read_tab(&id),
             "Page.screencastVisibilityChanged" if in_view => self.covered = !small().visible,
+            method if method.starts_with("Network.") => {
+                forms::note_request(&mut crate::lock(&self.handle.forms.traffic), event);
+            }
             method if method.starts_with("DOMStorage.") => self.lasting.storage.follow(event),
             _ => {}
         }

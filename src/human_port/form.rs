@@ -1,0 +1,70 @@
+//! `GET` and `POST /h/<id>/form`, and the viewer's `submitForm`.
+
+use axum::{Json, body::Bytes, response::IntoResponse};
+use http::{Uri, header::CACHE_CONTROL};
+
+use super::viewer::OpenedLink;
+use crate::{
+    api::http::body_fields,
+    handoff::{Code, Refusal},
+    registry::Link,
+    viewer::{
+        ToViewer,
+        form::{Form, FormAnswer, FormReply},
+    },
+};
+
+pub(super) async fn read(
+    OpenedLink(link): OpenedLink,
+    uri: Uri,
+) -> Result<impl IntoResponse, Refusal> {
+    let form = async {
+        check_rights(&link)?;
+        link.viewer.form().await
+    };
+    match form.await {
+        Err(refusal) if !is_optional(&uri) => Err(refusal),
+        form => Ok(reply(form.ok())),
+    }
+}
+
+/// The viewer asks on every link, with `?optional`. It gets `null` for no form, and counts as no refusal.
+pub fn is_optional(uri: &Uri) -> bool {
+    uri.query() == Some("optional")
+}
+
+pub(super) async fn submit(
+    OpenedLink(link): OpenedLink,
+    body: Bytes,
+) -> Result<Json<FormReply>, Refusal> {
+    check_rights(&link)?;
+    link.viewer.submit_form(FormAnswer::read(body_fields(&body)?)?).await.map(Json)
+}
+
+/// The same on a viewer's socket.
+pub(super) async fn submit_for_viewer(link: &Link, answer: FormAnswer) -> ToViewer {
+    let form_id = answer.form_id.clone();
+    let (result, message) = match link.viewer.submit_form(answer).await {
+        Ok(FormReply { result, message }) => (Some(result), message),
+        Err(refusal) if refusal.code == Code::PageChanged => {
+            (None, Some("Not sent: the page has changed. Look at it again.".into()))
+        }
+        Err(refusal) => (None, Some(format!("Not sent: {}.", refusal.message))),
+    };
+    ToViewer::FormResult { form_id, result, message }
+}
+
+/// A form may hold a person's name, so no cache keeps it.
+pub fn reply(form: Option<Form>) -> impl IntoResponse {
+    ([(CACHE_CONTROL, "no-store")], Json(form))
+}
+
+fn check_rights(link: &Link) -> Result<(), Refusal> {
+    if !link.rights.drive {
+        return Err(Code::Forbidden.because("only a link that may drive has a form"));
+    }
+    if !link.handoff.is_pending() {
+        return Err(link.handoff.record().too_late());
+    }
+    Ok(())
+}
