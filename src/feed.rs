@@ -164,6 +164,12 @@ pub struct Agent {
     /// Its `User-Agent`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client: Option<String>,
+    /// An operator has stopped it.
+    #[serde(default)]
+    pub stopped: bool,
+    /// It has left, and is listed until its stop is lifted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub disconnected: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod: Option<String>,
 }
@@ -390,6 +396,13 @@ impl Feed {
             activity.labels.clone_from(&agent.labels);
         }
         crate::telemetry::print_event(activity.wide_event());
+    }
+
+    /// The longest connected first.
+    pub fn agents(&self) -> Vec<Arc<Agent>> {
+        let mut agents: Vec<_> = lock(&self.state).agents.values().cloned().collect();
+        agents.sort_by_key(|agent| agent.connected_at);
+        agents
     }
 
     pub fn agent(&self, agent_id: &str) -> Option<Arc<Agent>> {

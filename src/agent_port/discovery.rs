@@ -36,7 +36,12 @@ pub async fn answer(registry: &Arc<Registry>, request: Request) -> Result<Respon
     };
     if !matches!(route, "version" | "list" | "protocol") {
         let target = target.filter(|_| matches!(route, "close" | "activate"));
-        hold(registry, target.as_ref()).await.map_err(IntoResponse::into_response)?;
+        let may_go = async {
+            registry.refuse_if_stopped_at(target.as_ref()).await?;
+            hold(registry, target.as_ref()).await?;
+            registry.refuse_if_stopped_at(target.as_ref()).await
+        };
+        may_go.await.map_err(IntoResponse::into_response)?;
     }
     wanted.path = Some(path.clone());
     let answer = registry.upstream.fetch(request.method().clone(), &wanted).await;

@@ -9,7 +9,7 @@ use super::{browserless, cloudflare};
 use crate::{
     api::Api,
     cdp::envelope::{self, Command},
-    handoff::{Code, HandoffId, Refusal, options::Fields},
+    handoff::{Code, HandoffId, Refusal, options::Fields, stop},
     lifecycle::Handoff,
     registry::Proof,
     relay::agent_hooks::{AgentReply, CommandContext, PendingReply, SentinelHandler},
@@ -62,6 +62,11 @@ impl SentinelHandler for HandoffCommands {
 }
 
 async fn perform(api: &Api, name: &str, fields: Fields, session: &str) -> CommandResult {
+    // It may still learn how its handoffs ended.
+    let is_stopped = api.from.connection.as_ref().is_some_and(|it| api.registry.is_stopped(&it.id));
+    if is_stopped && name != "Handoff.wait" {
+        return Err(stop::refusal());
+    }
     let result = match name {
         "Handoff.raise" => {
             let handoff = api.raise(fields).await?;

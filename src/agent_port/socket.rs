@@ -100,6 +100,7 @@ pub async fn connect(
     };
     let connection =
         registry.connect(dialled, wanted.headers, Some(agent), client, arrival.boxed());
+    registry.tell_of_stops(&connection).await;
     auto.watch(&connection).await;
     let mut ended = None;
     if let Some(options) = raise {

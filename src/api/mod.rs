@@ -122,6 +122,9 @@ impl Api {
         let choice = TabChoice::take(&mut fields)?;
         fields.finish()?;
         let mut tab = self.registry.open_tab(&self.from, &choice).await?;
+        if !matches!(self.caller, Caller::Operator) {
+            self.registry.refuse_if_stopped(&tab.context)?;
+        }
         self.registry.refuse_if_paused(&tab.context)?;
         let seen = read(&mut tab.attachment).await?;
         self.registry.refuse_if_paused(&tab.context)?;

@@ -10,6 +10,7 @@ pub mod pause;
 pub mod record;
 pub mod refusal;
 pub mod shield;
+pub mod stop;
 pub mod tally;
 pub mod terms;
 

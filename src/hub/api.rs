@@ -45,6 +45,7 @@ pub fn routes(fleet: Arc<Fleet>) -> Router {
         .fold(Router::new(), add)
         .with_state(fleet.clone())
         .merge(events)
+        .merge(super::agents::routes(fleet.clone()))
         .route_layer(middleware::map_request_with_state(fleet, await_queue))
 }
 

@@ -4,6 +4,7 @@
 //! is the only truth about its own handoffs. So any replica serves any link, and no agent depends
 //! on one. A sidecar is not trusted: all that it says passes `sanitize` and `claims`.
 
+mod agents;
 mod api;
 mod channels;
 mod claims;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::receipts::ReceiptKey;
 use crate::{
     feed::{Agent, Entry},
-    handoff::{Labels, Refusal, options::check_labels},
+    handoff::{Labels, Refusal, Via, options::check_labels},
     limits::Limits,
     net::token::Token,
     policy::NAMESPACE,
@@ -62,6 +62,11 @@ impl Sanitizer<'_> {
         if !is_origin(&entry.origin) || entry.code.as_ref().is_some_and(|c| !is_origin(&c.origin)) {
             return Err("its origin is malformed");
         }
+        if (entry.via == Via::Policy) != entry.ask.is_some()
+            || entry.ask.as_ref().is_some_and(|ask| !ask.is_sound())
+        {
+            return Err("what its rule asks is malformed");
+        }
         self.check_labels(&record.labels, &entry.scope)
             .map_err(|_| "its labels are too many or too long (--max-labels)")?;
 
@@ -102,6 +107,8 @@ impl Sanitizer<'_> {
         Ok(Agent {
             agent_id: agent_id(self.pod, &agent.agent_id),
             connected_at: agent.connected_at.min(self.now),
+            stopped: agent.stopped,
+            disconnected: agent.disconnected,
             labels: agent.labels,
             scope: with_namespace(agent.scope, self.namespace),
             client: agent.client.map(|client| format!("{client:.MAX_NAME_CHARS$}")),

@@ -17,9 +17,10 @@ use crate::{
 pub fn routes(registry: Arc<Registry>) -> Router {
     let events = super::events::routes(registry.feed.clone());
     let deliveries = super::channels::routes(registry.clone());
+    let agents = super::agents::routes(registry.clone());
     let api = Api::new(registry, Caller::Operator);
     let answer = Router::new().route("/handoffs/{id}/answer", post(answer)).with_state(api.clone());
-    api::http::routes(api).merge(answer).merge(events).merge(deliveries)
+    api::http::routes(api).merge(answer).merge(agents).merge(events).merge(deliveries)
 }
 
 async fn answer(

@@ -1,5 +1,6 @@
 //! The human port: the viewer and the operator's API. It is the only port that may be public.
 
+pub mod agents;
 pub mod answer;
 mod api;
 pub mod assets;

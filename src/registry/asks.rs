@@ -161,7 +161,7 @@ impl Ask {
         let options = Options {
             mode: Mode::Approval,
             action: Some(subject.action()),
-            labels: said.labels,
+            labels: said.labels.into_iter().chain(registry.feed.scope.clone()).collect(),
             traceparent: said.traceparent,
             ..Options::takeover(
                 format!("The rule “{}” needs a person’s approval.", rule.name),

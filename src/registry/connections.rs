@@ -129,6 +129,8 @@ impl Registry {
                 connected_at: feed::now_ms(),
                 labels: agent.labels.clone().into_iter().chain(self.feed.scope.clone()).collect(),
                 scope: self.feed.scope.clone(),
+                stopped: false,
+                disconnected: false,
                 client: agent.user_agent.clone(),
                 pod: self.pod.clone(),
             });
@@ -220,8 +222,15 @@ struct Registration {
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        lock(&self.registry.state).connections.remove(&self.id);
-        self.registry.feed.agent_left(&self.id);
+        let (mut state, feed) = (lock(&self.registry.state), &self.registry.feed);
+        state.connections.remove(&self.id);
+        match feed.agent(&self.id).filter(|_| state.stops.contains_key(&self.id)) {
+            Some(agent) => {
+                feed.agent_joined(feed::Agent { disconnected: true, ..(*agent).clone() })
+            }
+            None => feed.agent_left(&self.id),
+        }
+        drop(state);
         self.registry.changed.send_replace(());
     }
 }

@@ -12,6 +12,7 @@ mod raise;
 mod reattach;
 mod showing;
 mod snapshot;
+mod stops;
 mod tab_links;
 mod tabs;
 mod task;
@@ -81,6 +82,8 @@ pub struct Registry {
     secrets: Arc<SharedVault>,
     state: Mutex<RegistryState>,
     lines: watch::Sender<Lines>,
+    /// Held while connections are told of the stops, so that no older word follows a newer.
+    stopping: tokio::sync::Mutex<()>,
     /// Marked whenever a connection or a handoff comes or goes.
     changed: watch::Sender<()>,
     tasks: TaskTracker,
@@ -92,6 +95,7 @@ struct RegistryState {
     /// Until their ending is complete, oldest first.
     open: Vec<Arc<Handoff>>,
     pauses: Vec<Pause>,
+    stops: stops::Stops,
     links: Links,
     tab_links: HashMap<HandoffId, Arc<TabLink>>,
     archive: Archive,
@@ -125,6 +129,7 @@ impl Registry {
             upstream,
             policy,
             lines: watch::Sender::default(),
+            stopping: tokio::sync::Mutex::default(),
             draining: CancellationToken::new(),
             public_url,
             pod,

@@ -71,6 +71,9 @@ impl Registry {
         self.refuse_if_draining()?;
         let id = HandoffId(super::new_id());
         let (mut tab, scope, browser) = self.find_tab_and_scope(&id, &from, &options).await?;
+        if via != Via::Operator {
+            self.refuse_if_stopped(&scope.context)?;
+        }
         tab.url = arriving.unwrap_or(tab.url);
         let connection = tab.lease.connection.clone();
         if let Some(agent) = &connection.agent {

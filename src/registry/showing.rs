@@ -9,7 +9,7 @@ use crate::{
     },
     page::shapes::secret_in,
     policy::{self, Field, FieldValue, Request, Rule, Verdict},
-    text::one_line,
+    text::spelled_out,
 };
 
 /// A value with more secrets than this is hidden whole.
@@ -18,7 +18,7 @@ const MOST_SECRETS: usize = 16;
 impl Registry {
     /// Only a rule that asks shows it to anybody, so for others the fields are not read.
     pub fn show_request(&self, request: &Request, rule: &Rule) -> Subject {
-        let method = format!("{:.32}", one_line(request.method));
+        let method = format!("{:.32}", spelled_out(request.method));
         if rule.then != Verdict::Ask {
             let (url, fields) = (self.veiled(|veil| veil.url(request.url)), ShownFields::default());
             return Subject::Request { request: ShownRequest { method, url, fields } };
@@ -35,7 +35,7 @@ impl Registry {
         let is_unreadable = fields.is_none();
         let fields = texts(fields.unwrap_or_default());
         let params = self.veiled(|veil| veil.fields(&fields, is_unreadable));
-        Subject::Command { command: format!("{:.100}", one_line(method)), params }
+        Subject::Command { command: format!("{:.100}", spelled_out(method)), params }
     }
 
     fn veiled<T>(&self, show: impl FnOnce(&Veil) -> T) -> T {

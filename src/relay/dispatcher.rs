@@ -215,6 +215,10 @@ impl Dispatcher {
             }
             Control::Navigated { target, loader } => self.router.navigated(&target, &loader),
             Control::TabsUsed(reply) => drop(reply.send(self.router.sessions().tabs_used())),
+            Control::ContextsUsed(reply) => {
+                drop(reply.send(self.router.sessions().contexts_used()))
+            }
+            Control::Stop(stopped, _done) => self.router.stop(stopped, now),
             Control::Close(reason) => return Some(reason),
         }
         self.carry_out();

@@ -30,8 +30,11 @@ pub use self::{
 };
 pub use crate::routing::{CdpError, Event};
 use crate::{
-    cdp::{SessionId, TargetId},
-    handoff::pause::{Release, Scope},
+    cdp::{SessionId, TargetId, sessions::UsedContexts},
+    handoff::{
+        pause::{Release, Scope},
+        stop::Stopped,
+    },
     lifecycle::Handoff,
 };
 
@@ -48,6 +51,9 @@ pub enum Control {
         loader: String,
     },
     TabsUsed(oneshot::Sender<Vec<(TargetId, Instant)>>),
+    ContextsUsed(oneshot::Sender<UsedContexts>),
+    /// Replaces all that was stopped before.
+    Stop(Stopped, Done),
     /// Closes both sides, telling the agent this reason.
     Close(&'static str),
 }

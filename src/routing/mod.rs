@@ -24,6 +24,7 @@ use crate::{
     handoff::{
         filter::{Action, Clock, Filter, Verdict},
         pause::{PauseFilter, Release, Scope, TargetLocation},
+        stop::{StopCheck, Stopped},
     },
     limits::Limits,
 };
@@ -44,6 +45,7 @@ pub enum Output<R, L> {
 pub struct Router<R, L> {
     pub mux: Mux<R, L>,
     sessions: Sessions,
+    stop: StopCheck,
     pause: PauseFilter,
     shield: Box<dyn Filter>,
     browser_use: BrowserUse,
@@ -61,7 +63,7 @@ impl<R, L: Clone> Router<R, L> {
     ) -> Self {
         let (mux, pause) = (Mux::new(limits.max_held_size), PauseFilter::new(client, limits));
         let (browser_use, outputs) = Default::default();
-        Self { mux, sessions, pause, shield, browser_use, outputs }
+        Self { mux, sessions, stop: StopCheck::default(), pause, shield, browser_use, outputs }
     }
 
     /// In the order that a message passes them, whichever way it goes.
@@ -91,7 +93,7 @@ impl<R, L: Clone> Router<R, L> {
                 None => return self.filter_command(0, command, text, now),
             },
             // Chromium reads some of what is not JSON, such as comments, so it could act on this.
-            None if self.pause.is_paused() => envelope::UNREADABLE.into(),
+            None if self.pause.is_paused() || !self.stop.is_idle() => envelope::UNREADABLE.into(),
             None => return Verdict::Pass,
         };
         self.output(Action::ToAgent(refusal));
@@ -139,6 +141,12 @@ impl<R, L: Clone> Router<R, L> {
         self.pause.release(release, &self.sessions, now);
     }
 
+    pub fn stop(&mut self, stopped: Stopped, now: Instant) {
+        for setting in self.stop.set(stopped) {
+            self.run(0, setting, &|| now);
+        }
+    }
+
     pub fn navigated(&mut self, target: &TargetId, loader: &str) {
         self.pause.navigated(target, loader);
     }
@@ -167,6 +175,16 @@ impl<R, L: Clone> Router<R, L> {
         text: &str,
         now: Instant,
     ) -> Verdict {
+        // Also for a command that a filter has held and now lets go.
+        if let Some(instead) = self.stop.check(command, &self.sessions) {
+            for action in instead {
+                match action {
+                    Action::ToBrowser(_) => self.output(action),
+                    _ => self.run(0, action, &|| now),
+                }
+            }
+            return Verdict::Taken;
+        }
         let (mut filters, sessions) = self.filters();
         for filter in &mut filters[from..] {
             if filter.agent_sent(command, text, sessions, now) == Verdict::Taken {

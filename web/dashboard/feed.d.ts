@@ -31,6 +31,8 @@ export interface Agent {
   connectedAt: number;
   labels?: Labels;
   client?: string;
+  stopped?: boolean;
+  disconnected?: boolean;
   pod?: string;
 }
 

@@ -6,6 +6,7 @@ import { showAll } from './show-all.js';
 import { chips, clock, icon, outcomeOf, pod, site, span, subject } from './widgets.js';
 import { endedAt, state } from './state.js';
 import { askToPause } from './pause.js';
+import { stopButton } from './stop.js';
 
 /** @import { Agent, Entry } from './feed.js' */
 
@@ -16,13 +17,23 @@ function agentRow(agent) {
   const title = make('h3', { id: `a-${agent.agentId}` }, name);
   const pause = button('Pause and take over', () => askToPause(agent));
   pause.setAttribute('aria-describedby', title.id);
-  const since = make('p', { className: 'caption' }, clock('connected', agent.connectedAt));
+  const since = make(
+    'p',
+    { className: 'caption' },
+    agent.stopped && make('b', { className: 'stopped' }, 'Stopped · '),
+    agent.disconnected ? 'it has left' : clock('connected', agent.connectedAt),
+  );
   const facts = [agent.pod && client && make('bdi', {}, client), ...chips(agent.labels)];
   return make(
     'li',
     {},
     make('div', {}, title, since),
-    pause,
+    make(
+      'div',
+      { className: 'buttons' },
+      !agent.disconnected && pause,
+      stopButton(agent, title.id),
+    ),
     make('div', { className: 'facts' }, ...facts),
   );
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::shown::{FindSecret, ShownFields, Veil};
 use super::{Code, Outcome, Refusal};
+use crate::text::spelled_out;
 
 /// What a person is asked. It is for people alone: an agent could test guesses at a secret by
 /// seeing which of them are hidden.
@@ -22,6 +23,27 @@ pub struct RuleAsk {
     /// The longest `grantMs` that an answer may have. Zero if the browser context is not known.
     #[serde(rename = "maxGrantMs")]
     pub max_grant_ms: u64,
+}
+
+impl RuleAsk {
+    /// Whether it is within the bounds that a sidecar keeps, and holds nothing that cannot be seen.
+    pub fn is_sound(&self) -> bool {
+        let is_plain = |text: &str| text.len() <= 512 && !text.contains(char::is_control);
+        let is_address = |url: &str| {
+            let origin = super::origin(url);
+            url.len() <= 4096
+                && url.strip_prefix(&origin).is_some_and(|rest| rest.starts_with('/'))
+                && spelled_out(url) == url
+        };
+        let method = self.subject.method();
+        is_plain(&self.rule)
+            && is_plain(method)
+            && spelled_out(method) == method
+            && self.approvers.len() <= 256
+            && self.approvers.iter().all(|group| is_plain(group))
+            && self.subject.url().is_none_or(is_address)
+            && self.subject.fields().is_sound()
+    }
 }
 
 /// What a rule has caught, with its secrets hidden.

@@ -26,13 +26,16 @@ use self::{
     ending::Refusing,
     fallbacks::Fallbacks,
     holds::{Hold, Holds, Turn, Waiting},
-    scope::{Intent, Unknown},
+    scope::Unknown,
     session::{SessionState, States, inside},
-    step::Step,
 };
 pub use self::{
     holds::Release,
     scope::{Scope, TargetLocation},
+};
+pub(super) use self::{
+    scope::{Intent, Names},
+    step::{Step, is_playwrights},
 };
 use super::{
     HandoffId, Outcome,

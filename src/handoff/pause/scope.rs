@@ -60,7 +60,7 @@ impl Scope {
 pub(super) struct Unknown(pub TargetId);
 
 /// A command with any non-flat wrapping taken off. One that is wrapped too deeply is held.
-pub(super) struct Intent<'a> {
+pub(crate) struct Intent<'a> {
     pub session: Cow<'a, str>,
     pub method: Cow<'a, str>,
     pub params: Cow<'a, str>,
@@ -129,9 +129,9 @@ fn is_inert(source: &str) -> bool {
 
 #[derive(Deserialize, Default)]
 #[serde(rename_all = "camelCase")]
-struct Names {
-    target_id: Option<TargetId>,
-    browser_context_id: Option<ContextId>,
+pub(crate) struct Names {
+    pub target_id: Option<TargetId>,
+    pub browser_context_id: Option<ContextId>,
     window_id: Option<i64>,
 }
 

@@ -19,7 +19,7 @@ const MEASURES: &str = "const rect1 = element.";
 const PREVIEWS: &str = " + injected.previewNode(e)";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Step {
+pub(crate) enum Step {
     /// Loads the library's own code. The library keeps the result, also a failure, for as long as
     /// the document lasts, so a refusal would break all later work on the page.
     Helper,
@@ -36,7 +36,7 @@ pub(super) enum Step {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Locator {
+pub(crate) enum Locator {
     /// Such as `click` or `fill`. It releases its element's handle as soon as it is over.
     PlaywrightAction,
     /// Such as `waitFor`, `textContent` or `evaluate`.
@@ -109,7 +109,7 @@ fn is_library(script: &str) -> bool {
 }
 
 /// Whether these are the parameters of a `Runtime.callFunctionOn` from Playwright.
-pub(super) fn is_playwrights(params: &str) -> bool {
+pub(crate) fn is_playwrights(params: &str) -> bool {
     params.starts_with(r#"{"functionDeclaration":"(utilityScript, "#)
 }
 
