@@ -121,7 +121,7 @@ impl Entry {
         self.record.outcome == Outcome::Pending
     }
 
-    fn is_live_link(&self) -> bool {
+    pub fn is_live_link(&self) -> bool {
         self.via == Via::LiveUrl
     }
 
@@ -151,7 +151,7 @@ impl Entry {
 }
 
 /// One connected agent.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Agent {
     pub agent_id: String,
@@ -172,6 +172,23 @@ pub struct Agent {
     pub disconnected: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod: Option<String>,
+    /// Of the tab that it used last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
+    #[serde(default)]
+    pub state: AgentState,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AgentState {
+    #[default]
+    Working,
+    /// For a handoff of its own.
+    Waiting,
+    /// By an operator, or by another agent's handoff in its browser context.
+    Paused,
+    Stopped,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -381,6 +398,17 @@ impl Feed {
         let (mut state, agent) = (lock(&self.state), Arc::new(agent));
         state.agents.insert(agent.agent_id.clone(), agent.clone());
         self.changes.send(FeedMessage::Agent { agent }).ok();
+    }
+
+    /// Does nothing if it has left.
+    pub fn change_agent(&self, agent_id: &str, change: impl FnOnce(&mut Agent)) {
+        let mut state = lock(&self.state);
+        let Some(agent) = state.agents.get_mut(agent_id) else { return };
+        let before = agent.clone();
+        change(Arc::make_mut(agent));
+        if *agent != before {
+            self.changes.send(FeedMessage::Agent { agent: agent.clone() }).ok();
+        }
     }
 
     pub fn agent_left(&self, agent_id: &str) {

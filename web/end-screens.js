@@ -8,6 +8,7 @@ import { byId } from './dom.js';
 import { lastingNotice, notice } from './notice.js';
 import { closeSheets } from './sheet.js';
 import { isTimeUp, onTimeUp } from './status.js';
+import { WITHHELD } from './withheld.js';
 
 /** @type {Record<string, [icon: string, title: string, text: string]>} */
 const SCREENS = {
@@ -40,13 +41,15 @@ const ENDED_BY = {
 /** @type {'connecting' | 'seated' | 'busy' | 'replaced'} */
 let standing = 'connecting';
 let isReachable = true;
+let isWatching = false;
 
 /**
  * @param {string} name
  * @param {string} [remark] Comes before the screen's own text.
  */
 function show(name, remark = '') {
-  const [icon, title, text] = SCREENS[name] ?? SCREENS.cancelled;
+  const words = isWatching && WITHHELD[name];
+  const [icon, title, text] = words ? ['link', ...words] : (SCREENS[name] ?? SCREENS.cancelled);
   const canTakeOver = icon === 'person';
   notice('');
   byId('viewer').hidden = true;
@@ -101,6 +104,16 @@ on('hello', ({ mode }) => {
   byId('screen').hidden = true;
   document.title = mode === 'approval' ? 'An agent needs approval' : 'An agent needs a hand';
 });
+function showWatch() {
+  isWatching = true;
+  byId('viewer').hidden = false;
+  byId('screen').hidden = true;
+  document.title = 'Watching an agent';
+}
+
+on('watching', showWatch);
+on('withheld', ({ cause }) => show(cause));
+on('page', () => isWatching && showWatch());
 byId('take-over').addEventListener('click', takeOver);
 // Pasting the whole link over an incomplete one changes only the fragment, which loads nothing.
 addEventListener('hashchange', () => location.reload());

@@ -109,6 +109,8 @@ export interface Incoming {
   dead: object;
   busy: object;
   replaced: object;
+  watching: object;
+  withheld: { cause: 'takeover' | 'noTab' | 'full' };
   hello: {
     mode: 'takeover' | 'approval';
     reason?: string;

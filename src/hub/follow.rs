@@ -26,6 +26,7 @@ use super::{
 use crate::{
     feed::{Agent, Entry, FeedMessage, RECENT},
     handoff::{HandoffId, Labels, options::check_labels},
+    registry::MOST_WATCH_LINKS,
     telemetry::Raised,
 };
 
@@ -210,8 +211,7 @@ impl Follower {
 
     fn handoff(&mut self, entry: Arc<Entry>, is_news: bool) {
         let id = entry.record.handoff_id.clone();
-        let is_full = self.pending.len() >= self.fleet.limits.max_pending;
-        if is_full && entry.is_pending() && !self.pending.contains_key(&id) {
+        if entry.is_pending() && !self.pending.contains_key(&id) && self.has_no_room_for(&entry) {
             return self.complain(Dropped::OverLimit, "it has too many (--max-pending)");
         }
         let has_ended = !entry.is_pending();
@@ -233,6 +233,13 @@ impl Follower {
                 }
             }
         }
+    }
+
+    /// Live links are counted apart, so that watchers never take a raise's place.
+    fn has_no_room_for(&self, entry: &Entry) -> bool {
+        let is_link = entry.is_live_link();
+        let most = self.fleet.limits.max_pending + if is_link { MOST_WATCH_LINKS } else { 0 };
+        self.pending.values().filter(|other| other.is_live_link() == is_link).count() >= most
     }
 
     fn agent(&mut self, agent: Arc<Agent>) {

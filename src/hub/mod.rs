@@ -20,6 +20,7 @@ mod receipts;
 mod sanitize;
 mod sources;
 mod transport;
+mod watches;
 
 use std::sync::Arc;
 

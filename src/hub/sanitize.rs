@@ -40,6 +40,10 @@ fn is_word(text: &str) -> bool {
     (1..=128).contains(&text.len()) && text.bytes().all(plain)
 }
 
+fn is_origin(text: &str) -> bool {
+    text.len() <= MAX_NAME_CHARS && text.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
 fn fits(text: Option<&str>, most: usize) -> bool {
     text.is_none_or(|text| text.chars().nth(most).is_none())
 }
@@ -57,8 +61,6 @@ impl Sanitizer<'_> {
         {
             return Err("a text in it is too long (--max-text-length)");
         }
-        let is_origin =
-            |text: &str| text.len() <= MAX_NAME_CHARS && text.bytes().all(|b| b.is_ascii_graphic());
         if !is_origin(&entry.origin) || entry.code.as_ref().is_some_and(|c| !is_origin(&c.origin)) {
             return Err("its origin is malformed");
         }
@@ -113,6 +115,8 @@ impl Sanitizer<'_> {
             scope: with_namespace(agent.scope, self.namespace),
             client: agent.client.map(|client| format!("{client:.MAX_NAME_CHARS$}")),
             pod: Some(self.pod.into()),
+            origin: agent.origin.filter(|origin| is_origin(origin)),
+            state: agent.state,
         })
     }
 }

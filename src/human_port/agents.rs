@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use axum::{
     Extension, Json, Router,
-    extract::{Path, State},
+    extract::{Path, Request, State},
+    middleware::map_request_with_state,
     routing::{get, post},
 };
 use http::Method;
@@ -34,7 +35,14 @@ pub(super) fn routes(registry: Arc<Registry>) -> Router {
     routes
         .route("/agents/{id}/stop/", stop)
         .with_state(registry.clone())
-        .merge(list(registry.feed.clone()))
+        .merge(super::watch::routes(registry.clone()))
+        .merge(list(registry.feed.clone()).layer(map_request_with_state(registry, survey)))
+}
+
+/// Agents' sites and states are kept up to date only while someone follows the feed.
+async fn survey(State(registry): State<Arc<Registry>>, request: Request) -> Request {
+    registry.survey().await;
+    request
 }
 
 async fn stop(

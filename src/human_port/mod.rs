@@ -17,6 +17,7 @@ mod start;
 pub mod viewer;
 mod viewer_socket;
 pub mod voucher;
+pub mod watch;
 
 use std::sync::Arc;
 

@@ -117,6 +117,15 @@ async fn socket(
     let mut request = Request::from_parts(head, body);
     let viewer = viewer_id(request.uri().query().unwrap_or_default())?;
     let (response, socket) = accept_socket(&mut request, MAX_MESSAGE_BYTES)?;
+    if let Some(link) = links.registry.watch_link(&key.id, &key.token) {
+        let registry = links.registry.clone();
+        tokio::spawn(links.registry.finish_before_exit(async move {
+            if let Some(socket) = socket.await {
+                viewer_socket::watcher::serve(socket, registry, link).await;
+            }
+        }));
+        return Ok(response);
+    }
     let link = match links.registry.tab_link(&key.id, &key.token) {
         Some(on_tab) => match links.registry.follow_tab_link(&on_tab).await {
             Err(refusal) if refusal.code == Code::NoSuchTab => None,

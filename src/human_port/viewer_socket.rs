@@ -2,6 +2,7 @@
 //!
 //! Reading and writing never wait for each other, so a slow picture cannot hold up a key.
 
+pub mod watcher;
 mod writer;
 
 use std::{

@@ -42,6 +42,9 @@
   let plainFields = [];
   /** @type {any[]} */
   let masked = [];
+  /** The text of each node that has a mask, and how often there was a new one. */
+  let covered = new Map();
+  let discoveries = 0;
   let documentName = '';
   let isPrinting = false;
   let isPersonTyping = true;
@@ -209,6 +212,9 @@
     }
     for (const { boxes } of fields.values()) boxes.forEach(({ element }) => found.delete(element));
     copies = [...found].slice(0, MOST.copies);
+    const nodes = [...copies, ...mentions.map((one) => one.startContainer)];
+    if (nodes.some((node) => covered.get(node) !== node.textContent)) discoveries++;
+    covered = new Map(nodes.map((node) => [node, node.textContent]));
   }
 
   function mask() {
@@ -423,10 +429,14 @@
     ordersOf: (/** @type {string} */ name) => (name === documentName ? orders : undefined),
     isMasked: (/** @type {Element} */ element) => masked.includes(element),
 
-    /** The agent is about to take a picture. @param {string[]} secrets */
+    /**
+     * A picture is about to be taken. Returns a number that grows whenever more is masked.
+     * @param {string[]} secrets
+     */
     maskEchoes(secrets) {
       [echoes, hasChanged] = [[...new Set([...secrets, ...echoes])].slice(0, MOST.copies), true];
       look(true);
+      return discoveries;
     },
   };
 };

@@ -22,6 +22,7 @@ mod storage;
 mod tabs;
 mod takeover;
 mod viewer_handle;
+mod watch;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
@@ -39,6 +40,7 @@ pub use self::{
     secrets::Secrets,
     session_setup::{CLEAN_UP_TIME, Exit, SessionSetup},
     viewer_handle::{KeptSeat, SeatedViewer, ViewerHandle, ViewerState},
+    watch::WatchPicture,
 };
 use crate::{
     cdp::{

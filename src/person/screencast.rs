@@ -11,6 +11,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use chromiumoxide_cdp::cdp::browser_protocol::page::BringToFrontParams;
 use serde::Deserialize;
 use tokio::sync::mpsc;
 
@@ -82,6 +83,12 @@ impl Screencast {
 
     /// Brings a tab to the front and shows it in place of any other.
     pub fn show(&self, session: Session) {
+        // A background tab draws nothing.
+        session.send_and_forget(BringToFrontParams {});
+        self.show_where_it_is(session);
+    }
+
+    pub fn show_where_it_is(&self, session: Session) {
         self.change(|state| {
             state.recorder = None;
             state.document += 1;

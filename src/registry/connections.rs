@@ -72,6 +72,13 @@ impl Connection {
         }
     }
 
+    /// When the agent last acted on or looked at each tab.
+    pub(super) async fn tabs_used(&self) -> Vec<(TargetId, Instant)> {
+        let (reply, used) = oneshot::channel();
+        self.relay.control(Control::TabsUsed(reply));
+        used.await.unwrap_or_default()
+    }
+
     pub async fn describe(&self, target: &TargetId) -> Result<TargetInfo, CdpError> {
         let described =
             self.our_relay().root().call(GetTargetInfoParams { target_id: Some(target.clone()) });
@@ -129,10 +136,9 @@ impl Registry {
                 connected_at: feed::now_ms(),
                 labels: agent.labels.clone().into_iter().chain(self.feed.scope.clone()).collect(),
                 scope: self.feed.scope.clone(),
-                stopped: false,
-                disconnected: false,
                 client: agent.user_agent.clone(),
                 pod: self.pod.clone(),
+                ..feed::Agent::default()
             });
         }
         state.connections.insert(connection.id.clone(), connection.clone());

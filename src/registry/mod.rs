@@ -13,11 +13,13 @@ mod reattach;
 mod showing;
 mod snapshot;
 mod stops;
+mod survey;
 mod tab_links;
 mod tabs;
 mod task;
 #[cfg(test)]
 mod tests;
+mod watches;
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -37,6 +39,7 @@ pub use self::{
     raise::{Raise, Raised},
     snapshot::{Caller, Proof, Snapshot},
     tabs::TabHint,
+    watches::{MOST_WATCH_LINKS, Sight, WatchLink},
 };
 use crate::{
     cdp::ContextId,
@@ -98,6 +101,8 @@ struct RegistryState {
     stops: stops::Stops,
     links: Links,
     tab_links: HashMap<HandoffId, Arc<TabLink>>,
+    /// Oldest first.
+    watch_links: Vec<Arc<WatchLink>>,
     archive: Archive,
     /// Shutdown has closed the connections, and closes any that was still being dialled.
     is_closed: bool,
@@ -140,6 +145,7 @@ impl Registry {
             tasks: TaskTracker::new(),
         });
         tokio::spawn(forget_expired(Arc::downgrade(&registry)));
+        tokio::spawn(survey::keep_surveying(Arc::downgrade(&registry)));
         registry
     }
 

@@ -18,7 +18,7 @@ use tokio::{
 use super::{Connection, Registry};
 use crate::{
     cdp::{ContextId, TargetId, sessions::UsedContexts, targets::TargetInfo},
-    feed::{Activity, Agent, Effect},
+    feed::{Activity, Agent, AgentState, Effect},
     handoff::{
         By, Code, Ending, Outcome, Owner, Refusal,
         stop::{self, Stopped},
@@ -69,7 +69,11 @@ impl Registry {
         }
         let agent = self.feed.agent(id).ok_or_else(Refusal::unknown_agent)?;
         state.stops.insert(id.into(), HashSet::new());
-        self.feed.agent_joined(Agent { stopped: true, ..Agent::clone(&agent) });
+        self.feed.agent_joined(Agent {
+            stopped: true,
+            state: AgentState::Stopped,
+            ..Agent::clone(&agent)
+        });
         Ok(())
     }
 
@@ -81,7 +85,7 @@ impl Registry {
             return Ok(agent);
         }
         self.note(Activity::stop(Effect::Lifted).agent(id).by(who.map(Into::into), true));
-        let lifted = Agent { stopped: false, ..Agent::clone(&agent) };
+        let lifted = Agent { stopped: false, state: AgentState::Working, ..Agent::clone(&agent) };
         {
             let mut state = lock(&self.state);
             state.stops.remove(id);

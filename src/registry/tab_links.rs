@@ -99,7 +99,13 @@ impl Registry {
     }
 
     /// Tells a hub which sidecar the link leads to.
-    fn tab_link_entry(&self, id: &HandoffId, tab: &TargetId, url: &str, lasts: Duration) -> Entry {
+    pub(super) fn tab_link_entry(
+        &self,
+        id: &HandoffId,
+        tab: &TargetId,
+        url: &str,
+        lasts: Duration,
+    ) -> Entry {
         let record = Record { url: Some(url.into()), ..Record::pending(id.clone(), tab.clone()) };
         let entry = Entry::new(record, Via::LiveUrl, feed::now_ms());
         Entry {

@@ -11,14 +11,14 @@ use chromiumoxide_cdp::cdp::browser_protocol::target::GetTargetsParams;
 use futures_util::future::join_all;
 use http::Method;
 use serde::Deserialize;
-use tokio::{sync::oneshot, time::timeout};
+use tokio::time::timeout;
 
 use super::{Connection, ConnectionLease, Registry};
 use crate::{
     cdp::{self, ContextId, TargetId, targets::TargetInfo},
     handoff::origin,
     handoff::{Code, Refusal, options::TabChoice},
-    relay::{Attachment, CdpError, Control},
+    relay::{Attachment, CdpError},
 };
 
 const MAX_CANDIDATES: usize = 20;
@@ -276,15 +276,10 @@ struct TabUse {
 }
 
 async fn tab_uses(connections: &[Arc<Connection>]) -> Vec<TabUse> {
-    let ask = |one: &Arc<Connection>| {
-        let (reply, used) = oneshot::channel();
-        one.relay.control(Control::TabsUsed(reply));
-        used
-    };
+    let answers = join_all(connections.iter().map(|one| one.tabs_used())).await;
     let mut uses = Vec::new();
-    for (connection, answer) in connections.iter().zip(join_all(connections.iter().map(ask)).await)
-    {
-        for (tab, at) in answer.unwrap_or_default() {
+    for (connection, answer) in connections.iter().zip(answers) {
+        for (tab, at) in answer {
             uses.push(TabUse { connection: connection.clone(), tab, at });
         }
     }

@@ -47,6 +47,12 @@ pub enum ToViewer {
         outcome: Outcome,
         by: By,
     },
+    /// Follows `hello` on a link that watches an agent.
+    Watching,
+    /// A watcher is shown nothing until the next `page`.
+    Withheld {
+        cause: Withheld,
+    },
     Pong,
     /// Everything up to this `seq` has been taken.
     Typed {
@@ -119,6 +125,16 @@ pub enum ToViewer {
         code: ViewerError,
         message: String,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Withheld {
+    /// A person has the browser.
+    Takeover,
+    NoTab,
+    /// Too many are watching.
+    Full,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

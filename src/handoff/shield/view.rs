@@ -181,6 +181,19 @@ impl View {
         all.filter(|(_, texts)| !texts.is_empty())
     }
 
+    /// What a watcher's picture must not show, each with the origin that may draw it: the echoes,
+    /// and on any later page the strong secrets of this browser context.
+    pub fn masked_for_watchers(&self) -> impl Iterator<Item = (&str, &str)> {
+        let echoes =
+            self.echoes().flat_map(|(origin, all)| all.into_iter().map(move |one| (origin, one)));
+        let strong = self.shield.secrets.iter().rev().filter(|secret| {
+            secret.strength == Strength::Strong
+                && secret.life != Life::Draft
+                && self.source.context.as_ref() == Some(&secret.home.context)
+        });
+        echoes.chain(strong.map(|secret| (secret.home.origin.as_str(), secret.text.as_str())))
+    }
+
     /// The documents that the session's target is known to show, or to show the answer to.
     fn shown(&self) -> impl Iterator<Item = &Arc<Document>> {
         self.documents.iter().filter(|one| {

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// A browser answers these even while it has slowed a hidden tab's timers.
-const PING_EVERY: Duration = Duration::from_secs(5);
+pub const PING_EVERY: Duration = Duration::from_secs(5);
 
 pub fn time(life: &Life, link: &Link) -> ToViewer {
     let millis = |time: Duration| time.as_millis() as u64;
@@ -109,7 +109,7 @@ impl Writer {
         self.write(Message::text(serde_json::to_string(message).unwrap_or_default())).await
     }
 
-    async fn write(&mut self, message: Message) -> Result<(), SocketEnded> {
+    pub async fn write(&mut self, message: Message) -> Result<(), SocketEnded> {
         if let Some(link) = &self.link {
             link.handoff.tally.bytes.add(message.len() as u64);
         }

@@ -64,8 +64,6 @@ impl Recorder {
             owed: VecDeque::new(),
             last_ack: now,
         };
-        // A background tab draws nothing.
-        recorder.session.send_and_forget(page::BringToFrontParams {});
         recorder.restart(now);
         recorder
     }
