@@ -10,6 +10,7 @@ pub mod cli;
 pub mod client;
 pub mod code;
 pub mod demo;
+pub mod enforce;
 pub mod feed;
 pub mod handoff;
 pub mod hub;

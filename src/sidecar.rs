@@ -206,7 +206,7 @@ impl Sidecar {
         };
         let hub_port = ports.as_ref().map(|ports| ports.hub.hub_port()).transpose()?.flatten();
         let policy = ports.as_ref().map(|ports| ports.policy.clone()).unwrap_or_default();
-        let policy = policy.follow().await?;
+        let (has_policy, policy) = (policy.policy.is_some(), policy.follow().await?);
         let labels = ports.as_ref().map(|ports| ports.check_labels(&human.limits)).transpose()?;
         let source = browser.check()?;
         if let (Browser::Remote(address), Some(ports)) = (&source, &ports) {
@@ -225,7 +225,12 @@ impl Sidecar {
         let bound = human.bind().await?;
         let source = match source {
             Browser::Remote(address) => Source::Remote(address),
-            Browser::Local(args) => Source::Local(LocalBrowser::start(args).await?),
+            Browser::Local(mut args) => {
+                if has_policy {
+                    args.disable_background_fetch();
+                }
+                Source::Local(LocalBrowser::start(args).await?)
+            }
         };
         let settings = RegistrySettings {
             limits: bound.limits.clone(),

@@ -15,13 +15,18 @@ use url::Url;
 use super::guard::{self, SentQuery};
 use crate::{
     cdp::{self, TargetId},
+    enforce::Enforcement,
     handoff::{Refusal, pause::TargetLocation},
     registry::Registry,
     telemetry::METRICS,
     upstream::{self, Address},
 };
 
-pub async fn answer(registry: &Arc<Registry>, request: Request) -> Result<Response, Response> {
+pub async fn answer(
+    registry: &Arc<Registry>,
+    rules: &Arc<Enforcement>,
+    request: Request,
+) -> Result<Response, Response> {
     let (request, _) = request.into_parts();
     let request = http::Request::from_parts(request, ());
     let base = registry.upstream.base().await.map_err(IntoResponse::into_response)?;
@@ -34,6 +39,8 @@ pub async fn answer(registry: &Arc<Registry>, request: Request) -> Result<Respon
         ["json", route, target] => (route, Some(TargetId::new(target))),
         _ => return Err(crate::api::http::not_found().await.into_response()),
     };
+    let allowed = rules.check_route(route, target.as_ref(), request.uri().query()).await;
+    allowed.map_err(IntoResponse::into_response)?;
     if !matches!(route, "version" | "list" | "protocol") {
         let target = target.filter(|_| matches!(route, "close" | "activate"));
         let may_go = async {

@@ -20,6 +20,7 @@ use self::guard::Guard;
 pub use self::socket::AgentArgs;
 use crate::{
     api::{self, Api},
+    enforce::Enforcement,
     net::{token::Token, websocket},
     registry::{Caller, Registry},
     upstream::{self, UpstreamRequest},
@@ -29,16 +30,21 @@ pub fn routes(registry: Arc<Registry>, token: Option<Token>, args: AgentArgs) ->
     let guard = Arc::new(Guard::new(token, &registry));
     let browser = Router::new().fallback(to_browser).with_state(registry.clone());
     let browser = browser.layer(axum::Extension(socket::Extras::new(&registry, args)));
+    let browser = browser.layer(axum::Extension(Enforcement::start(registry.clone())));
     api::http::routes(Api::new(registry, Caller::Http))
         .fallback_service(browser)
         .layer(middleware::from_fn_with_state(guard, guard::check))
 }
 
-async fn to_browser(State(registry): State<Arc<Registry>>, request: Request) -> Response {
+async fn to_browser(
+    State(registry): State<Arc<Registry>>,
+    axum::Extension(rules): axum::Extension<Arc<Enforcement>>,
+    request: Request,
+) -> Response {
     if websocket::is_upgrade(&request) {
-        socket::connect(registry, request).await.into_response()
+        socket::connect(registry, &rules, request).await.into_response()
     } else if request.uri().path().split('/').nth(1) == Some("json") {
-        discovery::answer(&registry, request).await.into_response()
+        discovery::answer(&registry, &rules, request).await.into_response()
     } else {
         api::http::not_found().await.into_response()
     }

@@ -16,6 +16,7 @@ use super::sentinel::{self, HandoffCommands};
 use crate::{
     api::{Api, headers::Headers},
     auto::{self, AutoRaiser},
+    enforce::Enforcement,
     handoff::{Code, Options, Refusal, Via, options::check_labels},
     lifecycle::Handoff,
     limits,
@@ -63,6 +64,7 @@ impl Extras {
 
 pub async fn connect(
     registry: Arc<Registry>,
+    rules: &Arc<Enforcement>,
     mut request: Request,
 ) -> axum::response::Result<Response> {
     registry.refuse_if_closed()?;
@@ -101,6 +103,7 @@ pub async fn connect(
     let connection =
         registry.connect(dialled, wanted.headers, Some(agent), client, arrival.boxed());
     registry.tell_of_stops(&connection).await;
+    rules.bind(&connection).await?;
     auto.watch(&connection).await;
     let mut ended = None;
     if let Some(options) = raise {

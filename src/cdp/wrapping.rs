@@ -10,6 +10,7 @@ use super::{
     sessions::Sessions,
 };
 
+pub const SEND: &str = "Target.sendMessageToTarget";
 /// Layers that are looked into.
 pub const MAX_WRAPPING: usize = 4;
 
@@ -26,7 +27,7 @@ pub struct Wrapper {
 
 impl Wrapper {
     pub fn of(method: &str, params: &str) -> Option<Self> {
-        if method != "Target.sendMessageToTarget" {
+        if method != SEND {
             return None;
         }
         decode(params).ok()
@@ -68,6 +69,10 @@ impl Wrapping {
     /// The session that the outermost layer is for, if the agent has it.
     pub fn session(&self) -> Option<&SessionId> {
         self.0.first()?.wrapper.session_id.as_ref()
+    }
+
+    pub fn depth(&self) -> usize {
+        self.0.len()
     }
 
     /// The replies to the layers themselves.

@@ -6,6 +6,7 @@
 mod address;
 mod command;
 mod condition;
+mod cookies;
 mod fields;
 mod file;
 mod operator;
@@ -20,12 +21,16 @@ use serde::{Deserialize, Serialize};
 use self::request::Reading;
 pub use self::{
     address::AddressPattern,
+    cookies::HIDDEN,
     fields::{Field, FieldValue, json_fields},
     file::{MAX_FILE_BYTES, PolicyError},
     operator::{NAMESPACE, Operator, Person, ScopedRole},
     request::{Body, Request},
 };
 use self::{command::CommandPattern, request::RequestPattern};
+
+/// Where a held request is addressed to. Chromium refuses to dial this port.
+pub const PARKING: &str = "http://127.0.0.1:1/held-by-handback/";
 
 #[derive(Debug, Default)]
 pub struct Policy {
@@ -57,7 +62,8 @@ enum Subject {
     Commands(Vec<CommandPattern>),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// From the mildest to the strictest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Allow,
@@ -136,10 +142,9 @@ impl Policy {
         patterns
     }
 
-    /// Whether a cookie with this domain is sent to a host that a rule asks about or denies. A
-    /// leading dot means subdomains too, as in CDP.
-    pub fn gates_cookie(&self, domain: &str) -> bool {
-        self.gated_addresses().any(|address| address.gets_cookie(domain))
+    /// Whether any rule asks about or denies a request.
+    pub fn gates_requests(&self) -> bool {
+        self.gated_addresses().next().is_some()
     }
 
     /// The names of the fields that any rule tests.

@@ -9,6 +9,7 @@ use chromiumoxide_cdp::cdp::browser_protocol::target::GetTargetInfoParams;
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use http::HeaderMap;
 use tokio::sync::{mpsc, oneshot};
+use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
 use super::Registry;
 use crate::{
@@ -186,11 +187,43 @@ impl Registry {
 
     /// Dials the browser of a closed connection, if its address is sure to reach the same one.
     pub(super) async fn dial_again(self: &Arc<Self>, lost: &Connection) -> Option<ConnectionLease> {
-        let Connection { address, headers, .. } = lost;
+        self.dial_beside(lost, pump::config(&self.limits)).await
+    }
+
+    /// Dials the browser that a socket to one page belongs to, with the same key.
+    pub async fn dial_browser_of(
+        self: &Arc<Self>,
+        page: &Connection,
+    ) -> Result<ConnectionLease, Refusal> {
+        let (query, headers) = (page.address.url().query().map(Into::into), page.headers.clone());
+        let wanted = UpstreamRequest { path: None, query, headers };
+        let dialled = self.upstream.dial(&wanted, pump::config(&self.limits)).await;
+        Ok(self.own(dialled.map_err(|failure| Refusal::from(&failure))?, wanted.headers))
+    }
+
+    /// Like [`Self::dial_again`], but no message is too large for it. A request's body comes in one,
+    /// and the browser sends the request if that closes the connection.
+    pub async fn dial_for_rules(self: &Arc<Self>, beside: &Connection) -> Option<ConnectionLease> {
+        /// Chromium drops what does not fit in its buffer of 256 MiB.
+        const LARGEST_MESSAGE: Option<usize> = Some(512 << 20);
+        let config = pump::config(&self.limits);
+        self.dial_beside(
+            beside,
+            config.max_message_size(LARGEST_MESSAGE).max_frame_size(LARGEST_MESSAGE),
+        )
+        .await
+    }
+
+    async fn dial_beside(
+        self: &Arc<Self>,
+        other: &Connection,
+        config: WebSocketConfig,
+    ) -> Option<ConnectionLease> {
+        let Connection { address, headers, .. } = other;
         if !address.joins_running_browser() {
             return None;
         }
-        let socket = self.upstream.open(address, headers, pump::config(&self.limits)).await.ok()?;
+        let socket = self.upstream.open(address, headers, config).await.ok()?;
         Some(self.own((socket, address.clone()), headers.clone()))
     }
 

@@ -105,6 +105,10 @@ impl Registry {
         }
         let mut record = entry.record;
         record.storage_state = storage_state.map(|state| self.scrub_value(&state));
+        let cookies = record.storage_state.as_mut().and_then(|state| state.get_mut("cookies"));
+        for cookie in cookies.and_then(Value::as_array_mut).into_iter().flatten() {
+            self.policy.borrow().hide_cookie(cookie);
+        }
         if !(is_raiser && terms.raiser_gets_link) {
             record.url = None;
         }

@@ -17,6 +17,7 @@ use super::{
     agent_hooks::{AgentHooks, AgentReply, CommandContext, PendingReply, SentinelHandler},
     outbox::Outbox,
     redactor::Redactor,
+    rulings::Rulings,
     session::{EventSender, ReplySender},
 };
 use crate::{
@@ -29,7 +30,7 @@ use crate::{
         wrapping::Wrapping,
     },
     handoff::{
-        Code, HandoffId,
+        Code, HandoffId, Refusal,
         filter::{Action, Verdict},
         pause::TargetLocation,
     },
@@ -50,6 +51,8 @@ enum Finished {
         wrapping: Wrapping,
     },
     Located(TargetId, TargetLocation),
+    /// `None` if the question was withdrawn.
+    Ruled(u64, Option<Result<(), Refusal>>),
 }
 
 pub struct Dispatcher {
@@ -66,6 +69,7 @@ pub struct Dispatcher {
     /// The raise that has neither paused nor failed yet. What follows it must not overtake it.
     raising: Option<u64>,
     tasks: FuturesUnordered<BoxFuture<'static, Finished>>,
+    rulings: Rulings,
     held: Raised,
 }
 
@@ -91,6 +95,7 @@ impl Dispatcher {
             raises: 0,
             raising: None,
             tasks: FuturesUnordered::new(),
+            rulings: Rulings::default(),
             held: METRICS.held_commands.raise_by(0),
         }
     }
@@ -167,7 +172,7 @@ impl Dispatcher {
         for receipt in wrapping.receipts() {
             self.to_agent.push(receipt);
         }
-        if self.tasks.len() >= MAX_SENTINELS {
+        if self.tasks.len() - self.rulings.len() >= MAX_SENTINELS {
             let refusal = Code::ConcurrencyLimit.because(format!(
                 "{MAX_SENTINELS} handback commands are waiting on this connection"
             ));
@@ -219,6 +224,13 @@ impl Dispatcher {
                 drop(reply.send(self.router.sessions().contexts_used()))
             }
             Control::Stop(stopped, _done) => self.router.stop(stopped, now),
+            Control::Rules { policy, judge, done: _done } => {
+                self.rulings.judge = Some(judge);
+                self.router.rules.set_policy(policy);
+            }
+            Control::Announce(event, _done) => {
+                event.send(self.router.sessions(), &mut self.to_agent)
+            }
             Control::Close(reason) => return Some(reason),
         }
         self.carry_out();
@@ -238,6 +250,12 @@ impl Dispatcher {
                 let later = |reply| Finished::Sentinel { reply, raise: None, wrapping };
                 self.tasks.extend(then.map(|then| then.map(later).boxed()));
             }
+            Finished::Ruled(ticket, ruling) => {
+                self.rulings.forget(ticket);
+                if let Some(ruling) = ruling {
+                    self.router.ruled(ticket, ruling, Instant::now());
+                }
+            }
             Finished::Located(target, place) => self.router.located(target, place, Instant::now()),
         }
         self.carry_out();
@@ -255,6 +273,10 @@ impl Dispatcher {
     }
 
     fn carry_out(&mut self) {
+        while let Some(order) = self.router.rules.next_order() {
+            let ruled = |(ticket, ruling)| Finished::Ruled(ticket, ruling);
+            self.tasks.extend(self.rulings.carry_out(order).map(|task| task.map(ruled).boxed()));
+        }
         while let Some(output) = self.router.next_output(&Instant::now) {
             match output {
                 Output::Action(action) => self.act(action),

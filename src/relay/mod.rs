@@ -11,6 +11,7 @@ mod outbox;
 mod peer;
 pub mod pump;
 mod redactor;
+mod rulings;
 mod session;
 mod shared_vault;
 pub mod watcher;
@@ -25,6 +26,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::{
     carrier::{Carrier, Passenger},
+    rulings::{Announcement, Judge},
     session::{Attachment, Call, Session},
     shared_vault::SharedVault,
 };
@@ -36,6 +38,7 @@ use crate::{
         stop::Stopped,
     },
     lifecycle::Handoff,
+    policy::Policy,
 };
 
 pub enum Control {
@@ -54,6 +57,13 @@ pub enum Control {
     ContextsUsed(oneshot::Sender<UsedContexts>),
     /// Replaces all that was stopped before.
     Stop(Stopped, Done),
+    /// Replaces the policy that binds the agent.
+    Rules {
+        policy: Arc<Policy>,
+        judge: Judge,
+        done: Done,
+    },
+    Announce(Announcement, Done),
     /// Closes both sides, telling the agent this reason.
     Close(&'static str),
 }
@@ -120,6 +130,11 @@ impl RelayHandle {
 
     pub async fn attach(&self, tab: &TargetId) -> Result<Attachment, CdpError> {
         Attachment::open(self, tab).await
+    }
+
+    /// An attachment that has only the browser target's session.
+    pub async fn attach_to_browser(&self) -> Result<Attachment, CdpError> {
+        Attachment::open_browser(self).await
     }
 
     /// An order to a closed connection is dropped, which closes any reply channel in it.

@@ -149,6 +149,14 @@ pub struct Attachment {
 }
 
 impl Attachment {
+    pub(super) async fn open_browser(relay: &RelayHandle) -> Result<Self, CdpError> {
+        let (root, (sender, events)) = (relay.root(), mpsc::channel(EVENT_QUEUE));
+        let top = root.adopt(AttachToBrowserTargetParams {}, &sender).await?;
+        let browser = root.child(&top.session_id);
+        let (page, detach) = (browser.clone(), Detach(browser.clone()));
+        Ok(Self { tab: TargetId::default(), page, browser, events, _detach: detach })
+    }
+
     pub(super) async fn open(relay: &RelayHandle, tab: &TargetId) -> Result<Self, CdpError> {
         let root = relay.root();
         let (sender, events) = mpsc::channel(EVENT_QUEUE);

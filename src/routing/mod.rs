@@ -7,13 +7,17 @@
 
 mod browser_use;
 mod mux;
+mod rules;
 #[cfg(test)]
 mod tests;
 
 use std::{collections::VecDeque, time::Instant};
 
-pub use self::mux::{Call, CdpError, Event, Mux};
 use self::{browser_use::BrowserUse, mux::Route};
+pub use self::{
+    mux::{Call, CdpError, Event, Mux},
+    rules::{Question, RuleFilter, RuleOrder, check_address},
+};
 use crate::{
     cdp::{
         TargetId,
@@ -22,6 +26,7 @@ use crate::{
         sessions::Sessions,
     },
     handoff::{
+        Refusal,
         filter::{Action, Clock, Filter, Verdict},
         pause::{PauseFilter, Release, Scope, TargetLocation},
         stop::{StopCheck, Stopped},
@@ -44,6 +49,7 @@ pub enum Output<R, L> {
 
 pub struct Router<R, L> {
     pub mux: Mux<R, L>,
+    pub rules: RuleFilter,
     sessions: Sessions,
     stop: StopCheck,
     pause: PauseFilter,
@@ -52,7 +58,7 @@ pub struct Router<R, L> {
     outputs: VecDeque<Output<R, L>>,
 }
 
-const FILTERS: usize = 2;
+const FILTERS: usize = 3;
 
 impl<R, L: Clone> Router<R, L> {
     pub fn new(
@@ -63,12 +69,13 @@ impl<R, L: Clone> Router<R, L> {
     ) -> Self {
         let (mux, pause) = (Mux::new(limits.max_held_size), PauseFilter::new(client, limits));
         let (browser_use, outputs) = Default::default();
-        Self { mux, sessions, stop: StopCheck::default(), pause, shield, browser_use, outputs }
+        let (rules, stop) = (RuleFilter::new(limits), StopCheck::default());
+        Self { mux, rules, sessions, stop, pause, shield, browser_use, outputs }
     }
 
     /// In the order that a message passes them, whichever way it goes.
     fn filters(&mut self) -> ([&mut dyn Filter; FILTERS], &Sessions) {
-        ([&mut self.pause, &mut *self.shield], &self.sessions)
+        ([&mut self.rules, &mut self.pause, &mut *self.shield], &self.sessions)
     }
 
     pub fn sessions(&self) -> &Sessions {
@@ -93,7 +100,9 @@ impl<R, L: Clone> Router<R, L> {
                 None => return self.filter_command(0, command, text, now),
             },
             // Chromium reads some of what is not JSON, such as comments, so it could act on this.
-            None if self.pause.is_paused() || !self.stop.is_idle() => envelope::UNREADABLE.into(),
+            None if self.rules.restricts() || self.pause.is_paused() || !self.stop.is_idle() => {
+                envelope::UNREADABLE.into()
+            }
             None => return Verdict::Pass,
         };
         self.output(Action::ToAgent(refusal));
@@ -157,6 +166,11 @@ impl<R, L: Clone> Router<R, L> {
             self.sessions.note_context(&target, context);
         }
         self.pause.located(target, place, &self.sessions, now);
+    }
+
+    /// Takes the answer to [`RuleOrder::Ask`].
+    pub fn ruled(&mut self, ticket: u64, ruling: Result<(), Refusal>, now: Instant) {
+        self.rules.ruled(ticket, ruling, &self.sessions, now);
     }
 
     /// When to call [`Router::tick`].

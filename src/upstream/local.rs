@@ -62,6 +62,8 @@ const FLAGS: [&str; 12] = [
 const NO_KEYCHAIN_FLAGS: [&str; 2] = ["--use-mock-keychain", "--password-store=basic"];
 /// Marks a profile that has never used the keychain.
 const NO_KEYCHAIN_FILE: &str = "handback-no-keychain";
+/// No interception sees what a page hands to the Background Fetch API.
+pub const NO_BACKGROUND_FETCH: &str = "--disable-blink-features=BackgroundFetch";
 const NO_SANDBOX: &str = "--no-sandbox";
 const UNSANDBOXED: &str = "the browser runs without its sandbox";
 
@@ -96,6 +98,15 @@ impl LocalArgs {
     /// The same flags, with the browser found.
     pub fn check(&self) -> anyhow::Result<Self> {
         Ok(Self { browser_path: Some(find(self.browser_path.as_deref())?), ..self.clone() })
+    }
+
+    /// Chromium takes only the last flag of a name, so the user's own is added to.
+    pub fn disable_background_fetch(&mut self) {
+        let (flag, feature) = NO_BACKGROUND_FETCH.split_once('=').unwrap_or_default();
+        match self.browser_arg.iter_mut().rfind(|arg| arg.trim().starts_with(flag)) {
+            Some(own) => *own = format!("{},{feature}", own.trim()),
+            None => self.browser_arg.push(NO_BACKGROUND_FETCH.into()),
+        }
     }
 
     pub fn is_used(&self) -> bool {

@@ -20,7 +20,7 @@ export async function listen(server) {
   server.on('connection', (socket) => sockets.add(socket));
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const cut = () => sockets.forEach((socket) => socket.destroy());
-  return { port: server.address().port, cut, stop: onStop(() => (server.close(), cut())) };
+  return { server, port: server.address().port, cut, stop: onStop(() => (server.close(), cut())) };
 }
 
 /**

@@ -32,6 +32,7 @@ use self::{
 pub use self::{
     holds::Release,
     scope::{Scope, TargetLocation},
+    step::{Lookup, swallows_errors},
 };
 pub(super) use self::{
     scope::{Intent, Names},

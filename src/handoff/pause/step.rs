@@ -101,6 +101,28 @@ impl Step {
     }
 }
 
+/// The script that each try of a locator's action begins with.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Lookup {
+    fingerprint: u64,
+    /// Otherwise its client tries again until its timeout.
+    pub stops_at_exception: bool,
+}
+
+impl Lookup {
+    pub fn of(method: &str, params: &str) -> Option<Self> {
+        let Step::Lookup(locator) = Step::of(method, params) else { return None };
+        let stops_at_exception = locator != Locator::Puppeteer;
+        Some(Self { fingerprint: fingerprint(params), stops_at_exception })
+    }
+}
+
+/// Whether this script's client would hide a CDP error, but passes on what a script throws.
+pub fn swallows_errors(method: &str, params: &str) -> bool {
+    method.starts_with("Runtime.")
+        && (is_playwrights(params) || Step::of(method, params) != Step::Other)
+}
+
 fn is_library(script: &str) -> bool {
     ["new (module.exports.UtilityScript", "new (module.exports.InjectedScript"]
         .iter()
