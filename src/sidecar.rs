@@ -5,7 +5,7 @@ use std::{io::IsTerminal, net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{anyhow, ensure};
 use axum::{
-    Router,
+    Extension, Router,
     extract::Request,
     middleware::{self, Next},
 };
@@ -21,6 +21,7 @@ use crate::{
         options::{check_labels, parse_labels},
     },
     human_port::{self, Bound, HumanArgs, auth::Operators},
+    keeper::{HubExpected, Keeper},
     limits::{self, Limits},
     net::{
         server::{self, Encryption},
@@ -148,6 +149,16 @@ impl PortArgs {
         Ok(labels)
     }
 
+    fn hub_expected(&self, human: &HumanArgs) -> HubExpected {
+        if self.hub.is_for_pod() {
+            HubExpected::Yes
+        } else if human.operator_token.is_some() && human.reach.public_url.is_some() {
+            HubExpected::Perhaps
+        } else {
+            HubExpected::No
+        }
+    }
+
     fn check_agent_token(&self, operator: &Token) -> anyhow::Result<Option<Token>> {
         let Some(text) = &self.agent_token else {
             ensure!(
@@ -199,6 +210,8 @@ impl Sidecar {
         ports: Option<PortArgs>,
     ) -> anyhow::Result<Self> {
         let shield = !human.no_shield;
+        let hub_expected =
+            ports.as_ref().map_or(HubExpected::No, |ports| ports.hub_expected(&human));
         let human = human.check(Sender::Sidecar).await?;
         let (agent_token, hub) = match &ports {
             Some(ports) => (ports.check_agent_token(&human.operator_token)?, ports.hub.verifier()?),
@@ -239,6 +252,7 @@ impl Sidecar {
             pod: telemetry::pod(),
             policy: policy.clone(),
             labels: labels.unwrap_or_default(),
+            keeper: Keeper::new(bound.store.clone(), hub_expected),
         };
         let registry = Registry::new(Upstream::new(source, browser.upstream_wait), settings);
         // Without ports it is an agent's own command, and the terminal may be the agent's too.
@@ -266,7 +280,8 @@ impl Sidecar {
         if let Some((listener, tls)) = hub_port {
             tracing::info!("the hub's port is {}", listener.local_addr()?);
             let tls = Some(Encryption::HubOnly(tls));
-            tasks.spawn(server::serve(listener, routes.clone(), limits.clone(), tls));
+            let routes = routes.clone().layer(Extension(human_port::logins::ThroughHubPort));
+            tasks.spawn(server::serve(listener, routes, limits.clone(), tls));
         }
         tasks.spawn(port.serve(routes, limits.clone()));
         let mut serve = |listener, routes: Router| {
@@ -306,6 +321,7 @@ impl Sidecar {
     /// Cancels what is pending, closes every connection and stops a local browser.
     pub async fn stop(mut self) {
         self.registry.close().await;
+        self.registry.keeper.close().await;
         self.quiet.cancel();
         self.telling.await.ok();
         self.registry.feed.close().await;

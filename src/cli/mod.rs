@@ -3,6 +3,7 @@
 mod demo;
 mod hub;
 mod inspect;
+mod login;
 mod mcp;
 mod notify_test;
 mod operate;
@@ -55,6 +56,8 @@ enum CliCommand {
     /// Work with the file that --policy names
     #[command(subcommand)]
     Policy(policy::Command),
+    /// Manage saved sign-ins
+    Login(Box<login::Args>),
     /// Serve the need_human and detect_wall tools to an MCP host, on stdio
     Mcp(Box<mcp::Args>),
     /// Print a shell's completion script
@@ -99,6 +102,7 @@ impl CliCommand {
             Self::List(args) => operate::list(args).await,
             Self::Cancel(args) => operate::cancel(args).await,
             Self::Policy(command) => policy::run(command).await,
+            Self::Login(args) => login::run(*args).await,
             Self::Mcp(args) => mcp::run(*args).await,
             Self::Completions(args) => inspect::completions(&args),
         }

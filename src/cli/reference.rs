@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use clap::{Arg, CommandFactory};
+use clap::{Arg, Command, CommandFactory};
 
 use super::Cli;
 
@@ -27,11 +27,23 @@ fn cells(flag: &Arg, name: &str) -> String {
     format!("| `--{name}{value}` | {} | {help}", default.unwrap_or_default())
 }
 
+/// Each command that can be run, by its whole name, such as `login list`.
+fn commands(parent: &Command) -> Vec<(String, &Command)> {
+    let mut found = Vec::new();
+    for command in parent.get_subcommands() {
+        let name = command.get_name();
+        if !command.has_subcommands() {
+            found.push((name.to_owned(), command));
+        }
+        found.extend(commands(command).into_iter().map(|(own, it)| (format!("{name} {own}"), it)));
+    }
+    found
+}
+
 fn reference() -> String {
     let (cli, mut rows) = (Cli::command(), Vec::<Row>::new());
     let mut text = format!("{INTRODUCTION}\n| Command | |\n|---|---|\n");
-    for command in cli.get_subcommands() {
-        let name = command.get_name().to_owned();
+    for (name, command) in commands(&cli) {
         writeln!(text, "| `handback {name}` | {} |", command.get_about().unwrap()).unwrap();
         for flag in command.get_arguments().chain(cli.get_arguments()) {
             let Some(long) = flag.get_long().filter(|_| !flag.is_hide_set()) else { continue };

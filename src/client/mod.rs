@@ -1,6 +1,7 @@
 //! The caller's side of the agent port, for the command line and the MCP server. A plain browser has
 //! no such port, so the same routes are then served within this process.
 
+mod logins;
 mod operator;
 mod remote;
 
@@ -27,6 +28,7 @@ use crate::{
     cdp::TargetId,
     handoff::{HandoffId, Record, Refusal, options::TabChoice},
     human_port::HumanArgs,
+    keeper::Keeper,
     lock,
     notify::{Channels, Sender},
     page::walls::Wall,
@@ -156,6 +158,7 @@ impl Args {
             shield: false,
             pod: None,
             labels: Default::default(),
+            keeper: Keeper::unused(),
         };
         let upstream = Upstream::new(Source::Remote(address), Duration::ZERO);
         Ok(Client::plain(Registry::new(upstream, settings), None))

@@ -27,10 +27,11 @@ pub enum Code {
     NotFound,
     NoForm,
     ShuttingDown,
+    StoreUnavailable,
 }
 
 impl Code {
-    pub const ALL: [Self; 22] = [
+    pub const ALL: [Self; 23] = [
         Self::InvalidOption,
         Self::InvalidMode,
         Self::EmptyAction,
@@ -53,6 +54,7 @@ impl Code {
         Self::NotFound,
         Self::NoForm,
         Self::ShuttingDown,
+        Self::StoreUnavailable,
     ];
 
     pub fn http_status(self) -> u16 {
@@ -69,7 +71,7 @@ impl Code {
             Self::TooLarge => 413,
             Self::ConcurrencyLimit | Self::HeldLimit | Self::RateLimited => 429,
             Self::BrowserUnusable => 502,
-            Self::ShuttingDown => 503,
+            Self::ShuttingDown | Self::StoreUnavailable => 503,
         }
     }
 

@@ -24,7 +24,7 @@ use crate::{
     },
     feed::Entry,
     handoff::{Code, HandoffId, Refusal},
-    human_port::{answer::AnswerQuery, events},
+    human_port::{answer::AnswerQuery, events, logins},
     policy::{Operator, Person},
 };
 
@@ -32,6 +32,7 @@ type EntryResult = Result<Json<Entry>, Refusal>;
 
 pub fn routes(fleet: Arc<Fleet>) -> Router {
     let events = events::routes(fleet.feed.clone());
+    let logins = logins::routes(fleet.store.clone(), fleet.feed.clone());
     let routes = [
         ("/handoffs", get(list).post(raise)),
         ("/handoffs/{id}", get(wait).delete(cancel)),
@@ -47,6 +48,7 @@ pub fn routes(fleet: Arc<Fleet>) -> Router {
         .fold(Router::new(), add)
         .with_state(fleet.clone())
         .merge(events)
+        .merge(logins)
         .merge(super::agents::routes(fleet.clone()))
         .route_layer(middleware::map_request_with_state(fleet, await_queue))
 }

@@ -1,4 +1,4 @@
-//! All that a hub knows. It is rebuilt from the sidecars at every start, and nothing is stored.
+//! What a hub knows of its sidecars, from which it is rebuilt at every start.
 
 use std::{
     collections::HashMap,
@@ -24,6 +24,7 @@ use crate::{
     limits::Limits,
     lock,
     policy::{Operator, Role},
+    store::Store,
 };
 
 /// How long a call waits to hear of a handoff, as its link can outrun the feed.
@@ -36,6 +37,7 @@ pub struct Fleet {
     pub limits: Arc<Limits>,
     pub metrics: HubMetrics,
     pub seal: ReceiptKey,
+    pub store: Arc<Store>,
     /// Each first list of pods, and each first try of a sidecar, holds a token of this.
     pub starting: TaskTracker,
     public_url: watch::Receiver<String>,
@@ -50,6 +52,7 @@ impl Fleet {
         limits: Arc<Limits>,
         public_url: watch::Receiver<String>,
         seal: ReceiptKey,
+        store: Arc<Store>,
     ) -> anyhow::Result<Self> {
         let feed = Arc::new(Feed::default());
         Ok(Self {
@@ -60,6 +63,7 @@ impl Fleet {
             starting: TaskTracker::new(),
             public_url,
             seal,
+            store,
             members: Mutex::default(),
             heard: watch::Sender::new(()),
             ready: CancellationToken::new(),
@@ -118,7 +122,7 @@ impl Fleet {
         let public_url = &self.public_url.borrow();
         check(Sanitizer {
             pod: &member.name,
-            namespace: member.namespace.as_deref(),
+            namespace: member.owner.namespace(),
             public_url,
             limits: &self.limits,
             seal: &self.seal,

@@ -115,6 +115,7 @@ impl Follower {
 
     async fn listen(&mut self) -> Result<Infallible, MemberFault> {
         let mut socket = self.member.open(self.path, None, None).await?;
+        let _logins = super::logins::offer(&self.fleet.store, &self.member);
         let patience = self.member.patience;
         let (mut deadline, mut following) = (Instant::now() + patience, None);
         self.complained = false;

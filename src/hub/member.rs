@@ -32,6 +32,8 @@ use crate::{
         websocket::{self, ClientSocket},
     },
     policy::Person,
+    public_url::is_local,
+    sharing::Owner,
 };
 
 /// The largest message or reply from a sidecar: a snapshot, a picture or a screenshot.
@@ -50,8 +52,8 @@ pub enum Credential {
 pub struct Member {
     /// The pod's name, or the address of a named sidecar. The sidecar has no say in it.
     pub name: String,
-    /// The pod's, as Kubernetes reports it.
-    pub namespace: Option<String>,
+    /// The pod's namespace and service account, as Kubernetes reports them.
+    pub owner: Owner,
     /// Its `--label`s, as it last gave them.
     labels: Mutex<Labels>,
     pub address: Url,
@@ -79,14 +81,26 @@ pub struct MemberRequest<'a> {
 impl Member {
     pub fn new(
         name: String,
-        namespace: Option<String>,
+        owner: Owner,
         address: Url,
         transport: Transport,
         credential: Credential,
         patience: Duration,
     ) -> Arc<Self> {
         let (labels, nudge) = Default::default();
-        Arc::new(Self { name, namespace, labels, address, transport, credential, patience, nudge })
+        Arc::new(Self { name, owner, labels, address, transport, credential, patience, nudge })
+    }
+
+    /// Whether nobody on the network can read what it is sent, or take its place.
+    pub fn is_private(&self) -> bool {
+        match self.transport {
+            Transport::Pod { .. } => true,
+            Transport::AsAddressed => {
+                self.owner.is_shared()
+                    && (self.address.scheme() == "https" || is_local(&self.address))
+            }
+            Transport::Refused => false,
+        }
     }
 
     pub fn set_labels(&self, labels: Labels) {
@@ -95,7 +109,7 @@ impl Member {
 
     /// The labels by which it is in a scope.
     pub fn scope(&self) -> Labels {
-        with_namespace(lock(&self.labels).clone(), self.namespace.as_deref())
+        with_namespace(lock(&self.labels).clone(), self.owner.namespace())
     }
 
     fn vouch(&self, person: &Person, path: &str) -> String {

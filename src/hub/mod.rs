@@ -1,6 +1,6 @@
 //! One address and one queue for a fleet of sidecars.
 //!
-//! The hub stores nothing and decides nothing: Kubernetes knows which pods exist, and each sidecar
+//! The hub decides nothing about a handoff: Kubernetes knows which pods exist, and each sidecar
 //! is the only truth about its own handoffs. So any replica serves any link, and no agent depends
 //! on one. A sidecar is not trusted: all that it says passes `sanitize` and `claims`.
 
@@ -12,6 +12,7 @@ mod fleet;
 mod follow;
 mod lease;
 mod links;
+mod logins;
 mod member;
 mod metrics;
 mod pod_token;
@@ -79,10 +80,14 @@ impl Hub {
         let admin = settings.admin.bind().await?;
         let bound = human.bind().await?;
         bound.print_dashboard_link();
-        let Bound { port, channels, limits, operator_token: token, .. } = bound;
+        let Bound { port, channels, limits, store, operator_token: token, .. } = bound;
         let (human_address, admin_address) = (port.address, admin.local_addr()?);
-        let fleet =
-            Arc::new(Fleet::new(limits.clone(), port.public_url.clone(), sources.seal(&token))?);
+        let fleet = Arc::new(Fleet::new(
+            limits.clone(),
+            port.public_url.clone(),
+            sources.seal(&token),
+            store,
+        )?);
         let (mut tasks, mut telling) = (JoinSet::new(), JoinSet::new());
         let draining = CancellationToken::new();
         let election = sources.start(&fleet, &mut tasks);

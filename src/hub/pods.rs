@@ -29,7 +29,7 @@ use super::{
     member::{Credential, Member},
     transport::{PodTrust, Transport},
 };
-use crate::human_port::pass::Signer;
+use crate::{human_port::pass::Signer, sharing::Owner};
 
 /// The name of the container port to dial.
 const TLS_PORT: &str = "handback-tls";
@@ -102,7 +102,7 @@ impl Search {
         };
         Member::new(
             name,
-            pod.namespace(),
+            owner(pod),
             address,
             transport,
             Credential::Signed { signer, pod_uid },
@@ -166,6 +166,12 @@ impl PodWatch {
             (None, _) => drop(self.found.remove(&uid)),
         }
     }
+}
+
+/// Neither part can be changed in a pod that exists.
+fn owner(pod: &Pod) -> Owner {
+    let account = pod.spec.as_ref().and_then(|spec| spec.service_account_name.as_deref());
+    Owner::of_pod(&pod.namespace().unwrap_or_default(), account.unwrap_or("default"))
 }
 
 fn explain(error: Option<&watcher::Error>) -> String {

@@ -23,6 +23,7 @@ use crate::{
     limits,
     net::token::{Token, random},
     public_url,
+    sharing::Owner,
     text::check_scheme,
 };
 
@@ -118,13 +119,14 @@ impl Sources {
             let name = url[Position::BeforeHost..].trim_end_matches('/').to_lowercase();
             if url.scheme() == "http" && !public_url::is_local(&url) {
                 tracing::warn!(
-                    "what people type reaches {name} unencrypted; give it --tls-cert, and use https"
+                    "what people type reaches {name} unencrypted, and it gets no logins from this hub; \
+                     give it --tls-cert, and use https"
                 );
             }
             let credential = Credential::Shared { token: token.clone(), signer: signer.clone() };
             sources.named.push(Member::new(
                 name,
-                None,
+                Owner::default(),
                 url,
                 Transport::AsAddressed,
                 credential,

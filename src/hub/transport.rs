@@ -40,6 +40,8 @@ pub enum MemberFault {
     Gone,
     #[error("it does not answer")]
     Silent,
+    #[error("it answers with 404 Not Found")]
+    NoSuchRoute,
     /// One end will not trust the other.
     #[error("{0}")]
     Untrusted(String),
@@ -67,6 +69,7 @@ impl From<Error> for MemberFault {
             Error::Http(reply) if matches!(reply.status().as_u16(), 401 | 429) => {
                 Self::Other("it refuses the hub's token".into())
             }
+            Error::Http(reply) if reply.status() == 404 => Self::NoSuchRoute,
             Error::Http(reply) => Self::Other(format!("it answers with {}", reply.status())),
             Error::Io(cause) => cause.into(),
             Error::Capacity(_) => Self::Other("it sent a message that is too large".into()),

@@ -18,9 +18,10 @@ pub fn routes(registry: Arc<Registry>) -> Router {
     let events = super::events::routes(registry.feed.clone());
     let deliveries = super::channels::routes(registry.clone());
     let agents = super::agents::routes(registry.clone());
+    let logins = super::logins::sidecar_routes(&registry);
     let api = Api::new(registry, Caller::Operator);
     let answer = Router::new().route("/handoffs/{id}/answer", post(answer)).with_state(api.clone());
-    api::http::routes(api).merge(answer).merge(agents).merge(events).merge(deliveries)
+    api::http::routes(api).merge(answer).merge(agents).merge(events).merge(deliveries).merge(logins)
 }
 
 async fn answer(

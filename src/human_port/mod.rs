@@ -10,6 +10,7 @@ mod dashboard;
 pub mod events;
 pub mod form;
 pub mod guard;
+pub mod logins;
 pub mod pass;
 mod routes;
 pub mod screenshot;

@@ -50,6 +50,10 @@ pub struct Args {
 }
 
 impl Args {
+    pub fn is_for_pod(&self) -> bool {
+        self.hub_public_key.is_some() && self.pod_uid.is_some()
+    }
+
     /// Where the hub's port is to listen, and what lets the hub in.
     pub fn hub_port(&self) -> anyhow::Result<Option<(SocketAddr, PodAcceptor)>> {
         let (Some(address), Some(token_file), Some(hub)) =

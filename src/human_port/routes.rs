@@ -58,8 +58,9 @@ const ROUTES: &[(&str, &str, Need)] = &[
     ("POST", "/api/agents/{agent}/stop", Operator(Responder, Agent)),
     ("DELETE", "/api/agents/{agent}/stop", Operator(Responder, Agent)),
     ("GET", "/api/history", Operator(Watcher, Chosen)),
-    ("GET", "/api/logins", Operator(Admin, Everything)),
-    ("DELETE", "/api/logins/{id}", Operator(Admin, Everything)),
+    ("GET", "/api/logins", Operator(Admin, Chosen)),
+    ("DELETE", "/api/logins/{id}", Operator(Admin, Chosen)),
+    ("GET", "/api/store", Operator(Admin, Everything)),
 ];
 
 pub enum Found {

@@ -88,6 +88,7 @@ impl Hubs {
         self.0.send_modify(|replicas| {
             replicas.open.push_back(replica);
             replicas.has_had_one = true;
+            tracing::info!(replicas = replicas.open.len(), "a hub keeps this sidecar's logins");
         });
         let (mut writer, mut reader) = socket.split();
         let waiting = Mutex::new(HashMap::<u64, Replier>::new());

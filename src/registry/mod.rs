@@ -48,6 +48,7 @@ use crate::{
         Code, Ending, HandoffId, Labels, Outcome, Refusal, admission, ask::lines::Lines,
         terms::Rank,
     },
+    keeper::Keeper,
     lifecycle::Handoff,
     limits::Limits,
     lock,
@@ -69,12 +70,14 @@ pub struct RegistrySettings {
     pub policy: watch::Receiver<Arc<Policy>>,
     /// Of `--label`.
     pub labels: Labels,
+    pub keeper: Arc<Keeper>,
 }
 
 pub struct Registry {
     pub limits: Arc<Limits>,
     pub feed: Arc<Feed>,
     pub upstream: Arc<Upstream>,
+    pub keeper: Arc<Keeper>,
     /// The one in force.
     pub policy: watch::Receiver<Arc<Policy>>,
     /// Cancelled when shutdown begins.
@@ -127,11 +130,12 @@ impl Registry {
         upstream: Arc<Upstream>,
         settings: RegistrySettings,
     ) -> Arc<Self> {
-        let RegistrySettings { limits, public_url, shield, pod, policy, labels } = settings;
+        let RegistrySettings { limits, public_url, shield, pod, policy, labels, keeper } = settings;
         let registry = Arc::new(Self {
             limits,
             feed: Arc::new(Feed::new(labels)),
             upstream,
+            keeper,
             policy,
             lines: watch::Sender::default(),
             stopping: tokio::sync::Mutex::default(),

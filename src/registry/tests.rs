@@ -29,6 +29,7 @@ fn registry(keep_ended_for: Duration) -> Arc<Registry> {
             shield: false,
             pod: None,
             labels: Default::default(),
+            keeper: Keeper::unused(),
         },
     )
 }

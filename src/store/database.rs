@@ -9,11 +9,15 @@ use std::{
 };
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use rustix::process::Signal;
 use sqlx::{
     Any, AnyConnection, AnyPool, ConnectOptions, Connection, Executor, Transaction,
     any::{AnyConnectOptions, AnyPoolOptions},
 };
-use tokio::time::timeout;
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    time::timeout,
+};
 use url::Url;
 
 use super::{StoreError, args::Location, migrations};
@@ -23,7 +27,7 @@ const CONNECT_TIME: Duration = Duration::from_secs(3);
 /// What a writer does first in PostgreSQL. The number is "handback" in ASCII. The server drops a
 /// replica that freezes while it has the lock.
 const POSTGRES_LOCK: &str = "SET LOCAL idle_in_transaction_session_timeout = '5s'; \
-    SET LOCAL lock_timeout = '8s'; SELECT pg_advisory_xact_lock(7521414230330205035)";
+    SET LOCAL lock_timeout = '8s'; SELECT pg_advisory_xact_lock(7521414230111773547)";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -43,6 +47,8 @@ impl Database {
         sqlx::any::install_default_drivers();
         let (kind, url) = match location {
             Location::File(path) => {
+                // A limit on file sizes is then an error like a full disk, and kills nothing.
+                signal(SignalKind::from_raw(Signal::XFSZ.as_raw())).ok();
                 make_file(path).map_err(|cause| cannot_write(path, &cause))?;
                 (Kind::Sqlite, file_url(path))
             }

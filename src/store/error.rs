@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::handoff::{Code, Refusal};
+
 /// None of them quotes a state, a key or the database's password.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "snake_case")]
@@ -46,5 +48,11 @@ impl From<sqlx::Error> for StoreError {
             sqlx::Error::PoolTimedOut => Self::Unreachable("no connection could be made".into()),
             other => Self::Failed(other.to_string()),
         }
+    }
+}
+
+impl From<StoreError> for Refusal {
+    fn from(error: StoreError) -> Self {
+        Code::StoreUnavailable.because(error.to_string())
     }
 }

@@ -2,7 +2,6 @@
 // the kubelet: it makes Pods from the applied templates, and runs each container's command with the
 // environment that the manifest gives it, on a loopback address of its own.
 import assert from 'node:assert/strict';
-import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { readdirSync, writeFileSync } from 'node:fs';
 import { get } from 'node:https';
@@ -12,7 +11,6 @@ import { OPERATOR_TOKEN, startBalancer, startHub, startSimulatedSidecar } from '
 import {
   ROOT,
   connectCdp,
-  http,
   makeCertificate,
   runProcess,
   startChromium,
@@ -21,6 +19,7 @@ import {
   until,
   within,
 } from '../support/index.mjs';
+import { createKubelet } from '../support/kubelet.mjs';
 import { startCluster } from '../support/kubernetes.mjs';
 import { openViewer } from '../support/person.mjs';
 import { openSeat } from '../support/seat.mjs';
@@ -48,44 +47,7 @@ const stored = {
 };
 
 const templates = {};
-let lastByte = randomInt(2, 200);
-
-/** Makes a Pod, and gives the settings of its handback container as the kubelet would. */
-async function schedule(name, template) {
-  const pod = await cluster.createPod(name, template);
-  const ip = `127.0.0.${lastByte++}`;
-  const containers = [...(pod.spec.initContainers ?? []), ...pod.spec.containers];
-  const container = containers.find(({ image }) => image === 'handback');
-  const resolve = ({ value, valueFrom = {} }) => {
-    const [kind, source] = Object.entries(valueFrom)[0] ?? [];
-    if (kind === 'fieldRef') return pod.metadata[source.fieldPath.replace('metadata.', '')];
-    return kind ? stored[kind][source.name][source.key] : value.replace('[::]', ip);
-  };
-  const env = Object.fromEntries(
-    container.env.map((variable) => [variable.name, resolve(variable)]),
-  );
-  for (const { name, mountPath } of container.volumeMounts) {
-    const [source] =
-      template.spec.volumes?.find((one) => one.name === name)?.projected?.sources ?? [];
-    if (!source) continue;
-    const folder = tempDir();
-    const wanted = source.serviceAccountToken;
-    writeFileSync(join(folder, wanted.path), await cluster.podToken(pod, wanted));
-    for (const key in env) env[key] = env[key].replace(mountPath, folder);
-  }
-  async function running() {
-    for (const { httpGet } of [container.livenessProbe, container.readinessProbe]) {
-      const { containerPort } = container.ports.find((port) => port.name === httpGet.port);
-      const probe = async () =>
-        (await http('GET', `http://${ip}:${containerPort}${httpGet.path}`)).status;
-      await until(async () => (await probe()) === 200, `${name} to pass ${httpGet.path}`);
-    }
-    // Never ready, as when the agent's own probe fails.
-    const conditions = [{ type: 'Ready', status: 'False' }];
-    await cluster.setStatus(name, { phase: 'Running', podIP: ip, conditions });
-  }
-  return { env, command: container.args[0], running };
-}
+const schedule = createKubelet(cluster, stored);
 
 async function runAgentPod(name) {
   const { env, command, running } = await schedule(name, templates['chromium-agent']);
@@ -154,7 +116,7 @@ test('every manifest applies, and its pods pass the restricted profile', async (
   const overlay = tempDir();
   const path = (...parts) => relative(overlay, join(ROOT, 'k8s', ...parts));
   const all = (kind) => readdirSync(join(ROOT, 'k8s', kind)).map((name) => path(kind, name));
-  const components = all('components').filter((name) => !/sidecar$|hub-tls$/.test(name));
+  const components = all('components').filter((name) => !/sidecar$|hub-tls$|store$/.test(name));
   const kustomization = { resources: [path('base'), ...all('examples')], components };
   writeFileSync(join(overlay, 'kustomization.yaml'), JSON.stringify(kustomization));
   const { items } = JSON.parse(await cluster.kubectl(['apply', '-k', overlay, '-o', 'json']));
@@ -253,7 +215,7 @@ test('across namespaces, a pod is named with its own', async () => {
 });
 
 test('a pod that only wears the label gets a token that opens no other', async () => {
-  const impostor = await startSimulatedSidecar({ host: `127.0.0.${lastByte++}` });
+  const impostor = await startSimulatedSidecar({ host: '127.0.0.2' });
   const template = structuredClone(templates['chromium-agent']);
   template.spec.initContainers.at(-1).ports = [
     { name: 'handback-human', containerPort: impostor.port },

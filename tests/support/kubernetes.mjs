@@ -83,7 +83,8 @@ export async function startCluster(namespace, keyType = 'ec') {
   }
 
   let apiServer;
-  const core = `/api/v1/namespaces/${namespace}`;
+  const coreOf = (name = namespace) => `/api/v1/namespaces/${name}`;
+  const core = coreOf();
   const cluster = {
     api,
     core,
@@ -116,15 +117,16 @@ export async function startCluster(namespace, keyType = 'ec') {
       return kubeconfig(status.token);
     },
     /** The token that the kubelet would put in a pod's projected volume. */
-    async podToken({ metadata: { name, uid }, spec }, { audience, expirationSeconds }) {
+    async podToken({ metadata: { name, uid, namespace }, spec }, { audience, expirationSeconds }) {
       const boundObjectRef = { kind: 'Pod', name, uid };
-      const path = `${core}/serviceaccounts/${spec.serviceAccountName}/token`;
+      const path = `${coreOf(namespace)}/serviceaccounts/${spec.serviceAccountName}/token`;
       const request = { audiences: [audience], expirationSeconds, boundObjectRef };
       return (await api('POST', path, { spec: request })).status.token;
     },
     createPod: (name, { metadata, spec }) =>
-      api('POST', `${core}/pods`, { metadata: { ...metadata, name }, spec }),
-    setStatus: (name, status) => api('PATCH', `${core}/pods/${name}/status`, { status }),
+      api('POST', `${coreOf(metadata?.namespace)}/pods`, { metadata: { ...metadata, name }, spec }),
+    setStatus: (name, status, namespace) =>
+      api('PATCH', `${coreOf(namespace)}/pods/${name}/status`, { status }),
     deletePod: (name) => api('DELETE', `${core}/pods/${name}?gracePeriodSeconds=0`),
   };
   await cluster.start();

@@ -9,9 +9,10 @@ const NOBODY = 65534;
 
 /**
  * Gives `url` and `key` for a store, and both as `env`. `sql(text)` gives what psql prints, `stop()`
- * ends the server at once, and `start()` brings it back with its data.
+ * ends the server at once, and `start()` brings it back with its data. `maxFileMiB` bounds each of
+ * its files, as a full disk would.
  */
-export async function startPostgres() {
+export async function startPostgres({ maxFileMiB } = {}) {
   if (!existsSync(join(INSTALLED, 'bin/postgres'))) throw new Error('run `make postgres` first');
   const [folder, port, password] = [tempDir(), await freePort(), randomBytes(12).toString('hex')];
   writeFileSync(join(folder, 'password'), password);
@@ -26,7 +27,13 @@ export async function startPostgres() {
     return stdout.trim();
   };
   const auth = ['--username=handback', '--pwfile=password', '--auth=scram-sha-256'];
-  await run('initdb', ['--pgdata=data', '--encoding=UTF8', '--no-sync', ...auth]);
+  await run('initdb', [
+    '--pgdata=data',
+    '--encoding=UTF8',
+    '--no-sync',
+    '--wal-segsize=1',
+    ...auth,
+  ]);
 
   const address = (database) => `postgres://handback:${password}@127.0.0.1:${port}/${database}`;
   const key = randomBytes(32).toString('hex');
@@ -43,7 +50,9 @@ export async function startPostgres() {
     password,
     async start() {
       const where = ['-D', 'data', '-h', '127.0.0.1', '-p', String(port), '-k', ''];
-      server = startProcess(join(bin, 'postgres'), [...where, '-c', 'fsync=off'], options);
+      const script = `ulimit -f ${maxFileMiB ? maxFileMiB * 2048 : 'unlimited'} && exec "$0" "$@"`;
+      const command = [join(bin, 'postgres'), ...where];
+      server = startProcess('sh', ['-c', script, ...command], options);
       // On SIGTERM it would wait for its clients.
       onStop(postgres.stop);
       await server.output(/ready to accept connections/);
