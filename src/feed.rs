@@ -125,6 +125,11 @@ impl Entry {
         self.via == Via::LiveUrl
     }
 
+    /// A live link that follows an agent, and takes no input.
+    pub fn is_watch_link(&self) -> bool {
+        self.is_live_link() && self.record.target_id.as_ref() == "any"
+    }
+
     /// Milliseconds since 1970. It means nothing while the handoff is pending.
     pub fn ended_at(&self) -> u64 {
         self.raised_at.saturating_add(self.record.duration_ms)
@@ -431,6 +436,10 @@ impl Feed {
         let mut agents: Vec<_> = lock(&self.state).agents.values().cloned().collect();
         agents.sort_by_key(|agent| agent.connected_at);
         agents
+    }
+
+    pub fn live_link(&self, id: &HandoffId) -> Option<Arc<Entry>> {
+        lock(&self.state).links.get(id).cloned()
     }
 
     pub fn agent(&self, agent_id: &str) -> Option<Arc<Agent>> {

@@ -20,7 +20,11 @@ use crate::{
         Labels,
         options::{check_labels, parse_labels},
     },
-    human_port::{self, Bound, HumanArgs, auth::Operators},
+    human_port::{
+        self, Bound, HumanArgs,
+        auth::{HubProof, Operators},
+        sign_in::{SignIn, SignInArgs},
+    },
     keeper::{HubExpected, Keeper},
     limits::{self, Limits},
     net::{
@@ -94,6 +98,9 @@ pub struct PortArgs {
 
     #[command(flatten)]
     pub policy: PolicyArgs,
+
+    #[command(flatten)]
+    sign_in: SignInArgs,
 }
 
 /// All the flags of a sidecar that agents connect to.
@@ -221,6 +228,7 @@ impl Sidecar {
         let policy = ports.as_ref().map(|ports| ports.policy.clone()).unwrap_or_default();
         let (has_policy, policy) = (policy.policy.is_some(), policy.follow().await?);
         let labels = ports.as_ref().map(|ports| ports.check_labels(&human.limits)).transpose()?;
+        let sign_in = ports.as_ref().map(|ports| ports.sign_in.check()).transpose()?.flatten();
         let source = browser.check()?;
         if let (Browser::Remote(address), Some(ports)) = (&source, &ports) {
             ensure!(!address.is_served_by(ports.listen), LOOP);
@@ -245,6 +253,9 @@ impl Sidecar {
                 Source::Local(LocalBrowser::start(args).await?)
             }
         };
+        let sign_in = sign_in.map(|settings| {
+            SignIn::start(settings, &bound.store, policy.clone(), bound.port.public_url.clone())
+        });
         let settings = RegistrySettings {
             limits: bound.limits.clone(),
             public_url: bound.port.public_url.clone(),
@@ -274,7 +285,13 @@ impl Sidecar {
         let (feed, handoffs, stop) = (registry.feed.clone(), registry.clone(), quiet.clone());
         let telling = async move { channels.run(feed, handoffs, stop).await };
         let telling = AbortOnDropHandle::new(tokio::spawn(telling));
-        let operators = Operators::new(operator_token, hub, &limits);
+        let hub = match hub {
+            Some(key) => HubProof::Key(key),
+            None if is_token_random || sign_in.is_some() => HubProof::NoHub,
+            None => HubProof::SharedToken,
+        };
+        let operators = Operators::new(operator_token, hub, sign_in, &limits);
+        operators.warn_of_approvers(&policy.borrow());
         let routes =
             answered_before_exit(&registry, human_port::routes(registry.clone(), operators));
         if let Some((listener, tls)) = hub_port {

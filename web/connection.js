@@ -157,7 +157,7 @@ function receive({ data }) {
     if (wantsSeat) return write({ type: 'takeOver' });
     waiting = true;
     emit('unseated', {});
-  } else if (['dead', 'ended', 'replaced'].includes(type)) {
+  } else if (['dead', 'ended', 'replaced', 'signIn'].includes(type)) {
     stopped = true;
     unconfirmed = [];
     disconnect();

@@ -26,6 +26,8 @@ const SCREENS = {
     'Someone else is here',
     'This link is open elsewhere, perhaps in another of your tabs. They are told if you take over.',
   ],
+  signIn: ['person', 'Sign in to open this', 'You come back here afterwards.'],
+  noRole: ['person', 'This is not for your account', 'You have no role that covers this link.'],
   replaced: ['person', 'Someone else took over', 'This link was opened in another place.'],
   unreachable: ['link', 'No connection', 'Check your network. This page keeps trying.'],
   overdue: ['link', 'No connection', 'The time is up, so this has probably ended.'],
@@ -50,7 +52,8 @@ let isWatching = false;
 function show(name, remark = '') {
   const words = isWatching && WITHHELD[name];
   const [icon, title, text] = words ? ['link', ...words] : (SCREENS[name] ?? SCREENS.cancelled);
-  const canTakeOver = icon === 'person';
+  const needsSignIn = name === 'signIn' || name === 'noRole';
+  const canTakeOver = icon === 'person' && !needsSignIn;
   notice('');
   byId('viewer').hidden = true;
   byId('screen').hidden = false;
@@ -58,7 +61,9 @@ function show(name, remark = '') {
   byId('screen-icon').setAttribute('href', `#i-${icon}`);
   byId('screen-title').textContent = document.title = title;
   byId('screen-text').textContent = `${remark} ${text}`;
-  byId('screen-close').hidden = canTakeOver || icon === 'link';
+  byId('screen-close').hidden = icon === 'person' || icon === 'link';
+  byId('sign-in').hidden = !needsSignIn;
+  byId('sign-in').textContent = name === 'noRole' ? 'Switch account' : 'Sign in';
   byId('take-over').hidden = !canTakeOver;
   byId('screen-title').focus();
 }
@@ -89,6 +94,7 @@ on('ended', ({ outcome, by }) => {
   show(outcome, remark);
 });
 on('dead', () => show(token ? 'dead' : 'cut', doubt()));
+on('signIn', ({ isSignedIn }) => show(isSignedIn ? 'noRole' : 'signIn', doubt()));
 on('busy', () => showWaiting('busy'));
 on('replaced', () => showWaiting('replaced'));
 on('unseated', closeSheets);

@@ -16,8 +16,9 @@ import './keys.js';
 import './prompts.js';
 import './obstacle.js';
 import './qr.js';
+import './sign-in.js';
 
-on('refused', ({ message }) => notice(message));
+on('refused', ({ code, message }) => code !== 'notApprover' && notice(message));
 
 const sendVisibility = () => send({ type: 'visible', visible: !document.hidden });
 on('hello', () => document.hidden && sendVisibility());

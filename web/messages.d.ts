@@ -107,6 +107,7 @@ export type Targets = { fields: Field[] } & Record<
 /** What handback sends, by `type`. */
 export interface Incoming {
   dead: object;
+  signIn: { isSignedIn: boolean };
   busy: object;
   replaced: object;
   watching: object;

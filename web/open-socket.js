@@ -2,6 +2,20 @@
 // rest of the page.
 
 const isWholePath = /\/h\/[^/]+\/?$/.test(location.pathname);
+export const TOKEN_KEY = `${location.pathname.replace(/\/$/, '')} token`;
+
+/** Puts back the token that waited in storage while its person was signing in. */
+function restoreToken() {
+  try {
+    const kept = sessionStorage.getItem(TOKEN_KEY);
+    sessionStorage.removeItem(TOKEN_KEY);
+    if (kept && !location.hash) history.replaceState(null, '', `#${kept}`);
+  } catch {
+    // Storage is blocked, so nothing waited.
+  }
+}
+restoreToken();
+
 /** Chat apps and terminals often leave punctuation on the end of a link. */
 export const token = isWholePath ? /[\w-]+/.exec(location.hash)?.[0] : undefined;
 

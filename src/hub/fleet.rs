@@ -20,7 +20,7 @@ use super::{
 use crate::{
     feed::{Entry, Feed, now_ms},
     handoff::{Code, HandoffId, Labels, Refusal},
-    human_port::guard::Scopes,
+    human_port::{guard::Scopes, viewer::LinkKey},
     limits::Limits,
     lock,
     policy::{Operator, Role},
@@ -218,6 +218,15 @@ impl Scopes for Fleet {
 
     fn of_pod(&self, name: &str) -> Labels {
         self.member(Some(name)).map(|member| member.scope()).unwrap_or_default()
+    }
+
+    fn of_link<'a>(&'a self, key: &'a LinkKey) -> BoxFuture<'a, Result<(Role, Labels), Refusal>> {
+        async {
+            let entry = self.open_link(&key.id, &key.token).await?.entry;
+            let role = if entry.is_watch_link() { Role::Watcher } else { Role::Responder };
+            Ok((role, entry.scope.clone()))
+        }
+        .boxed()
     }
 
     fn of_handoff<'a>(&'a self, id: &'a HandoffId) -> BoxFuture<'a, Labels> {

@@ -30,6 +30,7 @@ use crate::{
         form,
         guard::Visitor,
         screenshot,
+        sign_in::Tenure,
         viewer::{LinkKey, pages, viewer_id},
     },
     net::{
@@ -146,6 +147,7 @@ async fn submit_form(
 async fn socket(
     State(HubLinks { fleet, .. }): State<HubLinks>,
     Extension(visitor): Extension<Visitor>,
+    Extension(tenure): Extension<Tenure>,
     opened: Result<OpenedClaim, Refusal>,
     mut request: Request,
 ) -> Result<Response, Refusal> {
@@ -157,7 +159,7 @@ async fn socket(
         let last = match opened {
             Ok(OpenedClaim(claim)) if claim.entry.is_pending() => {
                 let _counted = fleet.metrics.viewers.raise();
-                relay(&mut socket, &claim, &viewer, &visitor).await;
+                tenure.limit(relay(&mut socket, &claim, &viewer, &visitor)).await;
                 None
             }
             Ok(OpenedClaim(Claim { entry, .. })) => Some(ToViewer::Ended {

@@ -38,7 +38,11 @@ use tokio_util::sync::CancellationToken;
 use self::{fleet::Fleet, sources::Sources};
 use crate::{
     admin_port,
-    human_port::{self, Bound, HumanArgs, auth::Operators},
+    human_port::{
+        self, Bound, HumanArgs,
+        auth::{HubProof, Operators},
+        sign_in::{SignIn, SignInArgs},
+    },
     net::server,
     notify::Sender,
     policy::Policy,
@@ -59,6 +63,9 @@ pub struct HubSettings {
 
     #[command(flatten)]
     policy: PolicyArgs,
+
+    #[command(flatten)]
+    sign_in: SignInArgs,
 }
 
 pub struct Hub {
@@ -74,12 +81,17 @@ impl Hub {
     pub async fn start(settings: HubSettings) -> anyhow::Result<Self> {
         let human = settings.human.check(Sender::Hub).await?;
         let policy = settings.policy.follow().await?;
+        let sign_in = settings.sign_in.check()?;
         let given = (!human.is_token_random).then_some(&human.operator_token);
         let sources = Sources::check(settings.sources, given).await?;
 
         let admin = settings.admin.bind().await?;
         let bound = human.bind().await?;
         bound.print_dashboard_link();
+        let sign_in = sign_in.map(|settings| {
+            sources.warn_if_keyless();
+            SignIn::start(settings, &bound.store, policy.clone(), bound.port.public_url.clone())
+        });
         let Bound { port, channels, limits, store, operator_token: token, .. } = bound;
         let (human_address, admin_address) = (port.address, admin.local_addr()?);
         let fleet = Arc::new(Fleet::new(
@@ -91,7 +103,7 @@ impl Hub {
         let (mut tasks, mut telling) = (JoinSet::new(), JoinSet::new());
         let draining = CancellationToken::new();
         let election = sources.start(&fleet, &mut tasks);
-        let operators = Operators::new(token, None, &limits);
+        let operators = Operators::new(token, HubProof::NoHub, sign_in, &limits);
         let routes = human_port::port(
             api::routes(fleet.clone()),
             links::routes(fleet.clone()),

@@ -173,6 +173,18 @@ impl Sources {
         Ok(sources)
     }
 
+    pub fn warn_if_keyless(&self) {
+        let is_keyless = |member: &Arc<Member>| {
+            matches!(member.credential, Credential::Shared { signer: None, .. })
+        };
+        if self.named.iter().any(is_keyless) {
+            tracing::warn!(
+                "to its sidecars, whoever has the operator token can pass for this hub and name any \
+                 approver; give it --signing-key, and them --hub-public-key"
+            );
+        }
+    }
+
     /// A seal that every replica has, and no pod that was found by its label.
     pub fn seal(&self, operator: &Token) -> ReceiptKey {
         match &self.pods {

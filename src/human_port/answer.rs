@@ -103,6 +103,9 @@ pub async fn give_answer(link: &Link, answer: Answer) -> Result<(), Refusal> {
     if !link.rights.answer {
         return Err(Code::Forbidden.because("this link cannot answer"));
     }
+    if answer.ending.outcome == Outcome::Approved {
+        check_approver(link, answer.person.as_ref())?;
+    }
     check_grant(link, &answer.ending)?;
     if answer.ending.outcome == Outcome::Approved && link.handoff.options.mode == Mode::Approval {
         if link.handoff.ask.is_none() {
@@ -115,6 +118,24 @@ pub async fn give_answer(link: &Link, answer: Answer) -> Result<(), Refusal> {
         }
     }
     link.handoff.answer(answer.ending).await
+}
+
+/// A rule that names `approvers` takes a yes from them alone. A no may come from anyone.
+pub fn check_approver(link: &Link, person: Option<&Person>) -> Result<(), Refusal> {
+    let Some(ask) = link.handoff.ask.as_ref().filter(|ask| !ask.approvers.is_empty()) else {
+        return Ok(());
+    };
+    let cause = match person {
+        Some(person) if person.is_among(&ask.approvers) => return Ok(()),
+        Some(person) => {
+            format!("{} has not signed in as one, with the role responder", person.name)
+        }
+        None => {
+            "they must sign in first, which needs --oidc-issuer on this sidecar or its hub".into()
+        }
+    };
+    Err(Code::Forbidden
+        .because(format!("only {} may approve this; {cause}", ask.approvers.join(" or "))))
 }
 
 fn check_grant(link: &Link, ending: &Ending) -> Result<(), Refusal> {

@@ -1,6 +1,7 @@
-//! Who is an operator: whoever holds the operator token, or a pass that the hub signed for this pod.
+//! Who is an operator: whoever has signed in, or holds the operator token, or a pass that the hub
+//! signed for this pod.
 
-use std::net::SocketAddr;
+use std::{net::SocketAddr, sync::Arc};
 
 use axum::{extract::Request, response::Response};
 use http::{HeaderMap, header, request::Parts};
@@ -8,43 +9,83 @@ use percent_encoding::percent_decode_str;
 
 use super::{
     pass::Verifier,
+    sign_in::{SignIn, Tenure},
     voucher::{self, Proof},
 };
 use crate::{
     feed::now_ms,
-    handoff::Refusal,
+    handoff::{Code, Refusal},
     limits::Limits,
     net::{
         token::{Failures, Token, bearer},
         websocket::{self, ServerSocket},
     },
-    policy::{Operator, Person},
+    policy::{Operator, Person, Policy},
 };
 
 /// A browser cannot set headers on a WebSocket, so it offers this subprotocol and then the token.
 pub const PROTOCOL: &str = "handback";
 
+/// How a port knows its hub, whose word on who is asking it believes.
+pub enum HubProof {
+    /// It is a hub itself, or no hub can have its token, or its people sign in with it directly.
+    NoHub,
+    /// The operator token, which a hub shares with its named sidecars.
+    SharedToken,
+    Key(Verifier),
+}
+
 pub struct Operators {
     token: Token,
-    hub: Option<Verifier>,
+    hub: HubProof,
+    pub(super) sign_in: Option<Arc<SignIn>>,
     failures: Failures,
 }
 
 impl Operators {
-    pub fn new(token: Token, hub: Option<Verifier>, limits: &Limits) -> Self {
-        Self { token, hub, failures: Failures::new(limits.max_failed_tokens) }
+    pub fn new(token: Token, hub: HubProof, sign_in: Option<Arc<SignIn>>, limits: &Limits) -> Self {
+        Self { token, hub, sign_in, failures: Failures::new(limits.max_failed_tokens) }
     }
 
-    pub(super) fn identify(&self, request: &Parts, peer: SocketAddr) -> Result<Operator, Refusal> {
-        let given = presented(&request.headers).unwrap_or_default();
-        self.admit(&given).map_err(|cause| self.failures.refuse(peer.ip(), cause))?;
-        Ok(Operator::admin(self.vouched(request)))
+    /// A sidecar cannot tell whether people sign in on its hub, unless it has none.
+    pub fn warn_of_approvers(&self, policy: &Policy) {
+        if self.sign_in.is_some() || matches!(self.hub, HubProof::Key(_)) {
+            return;
+        }
+        for rule in policy.rules.iter().filter(|rule| !rule.approvers.is_empty()) {
+            tracing::warn!(
+                rule = rule.name,
+                "nobody can approve a rule with approvers until this sidecar or its hub has --oidc-issuer"
+            );
+        }
+    }
+
+    /// A token that is given decides, even if there is a cookie too.
+    pub(super) async fn identify(
+        &self,
+        request: &Parts,
+        peer: SocketAddr,
+    ) -> Result<(Operator, Tenure), Refusal> {
+        let given = presented(&request.headers);
+        if let (None, Some(sign_in)) = (&given, &self.sign_in) {
+            let signed_in = sign_in.signed_in(&request.headers).await?.ok_or_else(|| {
+                Code::Unauthorized.because("sign in, or give the operator token as a bearer header")
+            })?;
+            return Ok((signed_in.operator.clone(), Tenure(Some(signed_in))));
+        }
+        let admitted = self.admit(&given.unwrap_or_default());
+        admitted.map_err(|cause| self.failures.refuse(peer.ip(), cause))?;
+        Ok((Operator::admin(self.vouched(request)), Tenure::default()))
     }
 
     /// The person for whom this sidecar's hub sends the request.
     pub(super) fn vouched(&self, request: &Parts) -> Option<Person> {
+        let proof = match &self.hub {
+            HubProof::NoHub => return None,
+            HubProof::SharedToken => Proof::SharedToken(&self.token),
+            HubProof::Key(key) => Proof::HubKey(key),
+        };
         let text = request.headers.get(voucher::HEADER)?.to_str().ok()?;
-        let proof = self.hub.as_ref().map_or(Proof::SharedToken(&self.token), Proof::HubKey);
         voucher::read(text, request.uri.path(), proof, now_ms())
     }
 
@@ -52,7 +93,10 @@ impl Operators {
         if self.token.matches(given) {
             return Ok(());
         }
-        let verdict = self.hub.as_ref().and_then(|hub| hub.verify(given, now_ms()));
+        let verdict = match &self.hub {
+            HubProof::Key(key) => key.verify(given, now_ms()),
+            _ => None,
+        };
         verdict.unwrap_or(Err("give the operator token as a bearer header"))
     }
 }

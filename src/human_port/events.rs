@@ -18,7 +18,7 @@ use serde_json::json;
 use tokio::time::interval;
 use tokio_tungstenite::tungstenite::Message;
 
-use super::{auth::accept_socket, guard::Scopes};
+use super::{auth::accept_socket, guard::Scopes, sign_in::Tenure};
 use crate::{
     feed::{Feed, Sight, now_ms},
     handoff::{Code, Labels, Refusal},
@@ -45,6 +45,7 @@ async fn accept(
     State(feed): State<Arc<Feed>>,
     Extension(operator): Extension<Operator>,
     Extension(scopes): Extension<Arc<dyn Scopes>>,
+    Extension(tenure): Extension<Tenure>,
     query: Result<Query<FeedQuery>, QueryRejection>,
     mut request: Request,
 ) -> Result<Response, Refusal> {
@@ -55,7 +56,7 @@ async fn accept(
     let sight = Sight::new(operator, move |pod| scopes.of_pod(pod), query.links, query.recent);
     feed.writers.clone().spawn(async move {
         if let Some(socket) = socket.await {
-            follow(socket, feed, sight).await;
+            tenure.limit(follow(socket, feed, sight)).await;
         }
     });
     Ok(response)

@@ -14,6 +14,7 @@ pub mod logins;
 pub mod pass;
 mod routes;
 pub mod screenshot;
+pub mod sign_in;
 mod start;
 pub mod viewer;
 mod viewer_socket;
@@ -37,9 +38,11 @@ pub fn routes(registry: Arc<Registry>, operators: Operators) -> Router {
 
 /// The layout of a human port, a sidecar's or a hub's. Every request passes the guard.
 pub fn port(api: Router, links: Router, operators: Operators, scopes: Arc<dyn Scopes>) -> Router {
+    let auth = sign_in::routes(operators.sign_in.clone());
     let guard = Arc::new(Guard { operators, scopes: scopes.clone() });
     Router::new()
         .nest("/api", api.fallback(not_found))
+        .merge(auth)
         .merge(links)
         .merge(dashboard::routes())
         .fallback(viewer::lost)

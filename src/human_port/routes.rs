@@ -36,6 +36,10 @@ pub enum Target {
 /// `{id}` is one part of a path. `{agent}` may be several, as on a hub it begins with the pod.
 const ROUTES: &[(&str, &str, Need)] = &[
     ("GET", "/", Nothing),
+    ("GET", "/auth/login", Nothing),
+    ("GET", "/auth/callback", Nothing),
+    ("GET", "/auth/me", Nothing),
+    ("POST", "/auth/logout", Nothing),
     ("GET", "/h/{id}", Nothing),
     ("GET", "/h/{id}/ws", Link),
     ("GET", "/h/{id}/screenshot", Link),

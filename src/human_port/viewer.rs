@@ -18,6 +18,7 @@ use super::{
     assets,
     auth::{accept_socket, presented},
     guard::Visitor,
+    sign_in::Tenure,
     viewer_socket,
 };
 use crate::{
@@ -110,6 +111,7 @@ impl Links {
 async fn socket(
     State(links): State<Links>,
     Extension(visitor): Extension<Visitor>,
+    Extension(tenure): Extension<Tenure>,
     request: Request,
 ) -> Result<Response, Refusal> {
     let (mut head, body) = request.into_parts();
@@ -121,7 +123,7 @@ async fn socket(
         let registry = links.registry.clone();
         tokio::spawn(links.registry.finish_before_exit(async move {
             if let Some(socket) = socket.await {
-                viewer_socket::watcher::serve(socket, registry, link).await;
+                tenure.limit(viewer_socket::watcher::serve(socket, registry, link)).await;
             }
         }));
         return Ok(response);
@@ -136,7 +138,7 @@ async fn socket(
     };
     tokio::spawn(links.registry.finish_before_exit(async move {
         if let Some(socket) = socket.await {
-            viewer_socket::serve(socket, link, viewer, visitor).await;
+            tenure.limit(viewer_socket::serve(socket, link, viewer, visitor)).await;
         }
     }));
     Ok(response)

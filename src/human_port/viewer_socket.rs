@@ -20,7 +20,7 @@ use tokio_tungstenite::tungstenite::{Error, Message};
 
 use self::writer::{Writer, time};
 use super::{
-    answer::{Answer, give_answer},
+    answer::{Answer, check_approver, give_answer},
     guard::Visitor,
 };
 use crate::{
@@ -103,6 +103,10 @@ async fn attend(
     };
     link.handoff.seat(person.map(|person| person.name.clone()));
     let (replies, reply_queue) = mpsc::channel(REPLIES);
+    if let Some(ask) = link.handoff.ask.as_ref().filter(|_| check_approver(link, person).is_err()) {
+        let message = format!("Only {} may approve this.", ask.approvers.join(" or "));
+        replies.try_send(ToViewer::Refused { code: ViewerError::NotApprover, message }).ok();
+    }
     let listener = Listener { link, person, seated: &seated, replies };
     tokio::select! {
         biased;

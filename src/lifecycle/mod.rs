@@ -234,7 +234,11 @@ impl Handoff {
 
     /// The operator's name, or else the kind of caller.
     pub fn raised_by(&self) -> String {
-        self.operator.clone().unwrap_or_else(|| self.terms.asked_by.to_string())
+        match &self.operator {
+            Some(name) => name.clone(),
+            None if self.via == Via::Policy => self.via.to_string(),
+            None => self.terms.asked_by.to_string(),
+        }
     }
 
     pub fn extend(&self, more: Duration) {

@@ -28,9 +28,11 @@ impl ChatButton {
     pub fn offered(notice: &Notice, words: &MessageText) -> Vec<Self> {
         let record = &notice.entry.record;
         let button = |outcome| Self { outcome, id: record.handoff_id.clone(), shot: notice.shot };
+        // A chat knows who pressed, but not their groups.
+        let has_approvers = notice.entry.ask.as_ref().is_some_and(|ask| !ask.approvers.is_empty());
         match record.mode {
             Mode::Takeover => vec![],
-            Mode::Approval if words.action_is_cut || !notice.shows_page() => {
+            Mode::Approval if words.action_is_cut || has_approvers || !notice.shows_page() => {
                 vec![button(Outcome::Denied)]
             }
             Mode::Approval => vec![button(Outcome::Denied), button(Outcome::Approved)],

@@ -57,22 +57,8 @@ impl Service {
     }
 
     fn client(&self) -> Result<Client, ChannelFault> {
-        let mut client = Client::builder()
-            .user_agent(concat!("handback/", env!("CARGO_PKG_VERSION")))
-            // A redirect would hand the link to an address that the operator did not name.
-            .redirect(reqwest::redirect::Policy::none())
-            .http1_only();
-        if public_url::is_local(&self.url) {
-            client = client.no_proxy();
-        }
-        client = match self.url.scheme() {
-            "https" => {
-                let tls =
-                    net::client_tls().map_err(|cause| ChannelFault::lasting(cause.to_string()))?;
-                client.tls_backend_preconfigured(rustls::ClientConfig::clone(&tls))
-            }
-            _ => client.tls_certs_only([]),
-        };
+        let client = public_url::http_client(&self.url);
+        let client = client.map_err(|cause| ChannelFault::lasting(cause.to_string()))?;
         client.build().map_err(|cause| ChannelFault::lasting(net::explain(cause)))
     }
 }

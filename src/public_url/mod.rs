@@ -89,6 +89,23 @@ pub fn is_local(url: &Url) -> bool {
     ip(url).is_some_and(|ip| ip.is_loopback()) || url.domain().is_some_and(is_localhost)
 }
 
+/// A client for a service at `url`. It follows no redirect, which would hand a secret to an address
+/// that the operator did not name.
+pub fn http_client(url: &Url) -> Result<reqwest::ClientBuilder, rustls::Error> {
+    let mut client = reqwest::Client::builder()
+        .user_agent(concat!("handback/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .http1_only();
+    if is_local(url) {
+        client = client.no_proxy();
+    }
+    if url.scheme() != "https" {
+        return Ok(client.tls_certs_only([]));
+    }
+    let tls = crate::net::client_tls()?;
+    Ok(client.tls_backend_preconfigured(rustls::ClientConfig::clone(&tls)))
+}
+
 /// The human port, bound and reachable.
 pub struct PublicUrl {
     pub address: SocketAddr,

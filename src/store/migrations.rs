@@ -12,6 +12,7 @@ use super::StoreError;
 /// In order: the first is version 1.
 const STEPS: &[(&str, &str)] = &[
     ("logins", include_str!("migrations/0001_logins.sql")),
+    ("sessions", include_str!("migrations/0002_sessions.sql")),
     // The next step goes above this line.
 ];
 

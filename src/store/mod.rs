@@ -13,6 +13,7 @@ mod error;
 mod logins;
 mod migrations;
 mod seal;
+mod sessions;
 #[cfg(test)]
 pub mod tests;
 mod upkeep;
@@ -31,6 +32,7 @@ pub use self::{
     database::Database,
     error::StoreError,
     logins::{Listed, LoginId},
+    sessions::Session,
 };
 
 const CALL_TIME: Duration = Duration::from_secs(10);
@@ -74,6 +76,10 @@ impl Store {
     /// Whether `--store` was given.
     pub fn is_named(&self) -> bool {
         self.settings.is_named
+    }
+
+    pub fn is_file(&self) -> bool {
+        matches!(self.settings.location, Location::File(_))
     }
 
     pub fn max_state_size(&self) -> usize {

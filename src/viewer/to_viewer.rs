@@ -15,6 +15,10 @@ use crate::handoff::{By, Mode, Outcome};
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum ToViewer {
     Dead,
+    /// The link needs a sign-in, or another one than it has. The socket then closes.
+    SignIn {
+        is_signed_in: bool,
+    },
     Busy,
     /// Someone else took the seat. To take it back, connect again and send `takeOver`.
     Replaced,
@@ -140,6 +144,8 @@ pub enum Withheld {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum ViewerError {
+    /// Comes unasked after `hello`, to someone who is not among a rule's `approvers`.
+    NotApprover,
     /// Not a message of this set.
     Invalid,
     /// Not with this link.

@@ -6,7 +6,7 @@
 const PATIENCE_MS = 20_000;
 const BASE = location.origin + location.pathname.replace(/\/?$/, '/');
 
-/** The operator token, or nothing while signed out. */
+/** The operator token, or nothing while signed out or signed in by a cookie. */
 export const operator = { token: '' };
 
 /** @param {string} path */
@@ -40,7 +40,10 @@ export async function request(method, path, { body, token = operator.token, sign
   try {
     const reply = await fetch(address(path), {
       method,
-      headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
+      headers: {
+        ...(token && { authorization: `Bearer ${token}` }),
+        'content-type': 'application/json',
+      },
       body: JSON.stringify(body),
       signal: stop.signal,
     });

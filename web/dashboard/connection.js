@@ -13,6 +13,7 @@ let failures = 0;
 /** Runs unless something arrives first. */
 let deadline = 0;
 let onRefused = () => {};
+let onLost = () => {};
 
 /** A subprotocol allows fewer characters than a token does. */
 const encoded = (/** @type {string} */ token) =>
@@ -29,12 +30,13 @@ export function disconnect() {
 async function lost() {
   const { token } = operator;
   disconnect();
+  onLost();
   // A script cannot read the status of a refused upgrade, so this asks again without one.
   const asking = request('GET', 'api/events');
   if (state.loaded) goOffline();
   deadline = window.setTimeout(dial, Math.min(MAX_RETRY_MS, 200 * 2 ** failures++));
   const code = (await asking).refusal?.code;
-  if (token !== operator.token || state.connection === 'live') return;
+  if (token !== operator.token || ['live', 'signedOut'].includes(state.connection)) return;
   if (code === 'unauthorized' || code === 'rate_limited') onRefused();
   else goOffline();
 }
@@ -47,7 +49,7 @@ function goOffline() {
 function dial() {
   disconnect();
   const url = address('api/events').replace('http', 'ws');
-  socket = new WebSocket(url, ['handback', encoded(operator.token)]);
+  socket = new WebSocket(url, ['handback', encoded(operator.token)].filter(Boolean));
   socket.onopen = ping;
   socket.onclose = lost;
   socket.onmessage = ({ data }) => {
@@ -64,14 +66,18 @@ function ping() {
   deadline ||= window.setTimeout(lost, SILENCE_MS);
 }
 
-/** @param {() => void} whenRefused Called if the token is wrong, now or later. */
-export function connect(whenRefused) {
+/**
+ * @param {() => void} whenRefused Called if the token is wrong or the sign-in over, now or later.
+ * @param {() => void} [whenLost] Called each time that the socket is lost.
+ */
+export function connect(whenRefused, whenLost = () => {}) {
   onRefused = whenRefused;
+  onLost = whenLost;
   failures = 0;
   dial();
 }
 
 setInterval(ping, PING_EVERY_MS);
 for (const type of ['visibilitychange', 'online']) {
-  addEventListener(type, () => (socket || !operator.token ? ping() : dial()));
+  addEventListener(type, () => (socket || state.connection === 'signedOut' ? ping() : dial()));
 }

@@ -2,7 +2,20 @@
 
 export type Labels = Record<string, string>;
 
+export type Role = 'watcher' | 'responder' | 'admin';
+
+/** The reply of /auth/me. Without `roles`, the operator token is in use. */
+export interface Me {
+  /** Where to sign in, if there is a provider. */
+  signIn?: string;
+  person?: { name: string; email?: string; groups: string[] };
+  roles?: { role: Role; scope: Labels }[];
+}
+
 export interface Entry {
+  scope?: Labels;
+  person?: string;
+  approvers?: string[];
   handoffId: string;
   mode: 'takeover' | 'approval';
   via: string;
@@ -27,6 +40,7 @@ export interface Entry {
 }
 
 export interface Agent {
+  scope?: Labels;
   agentId: string;
   connectedAt: number;
   labels?: Labels;

@@ -1,6 +1,7 @@
 // The dashboard, the same for one sidecar and for a hub. The state follows the feed; this draws it,
 // at most once a frame.
 import { byId, make } from '../dom.js';
+import { renderAccount } from './account.js';
 import { canNotify } from './alerts.js';
 import { matches } from './filter.js';
 import { renderQueue } from './queue.js';
@@ -31,16 +32,14 @@ function renderFaults() {
 function render() {
   scheduled = false;
   const signedOut = state.connection === 'signedOut';
-  const justSignedOut = signedOut && byId('sign-in').hidden;
   if (document.body.className !== state.connection) {
     document.body.className = state.connection;
     byId('light').textContent = STATES[state.connection];
   }
-  byId('sign-in').hidden = !signedOut;
-  byId('board').hidden = byId('sign-out').hidden = signedOut;
+  byId('board').hidden = signedOut;
   byId('alerts').hidden = signedOut || !canNotify;
   byId('offline').hidden = state.connection !== 'offline';
-  if (justSignedOut) byId('token').focus();
+  renderAccount();
   renderFaults();
   renderQueue();
   renderSide();

@@ -6,6 +6,7 @@ import { isFiltered, matches } from './filter.js';
 import { liveList } from './list.js';
 import { ICONS, chips, clock, icon, pod, site, subject } from './widgets.js';
 import { review } from './review.js';
+import { may, maySomewhere } from './roles.js';
 import { showAll } from './show-all.js';
 import { state } from './state.js';
 import { takeOver } from './takeover.js';
@@ -22,7 +23,8 @@ export const waiting = () =>
 const open = (entry) => (entry.mode === 'approval' ? review(entry) : takeOver(entry));
 
 /** @param {Entry} entry */
-const isFree = (entry) => !entry.viewing && !entry.away && !state.faults.has(entry.pod ?? '');
+const isFree = (entry) =>
+  may('responder', entry) && !entry.viewing && !entry.away && !state.faults.has(entry.pod ?? '');
 
 /** A real link, so that it can be copied or opened in another window. */
 function opener(/** @type {Entry} */ entry) {
@@ -48,6 +50,7 @@ function row(entry) {
     { className: 'quiet', title: 'Cancel', ariaLabel: 'Cancel', onclick: () => askToCancel(entry) },
     icon(ICONS.cross),
   );
+  const person = () => make('bdi', {}, entry.person ?? 'Someone');
   title.dir = 'auto';
   for (const control of [main, cancel]) control.setAttribute('aria-describedby', title.id);
   return make(
@@ -74,15 +77,15 @@ function row(entry) {
         'div',
         { className: 'facts' },
         make('span', { className: 'mode' }, isApproval ? 'Approval' : 'Takeover'),
-        entry.viewing && make('span', { className: 'viewing' }, 'Someone is on it'),
-        entry.away && make('span', { className: 'viewing' }, 'Someone is on it, but away'),
+        entry.viewing && make('span', { className: 'viewing' }, person(), ' is on it'),
+        entry.away && make('span', { className: 'viewing' }, person(), ' is on it, but away'),
         !!entry.blockedSince && clock('blocked', entry.blockedSince),
         site(entry),
         pod(entry.pod),
         ...chips(entry.labels),
       ),
     ),
-    make('div', { className: 'actions' }, main, cancel),
+    may('responder', entry) && make('div', { className: 'actions' }, main, cancel),
   );
 }
 
@@ -112,6 +115,7 @@ export function renderQueue() {
   const counter = byId('waiting-count');
   const counted = state.loaded ? count + total : '';
   if (counter.textContent !== counted) counter.textContent = counted;
+  next.hidden = byId('shortcuts').hidden = !maySomewhere('responder');
   next.disabled = !entries.some(isFree);
   byId('empty').hidden = entries.length > 0;
   const [path, title, text] = emptiness();

@@ -7,6 +7,7 @@ import { notice } from '../notice.js';
 import { apiPath, request } from './api.js';
 import { picture } from './review-picture.js';
 import { takeSeat } from './review-seat.js';
+import { isApprover } from './roles.js';
 import { clock, isUrgent, outcomeOf, pod, site } from './widgets.js';
 import { now, on, state } from './state.js';
 
@@ -44,6 +45,10 @@ export function review(entry) {
   byId('review-action').textContent = entry.action ?? '';
   byId('review-reason').textContent = entry.reason;
   byId('shared').hidden = byId('more-time').hidden = true;
+  approve.hidden = !isApprover(entry);
+  byId('review-approvers').hidden = isApprover(entry);
+  byId('review-approvers').textContent =
+    `Only ${entry.approvers?.join(' or ')} may approve this, after signing in.`;
   note.value = '';
   say('');
   const seat = takeSeat(entry, {

@@ -1,6 +1,6 @@
 // What the dashboard knows, kept up to date from the feed. No DOM.
 
-/** @import { Agent, Change, Entry } from './feed.js' */
+/** @import { Agent, Change, Entry, Me } from './feed.js' */
 
 const RECENT = 100;
 
@@ -15,6 +15,8 @@ export const state = {
   faults: new Map(),
   /** @type {'signedOut' | 'connecting' | 'live' | 'offline'} */
   connection: 'connecting',
+  /** @type {Me} */
+  me: {},
   /** Whether a snapshot has come since signing in. */
   loaded: false,
   /** How far handback's clock is ahead of this device's. */
