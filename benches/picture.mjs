@@ -1,12 +1,14 @@
 // Times the live view beside the baseline, from the pixels of a second Chromium.
 //   node benches/picture.mjs [--link slow-4g] [--pages signin,text] [--size 1280x720]
-//                            [--scenes keys,scroll] [--no-baseline]
+//                            [--scenes keys,scroll] [--no-baseline] [--tls]
+//                            [--browser-link hosted]
 import { parseArgs } from 'node:util';
 import { connectCdp } from '../tests/support/cdp.mjs';
 import { startChromium } from '../tests/support/chromium.mjs';
 import { startHandback } from '../tests/support/handback.mjs';
 import { stopAll } from '../tests/support/processes.mjs';
 import { startSite } from '../tests/support/site.mjs';
+import { makeCertificate, startTlsFront } from '../tests/support/upstream.mjs';
 import { mean, megabytes, printTable } from './figures.mjs';
 import { startBaseline } from './picture/baseline.mjs';
 import { PAGES, html } from './picture/pages.mjs';
@@ -24,6 +26,10 @@ const FIGURES = {
   spinner: 'age of the picture, spinner (ms)',
   scroll: 'age of the picture, scrolling (ms)',
   fps: 'frames a second, scrolling',
+  frame: 'time for a frame, scrolling (ms)',
+  recovery: 'from the fall until the age is normal (ms)',
+  fallenAge: 'age of the picture, scrolling after the fall (ms)',
+  fallenKey95: 'key to picture, p95, fallen and back (ms)',
   psnr: 'PSNR 1 s after the first picture (dB)',
   scrolledPsnr: 'PSNR 1 s after scrolling (dB)',
   cpu: 'share of a core while typing (%)',
@@ -36,13 +42,15 @@ const { values: options } = parseArgs({
     pages: { type: 'string', default: PAGES.slice(0, 4).join() },
     scenes: { type: 'string', default: Object.keys(SCENES).join() },
     size: { type: 'string', default: '1280x720' },
+    'browser-link': { type: 'string', default: 'loopback' },
+    tls: { type: 'boolean' },
     'no-baseline': { type: 'boolean' },
   },
 });
 const [pages, scenes] = [options.pages.split(','), options.scenes.split(',')];
 const [width, height] = options.size.split('x').map(Number);
 for (const [given, known] of [
-  [[options.link], Object.keys(LINKS)],
+  [[options.link, options['browser-link']], Object.keys(LINKS)],
   [pages, PAGES],
   [scenes, Object.keys(SCENES)],
 ]) {
@@ -51,12 +59,24 @@ for (const [given, known] of [
 }
 
 const site = await startSite(Object.fromEntries(PAGES.map((name) => [`/${name}`, html(name)])));
-const [browser, phoneBrowser] = await Promise.all([startChromium(), startChromium()]);
+const [browser, phoneBrowser] = await Promise.all([
+  startChromium(),
+  startChromium({ args: ['--ignore-certificate-errors'] }),
+]);
 const [direct, phones] = await Promise.all([browser, phoneBrowser].map((b) => connectCdp(b.wsUrl)));
+const upstream = await shape(browser.url, LINKS[options['browser-link']]);
+
+/** Puts the same TLS in front of either server. */
+async function secured(url) {
+  const front = new URL(url);
+  front.port = (await startTlsFront(front.port, makeCertificate())).port;
+  front.protocol = 'https:';
+  return front.href;
+}
 
 /** Raises a handoff as a connected agent does, on a fresh proxy. */
 async function startTakeover(targetId) {
-  const proxy = await startHandback({ upstream: browser });
+  const proxy = await startHandback({ upstream });
   const agent = await (await connectCdp(proxy.wsUrl)).attach(targetId);
   const { url } = await agent.send('Handoff.raise', { reason: 'The site wants a code' });
   return { url, pid: proxy.pid, stop: proxy.stop };
@@ -70,9 +90,12 @@ async function measure(name, isBaseline) {
   await page.goto(`${site.url}/${name}`);
   await page.send('Page.captureScreenshot');
   const server = await (isBaseline
-    ? startBaseline(browser, page.targetId)
+    ? startBaseline(new URL(upstream.url), page.targetId)
     : startTakeover(page.targetId));
-  const link = await shape(server.url, LINKS[options.link]);
+  const link = await shape(
+    options.tls ? await secured(server.url) : server.url,
+    LINKS[options.link],
+  );
   const phone = await openPhone(phones, link.url);
   const rig = { phone, page, link, isBaseline, pid: server.pid ?? process.pid };
   const figures = {};

@@ -7,7 +7,7 @@ import { startSite } from '../../tests/support/site.mjs';
 function viewer() {
   const canvas = document.querySelector('canvas');
   const context = canvas.getContext('2d');
-  const socket = new WebSocket(`ws://${location.host}`);
+  const socket = new WebSocket(location.origin.replace('http', 'ws'));
   socket.onmessage = async ({ data }) => {
     socket.send('ack');
     const bitmap = await createImageBitmap(data);

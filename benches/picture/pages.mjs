@@ -55,6 +55,22 @@ function build(name, layout) {
         <img src=${photos[at % 17]}><br>${words(3)}</div>`;
       return times(120, figure);
     },
+    // The right half of the page zooms, turns and cuts, at 30 frames a second.
+    film: () => {
+      const stills = Array.from({ length: 3 }, () =>
+        Object.assign(new Image(), { src: photo(900, 900) }),
+      );
+      setInterval(() => {
+        const context = document.querySelector('#film').getContext('2d');
+        const seconds = performance.now() / 1000;
+        context.resetTransform();
+        context.translate(320, 360);
+        context.rotate(seconds / 3);
+        context.scale(1.4 + Math.sin(seconds) / 4, 1.4 + Math.sin(seconds) / 4);
+        context.drawImage(stills[Math.floor(seconds / 2) % 3], -450, -450);
+      }, 33);
+      return '<canvas id=film width=640 height=720 style="position:fixed;right:0;width:50%;height:100%"></canvas>';
+    },
     // The last two were never used for tuning.
     table: () => {
       const cell =
@@ -97,7 +113,7 @@ function build(name, layout) {
     find('input').value = '';
   };
 
-  const clock = find('canvas').getContext('2d');
+  const clock = find('form canvas').getContext('2d');
   const scroller = find('#pane') ?? document.scrollingElement;
   /** Spins or scrolls for `ms`, with the clock running. */
   window.move = async (kind, ms) => {
@@ -118,7 +134,7 @@ function build(name, layout) {
   };
 }
 
-export const PAGES = ['signin', 'text', 'dark', 'grid', 'table', 'pane'];
+export const PAGES = ['signin', 'text', 'dark', 'grid', 'film', 'table', 'pane'];
 
 export const html = (name) => `<!doctype html><body style="margin:0;font-family:sans-serif">
 <script>(${build})('${name}', ${JSON.stringify(LAYOUT)})</script>`;

@@ -30,10 +30,10 @@ async function sharpness({ phone, page, isBaseline }, restedAt) {
   return 10 * Math.log10((255 ** 2 * truth.width * truth.height * 3) / squares);
 }
 
-async function motion({ phone, page }, kind) {
+async function motion({ phone, page }, kind, ms = MOVE_MS) {
   await phone.take();
   const start = Date.now();
-  await page.evaluate(`move('${kind}', ${MOVE_MS})`);
+  await page.evaluate(`move('${kind}', ${ms})`);
   const end = Date.now();
   const { pictures } = await phone.take();
   // Only those that show a new moment, and none from the first half second.
@@ -42,7 +42,7 @@ async function motion({ phone, page }, kind) {
   );
   const ages = fresh.map(({ at, clock }) => (at - clock) % 2 ** 16);
   const fps = (fresh.length * 1000) / (end - start - 500);
-  return { age: percentile(ages, 0.5), fps, end };
+  return { age: percentile(ages, 0.5), fps, end, fresh, ages };
 }
 
 export const SCENES = {
@@ -97,6 +97,33 @@ export const SCENES = {
   async scroll(rig) {
     await rig.page.evaluate('document.activeElement.blur()');
     const { age, fps, end } = await motion(rig, 'scroll');
-    return { scroll: age, fps, scrolledPsnr: await sharpness(rig, end) };
+    return { scroll: age, fps, frame: 1000 / fps, scrolledPsnr: await sharpness(rig, end) };
+  },
+
+  /** The rate falls during a scroll. Normal is within a quarter of the age of the last 2 s. */
+  async fall(rig) {
+    const { link, phone, page } = rig;
+    if (!link.canFall) return {};
+    const fallen = delay(2000).then(() => (link.fall(), Date.now()));
+    const { fresh, ages, end } = await motion(rig, 'scroll', 8000);
+    const fellAt = await fallen;
+    const normal = percentile(
+      ages.filter((_, at) => fresh[at].at > end - 2000),
+      0.5,
+    );
+    const late = fresh.findLast(
+      ({ at }, index) => at < end - 2000 && ages[index] > 1.25 * normal + 50,
+    );
+    await page.evaluate(
+      `document.querySelector('input').value = ''; document.querySelector('input').focus()`,
+    );
+    await phone.shows('picture.typed === 0');
+    setTimeout(link.recover, 3000);
+    const { key95 } = await SCENES.keys(rig);
+    return {
+      recovery: Math.max(0, (late?.at ?? 0) - fellAt),
+      fallenAge: normal,
+      fallenKey95: key95,
+    };
   },
 };
