@@ -10,6 +10,7 @@ import { notice } from './notice.js';
 import { showOrigin } from './origin.js';
 import { Picture } from './picture.js';
 import { remote } from './pointer.js';
+import { followSight } from './sight.js';
 import { box, flush, focusMayMove } from './typing.js';
 
 /** @import { Tab } from './messages.js' */
@@ -19,6 +20,7 @@ const picture = new Picture(canvas, {
   // Each socket's first picture is of a new view.
   onChange() {
     stage.classList.remove('old');
+    followSight();
     showNewPicture(picture.scale);
   },
 });

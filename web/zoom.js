@@ -20,6 +20,7 @@ let top = 0;
 let whole = true;
 /** Remote CSS pixels for each canvas pixel. */
 let unit = 1;
+let moved = () => {};
 
 /**
  * @param {number} value
@@ -60,7 +61,19 @@ function apply(animate = false) {
   ]
     .map((share) => `${Math.max(0, share) * 100}%`)
     .join(' ');
+  moved();
 }
+
+/** @param {() => void} listener */
+export const onMove = (listener) => (moved = listener);
+
+/** @returns {Rect} It may reach beyond the canvas. */
+export const visiblePart = () => ({
+  x: -left / scale,
+  y: -top / scale,
+  width: stage.clientWidth / scale,
+  height: stage.clientHeight / scale,
+});
 
 /** @param {number} wanted */
 function setScale(wanted) {

@@ -290,6 +290,7 @@ impl InputLoop {
             Input::Wheel(wheel) => {
                 let scale = self.scale_of(wheel.view, &latest(frame_tree)).await?;
                 if self.touch_page() {
+                    self.handle.screencast()?.point(wheel.x, wheel.y, true);
                     self.handle.setup.tally.scrolls.add(1);
                     return Some(self.devices.wheel(&wheel, scale));
                 }
@@ -328,6 +329,9 @@ impl InputLoop {
             return (mouse.action == MouseAction::Up).then(|| self.devices.release_pointer());
         };
         let at = (mouse.x * scale, mouse.y * scale);
+        let is_held = self.devices.holds_button() || self.devices.is_touching();
+        let is_dragging = is_held && mouse.action == MouseAction::Move;
+        self.handle.screencast()?.point(mouse.x, mouse.y, is_dragging);
         match mouse.action {
             MouseAction::Down => {
                 let pointer = self.aiming.pressed();

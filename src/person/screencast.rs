@@ -3,6 +3,7 @@
 //! The browser captures only while a [`Screencast`] is showing a tab. The codecs run on a thread
 //! of their own, so that no agent's traffic ever waits for them.
 
+mod quality;
 mod recorder;
 mod schedule;
 
@@ -17,11 +18,14 @@ use tokio::sync::mpsc;
 
 use self::recorder::Recorder;
 use crate::relay::{Event, Session};
-use crate::stream::{Ack, Capture, Geometry, NextUpdate, Stream, View};
+use crate::stream::{Ack, Capture, Geometry, NextUpdate, Pace, Rect, Stream, View, parse_sight};
 use crate::telemetry::METRICS;
+use crate::viewer::PageRect;
 
 /// More than the stream ever has in flight. It bounds both updates and acknowledgements.
 const QUEUE: usize = 64;
+/// How far round the pointer its effect is looked for, in pixels.
+const REACH: f64 = 48.0;
 
 /// One viewer socket's picture. No method waits. Dropping it stops the capture, so drop it before
 /// another shows the same session.
@@ -48,6 +52,9 @@ struct ScreencastState {
 struct News {
     frame: Option<Capture>,
     input: Option<Instant>,
+    drag: Option<Instant>,
+    attention: Option<Rect>,
+    sight: Option<Rect>,
     acks: Vec<(Ack, Instant)>,
 }
 
@@ -125,16 +132,23 @@ impl Screencast {
             let recorder =
                 state.recorder.as_mut().filter(|recorder| recorder.is_of(&event.session));
             let Some(recorder) = recorder else { return };
-            let is_new =
-                recorder.captured(frame.session_id, frame.metadata.timestamp, Instant::now());
+            let is_new = recorder.captured(
+                frame.session_id,
+                frame.metadata.timestamp,
+                data.len() * 3 / 4,
+                Instant::now(),
+            );
             if is_new && css_width.is_normal() {
                 state.news.frame = Some(Capture { data, css_width, document: state.document });
             }
         });
     }
 
-    /// Takes a binary message from the viewer, and ignores all but acknowledgements.
+    /// Takes a binary message from the viewer, an acknowledgement, or what it has in sight.
     pub fn acknowledge(&self, message: &[u8]) {
+        if let Some(sight) = parse_sight(message) {
+            self.change(|state| state.news.sight = Some(sight));
+        }
         let Some(ack) = Ack::parse(message) else { return };
         self.change(|state| {
             if state.news.acks.len() < QUEUE {
@@ -149,6 +163,25 @@ impl Screencast {
         state.news.input = Some(now);
         if let Some(recorder) = &mut state.recorder {
             recorder.hurry(now);
+        }
+    }
+
+    /// Where the next input will show, in pixels of the canvas.
+    pub fn attend(&self, PageRect { x, y, width, height }: PageRect) {
+        let [x, y, width, height] = [x, y, width, height].map(|value| value.ceil() as usize);
+        self.0.lock().news.attention = Some(Rect { x, y, width, height });
+    }
+
+    /// The pointer is at this point of the canvas, and may be dragging or scrolling.
+    pub fn point(&self, x: f64, y: f64, is_dragging: bool) {
+        self.attend(PageRect {
+            x: x - REACH,
+            y: y - REACH,
+            width: 2.0 * REACH,
+            height: 2.0 * REACH,
+        });
+        if is_dragging {
+            self.0.lock().news.drag = Some(Instant::now());
         }
     }
 
@@ -188,12 +221,21 @@ impl ScreencastShared {
         let mut stream = Stream::default();
         let mut due = Some(Instant::now());
         let mut warned = false;
-        while let Some(news) = self.wait(due, stream.frame_gap()) {
+        while let Some(news) = self.wait(due, stream.pace(Instant::now())) {
             if let Some(capture) = news.frame {
                 stream.frame(capture);
             }
             if let Some(at) = news.input {
                 stream.input(at);
+            }
+            if let Some(at) = news.drag {
+                stream.drag(at);
+            }
+            if let Some(place) = news.attention {
+                stream.attend(place);
+            }
+            if let Some(sight) = news.sight {
+                stream.show(sight);
             }
             for took in news.acks.into_iter().filter_map(|(ack, at)| stream.acknowledge(ack, at)) {
                 METRICS.viewer_round_trip.observe(took.as_secs_f64());
@@ -216,12 +258,13 @@ impl ScreencastShared {
     }
 
     /// Sleeps until there is news or `due` has come. `None` once the screencast is dropped.
-    fn wait(&self, due: Option<Instant>, frame_gap: Duration) -> Option<News> {
+    fn wait(&self, due: Option<Instant>, pace: Pace) -> Option<News> {
         let mut state = self.lock();
         while !state.closed {
             let now = Instant::now();
-            let check = state.recorder.as_mut().and_then(|recorder| recorder.poll(frame_gap, now));
-            let news = state.news.frame.is_some() || !state.news.acks.is_empty();
+            let check = state.recorder.as_mut().and_then(|recorder| recorder.poll(pace, now));
+            let News { frame, sight, acks, .. } = &state.news;
+            let news = frame.is_some() || sight.is_some() || !acks.is_empty();
             if news || due.is_some_and(|due| due <= now) {
                 return Some(std::mem::take(&mut state.news));
             }

@@ -4,9 +4,14 @@
 //! Only the sessions that saw a dialog open can answer it, and only those that pressed a key know to
 //! release it. So when the agent leaves, that socket stays open until each takeover has moved off it.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use tokio::sync::watch;
+
+use crate::net::distance::Distance;
 
 /// How long messages may wait for an agent before it counts as stalled.
 const STALL_TIME: Duration = Duration::from_secs(1);
@@ -45,6 +50,7 @@ struct State {
     left: bool,
     /// No other connection reaches its browser.
     irreplaceable: bool,
+    far_browser: Option<Arc<Distance>>,
 }
 
 impl State {
@@ -71,6 +77,15 @@ impl Carrier {
         let is_decided =
             |state: &State| state.reading.deadline().is_none() || state.left || state.irreplaceable;
         tokio::time::timeout(2 * STALL_TIME, self.0.subscribe().wait_for(is_decided)).await.ok();
+    }
+
+    /// The way to the browser, if that is far.
+    pub fn far_browser(&self) -> Option<Arc<Distance>> {
+        self.0.borrow().far_browser.clone().filter(|distance| distance.is_far() != Some(false))
+    }
+
+    pub(super) fn set_far_browser(&self, distance: Arc<Distance>) {
+        self.0.send_modify(|state| state.far_browser = Some(distance));
     }
 
     pub(super) fn set_reading(&self, reading: Reading) {

@@ -68,6 +68,9 @@ pub async fn run(
     arrival: BoxFuture<'static, Option<Arrival>>,
     limits: &Limits,
 ) -> impl Future + use<> {
+    if let Some(meter) = &browser.get_ref().meter {
+        relay.carrier.set_far_browser(meter.distance.clone());
+    }
     let now = Instant::now();
     let mut pump = Pump {
         dispatcher,

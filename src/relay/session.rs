@@ -12,7 +12,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use super::{CdpError, Control, Event, Passenger, RelayHandle};
+use super::{Carrier, CdpError, Control, Event, Passenger, RelayHandle};
 use crate::{
     cdp::{
         self, SessionId, TargetId,
@@ -60,6 +60,10 @@ impl Session {
     /// Whether its connection is open, and its agent, if it has one, still there.
     pub fn is_connected(&self) -> bool {
         self.relay.is_open()
+    }
+
+    pub fn carrier(&self) -> &Carrier {
+        &self.relay.carrier
     }
 
     pub fn passenger(&self) -> Passenger {

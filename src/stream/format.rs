@@ -6,6 +6,7 @@
 //!         2|3 rect length:u32 bytes            stretch a WebP (2) or JPEG (3) over the rect
 //! rect    x:u16 y:u16 width:u16 height:u16
 //! ack     0 lost:u8 sequence:u32 held_microseconds:u32
+//! sight   1 rect                               the part of the canvas that the viewer shows
 //! ```
 //!
 //! An update of view 0 draws nothing: it measures the round trip.
@@ -31,6 +32,10 @@ pub struct Steps(Vec<u8>);
 impl Steps {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
     }
 
     pub fn copy(&mut self, shift: Shift, rects: &[Rect]) {
@@ -83,4 +88,12 @@ impl Ack {
         let sequence = rest.get_u32();
         Some(Self { sequence, held: Duration::from_micros(rest.get_u32().into()), lost: lost != 0 })
     }
+}
+
+/// Reads a `sight` message.
+pub fn parse_sight(message: &[u8]) -> Option<Rect> {
+    let [1, rest @ ..] = <[u8; 9]>::try_from(message).ok()? else { return None };
+    let mut rest = &rest[..];
+    let [x, y, width, height] = [(); 4].map(|()| rest.get_u16().into());
+    Some(Rect { x, y, width, height })
 }

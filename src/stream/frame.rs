@@ -70,6 +70,12 @@ impl Frame {
         Ok(raw.decode_into_planes_strided(&mut planes, &strides)?)
     }
 
+    pub fn size_of(jpeg: &[u8]) -> Option<(usize, usize)> {
+        let mut decoder = JpegDecoder::new(ZCursor::new(jpeg));
+        decoder.decode_headers().ok()?;
+        decoder.dimensions()
+    }
+
     pub fn columns(&self) -> usize {
         self.width.div_ceil(TILE)
     }
@@ -85,6 +91,26 @@ impl Frame {
 
     pub fn whole(&self) -> Rect {
         Rect { x: 0, y: 0, width: self.width, height: self.height }
+    }
+
+    pub fn tile(&self, tile: usize) -> Rect {
+        self.pixels(Rect {
+            x: tile % self.columns(),
+            y: tile / self.columns(),
+            width: 1,
+            height: 1,
+        })
+    }
+
+    /// The part of `rect` that is in the frame.
+    pub fn clip(&self, rect: Rect) -> Rect {
+        let (x, y) = (rect.x.min(self.width), rect.y.min(self.height));
+        Rect {
+            x,
+            y,
+            width: rect.width.min(self.width - x),
+            height: rect.height.min(self.height - y),
+        }
     }
 
     /// The pixels of a rectangle of tiles.

@@ -2,9 +2,11 @@
 //!
 //! Frames are never queued: the newest replaces any that the network had no room for. Changes go
 //! first, coarsely if they are large, and the picture is sharpened as it rests. Once frames stop
-//! and acknowledgements arrive, the viewer's picture converges on the last frame.
+//! and acknowledgements arrive, the viewer's picture converges on the last frame, in the
+//! part that the viewer shows.
 
 mod change;
+mod decoration;
 mod encode;
 mod format;
 mod frame;
@@ -22,8 +24,9 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
 
-pub use format::Ack;
 use format::Steps;
+pub use format::{Ack, parse_sight};
+pub use frame::Rect;
 use mirror::Mirror;
 use pacer::Pacer;
 
@@ -33,6 +36,11 @@ pub const MAX_SIDE: usize = 2560;
 const ECHO: Duration = Duration::from_millis(60);
 /// How long an animation may keep the rest of the picture from being sharpened.
 const STARVED: Duration = Duration::from_millis(250);
+/// This many whole frames in a row, each this soon after the last, are a rush. Then frames are
+/// captured lighter and passed on undecoded, but for one in `CHECK_EVERY`, which may end it.
+const RUSH: u32 = 3;
+const RUSH_GAP: Duration = Duration::from_millis(150);
+const CHECK_EVERY: u32 = 12;
 
 /// Shared by all streams, so that a tap from before a reconnect matches no later view.
 static NEXT_VIEW: AtomicU32 = AtomicU32::new(1);
@@ -77,6 +85,15 @@ pub struct View {
     pub geometry: Geometry,
 }
 
+/// What is worth capturing.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    /// The least time between frames.
+    pub gap: Duration,
+    /// Frames go to the viewer as they are, too quickly for their quality to be seen.
+    pub is_light: bool,
+}
+
 pub enum NextUpdate {
     Send(Bytes),
     /// Poll again at this time, and after any other call.
@@ -95,6 +112,8 @@ pub struct Stream {
     echo_until: Option<Instant>,
     /// Since when changes have gone ahead of tiles that are ready to be sharpened.
     passed_over: Option<Instant>,
+    /// Whole frames in a row, and when that run is over.
+    run: Option<(u32, Instant)>,
 }
 
 impl Stream {
@@ -105,6 +124,22 @@ impl Stream {
 
     pub fn input(&mut self, now: Instant) {
         self.echo_until = Some(now + ECHO);
+        self.mirror.decoration.input(now);
+    }
+
+    /// The input was a drag or a scroll.
+    pub fn drag(&mut self, now: Instant) {
+        self.mirror.decoration.drag(now);
+    }
+
+    /// Where the next input will show: the focused field, or round the pointer.
+    pub fn attend(&mut self, place: Rect) {
+        self.mirror.decoration.attend(place);
+    }
+
+    /// The viewer shows only this part of its canvas.
+    pub fn show(&mut self, sight: Rect) {
+        self.mirror.sight = Some(sight);
     }
 
     /// Returns the time from sending the update to this acknowledgement.
@@ -116,10 +151,19 @@ impl Stream {
         self.pacer.acknowledge(ack, now)
     }
 
-    /// The least time between frames that is worth capturing. A slow network gets 30 a second, which
-    /// halves both the browser's work and the phone's data for an animation.
-    pub fn frame_gap(&self) -> Duration {
-        if self.pacer.rate() >= mirror::FAST { Duration::ZERO } else { Duration::from_millis(33) }
+    /// A slow network gets 30 frames a second, which halves both the browser's work and the phone's
+    /// data for an animation, and 10 while only decoration moves.
+    pub fn pace(&self, now: Instant) -> Pace {
+        let gap = match self.pacer.rate() {
+            mirror::FAST.. => 0,
+            _ if self.mirror.only_decoration_moves(now) => 100,
+            _ => 33,
+        };
+        Pace { gap: Duration::from_millis(gap), is_light: self.whole_frames(now) >= RUSH }
+    }
+
+    fn whole_frames(&self, now: Instant) -> u32 {
+        self.run.filter(|(_, over)| now < *over).map_or(0, |(frames, _)| frames)
     }
 
     /// The view of the latest update.
@@ -139,7 +183,7 @@ impl Stream {
             if ready > now {
                 return Ok(NextUpdate::Wait(Some(ready)));
             }
-            let rested = self.mirror.sharpen_at();
+            let rested = self.mirror.sharpen_at(self.pacer.rate());
             self.passed_over =
                 rested.filter(|at| *at <= now).map(|_| self.passed_over.unwrap_or(now));
             let starved = self.passed_over.is_some_and(|since| since + STARVED <= now);
@@ -151,7 +195,8 @@ impl Stream {
                 self.passed_over = None;
                 self.mirror.sharpen(self.pacer.rate(), now)
             } else {
-                return Ok(NextUpdate::Wait(due));
+                let rush_over = self.run.map(|(_, over)| over).filter(|over| now < *over);
+                return Ok(NextUpdate::Wait(due.into_iter().chain(rush_over).min()));
             };
             let steps = steps.inspect_err(|_| self.mirror.forget())?;
             if !steps.is_empty() || self.view != view {
@@ -164,6 +209,18 @@ impl Stream {
         self.behind = false;
         let Some(capture) = &self.newest else { return Ok(Steps::default()) };
         let jpeg = STANDARD.decode(&capture.data).map_err(|_| Error::Base64)?;
+        let (frames, rate) = (self.whole_frames(now) + 1, self.pacer.rate());
+        let Geometry { width, scale, .. } = self.view.geometry;
+        let is_same_view =
+            capture.document == self.view.document && capture.css_width / width as f64 == scale;
+        self.run = Some((frames, now + RUSH_GAP));
+        if frames > RUSH
+            && frames % CHECK_EVERY > 0
+            && is_same_view
+            && self.mirror.can_pass(&jpeg, rate)
+        {
+            return Ok(self.mirror.pass(jpeg));
+        }
         let (width, height) = self.mirror.load(jpeg)?;
         let scale = capture.css_width / width as f64;
         let geometry = Geometry { width: width as u32, height: height as u32, scale };
@@ -171,9 +228,12 @@ impl Stream {
             || (capture.document, geometry) != (self.view.document, self.view.geometry)
         {
             let id = NEXT_VIEW.fetch_add(1, Ordering::Relaxed);
+            self.mirror.decoration.forget();
             self.view = View { id, document: capture.document, geometry };
         }
-        self.mirror.follow(self.pacer.rate(), now)
+        let steps = self.mirror.follow(rate, now);
+        self.run.take_if(|_| !self.mirror.sent_whole());
+        steps
     }
 
     fn send(&mut self, steps: Steps, now: Instant) -> NextUpdate {

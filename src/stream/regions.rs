@@ -7,13 +7,21 @@ const MAX_PATCHES: usize = 24;
 
 /// A few rectangles that hold all of `tiles`, which are in ascending order, and little else.
 pub fn loosely(frame: &Frame, tiles: &[usize]) -> Vec<Rect> {
-    let mut slack = 4;
+    cover_in_few(frame, tiles, 4)
+}
+
+/// The same, with no other tile if that takes only a few.
+pub fn closely(frame: &Frame, tiles: &[usize]) -> Vec<Rect> {
+    cover_in_few(frame, tiles, 0)
+}
+
+fn cover_in_few(frame: &Frame, tiles: &[usize], mut slack: usize) -> Vec<Rect> {
     loop {
         let rects = cover(frame, tiles, slack);
         if rects.len() <= MAX_PATCHES {
             return rects;
         }
-        slack *= 2;
+        slack = (slack * 2).max(1);
     }
 }
 

@@ -204,7 +204,7 @@ impl Upstream {
                 request.headers_mut().insert(header::SEC_WEBSOCKET_EXTENSIONS, deflate::OFFER);
             }
             let upgrade = |stream| async {
-                let stream = DeflateStream::dialled(stream, is_far);
+                let stream = DeflateStream::dialled(stream, is_far.then(|| self.distance.clone()));
                 Ok(tokio_tungstenite::client_async_with_config(request, stream, Some(config)).await)
             };
             match self.exchange(address, upgrade).await? {

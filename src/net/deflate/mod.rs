@@ -10,6 +10,7 @@ use std::{
     pin::Pin,
     sync::Arc,
     task::{Context, Poll, ready},
+    time::Instant,
 };
 
 use bytes::Bytes;
@@ -22,7 +23,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio_tungstenite::tungstenite::{Error, Message, error::CapacityError};
 
 use self::frames::{Disguiser, Sent};
-use super::distance::Distance;
+use super::distance::{Distance, RateMeter};
 
 /// To the browser, each message is compressed alone and small ones not at all. So the size of a
 /// person's keystroke says nothing of how much it has in common with what an agent sent.
@@ -103,17 +104,25 @@ pub struct DeflateStream<S> {
     stream: S,
     disguiser: Option<Disguiser>,
     pub deflate: Option<Deflate>,
+    /// On a far browser's socket.
+    pub meter: Option<RateMeter>,
 }
 
 impl<S> DeflateStream<S> {
     /// For a socket whose upgrade is through.
     pub fn upgraded(stream: S, deflate: Option<Deflate>) -> Self {
-        Self { stream, disguiser: deflate.is_some().then(Disguiser::at_frame), deflate }
+        Self {
+            stream,
+            disguiser: deflate.is_some().then(Disguiser::at_frame),
+            deflate,
+            meter: None,
+        }
     }
 
     /// For a socket that is about to ask for an upgrade. Frames can arrive with the answer.
-    pub fn dialled(stream: S, offers: bool) -> Self {
-        Self { stream, disguiser: offers.then(Disguiser::at_answer), deflate: None }
+    pub fn dialled(stream: S, far: Option<Arc<Distance>>) -> Self {
+        let disguiser = far.is_some().then(Disguiser::at_answer);
+        Self { stream, disguiser, deflate: None, meter: far.map(RateMeter::new) }
     }
 
     /// Takes each binary message that tungstenite has read, and returns what the peer meant.
@@ -142,6 +151,9 @@ impl<S: AsyncRead + Unpin> AsyncRead for DeflateStream<S> {
         ready!(Pin::new(&mut self.stream).poll_read(cx, buffer))?;
         if let Some(disguiser) = &mut self.disguiser {
             disguiser.pass(&mut buffer.filled_mut()[before..]);
+        }
+        if let Some(meter) = &mut self.meter {
+            meter.read(buffer.filled().len() - before, Instant::now());
         }
         Poll::Ready(Ok(()))
     }

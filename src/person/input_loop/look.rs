@@ -149,6 +149,11 @@ impl InputLoop {
             self.secret_fields.mark(&mut field);
             field
         });
+        if let Some((field, cast)) = field.as_ref().zip(self.handle.screencast())
+            && !is_pressing
+        {
+            cast.attend(field.rect);
+        }
         let origin = focus.map_or(&frame_tree.origin, |focus| &focus.frame.origin).clone();
         let shielded = self.handle.setup.secrets.is_on();
         let echo = ToViewer::Echo { seq: self.carried_out, kept, lost: self.aiming.is_lost() };

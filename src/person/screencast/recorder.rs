@@ -12,24 +12,23 @@ use futures_util::FutureExt;
 use serde::Serialize;
 use tokio::{runtime::Handle, task::JoinHandle};
 
+use super::quality::Quality;
 use super::schedule::{BURST, Schedule};
 use crate::cdp::SessionId;
-
 use crate::relay::Session;
-use crate::stream::MAX_SIDE;
+use crate::stream::{MAX_SIDE, Pace};
 
-/// High enough that encoding the picture again loses little, and that scrolled text matches.
-const QUALITY: u8 = 90;
 /// How often the answer to a start is looked for.
 const LISTEN: Duration = Duration::from_millis(10);
 
-/// With a parameter that is newer than the crate.
+/// With parameters that are newer than the crate.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct StartScreencast {
     #[serde(flatten)]
     options: page::StartScreencastParams,
     send_last_frame: bool,
+    max_frames_in_flight: u32,
 }
 
 impl Method for StartScreencast {
@@ -52,6 +51,9 @@ pub struct Recorder {
     /// The frames not yet acknowledged, by the number of the start that they came from.
     owed: VecDeque<i64>,
     last_ack: Instant,
+    quality: Quality,
+    /// That of the latest start.
+    capturing_at: u8,
 }
 
 impl Recorder {
@@ -63,6 +65,8 @@ impl Recorder {
             schedule: Schedule::default(),
             owed: VecDeque::new(),
             last_ack: now,
+            quality: Quality::default(),
+            capturing_at: Quality::default().get(false),
         };
         recorder.restart(now);
         recorder
@@ -76,16 +80,26 @@ impl Recorder {
         self.session.send_and_forget(page::StopScreencastParams {});
         let options = page::StartScreencastParams::builder()
             .format(page::StartScreencastFormat::Jpeg)
-            .quality(QUALITY);
+            .quality(self.capturing_at);
         let options = options.max_width(MAX_SIDE as i64).max_height(MAX_SIDE as i64).build();
-        let answer = self.session.send(StartScreencast { options, send_last_frame: true });
+        // From a far browser, a key's echo would wait behind every frame that is on its way.
+        let is_far = self.session.carrier().far_browser().is_some();
+        let max_frames_in_flight = if is_far { 1 } else { BURST };
+        let answer = self.session.send(StartScreencast {
+            options,
+            send_last_frame: true,
+            max_frames_in_flight,
+        });
         self.answer = Some(self.runtime.spawn(answer.map(|answer| answer.is_ok())));
         self.schedule.started(now);
         self.owed.clear();
     }
 
     /// Notes a frame, which [`Self::poll`] acknowledges, and returns whether to show it.
-    pub fn captured(&mut self, start: i64, drawn: Option<f64>, now: Instant) -> bool {
+    pub fn captured(&mut self, start: i64, drawn: Option<f64>, bytes: usize, now: Instant) -> bool {
+        if let Some(rate) = self.session.carrier().far_browser().and_then(|way| way.rate()) {
+            self.quality.captured(bytes, rate);
+        }
         self.owed.push_back(start);
         if self.owed.len() > BURST as usize {
             self.acknowledge(now);
@@ -100,9 +114,9 @@ impl Recorder {
         }
     }
 
-    /// Does what is due, and returns when to poll again. Acknowledgements go out `gap` apart, which
+    /// Does what is due, and returns when to poll again. Acknowledgements go out a gap apart, which
     /// is what limits the browser's frame rate.
-    pub fn poll(&mut self, gap: Duration, now: Instant) -> Option<Instant> {
+    pub fn poll(&mut self, Pace { gap, is_light }: Pace, now: Instant) -> Option<Instant> {
         while !self.owed.is_empty() && self.last_ack + gap <= now {
             self.acknowledge(now);
         }
@@ -110,7 +124,9 @@ impl Recorder {
             self.answer = None;
             self.schedule.answered(accepted.unwrap_or(false), now);
         }
-        if self.schedule.restart_at().is_some_and(|at| at <= now) {
+        let quality = self.quality.get(is_light);
+        let has_changed = std::mem::replace(&mut self.capturing_at, quality) != quality;
+        if has_changed || self.schedule.restart_at().is_some_and(|at| at <= now) {
             self.restart(now);
         }
         let ack_at = self.owed.front().map(|_| self.last_ack + gap);

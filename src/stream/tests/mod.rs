@@ -1,3 +1,4 @@
+mod moving;
 mod rig;
 
 use std::time::Duration;

@@ -128,6 +128,11 @@ impl Rig {
         self.now = end;
     }
 
+    /// How long an update that was sent now would wait for the network.
+    pub fn backlog(&self) -> Duration {
+        self.link_idle - self.now
+    }
+
     /// Runs until the stream has nothing more to send.
     pub fn settle(&mut self) {
         for _ in 0..10_000 {
