@@ -57,12 +57,12 @@ async function deliver() {
 
 /**
  * @param {Outcome} outcome
- * @param {number} [shot]
+ * @param {{ shot?: number, grantMs?: number }} [approval]
  */
-export function answer(outcome, shot) {
+export function answer(outcome, approval) {
   given = outcome;
   uploading = outcome === 'resolved' ? uploadInProgress() : undefined;
-  setPending({ type: 'answer', outcome, shot, note: noteToSend() });
+  setPending({ type: 'answer', outcome, ...approval, note: noteToSend() });
   deliver();
 }
 

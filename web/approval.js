@@ -1,9 +1,11 @@
 // An approval: one screenshot, Deny, and Hold to approve. Approve works only while a picture is on
 // screen and the whole request has been, and a new picture abandons a hold that began on the old.
+// A rule's ask is about its request instead, which needs no picture.
 import { answer } from './answer.js';
 import { canvas, reset, stage } from './zoom.js';
 import { isLive, on } from './connection.js';
 import { byId } from './dom.js';
+import { heldTitle, offerGrants, showHeld } from './held.js';
 import { holdToConfirm } from './hold-button.js';
 import { notice } from './notice.js';
 import { readToEnd } from './read-to-end.js';
@@ -19,26 +21,32 @@ let announced;
 let shown;
 /** @type {number | undefined} The last one that could. */
 let seen;
+let isByRule = false;
+let grant = offerGrants(byId('grant'));
 
 const request = readToEnd(byId('request'), byId('request-end'), byId('read-on'), refresh);
 const abandonHold = holdToConfirm(approve, confirm, notice);
 byId('deny').addEventListener('click', () => answer('denied'));
 
 function refresh() {
-  approve.disabled = shown === undefined || !request.isRead;
+  approve.disabled = (shown === undefined && !isByRule) || !request.isRead;
   if (approve.disabled) abandonHold();
 }
 
 function confirm() {
-  answer('approved', shown);
-  if (isLive()) notice('Checking that the page is still the same…');
+  answer('approved', { shot: shown, grantMs: grant() });
+  if (isLive() && !isByRule) notice('Checking that the page is still the same…');
 }
 
-on('hello', ({ action = '' }) => {
+on('hello', ({ ask, ...hello }) => {
+  const action = ask ? heldTitle(ask) : (hello.action ?? '');
   const heading = byId('action');
   if (heading.textContent === action) return;
   heading.textContent = action;
   heading.classList.toggle('long', action.length > 90);
+  isByRule = document.body.classList.toggle('by-rule', !!ask);
+  showHeld(byId('held'), ask);
+  grant = offerGrants(byId('grant'), ask);
   request.restart(heading);
 });
 
@@ -65,6 +73,7 @@ on('binary', async (bytes) => {
   byId('no-picture').textContent = hasDialog
     ? 'The browser could not take a picture of the page behind its dialog.'
     : 'The page does not answer. You can approve once its picture is here.';
+  if (isByRule) byId('no-picture').textContent = 'There is no picture of the page.';
   canvas.hidden = !image;
   stage.classList.add('pictured');
   if (image) {

@@ -117,6 +117,7 @@ export interface Incoming {
     reason?: string;
     askedBy: 'agent' | 'operator' | 'auto';
     action?: string;
+    ask?: RuleAsk;
     canAnswer: boolean;
     canDrive: boolean;
     typed: number;
@@ -172,6 +173,21 @@ export interface Events extends Incoming {
   unseated: object;
 }
 
+interface ShownFields {
+  fields: Record<string, string>;
+  omitted?: number;
+  unreadable?: boolean;
+}
+
+/** src/handoff/ask/mod.rs defines it. */
+export interface RuleAsk {
+  rule?: string;
+  request?: ShownFields & { method: string; url: string };
+  command?: string;
+  params?: ShownFields;
+  maxGrantMs?: number;
+}
+
 type Aimed = Point & { view: number; modifiers?: number };
 export type Button = 'left' | 'middle' | 'right';
 export type Outcome = 'resolved' | 'aborted' | 'approved' | 'denied';
@@ -201,7 +217,7 @@ export type Outgoing =
   | { type: 'ping' | 'takeOver' | 'extend' | 'scanQr' | 'copy' | 'back' | 'reload' | 'chunk' }
   | { type: 'leave' }
   | { type: 'visible'; visible: boolean }
-  | { type: 'answer'; outcome: Outcome; note?: string; shot?: number }
+  | { type: 'answer'; outcome: Outcome; note?: string; shot?: number; grantMs?: number }
   | ({ type: 'mouse'; action: 'move' | 'down' | 'up'; button?: Button; clicks?: number } & Aimed)
   | ({ type: 'wheel'; dx: number; dy: number } & Aimed)
   | (Typing & { seq: number })

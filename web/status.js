@@ -1,6 +1,7 @@
 // The top of the viewer: the connection light, the page's origin, the clocks and the reason.
 import { lostAt, on, send } from './connection.js';
 import { byId } from './dom.js';
+import { heldCaption } from './held.js';
 import { notice } from './notice.js';
 import { showOrigin } from './origin.js';
 
@@ -71,7 +72,8 @@ on('live', (live) => {
 
 on('hello', (hello) => {
   [byId('says').textContent, byId('asks').textContent] = CAPTIONS[hello.askedBy];
-  reason.hidden = !hello.reason;
+  if (hello.ask) byId('asks').textContent = heldCaption(hello.ask);
+  reason.hidden = !hello.reason || !!hello.ask;
   byId('words').textContent = hello.reason ?? '';
 });
 

@@ -90,8 +90,9 @@ impl Answer {
 }
 
 impl From<ChatAnswer> for Answer {
-    fn from(ChatAnswer { outcome, who, shot }: ChatAnswer) -> Self {
-        let ending = Ending::new(outcome, By::Channel);
+    fn from(ChatAnswer { outcome, who, shot, grant_ms }: ChatAnswer) -> Self {
+        let grant = grant_ms.map(Duration::from_millis);
+        let ending = Ending { grant, ..Ending::new(outcome, By::Channel) };
         let answer = Self { ending, shot, not_after: None, person: None };
         answer.pressed().from(Some(&Person::named(who)))
     }

@@ -22,30 +22,48 @@ use crate::{
 const LISTEN_GAP: Duration = Duration::from_millis(100);
 /// A connection that lasted this long was sound, however it ended.
 const SOUND: Duration = Duration::from_secs(60);
+const GRANT_MS: u64 = 15 * 60_000;
+/// In a button's data, in place of a screenshot's number.
+const GRANT: &str = "grant";
 
 impl ChatButton {
     /// None for a takeover, and no Approve unless the message shows the page and the whole action.
     pub fn offered(notice: &Notice, words: &MessageText) -> Vec<Self> {
         let record = &notice.entry.record;
-        let button = |outcome| Self { outcome, id: record.handoff_id.clone(), shot: notice.shot };
         // A chat knows who pressed, but not their groups.
         let has_approvers = notice.entry.ask.as_ref().is_some_and(|ask| !ask.approvers.is_empty());
+        let button = |outcome| Self {
+            outcome,
+            id: record.handoff_id.clone(),
+            shot: notice.shot,
+            grants: false,
+        };
+        let may_grant = notice.entry.ask.as_ref().is_some_and(|ask| ask.max_grant_ms >= GRANT_MS);
         match record.mode {
             Mode::Takeover => vec![],
             Mode::Approval if words.action_is_cut || has_approvers || !notice.shows_page() => {
                 vec![button(Outcome::Denied)]
+            }
+            Mode::Approval if may_grant => {
+                let grant = Self { grants: true, ..button(Outcome::Approved) };
+                vec![button(Outcome::Denied), button(Outcome::Approved), grant]
             }
             Mode::Approval => vec![button(Outcome::Denied), button(Outcome::Approved)],
         }
     }
 
     pub fn label(&self) -> &'static str {
-        if self.outcome == Outcome::Approved { "Approve" } else { "Deny" }
+        match self.outcome {
+            Outcome::Approved if self.grants => "Allow for 15 min",
+            Outcome::Approved => "Approve",
+            _ => "Deny",
+        }
     }
 
     /// Within Telegram's 64 bytes.
     pub fn data(&self) -> String {
         let shot = self.shot.map(|shot| shot.to_string()).unwrap_or_default();
+        let shot = if self.grants { GRANT } else { &shot };
         format!("{}:{shot}:{}", self.outcome, self.id)
     }
 
@@ -55,7 +73,12 @@ impl ChatButton {
         let outcome =
             Outcome::answers(Mode::Approval).into_iter().find(|one| one.to_string() == outcome)?;
         let is_id = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
-        is_id.then(|| Self { outcome, id: HandoffId(id.into()), shot: shot.parse().ok() })
+        is_id.then(|| Self {
+            outcome,
+            id: HandoffId(id.into()),
+            shot: shot.parse().ok(),
+            grants: shot == GRANT,
+        })
     }
 }
 
@@ -90,13 +113,24 @@ pub async fn handle(
     handoffs: Arc<dyn Handoffs>,
     stale: Option<Stale>,
 ) {
-    let (ChatButton { outcome, id, shot }, channel) = (press.button.clone(), &outlet.key);
+    let (ChatButton { outcome, id, shot, grants }, channel) = (press.button.clone(), &outlet.key);
     let answered = if press.is_allowed {
-        handoffs.answer(&id, ChatAnswer { outcome, who: press.who.clone(), shot }).await
+        handoffs
+            .answer(
+                &id,
+                ChatAnswer {
+                    outcome,
+                    who: press.who.clone(),
+                    shot,
+                    grant_ms: grants.then_some(GRANT_MS),
+                },
+            )
+            .await
     } else {
         Err(Code::Forbidden.because(""))
     };
     let text = match answered.as_ref().map_err(|refusal| refusal.code) {
+        Ok(()) if grants => "You approved it, and all of its rule for 15 minutes.".into(),
         Ok(()) => format!("You {outcome} it."),
         Err(Code::Forbidden) => {
             tracing::warn!(channel, %id, who = press.who, "refused an answer");
@@ -128,9 +162,13 @@ mod tests {
 
     #[test]
     fn a_button_survives_the_chat_and_nothing_else_passes_for_one() {
-        for shot in [None, Some(u32::MAX)] {
-            let button =
-                ChatButton { outcome: Outcome::Approved, id: HandoffId("f".repeat(20)), shot };
+        for (shot, grants) in [(None, false), (Some(u32::MAX), false), (None, true)] {
+            let button = ChatButton {
+                outcome: Outcome::Approved,
+                id: HandoffId("f".repeat(20)),
+                shot,
+                grants,
+            };
             assert!(button.data().len() <= 64);
             assert_eq!(ChatButton::parse(&button.data()), Some(button));
         }

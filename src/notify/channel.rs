@@ -53,6 +53,8 @@ pub struct ChatButton {
     pub outcome: Outcome,
     pub id: HandoffId,
     pub shot: Option<u32>,
+    /// It also allows the rule that asks, for a while.
+    pub grants: bool,
 }
 
 pub struct Press {
@@ -127,16 +129,19 @@ impl Notice {
         let (remarks, upload) = Default::default();
         let mut notice = Self { entry, shot: None, jpeg: None, remarks, is_changed: false, upload };
         if let Some(ChannelPicture { id, origin, jpeg, remarks }) = picture {
-            Arc::make_mut(&mut notice.entry).origin = origin;
+            if notice.entry.ask.is_none() {
+                Arc::make_mut(&mut notice.entry).origin = origin;
+            }
             (notice.shot, notice.remarks) = (Some(id), remarks);
             notice.jpeg = Some(jpeg).filter(|jpeg| !jpeg.is_empty());
         }
         notice
     }
 
-    /// Whether it has a picture of the page, or the dialog that covers it.
+    /// Whether it has what is to be approved: a rule's request, or else a picture of the page or
+    /// the dialog that covers it.
     pub fn shows_page(&self) -> bool {
-        self.jpeg.is_some() || self.remarks.dialog.is_some()
+        self.entry.ask.is_some() || self.jpeg.is_some() || self.remarks.dialog.is_some()
     }
 
     /// The link, for a chat in which only `users` may answer if it names any. Whoever has an

@@ -81,6 +81,8 @@ impl DeliveryTask {
     async fn announce(&mut self, entry: Arc<Entry>, is_changed: bool) -> bool {
         let wants_picture =
             entry.record.mode == Mode::Approval && self.outlet.channel.bot().is_some();
+        // A rule's picture is taken once, and may not be there.
+        let may_come_later = wants_picture && entry.ask.is_none();
         let sending = async {
             let mut shot = None;
             if wants_picture {
@@ -98,7 +100,7 @@ impl DeliveryTask {
                     let _turn = self.outlet.limiter.spare_turn().await;
                     self.outlet.channel.retract(&old).await.ok();
                 }
-                return wants_picture && shot.is_none();
+                return may_come_later && shot.is_none();
             }
             Err(Some(fault)) => {
                 self.note(&format!("failed: {}", fault.cause), None, false).await;

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     feed::{Entry, now_ms},
-    handoff::{By, Mode, Outcome},
+    handoff::{By, Mode, Outcome, ask::RuleAsk},
     text::one_line,
 };
 
@@ -59,6 +59,11 @@ impl MessageText {
         disarm: fn(&str) -> String,
     ) -> Self {
         let (record, mut left) = (&entry.record, room.saturating_sub(FRAME));
+        let held = entry.ask.as_deref().map(|ask| held_facts(ask, left * 3 / 4, disarm));
+        let (held, held_is_cut) = held.unwrap_or_default();
+        left -= held.iter().map(|(_, text)| units(text) + PER_FACT).sum::<usize>();
+        // A rule's facts say all of these.
+        let unless_held = |text| if entry.ask.is_some() { "" } else { text };
         let mut fit = |label, text: &str, reserve: usize| {
             let most = left.saturating_sub(PER_FACT + reserve);
             let whole = disarm(&one_line(text));
@@ -68,19 +73,20 @@ impl MessageText {
         };
         let labels: Vec<_> = record.labels.iter().map(|(key, is)| format!("{key}={is}")).collect();
         // In the order of their claim to the room.
-        let (_, site) = fit("Site", &entry.origin, RESERVE);
+        let (_, site) = fit("Site", unless_held(&entry.origin), RESERVE);
         let (_, who) = fit("By", &who(entry), RESERVE);
         let (action_is_cut, action) =
-            fit("Action", record.action.as_deref().unwrap_or(""), RESERVE);
+            fit("Action", unless_held(record.action.as_deref().unwrap_or("")), RESERVE);
         let dialog = remarks.dialog.as_deref().map(|text| format!("“{text}”"));
         let (dialog_is_cut, dialog) = fit("Open dialog", &dialog.unwrap_or_default(), RESERVE);
         let (amounts_are_cut, amounts) =
             fit("Not in picture", remarks.out_of_view.as_deref().unwrap_or(""), RESERVE);
-        let action_is_cut = action_is_cut || dialog_is_cut || amounts_are_cut;
-        let (_, reason) = fit("Reason", &record.reason, 0);
+        let action_is_cut = held_is_cut || action_is_cut || dialog_is_cut || amounts_are_cut;
+        let (_, reason) = fit("Reason", unless_held(&record.reason), 0);
         let (_, labels) = fit("Labels", &labels.join(", "), 0);
         let (_, pod) = fit("Pod", entry.pod.as_deref().unwrap_or(""), 0);
-        let mut facts = vec![action, dialog, amounts, reason, site, labels, pod, who];
+        let mut facts = held;
+        facts.extend([action, dialog, amounts, reason, site, labels, pod, who]);
         facts.retain(|(_, text)| !text.is_empty());
         let mut footer = footer(entry);
         if action_is_cut && entry.is_pending() {
@@ -97,14 +103,39 @@ impl MessageText {
     }
 }
 
+/// What a rule holds, in `room`, and whether some of it did not fit. A field is whole or left out.
+fn held_facts(
+    ask: &RuleAsk,
+    room: usize,
+    disarm: fn(&str) -> String,
+) -> (Vec<(&'static str, String)>, bool) {
+    let fields = ask.subject.fields();
+    let action = disarm(&one_line(&ask.subject.action()));
+    let shown_action = clip(&action, room / 2);
+    let mut is_cut = shown_action != action || fields.omitted > 0;
+    let kind = if ask.subject.url().is_some() { "Request" } else { "Command" };
+    let mut wanted = vec![(kind, shown_action), ("Rule", disarm(&one_line(&ask.rule)))];
+    wanted.extend(fields.unreadable.then(|| ("Warning", "Its content cannot be read.".into())));
+    wanted.extend(fields.pairs().map(|(name, is)| ("Field", disarm(&format!("{name} = {is}")))));
+    let mut left = room;
+    wanted.retain(|(_, text)| {
+        let rest = left.checked_sub(units(text) + PER_FACT);
+        (left, is_cut) = (rest.unwrap_or(left), is_cut || rest.is_none());
+        rest.is_some()
+    });
+    (wanted, is_cut)
+}
+
 fn headline(entry: &Entry) -> &'static str {
     match (entry.record.outcome, entry.record.mode) {
         _ if is_test(entry) => "A test from handback",
+        (Outcome::Pending, _) if entry.ask.is_some() => "A rule needs your approval",
         (Outcome::Pending, Mode::Takeover) => "An agent needs you",
         (Outcome::Pending, Mode::Approval) => "An agent needs your approval",
         (Outcome::Resolved, _) if entry.record.by == Some(By::Auto) => "The wall went away",
         (Outcome::Resolved, _) => "Handed back",
         (Outcome::Aborted, _) => "Could not be done",
+        (Outcome::Approved, _) if entry.grant_ms.is_some() => "Approved, and allowed for a while",
         (Outcome::Approved, _) => "Approved",
         (Outcome::Denied, _) => "Denied",
         (Outcome::Timeout, _) => "Timed out",

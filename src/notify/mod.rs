@@ -81,6 +81,8 @@ pub struct ChatAnswer {
     /// The screenshot that they saw.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shot: Option<u32>,
+    #[serde(rename = "grantMs", skip_serializing_if = "Option::is_none")]
+    pub grant_ms: Option<u64>,
 }
 
 /// How telling one channel of one handoff is going.

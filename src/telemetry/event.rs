@@ -64,6 +64,7 @@ pub fn describe(
         ("by", json!(record.by)),
         ("who", json!(who)),
         ("whoVerified", json!(who_verified)),
+        ("grantMs", json!(life.ending().and_then(|it| it.grant).map(|it| it.as_millis() as u64))),
         ("summary", json!(record.summary)),
         ("humanSeen", json!(record.human_seen)),
         ("endedEarly", json!(record.ended_early)),

@@ -8,7 +8,7 @@ use super::{
     Field, Obstacle, QrCode, Targets,
     form::{Form, FormResult},
 };
-use crate::handoff::{By, Mode, Outcome};
+use crate::handoff::{By, Mode, Outcome, ask::RuleAsk};
 
 /// What handback sends. All text but `refused.message` comes from the agent or the page.
 #[derive(Clone, PartialEq, Serialize)]
@@ -31,6 +31,9 @@ pub enum ToViewer {
         asked_by: By,
         #[serde(skip_serializing_if = "Option::is_none")]
         action: Option<String>,
+        /// What a rule asks. It is shown in place of `reason` and `action`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        ask: Option<Arc<RuleAsk>>,
         can_answer: bool,
         /// False for an approval and for a view-only link.
         can_drive: bool,

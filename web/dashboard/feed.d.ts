@@ -1,5 +1,7 @@
 // The messages of /api/events, as far as the dashboard reads them. src/feed.rs defines them.
 
+import type { RuleAsk } from '../messages.js';
+
 export type Labels = Record<string, string>;
 
 export type Role = 'watcher' | 'responder' | 'admin';
@@ -12,7 +14,7 @@ export interface Me {
   roles?: { role: Role; scope: Labels }[];
 }
 
-export interface Entry {
+export interface Entry extends RuleAsk {
   scope?: Labels;
   person?: string;
   approvers?: string[];

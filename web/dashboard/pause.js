@@ -13,7 +13,9 @@ let asked;
 
 /** @param {Agent} agent */
 export function askToPause(agent) {
-  const pending = [...state.pending.values()].filter((entry) => entry.agentId === agent.agentId);
+  const pending = [...state.pending.values()].filter(
+    (entry) => entry.agentId === agent.agentId && !entry.rule,
+  );
   const pause = pending.find((entry) => entry.via === 'operator' && entry.mode === 'takeover');
   if (pause) return takeOver(pause);
   const ending = pending.find((entry) => entry.mode === 'approval') ?? pending[0];

@@ -21,7 +21,8 @@ const text = readToEnd(byId('review-body'), byId('review-end'), byId('read-on'),
 export const picture = {
   /** The screenshot that is showing. */
   shot: () => shot,
-  canApprove: () => !!shot && text.isRead,
+  /** A rule's ask is about its request, and needs no picture. @param {Entry} entry */
+  canApprove: (entry) => (!!shot || !!entry.rule) && text.isRead,
   /** @param {() => void} listener */
   listen: (listener) => void (onChange = listener),
 
@@ -58,6 +59,7 @@ export const picture = {
     while (turn === latest) {
       const fault = await fetchShot(entry, () => turn === latest);
       if (!fault || turn !== latest) return;
+      if (entry.rule) return picture.blank('There is no picture of the page.');
       byId('no-shot').textContent = `${fault} Trying again…`;
       await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
     }

@@ -2,6 +2,7 @@
 // under the pointer, and an approval names the screenshot that was on screen. Only the operator's
 // own answer closes it: after any other ending they may still be typing.
 import { byId } from '../dom.js';
+import { heldCaption, heldTitle, offerGrants, showHeld } from '../held.js';
 import { holdToConfirm } from '../hold-button.js';
 import { notice } from '../notice.js';
 import { apiPath, request } from './api.js';
@@ -36,14 +37,19 @@ const deny = /** @type {HTMLButtonElement} */ (byId('deny'));
 /** @type {Review | undefined} */
 let current;
 let factsShown = '';
+let grant = offerGrants(byId('grant'));
 
 const say = (/** @type {string} */ text) => void (byId('review-fault').textContent = text);
 const abandonHold = holdToConfirm(approve, () => answer('approved'), say);
 
 /** @param {Entry} entry */
 export function review(entry) {
-  byId('review-action').textContent = entry.action ?? '';
-  byId('review-reason').textContent = entry.reason;
+  const ask = entry.rule ? entry : undefined;
+  byId('review-asks').textContent = ask ? heldCaption(ask) : 'The agent asks to';
+  byId('review-action').textContent = ask ? heldTitle(ask) : (entry.action ?? '');
+  byId('review-reason').textContent = ask ? '' : entry.reason;
+  showHeld(byId('held'), ask);
+  grant = offerGrants(byId('grant'), ask);
   byId('shared').hidden = byId('more-time').hidden = true;
   approve.hidden = !isApprover(entry);
   byId('review-approvers').hidden = isApprover(entry);
@@ -74,7 +80,7 @@ function lookAgain() {
 function render() {
   if (!current) return;
   const { entry, sending, isOver = false } = current;
-  approve.disabled = !picture.canApprove() || !!sending || isOver;
+  approve.disabled = !picture.canApprove(entry) || !!sending || isOver;
   deny.disabled = isOver;
   if (approve.disabled) abandonHold();
   const { expiresAt } = state.pending.get(entry.handoffId) ?? entry;
@@ -95,12 +101,17 @@ async function answer(outcome) {
   if (!asked || asked.sending?.outcome === 'denied') return;
   asked.sending?.stop.abort();
   const sending = (asked.sending = { outcome, stop: new AbortController() });
-  say(SENDING[outcome]);
+  say(asked.entry.rule && outcome === 'approved' ? 'Approving…' : SENDING[outcome]);
   render();
   const [shot, notAfter] = [picture.shot()?.id, Math.round(now() + APPROVAL_MS)];
   const query = outcome === 'approved' ? `?notAfter=${notAfter}` : '';
   const { refusal } = await request('POST', `${apiPath(asked.entry)}/answer${query}`, {
-    body: { outcome, shot, note: note.value },
+    body: {
+      outcome,
+      shot,
+      note: note.value,
+      grantMs: outcome === 'approved' ? grant() : undefined,
+    },
     signal: sending.stop.signal,
   });
   const isUnknown = !!refusal && (!refusal.code || refusal.code === 'browser_unusable');

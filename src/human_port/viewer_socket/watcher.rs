@@ -80,6 +80,7 @@ async fn speak(
         reason: None,
         asked_by: By::Operator,
         action: None,
+        ask: None,
         can_answer: false,
         can_drive: false,
         typed: 0,

@@ -59,6 +59,7 @@ impl Writer {
             reason: Some(handoff.options.reason.clone()).filter(|reason| !reason.is_empty()),
             asked_by: handoff.terms.asked_by,
             action: handoff.options.action.clone(),
+            ask: handoff.ask.clone(),
             can_answer: rights.answer,
             can_drive: rights.drive,
             typed,

@@ -212,9 +212,14 @@ fn button(button: &ChatButton) -> Value {
         json!({"type": "button", "text": plain(label), "action_id": label, "value": button.data()});
     if button.outcome == Outcome::Approved {
         block["style"] = "primary".into();
+        let effect = if button.grants {
+            "The agent will go ahead at once, and this rule will not ask again for 15 minutes."
+        } else {
+            "The agent will go ahead at once."
+        };
         block["confirm"] = json!({
             "title": plain("Approve this action?"),
-            "text": plain("The agent will go ahead at once."),
+            "text": plain(effect),
             "confirm": plain("Approve"),
             "deny": plain("Back"),
         });
