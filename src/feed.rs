@@ -26,7 +26,7 @@ pub use self::{
 use crate::{
     handoff::{By, Ending, HandoffId, Labels, Outcome, Record, Via, ask::RuleAsk},
     lock,
-    viewer::form::CodeField,
+    viewer::form::{CodeField, FormResult},
 };
 
 /// Ended handoffs in a snapshot.
@@ -63,6 +63,12 @@ pub struct Entry {
     /// The page shows a form that a one-time code alone answers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code: Option<CodeField>,
+    /// What came of the last code from a chat or a program.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code_result: Option<FormResult>,
+    /// Stand for the gateways' posts that it has had. They are keyed, so they give no code away.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub code_tags: Vec<String>,
     /// Milliseconds since 1970.
     pub raised_at: u64,
     /// Sooner than its deadline while a person's grace is running.
@@ -104,6 +110,8 @@ impl Entry {
             scope: Labels::new(),
             origin: String::new(),
             code: None,
+            code_result: None,
+            code_tags: Vec::new(),
             raised_at,
             expires_at: raised_at,
             blocked_since: None,
@@ -345,6 +353,12 @@ impl Feed {
     /// A handoff that is pending or has ended recently.
     pub fn get(&self, id: &HandoffId) -> Option<Arc<Entry>> {
         lock(&self.state).find(id).cloned()
+    }
+
+    /// The first such handoff that is pending or has ended recently.
+    pub fn search(&self, is_it: impl Fn(&Entry) -> bool) -> Option<Arc<Entry>> {
+        let state = lock(&self.state);
+        state.pending.values().chain(&state.recent).find(|entry| is_it(entry)).cloned()
     }
 
     /// `None` removes it.

@@ -271,7 +271,9 @@ impl Sidecar {
         if has_terminal {
             bound.print_dashboard_link();
         }
-        let Bound { port, mut channels, limits, operator_token, is_token_random, .. } = bound;
+        let Bound {
+            port, mut channels, limits, operator_token, is_token_random, code_token, ..
+        } = bound;
         if has_terminal {
             channels.add_terminal();
         }
@@ -290,7 +292,8 @@ impl Sidecar {
             None if is_token_random || sign_in.is_some() => HubProof::NoHub,
             None => HubProof::SharedToken,
         };
-        let operators = Operators::new(operator_token, hub, sign_in, &limits);
+        let operators =
+            Operators::new(operator_token, hub, sign_in, &limits).with_code_token(code_token);
         operators.warn_of_approvers(&policy.borrow());
         let routes =
             answered_before_exit(&registry, human_port::routes(registry.clone(), operators));

@@ -48,6 +48,8 @@ pub(super) async fn start(registry: &Arc<Registry>, raised: &Raised, known: Opti
         tokio::select! {
             () = raised.handoff.ended() => {}
             () = watcher.until_passed(&registry, &raised) => {
+                // A code that is on its way ends it first, in the name of whoever sent it.
+                let _turn = raised.handoff.codes.tries.lock().await;
                 raised.handoff.end(Ending::new(Outcome::Resolved, By::Auto)).await;
             }
         }

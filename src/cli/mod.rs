@@ -1,5 +1,6 @@
 //! The command line: one module for each subcommand.
 
+mod code;
 mod demo;
 mod hub;
 mod inspect;
@@ -58,6 +59,8 @@ enum CliCommand {
     Policy(policy::Command),
     /// Manage saved sign-ins
     Login(Box<login::Args>),
+    /// Give a one-time code to the takeover that is waiting for it
+    Code(code::Args),
     /// Serve the need_human and detect_wall tools to an MCP host, on stdio
     Mcp(Box<mcp::Args>),
     /// Print a shell's completion script
@@ -103,6 +106,7 @@ impl CliCommand {
             Self::Cancel(args) => operate::cancel(args).await,
             Self::Policy(command) => policy::run(command).await,
             Self::Login(args) => login::run(*args).await,
+            Self::Code(args) => code::run(args).await,
             Self::Mcp(args) => mcp::run(*args).await,
             Self::Completions(args) => inspect::completions(&args),
         }

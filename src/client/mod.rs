@@ -1,6 +1,7 @@
 //! The caller's side of the agent port, for the command line and the MCP server. A plain browser has
 //! no such port, so the same routes are then served within this process.
 
+mod codes;
 mod logins;
 mod operator;
 mod remote;
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use tokio::sync::watch;
 
+pub use self::codes::CodeDestination;
 pub use self::operator::OperatorArgs;
 use self::remote::Remote;
 use crate::{

@@ -37,14 +37,20 @@ impl OperatorArgs {
         given(&self.operator_token)
     }
 
-    pub async fn connect(&self) -> anyhow::Result<Client> {
+    /// With the token after its `#`, if it has one.
+    pub(super) fn address(&self) -> anyhow::Result<(Address, Option<SecretString>)> {
         let url = self.url().unwrap_or(DEFAULT_URL);
         let address =
             Address::parse(url).map_err(|cause| anyhow!("--url is not an address: {cause}"))?;
         let in_url = url.split_once('#').map(|(_, token)| token).filter(|token| !token.is_empty());
         let in_url =
             in_url.map(|token| percent_encoding::percent_decode_str(token).decode_utf8_lossy());
-        let token = in_url.as_deref().or(self.token()).map(SecretString::from);
+        Ok((address, in_url.as_deref().map(SecretString::from)))
+    }
+
+    pub async fn connect(&self) -> anyhow::Result<Client> {
+        let (address, in_url) = self.address()?;
+        let token = in_url.or(self.token().map(SecretString::from));
         let token =
             token.context("give --operator-token, or the dashboard's whole link as --url")?;
         let client = Client::Handback(Remote::operator(address.clone(), &token)?.into());

@@ -54,6 +54,12 @@ impl Remote {
         Self::new(address, prefix, Some(token), "--operator-token")
     }
 
+    /// The routes under a handoff's link.
+    pub fn link(address: Address, token: &SecretString) -> anyhow::Result<Self> {
+        let prefix = address.path().trim_end_matches('/').into();
+        Self::new(address, prefix, Some(token), "the link's token")
+    }
+
     fn new(
         address: Address,
         prefix: String,

@@ -12,23 +12,22 @@ static LINE: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a valid pattern")
 });
 
-pub struct BoundCode<'a> {
-    pub code: &'a str,
-    host: &'a str,
-}
+/// The host that a message names.
+pub struct Site(String);
 
-pub fn read(text: &str) -> Option<BoundCode<'_>> {
+/// The code, and where it may go.
+pub fn read(text: &str) -> Option<(&str, Site)> {
     let parts = LINE.captures(text)?;
     let (host, code) = (parts.get(3).or(parts.get(1))?.as_str(), parts.get(2)?.as_str());
     // `@shop #sale` is a mention and a tag.
     let is_code = code.contains(|c: char| c.is_ascii_digit()) || host.contains('.');
-    is_code.then_some(BoundCode { code, host })
+    is_code.then(|| (code, Site(host.into())))
 }
 
-impl BoundCode<'_> {
+impl Site {
     /// The host that it names, or one under that.
-    pub fn is_for(&self, origin: &str) -> bool {
-        let (Ok(origin), Ok(named)) = (Url::parse(origin), Host::parse(self.host)) else {
+    pub fn has(&self, origin: &str) -> bool {
+        let (Ok(origin), Ok(named)) = (Url::parse(origin), Host::parse(&self.0)) else {
             return false;
         };
         let (host, named) = (origin.host_str().unwrap_or_default(), named.to_string());

@@ -7,9 +7,21 @@ mod bound;
 mod candidates;
 mod choice;
 mod plain;
+mod request;
 #[cfg(test)]
 mod tests;
+mod tries;
 mod words;
+
+pub use self::{
+    bound::Site,
+    request::{CodeRequest, CodeTally},
+    tries::{MOST_TRIES, Tries},
+};
+use crate::{
+    handoff::{Code, Refusal},
+    viewer::form::CodeField,
+};
 
 /// Of a message as it is given, which may be an email with its markup.
 pub const MAX_MESSAGE_BYTES: usize = 256 << 10;
@@ -23,6 +35,13 @@ pub struct Wanted<'a> {
     pub length: Option<usize>,
     pub max_length: Option<usize>,
     pub digits_only: bool,
+}
+
+impl<'a> From<&'a CodeField> for Wanted<'a> {
+    fn from(field: &'a CodeField) -> Self {
+        let CodeField { length, max_length, digits_only, .. } = *field;
+        Self { origin: Some(&field.origin), length, max_length, digits_only }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -39,22 +58,33 @@ pub enum NoCode {
     TooLong,
 }
 
+impl From<NoCode> for Refusal {
+    fn from(cause: NoCode) -> Self {
+        let code = if cause == NoCode::TooLong { Code::TooLarge } else { Code::NoCode };
+        code.because(cause.to_string())
+    }
+}
+
+/// The only site that a message is for, if it says.
+pub fn site_of(message: &str) -> Option<Site> {
+    bound::read(&text_of(message).ok()?).map(|(_, site)| site)
+}
+
 /// The code, as it is to be typed.
 pub fn find(message: &str, wanted: Wanted) -> Result<String, NoCode> {
-    if message.len() > MAX_MESSAGE_BYTES {
-        return Err(NoCode::TooLong);
-    }
-    let text = plain::text_of(message);
-    if text.len() > MAX_TEXT_BYTES {
-        return Err(NoCode::TooLong);
-    }
+    let text = text_of(message)?;
     match bound::read(&text) {
-        Some(line) if wanted.origin.is_some_and(|origin| !line.is_for(origin)) => {
+        Some((_, site)) if wanted.origin.is_some_and(|origin| !site.has(origin)) => {
             Err(NoCode::OtherSite)
         }
-        Some(line) => wanted.spelling(line.code).ok_or(NoCode::Unfit),
+        Some((code, _)) => wanted.spelling(code).ok_or(NoCode::Unfit),
         None => choice::choose(&text, wanted),
     }
+}
+
+fn text_of(message: &str) -> Result<String, NoCode> {
+    let text = (message.len() <= MAX_MESSAGE_BYTES).then(|| plain::text_of(message));
+    text.filter(|text| text.len() <= MAX_TEXT_BYTES).ok_or(NoCode::TooLong)
 }
 
 impl Wanted<'_> {

@@ -26,12 +26,15 @@ pub enum Code {
     RequestTimeout,
     NotFound,
     NoForm,
+    NoCode,
+    TooManyTries,
+    SeveralTakeovers,
     ShuttingDown,
     StoreUnavailable,
 }
 
 impl Code {
-    pub const ALL: [Self; 23] = [
+    pub const ALL: [Self; 26] = [
         Self::InvalidOption,
         Self::InvalidMode,
         Self::EmptyAction,
@@ -53,13 +56,16 @@ impl Code {
         Self::RequestTimeout,
         Self::NotFound,
         Self::NoForm,
+        Self::NoCode,
+        Self::TooManyTries,
+        Self::SeveralTakeovers,
         Self::ShuttingDown,
         Self::StoreUnavailable,
     ];
 
     pub fn http_status(self) -> u16 {
         match self {
-            Self::InvalidOption | Self::InvalidMode | Self::EmptyAction => 400,
+            Self::InvalidOption | Self::InvalidMode | Self::EmptyAction | Self::NoCode => 400,
             Self::Unauthorized => 401,
             Self::Forbidden | Self::PolicyDenied | Self::AgentStopped => 403,
             Self::NoSuchTab | Self::UnknownHandoff | Self::NotFound | Self::NoForm => 404,
@@ -67,9 +73,12 @@ impl Code {
             Self::AlreadyRaised
             | Self::AlreadyEnded
             | Self::PageChanged
+            | Self::SeveralTakeovers
             | Self::HandoffInterrupted => 409,
             Self::TooLarge => 413,
-            Self::ConcurrencyLimit | Self::HeldLimit | Self::RateLimited => 429,
+            Self::ConcurrencyLimit | Self::HeldLimit | Self::RateLimited | Self::TooManyTries => {
+                429
+            }
             Self::BrowserUnusable => 502,
             Self::ShuttingDown | Self::StoreUnavailable => 503,
         }

@@ -24,7 +24,7 @@ use crate::{
     },
     feed::Entry,
     handoff::{Code, HandoffId, Refusal},
-    human_port::{answer::AnswerQuery, events, logins},
+    human_port::{answer::AnswerQuery, codes::gateway::Gateway, events, logins},
     policy::{Operator, Person},
 };
 
@@ -49,6 +49,7 @@ pub fn routes(fleet: Arc<Fleet>) -> Router {
         .with_state(fleet.clone())
         .merge(events)
         .merge(logins)
+        .merge(Gateway::routes(fleet.feed.clone(), fleet.clone(), &fleet.seal.derive("codes")))
         .merge(super::agents::routes(fleet.clone()))
         .route_layer(middleware::map_request_with_state(fleet, await_queue))
 }

@@ -7,11 +7,18 @@ use http::Method;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::{api::pass_answer, fleet::Fleet, lease::Election, member::MemberRequest};
+use super::{
+    api::pass_answer,
+    fleet::{Claim, Fleet},
+    lease::Election,
+    member::MemberRequest,
+};
 use crate::{
+    code::{CodeRequest, CodeTally},
     handoff::{By, HandoffId, Refusal},
     notify::{ChannelPicture, Channels, ChatAnswer, Delivery, Handoffs},
     policy::Person,
+    viewer::form::FormReply,
 };
 
 /// Completes soon after `stop`, with the Lease given up.
@@ -59,6 +66,15 @@ impl Handoffs for Fleet {
         .boxed()
     }
 
+    fn enter_code<'a>(
+        &'a self,
+        id: &'a HandoffId,
+        request: CodeRequest,
+        person: Option<Person>,
+    ) -> BoxFuture<'a, Result<FormReply, Refusal>> {
+        async move { self.owner(id).await?.enter_code(&request, person.as_ref()).await }.boxed()
+    }
+
     fn note<'a>(&'a self, id: &'a HandoffId, mut delivery: Delivery) -> BoxFuture<'a, ()> {
         async move {
             let Ok(claim) = self.owner(id).await else { return };
@@ -80,5 +96,33 @@ impl Handoffs for Fleet {
 
     fn count(&self, channel: &'static str, ok: bool) {
         self.metrics.delivered(channel, ok);
+    }
+
+    fn count_unheard(&self) {
+        self.metrics.unheard.inc();
+    }
+
+    fn count_code(&self, tally: CodeTally) {
+        self.metrics.codes.with_label_values(&[tally.to_string()]).inc();
+    }
+}
+
+impl Claim {
+    /// The sidecar is asked even about one that has ended, as only it knows a repeated code.
+    pub async fn enter_code(
+        &self,
+        request: &CodeRequest,
+        person: Option<&Person>,
+    ) -> Result<FormReply, Refusal> {
+        let record = &self.entry.record;
+        let path = &format!("/api/handoffs/{}/code", record.handoff_id);
+        let body = json!(request).to_string().into();
+        let call = MemberRequest { method: Method::POST, path, body, person, link: None };
+        match self.member.call(call).await {
+            Ok((_, reply)) => serde_json::from_slice(&reply)
+                .map_err(|_| self.member.failed("answered with something else")),
+            Err(_) if !self.entry.is_pending() => Err(record.too_late()),
+            Err(refusal) => Err(refusal),
+        }
     }
 }

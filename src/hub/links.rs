@@ -23,11 +23,12 @@ use super::{
     member::MemberRequest,
 };
 use crate::{
+    code::CodeRequest,
     feed::Entry,
-    handoff::{By, Code, Record, Refusal},
+    handoff::{By, Code, Record, Refusal, Via},
     human_port::{
         auth::accept_socket,
-        form,
+        codes, form,
         guard::Visitor,
         screenshot,
         sign_in::Tenure,
@@ -56,6 +57,7 @@ pub fn routes(fleet: Arc<Fleet>) -> Router {
         .route("/h/{id}/ws", get(socket))
         .route("/h/{id}/screenshot", get(screenshot))
         .route("/h/{id}/answer", post(answer))
+        .route("/h/{id}/code", post(enter_code))
         .route("/h/{id}/form", get(read_form).post(submit_form))
         .with_state(HubLinks { fleet, failures })
         .merge(pages())
@@ -109,6 +111,21 @@ impl Claim {
 
 async fn screenshot(OpenedClaim(claim): OpenedClaim, uri: Uri) -> Result<Response, Refusal> {
     screenshot::reply(claim.screenshot().await?, &uri)
+}
+
+async fn enter_code(
+    Extension(visitor): Extension<Visitor>,
+    OpenedClaim(claim): OpenedClaim,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Result<Json<FormReply>, Refusal> {
+    // The sidecar is asked as the hub, and so cannot tell what a live link may do.
+    if claim.entry.via == Via::LiveUrl {
+        return Err(Code::Forbidden.because("only a takeover's link takes a code"));
+    }
+    let request =
+        CodeRequest { text: codes::post::read(&headers, &body)?.text, origin: None, tag: None };
+    claim.enter_code(&request, visitor.person.as_ref()).await.map(Json)
 }
 
 async fn answer(

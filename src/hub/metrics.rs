@@ -1,8 +1,11 @@
 //! The hub's metrics. Every replica sees the whole fleet, so take the `max` over replicas.
 
-use prometheus::{IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, proto::MetricFamily};
+use prometheus::{
+    IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, proto::MetricFamily,
+};
 
 use crate::{
+    code::CodeTally,
     feed::Feed,
     handoff::Mode,
     telemetry::{self, Level},
@@ -23,6 +26,8 @@ pub struct HubMetrics {
     pub following: Level,
     pub viewers: Level,
     pub leader: Level,
+    pub unheard: IntCounter,
+    pub codes: IntCounterVec,
     pending: IntGaugeVec,
     dropped: IntCounterVec,
     deliveries: IntCounterVec,
@@ -54,7 +59,18 @@ impl HubMetrics {
             deliveries.with_label_values(&[channel, "ok"]);
             deliveries.with_label_values(&[channel, "failed"]);
         }
+        let unheard =
+            IntCounter::new("handoffs_unheard_total", "Handoffs that no channel is for.")?;
+        registry.register(Box::new(unheard.clone()))?;
+        let codes = Opts::new("codes_total", "Gateways' codes that reached no takeover.");
+        let codes = IntCounterVec::new(codes, &["result"])?;
+        registry.register(Box::new(codes.clone()))?;
+        for tally in CodeTally::UNDELIVERED {
+            codes.with_label_values(&[tally.to_string()]);
+        }
         Ok(Self {
+            unheard,
+            codes,
             sidecars: level("sidecars", "Sidecars that the hub knows of.")?,
             following: level("sidecars_followed", "Sidecars whose feed the hub is reading.")?,
             viewers: level("viewers", "Viewers' sockets that this replica relays.")?,

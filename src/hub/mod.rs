@@ -92,7 +92,7 @@ impl Hub {
             sources.warn_if_keyless();
             SignIn::start(settings, &bound.store, policy.clone(), bound.port.public_url.clone())
         });
-        let Bound { port, channels, limits, store, operator_token: token, .. } = bound;
+        let Bound { port, channels, limits, store, operator_token: token, code_token, .. } = bound;
         let (human_address, admin_address) = (port.address, admin.local_addr()?);
         let fleet = Arc::new(Fleet::new(
             limits.clone(),
@@ -103,7 +103,8 @@ impl Hub {
         let (mut tasks, mut telling) = (JoinSet::new(), JoinSet::new());
         let draining = CancellationToken::new();
         let election = sources.start(&fleet, &mut tasks);
-        let operators = Operators::new(token, HubProof::NoHub, sign_in, &limits);
+        let operators =
+            Operators::new(token, HubProof::NoHub, sign_in, &limits).with_code_token(code_token);
         let routes = human_port::port(
             api::routes(fleet.clone()),
             links::routes(fleet.clone()),

@@ -18,6 +18,11 @@ impl ReceiptKey {
         Self(hmac::Key::new(hmac::HMAC_SHA256, secret))
     }
 
+    /// A secret for another purpose, which every replica has too.
+    pub fn derive(&self, purpose: &str) -> Vec<u8> {
+        hmac::sign(&self.0, purpose.as_bytes()).as_ref().into()
+    }
+
     pub fn close(&self, subject: Subject, receipt: &str) -> String {
         let tag = hmac::sign(&self.0, json!([subject, receipt]).to_string().as_bytes());
         format!("{}.{receipt}", BASE64_URL_SAFE_NO_PAD.encode(tag))

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::receipts::ReceiptKey;
 use crate::{
+    code::MOST_TRIES,
     feed::{Agent, Entry},
     handoff::{Labels, Refusal, Via, options::check_labels},
     limits::Limits,
@@ -84,6 +85,8 @@ impl Sanitizer<'_> {
             let opened = self.seal.open((self.pod, &entry.record.handoff_id, channel), receipt);
             opened.map(|opened| *receipt = opened).is_some()
         });
+        entry.code_tags.truncate(MOST_TRIES);
+        entry.code_tags.retain(|tag| is_word(tag));
         entry.record.storage_state = None;
         entry.agent_id = entry.agent_id.filter(|id| is_word(id)).map(|id| agent_id(self.pod, &id));
         entry.scope = with_namespace(entry.scope, self.namespace);

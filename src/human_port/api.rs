@@ -17,11 +17,18 @@ use crate::{
 pub fn routes(registry: Arc<Registry>) -> Router {
     let events = super::events::routes(registry.feed.clone());
     let deliveries = super::channels::routes(registry.clone());
+    let codes = super::codes::routes(registry.clone());
     let agents = super::agents::routes(registry.clone());
     let logins = super::logins::sidecar_routes(&registry);
     let api = Api::new(registry, Caller::Operator);
     let answer = Router::new().route("/handoffs/{id}/answer", post(answer)).with_state(api.clone());
-    api::http::routes(api).merge(answer).merge(agents).merge(events).merge(deliveries).merge(logins)
+    api::http::routes(api)
+        .merge(answer)
+        .merge(agents)
+        .merge(events)
+        .merge(deliveries)
+        .merge(logins)
+        .merge(codes)
 }
 
 async fn answer(

@@ -8,6 +8,7 @@ use http::{HeaderMap, header, request::Parts};
 use percent_encoding::percent_decode_str;
 
 use super::{
+    codes::token::basic_password,
     pass::Verifier,
     sign_in::{SignIn, Tenure},
     voucher::{self, Proof},
@@ -40,11 +41,38 @@ pub struct Operators {
     hub: HubProof,
     pub(super) sign_in: Option<Arc<SignIn>>,
     failures: Failures,
+    code_token: Option<Token>,
 }
 
 impl Operators {
     pub fn new(token: Token, hub: HubProof, sign_in: Option<Arc<SignIn>>, limits: &Limits) -> Self {
-        Self { token, hub, sign_in, failures: Failures::new(limits.max_failed_tokens) }
+        Self {
+            token,
+            hub,
+            sign_in,
+            failures: Failures::new(limits.max_failed_tokens),
+            code_token: None,
+        }
+    }
+
+    pub fn with_code_token(self, code_token: Option<Token>) -> Self {
+        Self { code_token, ..self }
+    }
+
+    /// Whether the request has `--code-token`. A wrong password is refused here.
+    pub(super) fn is_gateway(
+        &self,
+        headers: &HeaderMap,
+        peer: SocketAddr,
+    ) -> Result<bool, Refusal> {
+        let is_right = |given: &str| self.code_token.as_ref().is_some_and(|own| own.matches(given));
+        match basic_password(headers) {
+            Some(password) if is_right(&password) => Ok(true),
+            Some(_) => {
+                Err(self.failures.refuse(peer.ip(), "the password must be the --code-token"))
+            }
+            None => Ok(bearer(headers).is_some_and(is_right)),
+        }
     }
 
     /// A sidecar cannot tell whether people sign in on its hub, unless it has none.

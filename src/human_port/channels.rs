@@ -11,19 +11,22 @@ use axum::{
 use futures_util::{FutureExt, future::BoxFuture};
 use http::StatusCode;
 
-use super::answer::give_answer;
+use super::{answer::give_answer, codes};
 use crate::{
+    code::{CodeRequest, CodeTally},
     handoff::{Code, HandoffId, Refusal},
     lock,
     notify::{ChannelPicture, ChatAnswer, Delivery, Handoffs, Remarks},
     person::Image,
+    policy::Person,
     registry::{Link, Registry},
     telemetry::METRICS,
+    viewer::form::FormReply,
 };
 
 const MAX_DELIVERY_BYTES: usize = 2048;
-/// More than a sidecar and its hub can have between them.
-const MAX_CHANNELS: usize = 16;
+/// For one handoff, between a sidecar, its hub and their teams.
+const MAX_CHANNELS: usize = 64;
 
 pub fn routes(registry: Arc<Registry>) -> Router {
     Router::new().route("/handoffs/{id}/delivery", post(take_note)).with_state(registry)
@@ -86,11 +89,28 @@ impl Handoffs for Registry {
         async move { give_answer(&*self.link(id)?, answer.into()).await }.boxed()
     }
 
+    fn enter_code<'a>(
+        &'a self,
+        id: &'a HandoffId,
+        request: CodeRequest,
+        person: Option<Person>,
+    ) -> BoxFuture<'a, Result<FormReply, Refusal>> {
+        async { codes::enter(self.link(id)?, request, person).await }.boxed()
+    }
+
     fn note<'a>(&'a self, id: &'a HandoffId, delivery: Delivery) -> BoxFuture<'a, ()> {
         async { drop(note(self, id, delivery)) }.boxed()
     }
 
     fn count(&self, channel: &'static str, ok: bool) {
         METRICS.delivered(channel, ok);
+    }
+
+    fn count_unheard(&self) {
+        METRICS.unheard.inc();
+    }
+
+    fn count_code(&self, tally: CodeTally) {
+        METRICS.code(tally);
     }
 }

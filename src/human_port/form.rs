@@ -59,7 +59,7 @@ pub fn reply(form: Option<Form>) -> impl IntoResponse {
     ([(CACHE_CONTROL, "no-store")], Json(form))
 }
 
-fn check_rights(link: &Link) -> Result<(), Refusal> {
+pub(super) fn check_rights(link: &Link) -> Result<(), Refusal> {
     if !link.rights.drive {
         return Err(Code::Forbidden.because("only a link that may drive has a form"));
     }

@@ -14,6 +14,7 @@ use tokio_tungstenite::tungstenite::Message;
 
 use super::{
     auth::{Operators, accept_socket},
+    codes::token::challenge,
     routes::{self, Found, Need, Target},
     sign_in::Tenure,
     viewer::{LinkKey, lost},
@@ -93,6 +94,12 @@ pub async fn enforce(
             head.extensions.insert(operator);
             tenure
         }
+        Found::Route(Need::Gateway, _) => {
+            if let Err(refusal) = guard.admit_gateway(&head, peer).await {
+                return Ok(challenge(refusal));
+            }
+            Tenure::default()
+        }
         missing => {
             if is_api {
                 guard.operators.identify(&head, peer).await?;
@@ -155,6 +162,14 @@ fn turn_away(mut request: Request, barred: Barred) -> Result<Response, Refusal> 
 }
 
 impl Guard {
+    async fn admit_gateway(&self, request: &Parts, peer: SocketAddr) -> Result<(), Refusal> {
+        if self.operators.is_gateway(&request.headers, peer)? {
+            return Ok(());
+        }
+        let (operator, _) = self.operators.identify(request, peer).await?;
+        self.check(&operator, Role::Responder, Target::Everything, "").await
+    }
+
     async fn check(
         &self,
         operator: &Operator,

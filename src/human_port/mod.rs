@@ -6,6 +6,7 @@ mod api;
 pub mod assets;
 pub mod auth;
 mod channels;
+pub mod codes;
 mod dashboard;
 pub mod events;
 pub mod form;

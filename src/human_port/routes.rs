@@ -5,7 +5,7 @@ use http::Method;
 use percent_encoding::percent_decode_str;
 
 use self::{
-    Need::{Link, Nothing, Operator},
+    Need::{Gateway, Link, Nothing, Operator},
     Target::{Agent, Chosen, Everything, Handoff},
 };
 use crate::policy::Role::{self, Admin, Responder, Watcher};
@@ -18,6 +18,8 @@ pub enum Need {
     Link,
     /// At least this role, in a scope that has the target.
     Operator(Role, Target),
+    /// `--code-token`, or else a responder for everything.
+    Gateway,
 }
 
 /// What must be in the operator's scope.
@@ -54,9 +56,10 @@ const ROUTES: &[(&str, &str, Need)] = &[
     ("DELETE", "/api/handoffs/{id}", Operator(Responder, Handoff)),
     ("POST", "/api/handoffs/{id}/answer", Operator(Responder, Handoff)),
     ("POST", "/api/handoffs/{id}/delivery", Operator(Admin, Handoff)),
+    ("POST", "/api/handoffs/{id}/code", Operator(Admin, Handoff)),
     ("GET", "/api/walls", Operator(Watcher, Everything)),
     ("GET", "/api/qr", Operator(Responder, Everything)),
-    ("POST", "/api/codes", Operator(Responder, Everything)),
+    ("POST", "/api/codes", Gateway),
     ("GET", "/api/agents", Operator(Watcher, Chosen)),
     ("POST", "/api/agents/{agent}/watch", Operator(Watcher, Agent)),
     ("POST", "/api/agents/{agent}/stop", Operator(Responder, Agent)),

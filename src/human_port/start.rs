@@ -3,7 +3,7 @@
 
 use std::{io::IsTerminal, net::SocketAddr, sync::Arc};
 
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 
 use super::assets;
 use crate::{
@@ -24,6 +24,10 @@ pub struct HumanArgs {
     /// The token of the dashboard and of /api [default: random]
     #[arg(long, env = "HANDBACK_OPERATOR_TOKEN", hide_env_values = true, value_name = "TOKEN")]
     pub operator_token: Option<SecretString>,
+
+    /// A token that opens only POST /api/codes, for an SMS gateway
+    #[arg(long, env = "HANDBACK_CODE_TOKEN", hide_env_values = true, value_name = "TOKEN")]
+    code_token: Option<SecretString>,
 
     /// Let the agent read what the person types into password, code and card fields
     #[arg(long, env = "HANDBACK_NO_SHIELD", value_parser = limits::switch)]
@@ -53,6 +57,7 @@ pub struct HumanPort<Port = public_url::Plan> {
     pub store: Arc<Store>,
     pub operator_token: Token,
     pub is_token_random: bool,
+    pub code_token: Option<Token>,
 }
 
 /// A human port that is bound, and answers nothing yet.
@@ -62,12 +67,24 @@ impl HumanArgs {
     pub async fn check(self, sender: Sender) -> anyhow::Result<HumanPort> {
         let given = self.operator_token.map(|text| Token::parse(&text, "--operator-token"));
         let given = given.transpose()?;
-        if let Some((token, exposure)) = given.as_ref().zip(self.reach.exposure(self.human_listen))
-        {
-            token.refuse_if_guessable("--operator-token", exposure)?;
+        let code_token = self.code_token.filter(|text| !text.expose_secret().trim().is_empty());
+        let code_token = code_token.map(|text| Token::parse(&text, "--code-token")).transpose()?;
+        for (token, flag) in [(&given, "--operator-token"), (&code_token, "--code-token")] {
+            if let Some((token, exposure)) =
+                token.as_ref().zip(self.reach.exposure(self.human_listen))
+            {
+                token.refuse_if_guessable(flag, exposure)?;
+            }
+        }
+        if let (Some(operator), Some(code)) = (&given, &code_token) {
+            anyhow::ensure!(
+                !operator.matches(code.expose()),
+                "--code-token must differ from --operator-token, or it would open every route"
+            );
         }
         self.assets.apply();
         Ok(HumanPort {
+            code_token,
             is_token_random: given.is_none(),
             operator_token: given.unwrap_or_else(Token::random),
             channels: Channels::new(self.channels, sender)?,
@@ -80,16 +97,22 @@ impl HumanArgs {
 
 impl HumanPort {
     pub async fn bind(self) -> anyhow::Result<Bound> {
-        let Self { port, channels, limits, store, operator_token, is_token_random } = self;
+        let Self { port, channels, limits, store, operator_token, is_token_random, code_token } =
+            self;
         store.start().await?;
         let port = PublicUrl::open(port).await?;
-        if port.is_local() && !channels.is_empty() {
+        if port.is_local() && channels.has_bot() {
+            tracing::info!(
+                "approvals and codes are answered in the chat; for links that open on a phone, \
+                 add --lan, --tunnel or --public-url"
+            );
+        } else if port.is_local() && !channels.is_empty() {
             tracing::warn!(
                 "the links sent to channels open only on this machine; \
                  add --lan, --tunnel or --public-url"
             );
         }
-        Ok(Bound { port, channels, limits, store, operator_token, is_token_random })
+        Ok(Bound { port, channels, limits, store, operator_token, is_token_random, code_token })
     }
 }
 

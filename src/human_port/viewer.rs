@@ -41,6 +41,7 @@ pub fn routes(registry: Arc<Registry>) -> Router {
         .route("/h/{id}/ws", get(socket))
         .route("/h/{id}/screenshot", get(screenshot))
         .route("/h/{id}/answer", post(answer))
+        .route("/h/{id}/code", post(super::codes::from_link))
         .route("/h/{id}/form", get(super::form::read).post(super::form::submit))
         .with_state(Links { registry, failures })
         .merge(pages())

@@ -3,6 +3,7 @@
 //! Three handles reach the state. The ports share the [`Handoff`], to wait for it or end it. The
 //! person's session has a [`Presence`], which cannot end it. Its task alone has the [`TaskControls`].
 
+mod codes;
 mod presence;
 
 use std::{
@@ -102,6 +103,8 @@ pub enum HandoffEvent {
     AgentBlocked,
     /// The page has begun to ask for a one-time code, or has stopped.
     CodeFieldChanged,
+    /// A code from a chat or a program is being typed, or has been judged.
+    CodeSent,
     /// One of the person's tabs has a new document.
     Navigated {
         target: TargetId,
@@ -115,6 +118,7 @@ pub enum HandoffEvent {
 pub struct Handoff {
     facts: Facts,
     pub tally: Arc<Tally>,
+    pub codes: codes::Codes,
     status: watch::Sender<Status>,
     /// Its reader never waits for anything else, so nothing piles up.
     events: mpsc::UnboundedSender<HandoffEvent>,
@@ -146,7 +150,13 @@ impl Handoff {
             person: None,
             phase: Phase::Pausing,
         });
-        let handoff = Arc::new(Self { facts, tally: Arc::default(), status, events });
+        let handoff = Arc::new(Self {
+            facts,
+            tally: Arc::default(),
+            codes: Default::default(),
+            status,
+            events,
+        });
         (handoff.clone(), TaskControls(handoff), stream)
     }
 

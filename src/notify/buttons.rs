@@ -1,28 +1,12 @@
-//! Approve and Deny in a chat: what a button carries, and what comes of pressing it.
-
-use std::{sync::Arc, time::Duration};
-
-use tokio::{
-    sync::{mpsc, watch},
-    time::{Instant, sleep, sleep_until},
-};
+//! Approve and Deny in a chat: which are offered, and what a button carries.
 
 use super::{
-    ChatAnswer, Handoffs, Outlet,
-    channel::{ChatButton, Notice, Press},
-    message::{self, MessageText},
-    rate_limit::{asked_wait, backoff},
+    channel::{ChatButton, Notice},
+    message::MessageText,
 };
-use crate::{
-    feed::Feed,
-    handoff::{Code, HandoffId, Mode, Outcome},
-};
+use crate::handoff::{HandoffId, Mode, Outcome};
 
-/// The least time between two polls or connections, whatever the service does.
-const LISTEN_GAP: Duration = Duration::from_millis(100);
-/// A connection that lasted this long was sound, however it ended.
-const SOUND: Duration = Duration::from_secs(60);
-const GRANT_MS: u64 = 15 * 60_000;
+pub const GRANT_MS: u64 = 15 * 60_000;
 /// In a button's data, in place of a screenshot's number.
 const GRANT: &str = "grant";
 
@@ -72,88 +56,14 @@ impl ChatButton {
         let (shot, id) = rest.split_once(':')?;
         let outcome =
             Outcome::answers(Mode::Approval).into_iter().find(|one| one.to_string() == outcome)?;
-        let is_id = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
-        is_id.then(|| Self {
-            outcome,
-            id: HandoffId(id.into()),
-            shot: shot.parse().ok(),
-            grants: shot == GRANT,
-        })
+        Some(Self { outcome, id: read_id(id)?, shot: shot.parse().ok(), grants: shot == GRANT })
     }
 }
 
-/// Tells a delivery task which screenshot someone has tried to approve after its page had changed.
-pub type Stale = watch::Sender<Option<u32>>;
-
-/// Keeps a bot listening. Each new cause of failure is logged once.
-pub async fn listen(outlet: Arc<Outlet>, presses: mpsc::Sender<Press>) {
-    let Some(bot) = outlet.channel.bot() else { return };
-    let (channel, mut pauses, mut logged) = (&outlet.key, backoff(), None);
-    loop {
-        let began = Instant::now();
-        let listened = bot.listen(&presses).await;
-        if listened.is_ok() || began.elapsed() > SOUND {
-            (pauses, logged) = (backoff(), None);
-        }
-        if let Err(fault) = listened {
-            if logged.replace(fault.cause.clone()) != logged {
-                tracing::warn!(channel, "cannot listen for answers: {}", fault.cause);
-            }
-            sleep(pauses.next().unwrap_or_default().max(asked_wait(&fault))).await;
-        }
-        sleep_until(began + LISTEN_GAP).await;
-    }
-}
-
-/// Gives the answer, and tells whoever pressed whether it counted.
-pub async fn handle(
-    press: Press,
-    outlet: Arc<Outlet>,
-    feed: Arc<Feed>,
-    handoffs: Arc<dyn Handoffs>,
-    stale: Option<Stale>,
-) {
-    let (ChatButton { outcome, id, shot, grants }, channel) = (press.button.clone(), &outlet.key);
-    let answered = if press.is_allowed {
-        handoffs
-            .answer(
-                &id,
-                ChatAnswer {
-                    outcome,
-                    who: press.who.clone(),
-                    shot,
-                    grant_ms: grants.then_some(GRANT_MS),
-                },
-            )
-            .await
-    } else {
-        Err(Code::Forbidden.because(""))
-    };
-    let text = match answered.as_ref().map_err(|refusal| refusal.code) {
-        Ok(()) if grants => "You approved it, and all of its rule for 15 minutes.".into(),
-        Ok(()) => format!("You {outcome} it."),
-        Err(Code::Forbidden) => {
-            tracing::warn!(channel, %id, who = press.who, "refused an answer");
-            "You may not answer this.".into()
-        }
-        Err(Code::PageChanged) => {
-            if let Some(stale) = stale {
-                stale.send_replace(shot);
-            }
-            "Not approved: the page has changed. Answer the new screenshot.".into()
-        }
-        Err(Code::AlreadyEnded) => message::too_late(feed.get(&id).as_deref()),
-        Err(Code::UnknownHandoff) => {
-            "Your answer did not count: this request is over, or belongs to another handback."
-                .into()
-        }
-        Err(code) => format!("Your answer may not have arrived ({code}). Try again."),
-    };
-    if let Some(bot) = outlet.channel.bot()
-        && let Err(fault) = bot.reply(&press, &text, answered.is_ok()).await
-    {
-        tracing::warn!(channel, %id, "could not reply to an answer: {}", fault.cause);
-    }
+/// An id that came back from a chat.
+pub fn read_id(id: &str) -> Option<HandoffId> {
+    let is_id = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    is_id.then(|| HandoffId(id.into()))
 }
 
 #[cfg(test)]

@@ -4,9 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{FutureExt, future::BoxFuture};
-use tokio::sync::{OnceCell, mpsc};
+use tokio::sync::OnceCell;
 
-use super::{ChannelPicture, Remarks};
+use super::{ChannelPicture, Remarks, chat::Chat, message::CodeNote};
 use crate::{
     feed::{Entry, now_ms},
     handoff::{HandoffId, Mode, Outcome, Record, Via},
@@ -19,6 +19,11 @@ pub trait Channel: Send + Sync {
 
     /// Tells of a pending handoff. Returns a receipt, which finds the message again.
     fn announce<'a>(&'a self, notice: &'a Notice) -> Attempt<'a, String>;
+
+    /// Rewrites a bot's announcement of a takeover where it stands.
+    fn amend<'a>(&'a self, _notice: &'a Notice, _receipt: &'a str) -> Attempt<'a> {
+        async { Ok(()) }.boxed()
+    }
 
     /// Tells of the end.
     fn conclude<'a>(&'a self, entry: &'a Entry, receipt: &'a str) -> Attempt<'a>;
@@ -33,18 +38,10 @@ pub trait Channel: Send + Sync {
         async { Ok(()) }.boxed()
     }
 
-    fn bot(&self) -> Option<&dyn Bot> {
+    /// For a bot's channel, which shows an approval's screenshot and takes answers.
+    fn chat(&self) -> Option<&Chat> {
         None
     }
-}
-
-/// A channel that shows an approval's screenshot and takes the answer.
-pub trait Bot: Send + Sync {
-    /// Passes on presses for one poll or one connection.
-    fn listen<'a>(&'a self, presses: &'a mpsc::Sender<Press>) -> Attempt<'a>;
-
-    /// Tells whoever pressed what came of it.
-    fn reply<'a>(&'a self, press: &'a Press, text: &'a str, counted: bool) -> Attempt<'a>;
 }
 
 /// All that an answer needs, so that any process can act on it.
@@ -55,18 +52,6 @@ pub struct ChatButton {
     pub shot: Option<u32>,
     /// It also allows the rule that asks, for a while.
     pub grants: bool,
-}
-
-pub struct Press {
-    /// The name of the channel that it came from.
-    pub channel: &'static str,
-    pub button: ChatButton,
-    /// For the audit record: `telegram:<username>`.
-    pub who: String,
-    /// It came from the configured chat, and from a named user if there are any.
-    pub is_allowed: bool,
-    /// What the channel needs in order to reply.
-    pub reply_to: String,
 }
 
 /// One message in each `gap`, after a `burst` without any.
@@ -113,6 +98,8 @@ pub struct Notice {
     pub remarks: Remarks,
     /// It replaces a message whose page has changed.
     pub is_changed: bool,
+    /// What came of the last code from this chat.
+    pub code_note: Option<CodeNote>,
     /// Where the service keeps the picture, so that a retry does not upload it again.
     pub upload: OnceCell<String>,
 }
@@ -126,8 +113,9 @@ pub fn is_test(entry: &Entry) -> bool {
 
 impl Notice {
     pub fn new(entry: Arc<Entry>, picture: Option<ChannelPicture>) -> Self {
-        let (remarks, upload) = Default::default();
-        let mut notice = Self { entry, shot: None, jpeg: None, remarks, is_changed: false, upload };
+        let (remarks, code_note, upload) = Default::default();
+        let mut notice =
+            Self { entry, shot: None, jpeg: None, remarks, is_changed: false, code_note, upload };
         if let Some(ChannelPicture { id, origin, jpeg, remarks }) = picture {
             if notice.entry.ask.is_none() {
                 Arc::make_mut(&mut notice.entry).origin = origin;

@@ -1,8 +1,9 @@
-//! Carries one handoff to one channel: the announcement, any that replace it, and the end. One task
-//! sends them all, so they never overtake each other.
+//! Carries one handoff to one channel: the announcement, any that amend or replace it, and the end.
+//! One task sends them all, so they never overtake each other.
 
 use std::{sync::Arc, time::Duration};
 
+use futures_util::FutureExt;
 use tokio::{
     sync::{Mutex, watch},
     time::{sleep, timeout},
@@ -11,11 +12,13 @@ use tokio::{
 use super::{
     ChannelPicture, Delivery, Handoffs, Outlet,
     channel::{ChannelFault, Notice, Retry},
+    message::CodeNote,
     rate_limit::backoff,
 };
 use crate::{
     feed::Entry,
     handoff::{HandoffId, Mode},
+    viewer::form::CodeField,
 };
 
 /// How long an end message is tried for.
@@ -24,6 +27,12 @@ const END_TIME: Duration = Duration::from_secs(300);
 const SHOT_TIME: Duration = Duration::from_secs(10);
 const SHOT_PAUSE: Duration = Duration::from_secs(2);
 const NOTE_TIME: Duration = Duration::from_secs(2);
+/// A takeover's page is read just after the raise. Waiting for that spares a chat an edit, and lets
+/// the notification ask for the code. A field also goes for a moment whenever its form is sent.
+const FIELD_TIME: Duration = Duration::from_millis(500);
+
+/// What a bot's message says of a code.
+pub type CodeState = (Option<CodeField>, Option<CodeNote>);
 
 pub struct DeliveryTask {
     pub outlet: Arc<Outlet>,
@@ -32,6 +41,8 @@ pub struct DeliveryTask {
     pub entry: watch::Receiver<Arc<Entry>>,
     /// The screenshot of an approval that was refused because its page has changed.
     pub stale: watch::Receiver<Option<u32>>,
+    pub code_note: watch::Receiver<Option<CodeNote>>,
+    pub said_of_code: CodeState,
     /// The present message, and the screenshot in it where that is known.
     pub receipt: Option<String>,
     pub shot: Option<u32>,
@@ -44,12 +55,17 @@ impl DeliveryTask {
     pub async fn run(mut self, first: Arc<Entry>) {
         let (mut shown, mut awaits_picture) = (first, false);
         if shown.is_pending() && self.receipt.is_none() {
+            if self.takes_codes() {
+                shown = self.with_field().await.unwrap_or(shown);
+            }
             awaits_picture = self.announce(shown.clone(), false).await;
         }
         while shown.is_pending() {
             // A restarted tunnel changes the link, and an ending removes it.
             let is_news =
                 |now: &Arc<Entry>| now.record.url != shown.record.url || !now.is_pending();
+            let (entry, note) = (self.entry.clone(), self.code_note.clone());
+            let amends = self.takes_codes() && self.receipt.is_some();
             // A second press on a message that is being replaced asks for nothing new.
             let outdated = async {
                 while self.stale.changed().await.is_ok() {
@@ -65,9 +81,13 @@ impl DeliveryTask {
                 }
             };
             let is_changed = tokio::select! {
-                news = self.entry.wait_for(is_news) => if news.is_ok() { false } else { return },
+                is_open = self.entry.wait_for(is_news).map(|news| news.is_ok()) => if is_open { false } else { return },
                 true = outdated => true,
                 () = pictured, if awaits_picture => false,
+                () = code_news(entry, note, &self.said_of_code), if amends => {
+                    self.amend().await;
+                    continue;
+                }
             };
             shown = self.entry.borrow().clone();
             if shown.is_pending() {
@@ -77,12 +97,52 @@ impl DeliveryTask {
         self.conclude(&shown).await;
     }
 
+    fn takes_codes(&self) -> bool {
+        self.outlet.channel.chat().is_some() && self.entry.borrow().record.mode == Mode::Takeover
+    }
+
+    /// The entry once it has a code field, if that is soon and it is still pending.
+    async fn with_field(&self) -> Option<Arc<Entry>> {
+        let mut entry = self.entry.clone();
+        let is_known = |entry: &Arc<Entry>| entry.code.is_some() || !entry.is_pending();
+        let known = timeout(FIELD_TIME, entry.wait_for(is_known)).await.ok()?.ok()?.clone();
+        known.is_pending().then_some(known)
+    }
+
+    /// Makes the message say what is true of a code now. It is tried until the handoff ends.
+    async fn amend(&mut self) {
+        let Outlet { channel, limiter, key, .. } = &*self.outlet;
+        self.with_field().await;
+        for pause in backoff() {
+            let Some(turn) = self.while_pending(limiter.turn()).await else { return };
+            let (entry, code_note) = (self.entry.borrow().clone(), self.code_note.borrow().clone());
+            let now = (entry.code.clone(), code_note.clone());
+            if !entry.is_pending() || now == self.said_of_code {
+                return;
+            }
+            let notice = Notice { code_note, ..Notice::new(entry, None) };
+            match channel.amend(&notice, self.receipt.as_deref().unwrap_or_default()).await {
+                Err(fault) if fault.retry != Retry::Never => limiter.heed(&fault),
+                amended => {
+                    if let Err(ChannelFault { cause, .. }) = amended {
+                        tracing::warn!(channel = key, id = %self.id, "could not edit: {cause}");
+                    }
+                    self.said_of_code = now;
+                    return;
+                }
+            }
+            drop(turn);
+            self.while_pending(sleep(pause)).await;
+        }
+    }
+
     /// Returns whether the message went without a picture that is still to come.
     async fn announce(&mut self, entry: Arc<Entry>, is_changed: bool) -> bool {
         let wants_picture =
-            entry.record.mode == Mode::Approval && self.outlet.channel.bot().is_some();
+            entry.record.mode == Mode::Approval && self.outlet.channel.chat().is_some();
         // A rule's picture is taken once, and may not be there.
         let may_come_later = wants_picture && entry.ask.is_none();
+        let said_of_code = (entry.code.clone(), None);
         let sending = async {
             let mut shot = None;
             if wants_picture {
@@ -93,7 +153,7 @@ impl DeliveryTask {
         let ((), sent) = tokio::join!(biased; self.note("sending", None, false), sending);
         match sent {
             Ok((receipt, shot)) => {
-                self.shot = shot;
+                (self.shot, self.said_of_code) = (shot, said_of_code);
                 self.note("ok", Some(receipt.clone()), false).await;
                 self.count(true);
                 if let Some(old) = self.receipt.replace(receipt) {
@@ -118,7 +178,7 @@ impl DeliveryTask {
         &self,
         mut notice: Notice,
     ) -> Result<(String, Option<u32>), Option<ChannelFault>> {
-        let Outlet { channel, limiter, key } = &*self.outlet;
+        let Outlet { channel, limiter, key, .. } = &*self.outlet;
         let (mut pauses, mut last) = (backoff(), None);
         loop {
             let Some(turn) = self.while_pending(limiter.turn()).await else { return Err(last) };
@@ -199,6 +259,19 @@ impl DeliveryTask {
         if let Some(service) = self.outlet.channel.about().service {
             self.handoffs.count(service, ok);
         }
+    }
+}
+
+/// Completes when what a pending handoff's message `said` of a code is out of date.
+async fn code_news(
+    mut entry: watch::Receiver<Arc<Entry>>,
+    mut note: watch::Receiver<Option<CodeNote>>,
+    said: &CodeState,
+) {
+    tokio::select! {
+        true = async { entry.wait_for(|now| now.is_pending() && now.code != said.0).await.is_ok() } => {}
+        true = async { note.wait_for(|now| *now != said.1).await.is_ok() } => {}
+        else => std::future::pending().await,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, StreamExt, stream};
 use tokio::{
     sync::{mpsc, watch},
     task::{JoinSet, coop::unconstrained},
@@ -11,33 +11,30 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Handoffs, Outlet,
-    buttons::{self, Stale},
-    channel::Press,
+    Delivery, Handoffs, Outlet,
+    answers::{self, Amendments, Answering},
+    chat::{Bot, Heard},
     delivery::DeliveryTask,
 };
 use crate::{
     feed::{Entry, Feed, FeedMessage, now_ms},
     handoff::{HandoffId, Outcome},
+    lock,
 };
 
 /// How long a stop waits for the last messages.
 const FLUSH_TIME: Duration = Duration::from_secs(2);
 /// An end that nobody has told of is still told if it is at most this many milliseconds old.
 const CATCH_UP_MS: u64 = 120_000;
-/// Presses being handled at once. Further ones wait at their service.
-const PRESSES: usize = 32;
-
-struct Followed {
-    entry: watch::Sender<Arc<Entry>>,
-    /// One for each outlet.
-    stale: Vec<Stale>,
-}
+/// Answers being handled at once. Further ones wait at their service.
+const ANSWERS: usize = 64;
+const NOTE_TIME: Duration = Duration::from_secs(2);
+const UNHEARD: &str = "no channel is for its labels";
 
 struct Dispatch<'a> {
     outlets: &'a [Arc<Outlet>],
     handoffs: Arc<dyn Handoffs>,
-    pending: HashMap<HandoffId, Followed>,
+    pending: HashMap<HandoffId, watch::Sender<Arc<Entry>>>,
     /// The ends told here, each with the time until which its receipts might still turn up.
     told: HashMap<HandoffId, u64>,
     deliveries: JoinSet<()>,
@@ -50,10 +47,20 @@ pub async fn run(
     stop: CancellationToken,
 ) {
     let (mut listeners, mut replies) = (JoinSet::new(), JoinSet::new());
-    let (pressed, mut presses) = mpsc::channel(1);
+    let mut bots: Vec<(Arc<dyn Bot>, mpsc::Receiver<Heard>)> = Vec::new();
     for outlet in outlets {
-        listeners.spawn(buttons::listen(outlet.clone(), pressed.clone()));
+        // A second listener would cut the first off, or take half of its answers.
+        if let Some(chat) = outlet.channel.chat()
+            && !bots.iter().any(|(bot, _)| Arc::ptr_eq(bot, &chat.bot))
+        {
+            let (tell, heard) = mpsc::channel(1);
+            listeners.spawn(answers::listen(chat.bot.clone(), outlet.key.clone(), tell));
+            bots.push((chat.bot.clone(), heard));
+        }
     }
+    let mut heard = stream::select_all(bots.into_iter().map(|(bot, mut heard)| {
+        stream::poll_fn(move |context| heard.poll_recv(context)).map(move |one| (bot.clone(), one))
+    }));
     let (pending, told, deliveries) = Default::default();
     let mut dispatch = Dispatch { outlets, handoffs, pending, told, deliveries };
     let mut changes = feed.subscribe();
@@ -61,10 +68,10 @@ pub async fn run(
         tokio::select! {
             () = stop.cancelled() => break,
             change = changes.next() => dispatch.apply(change),
-            Some(press) = presses.recv(), if replies.len() < PRESSES => {
-                let Some((outlet, stale)) = dispatch.origin_of(&press) else { continue };
-                let (feed, handoffs) = (feed.clone(), dispatch.handoffs.clone());
-                replies.spawn(buttons::handle(press, outlet, feed, handoffs, stale));
+            Some((bot, heard)) = heard.next(), if replies.len() < ANSWERS => {
+                if let Some(answering) = dispatch.answering(bot, heard, &feed) {
+                    replies.spawn(answering.run());
+                }
             }
             Some(_) = replies.join_next() => {}
             Some(_) = dispatch.deliveries.join_next() => {}
@@ -107,7 +114,7 @@ impl Dispatch<'_> {
     fn update(&mut self, entry: Arc<Entry>) {
         let id = entry.record.handoff_id.clone();
         match self.pending.get(&id) {
-            Some(followed) => drop(followed.entry.send_replace(entry.clone())),
+            Some(followed) => drop(followed.send_replace(entry.clone())),
             None => self.follow(&entry, |_| true),
         }
         if !entry.is_pending() {
@@ -131,7 +138,7 @@ impl Dispatch<'_> {
     /// Closes the messages of a handoff that has left the feed without an ending.
     fn lose(&mut self, id: &HandoffId) {
         let Some(followed) = self.pending.get(id) else { return };
-        let entry = followed.entry.borrow().lost("handback lost track of the handoff.");
+        let entry = followed.borrow().lost("handback lost track of the handoff.");
         self.update(Arc::new(entry));
     }
 
@@ -140,26 +147,49 @@ impl Dispatch<'_> {
         // One that returns after it was given up for lost has only closed messages.
         let is_back = self.told.remove(id).is_some() && first.is_pending();
         let entry = watch::Sender::new(first.clone());
-        let stale: Vec<_> = self.outlets.iter().map(|_| Stale::default()).collect();
-        for (outlet, stale) in self.outlets.iter().zip(&stale).filter(|(outlet, _)| wants(outlet)) {
+        let hears = |outlet: &&Arc<Outlet>| outlet.audience.includes(Some(&first.scope));
+        if first.is_pending() && !self.outlets.iter().any(|outlet| hears(&outlet)) {
+            self.report_unheard(first);
+        }
+        for outlet in self.outlets.iter().filter(hears).filter(|outlet| wants(outlet)) {
+            let amendments = Amendments::default();
             let delivery = DeliveryTask {
                 outlet: outlet.clone(),
                 handoffs: self.handoffs.clone(),
                 id: id.clone(),
                 entry: entry.subscribe(),
-                stale: stale.subscribe(),
+                stale: amendments.stale.subscribe(),
+                code_note: amendments.code_note.subscribe(),
+                said_of_code: (None, None),
                 shot: None,
                 notes: Default::default(),
                 receipt: first.receipts.get(&outlet.key).filter(|_| !is_back).cloned(),
             };
+            lock(&outlet.messages).insert(id.clone(), amendments);
             self.deliveries.spawn(delivery.run(first.clone()));
         }
-        self.pending.insert(id.clone(), Followed { entry, stale });
+        self.pending.insert(id.clone(), entry);
+    }
+
+    /// It is still on the dashboard. The log, a metric and its wide event say that nobody was told.
+    fn report_unheard(&mut self, entry: &Entry) {
+        let (id, handoffs) = (entry.record.handoff_id.clone(), self.handoffs.clone());
+        let labels = &entry.scope;
+        tracing::warn!(%id, ?labels, "nobody was told: {UNHEARD}; add a team with `otherwise: true`");
+        handoffs.count_unheard();
+        let (channel, result) = ("none".into(), format!("failed: {UNHEARD}"));
+        let delivery = Delivery { channel, result, receipt: None, closed: false };
+        self.deliveries.spawn(async move {
+            timeout(NOTE_TIME, handoffs.note(&id, delivery)).await.ok();
+        });
     }
 
     fn close(&mut self, entry: &Entry) {
         let (id, now) = (&entry.record.handoff_id, now_ms());
         self.pending.remove(id);
+        for outlet in self.outlets {
+            lock(&outlet.messages).remove(id);
+        }
         // Pruning only when the table would grow keeps this constant in time on average.
         if self.told.len() == self.told.capacity() {
             self.told.retain(|_, until| *until > now);
@@ -169,11 +199,29 @@ impl Dispatch<'_> {
         self.told.insert(id.clone(), until.saturating_add(CATCH_UP_MS));
     }
 
-    /// The outlet that a press came from, and how to ask its delivery task for a new picture.
-    fn origin_of(&self, press: &Press) -> Option<(Arc<Outlet>, Option<Stale>)> {
-        let place =
-            self.outlets.iter().position(|one| one.channel.about().name == press.channel)?;
-        let stale = self.pending.get(&press.button.id).and_then(|one| one.stale.get(place));
-        Some((self.outlets.get(place)?.clone(), stale.cloned()))
+    /// `None` for what a stranger writes to the bot. A press is always answered.
+    fn answering(&self, bot: Arc<dyn Bot>, heard: Heard, feed: &Arc<Feed>) -> Option<Answering> {
+        let is_there = |outlet: &&Arc<Outlet>| {
+            let chat = outlet.channel.chat();
+            chat.is_some_and(|chat| Arc::ptr_eq(&chat.bot, &bot) && heard.chat.is(&chat.id))
+        };
+        let outlets: Vec<_> = self.outlets.iter().filter(is_there).cloned().collect();
+        let (feed, handoffs) = (feed.clone(), self.handoffs.clone());
+        (!outlets.is_empty() || heard.act.handoff().is_some()).then_some(Answering {
+            heard,
+            bot,
+            outlets,
+            feed,
+            handoffs,
+        })
+    }
+}
+
+/// A hub that has lost the Lease may lead again, with the same outlets.
+impl Drop for Dispatch<'_> {
+    fn drop(&mut self) {
+        for outlet in self.outlets {
+            lock(&outlet.messages).clear();
+        }
     }
 }

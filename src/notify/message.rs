@@ -11,6 +11,7 @@ use crate::{
     feed::{Entry, now_ms},
     handoff::{By, Mode, Outcome, ask::RuleAsk},
     text::one_line,
+    viewer::form::FormResult,
 };
 
 /// Room for the headline and the footer.
@@ -19,8 +20,18 @@ const FRAME: usize = 200;
 const PER_FACT: usize = 20;
 /// What a long action or reason leaves for the facts after it.
 const RESERVE: usize = 100;
+/// Room for what a takeover's message says of a code.
+const CODE_ROOM: usize = 800;
 /// Invisible, and not a place to break a line.
 const JOINER: char = '\u{2060}';
+
+/// What came of a code.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct CodeNote {
+    /// In our own words.
+    pub verdict: String,
+    pub page_says: Option<String>,
+}
 
 pub struct MessageText {
     pub headline: &'static str,
@@ -37,18 +48,44 @@ impl MessageText {
         Self::with_remarks(entry, &Remarks::default(), room, disarm)
     }
 
-    /// For a bot's message, in which an approval can be answered.
-    pub fn asking(notice: &Notice, room: usize, disarm: fn(&str) -> String) -> Self {
+    /// For a bot's message, in which an approval can be answered, and a code given as `for_code`
+    /// says.
+    pub fn asking(
+        notice: &Notice,
+        for_code: &str,
+        room: usize,
+        disarm: fn(&str) -> String,
+    ) -> Self {
+        if notice.entry.record.mode == Mode::Takeover {
+            return Self::about_code(notice, for_code, room, disarm);
+        }
         let mut words = Self::with_remarks(&notice.entry, &notice.remarks, room, disarm);
         if notice.is_changed {
             words.footer.insert_str(0, "The page has changed: look again. ");
         }
-        if notice.entry.record.mode == Mode::Approval
-            && !notice.shows_page()
-            && !words.action_is_cut
-        {
+        if !notice.shows_page() && !words.action_is_cut {
             words.footer += " There is no picture here: approve at the link or on the dashboard.";
         }
+        words
+    }
+
+    fn about_code(notice: &Notice, how: &str, room: usize, disarm: fn(&str) -> String) -> Self {
+        let (field, note) = (notice.entry.code.as_ref(), notice.code_note.as_ref());
+        let mut words = Self::new(&notice.entry, room.saturating_sub(CODE_ROOM), disarm);
+        let mut fact = |label, text: &str| {
+            let text = clip(&disarm(&one_line(text)), CODE_ROOM / 4);
+            words.facts.extend((!text.is_empty()).then_some((label, text)));
+        };
+        if let Some(field) = field.filter(|field| field.origin != notice.entry.origin) {
+            fact("Code for", &field.origin);
+        }
+        fact("The page says", note.and_then(|note| note.page_says.as_deref()).unwrap_or(""));
+        if field.is_some() {
+            words.headline = "An agent needs a code";
+        }
+        let how = if field.is_some() { how } else { "" };
+        let sentences = [note.map_or("", |note| &note.verdict), how, &words.footer];
+        words.footer = one_line(&sentences.join(" "));
         words
     }
 
@@ -132,6 +169,12 @@ fn headline(entry: &Entry) -> &'static str {
         (Outcome::Pending, _) if entry.ask.is_some() => "A rule needs your approval",
         (Outcome::Pending, Mode::Takeover) => "An agent needs you",
         (Outcome::Pending, Mode::Approval) => "An agent needs your approval",
+        (Outcome::Resolved, _)
+            if entry.record.by == Some(By::Channel)
+                && entry.code_result == Some(FormResult::Passed) =>
+        {
+            "The code passed"
+        }
         (Outcome::Resolved, _) if entry.record.by == Some(By::Auto) => "The wall went away",
         (Outcome::Resolved, _) => "Handed back",
         (Outcome::Aborted, _) => "Could not be done",

@@ -4,9 +4,12 @@
 //! state of their own: a sidecar holds the receipts, and a button names its handoff and its
 //! screenshot, so a hub's next leader carries on where the last one stopped.
 
+mod answers;
 mod args;
 mod buttons;
 mod channel;
+mod chat;
+mod codes;
 mod delivery;
 mod discord;
 mod dispatch;
@@ -15,13 +18,17 @@ mod message;
 mod ntfy;
 mod rate_limit;
 mod slack;
+mod teams;
 mod telegram;
 pub mod terminal;
 #[cfg(test)]
 mod tests;
 mod webhook;
 
-use std::sync::Arc;
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
 
 use bytes::Bytes;
 use futures_util::future::{BoxFuture, join_all};
@@ -29,13 +36,22 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 pub use self::args::Args;
-use self::{channel::Channel, rate_limit::RateLimiter};
+use self::{
+    answers::Amendments,
+    channel::Channel,
+    rate_limit::RateLimiter,
+    teams::{Audience, Team},
+};
 use crate::{
+    code::{CodeRequest, CodeTally},
     feed::Feed,
     handoff::{HandoffId, Outcome, Refusal},
+    lock,
+    policy::Person,
+    viewer::form::FormReply,
 };
 
-/// What channels need of the handoffs in their feed.
+/// What channels and gateways need of the handoffs in their feed.
 pub trait Handoffs: Send + Sync {
     /// Waits for the picture of an approval's present page.
     fn screenshot<'a>(
@@ -49,11 +65,24 @@ pub trait Handoffs: Send + Sync {
         answer: ChatAnswer,
     ) -> BoxFuture<'a, Result<(), Refusal>>;
 
+    /// Types the code in a text into a takeover's code field.
+    fn enter_code<'a>(
+        &'a self,
+        id: &'a HandoffId,
+        request: CodeRequest,
+        person: Option<Person>,
+    ) -> BoxFuture<'a, Result<FormReply, Refusal>>;
+
     /// Hands a delivery to the handoff's sidecar, for its wide event and its entry.
     fn note<'a>(&'a self, id: &'a HandoffId, delivery: Delivery) -> BoxFuture<'a, ()>;
 
     /// Counts a message once its retries are over.
     fn count(&self, channel: &'static str, ok: bool);
+
+    /// Counts a handoff that no channel is for.
+    fn count_unheard(&self);
+
+    fn count_code(&self, tally: CodeTally);
 }
 
 pub struct ChannelPicture {
@@ -108,34 +137,48 @@ pub enum Sender {
 /// One channel, with the queue in front of it.
 struct Outlet {
     channel: Box<dyn Channel>,
-    /// Its name in receipts and wide events.
+    /// Its name in logs, receipts and wide events, such as `hub/billing/telegram`.
     key: String,
+    audience: Audience,
     limiter: RateLimiter,
+    /// For each pending handoff that it is told of.
+    messages: Mutex<HashMap<HandoffId, Amendments>>,
 }
 
 impl Outlet {
-    fn new(channel: Box<dyn Channel>, sender: Sender) -> Arc<Self> {
-        let prefix = if sender == Sender::Hub { "hub/" } else { "" };
-        let about = channel.about();
+    fn new(channel: Box<dyn Channel>, sender: Sender, team: Option<&Team>) -> Arc<Self> {
+        let (hub, about) = ((sender == Sender::Hub).then_some("hub"), channel.about());
+        let names = [hub, team.map(|team| &*team.name), Some(about.name)];
         Arc::new(Self {
-            key: format!("{prefix}{}", about.name),
+            key: names.into_iter().flatten().collect::<Vec<_>>().join("/"),
+            audience: team.map_or(Audience::All, |team| team.audience.clone()),
             limiter: RateLimiter::new(about.pace),
+            messages: Mutex::default(),
             channel,
         })
+    }
+
+    fn amendments(&self, id: &HandoffId) -> Option<Amendments> {
+        lock(&self.messages).get(id).cloned()
     }
 }
 
 pub struct Channels(Vec<Arc<Outlet>>);
 
 impl Channels {
-    /// Checks the flags. Nothing is connected, and no error repeats a flag's value.
+    /// Checks the flags and the file. Nothing is connected, and no error repeats a value.
     pub fn new(args: Args, sender: Sender) -> anyhow::Result<Self> {
-        Ok(Self(args.channels()?.into_iter().map(|one| Outlet::new(one, sender)).collect()))
+        args.outlets(sender).map(Self)
+    }
+
+    /// Whether a chat takes approvals and codes, which then need no public address.
+    pub fn has_bot(&self) -> bool {
+        self.0.iter().any(|outlet| outlet.channel.chat().is_some())
     }
 
     /// Prints every link on the standard error too, which an agent must not be reading.
     pub fn add_terminal(&mut self) {
-        self.0.push(Outlet::new(Box::new(terminal::Terminal), Sender::Sidecar));
+        self.0.push(Outlet::new(Box::new(terminal::Terminal), Sender::Sidecar, None));
     }
 
     pub fn is_empty(&self) -> bool {

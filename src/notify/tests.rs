@@ -27,7 +27,7 @@ impl World {
 
     /// Leads while each step is taken, lets all settle after each, and returns what was said.
     async fn lead(&self, steps: &[&dyn Fn()]) -> Vec<String> {
-        let channels = Channels(vec![Outlet::new(Box::new(self.clone()), Sender::Hub)]);
+        let channels = Channels(vec![Outlet::new(Box::new(self.clone()), Sender::Hub, None)]);
         let stop = CancellationToken::new();
         let script = async {
             for step in steps.iter().map(Some).chain([None]) {
@@ -81,7 +81,20 @@ impl Handoffs for World {
         async {}.boxed()
     }
 
+    fn enter_code<'a>(
+        &'a self,
+        _: &'a HandoffId,
+        _: CodeRequest,
+        _: Option<Person>,
+    ) -> BoxFuture<'a, Result<FormReply, Refusal>> {
+        async { Err(Code::NoForm.because("")) }.boxed()
+    }
+
     fn count(&self, _: &'static str, _: bool) {}
+
+    fn count_unheard(&self) {}
+
+    fn count_code(&self, _: CodeTally) {}
 }
 
 #[tokio::test]

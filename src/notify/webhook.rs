@@ -78,7 +78,8 @@ fn body(entry: &Entry) -> String {
         true => ("handoff.raised", entry.raised_at),
         false => ("handoff.ended", entry.ended_at()),
     };
-    let mut body = json!(Entry { receipts: Default::default(), ..entry.clone() });
+    let mut body =
+        json!(Entry { receipts: Default::default(), code_tags: vec![], ..entry.clone() });
     body["type"] = kind.into();
     body["timestamp"] = json!(Timestamp::from_millisecond(at.cast_signed()).unwrap_or_default());
     body.to_string()

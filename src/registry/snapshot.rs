@@ -75,6 +75,8 @@ impl Registry {
             scope: self.feed.scope.clone(),
             origin: status.origin.clone(),
             code: status.code.clone().filter(|_| life.ended.is_none()),
+            code_result: handoff.codes.result(),
+            code_tags: handoff.codes.tags(),
             raised_at: handoff.raised_at,
             expires_at: clock_time(life.expires()),
             blocked_since: life.blocked_since.map(clock_time),

@@ -111,6 +111,7 @@ impl HandoffTask {
                 | HandoffEvent::DeadlineMoved
                 | HandoffEvent::Moved
                 | HandoffEvent::CodeFieldChanged
+                | HandoffEvent::CodeSent
                 | HandoffEvent::AgentBlocked => {
                     self.update_feed();
                 }

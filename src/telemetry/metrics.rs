@@ -9,6 +9,7 @@ use prometheus::{
     core::{Collector, MetricVec, MetricVecBuilder},
 };
 
+use crate::code::CodeTally;
 use crate::{
     handoff::{Code, Mode, Outcome, Via},
     policy::Verdict,
@@ -63,6 +64,8 @@ pub struct Metrics {
     asks: IntCounterVec,
     upstream_failures: IntCounterVec,
     deliveries: IntCounterVec,
+    pub unheard: IntCounter,
+    codes: IntCounterVec,
     pub(super) registry: Registry,
     pub(super) pending: IntGaugeVec,
     pub(super) oldest: Gauge,
@@ -127,6 +130,8 @@ impl Metrics {
             viewer_round_trip: r.machine_time("viewer_round_trip_seconds", "Time from sending a picture update to its acknowledgement.")?,
 
             deliveries: r.counters("channel_deliveries_total", "Messages to channels, by their final result.", ["channel", "result"], results)?,
+            unheard: r.add(IntCounter::new("handoffs_unheard_total", "Handoffs that no channel is for.")?)?,
+            codes: r.counters("codes_total", "Codes from chats and programs, by what came of them.", ["result"], CodeTally::ALL.map(|tally| [tally]))?,
             dropped_events: dropped.with_label_values(&["event"]),
             dropped_logs: dropped.with_label_values(&["log"]),
             dropped_spans: dropped.with_label_values(&["span"]),
@@ -161,6 +166,10 @@ impl Metrics {
 
     pub fn upstream_failed(&self, fault: UpstreamFault) {
         self.upstream_failures.with_label_values(&[FAULTS[fault as usize]]).inc();
+    }
+
+    pub fn code(&self, tally: CodeTally) {
+        self.codes.with_label_values(&[tally.to_string()]).inc();
     }
 
     /// Counts a message once its retries are over.

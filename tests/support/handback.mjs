@@ -23,7 +23,7 @@ const LISTENING = /listening agent=(\S+) human=(\S+) admin=(\S+)\s/;
  * `-n 64`, is given to the shell's `ulimit`.
  */
 export async function startHandback({ upstream, command = 'proxy', args = [], env, ulimits } = {}) {
-  const operatorToken = randomBytes(16).toString('hex');
+  const operatorToken = env?.HANDBACK_OPERATOR_TOKEN ?? randomBytes(16).toString('hex');
   const script =
     ulimits && `${ulimits.map((limit) => `ulimit ${limit} && `).join('')}exec "$0" "$@"`;
   const [program, ...before] = [...(script ? ['sh', '-c', script] : []), HANDBACK_BIN];

@@ -13,12 +13,13 @@ const APPROVER = { id: 'U0APPROVER', username: 'approver' };
 const refusal = (error) => new Refused(200, { ok: false, error });
 const parsed = (field) => (typeof field === 'string' ? JSON.parse(field) : field);
 
-/** `socketOptions` are those of its WebSocket server. */
-export async function startSlack(socketOptions) {
+/** The app is in `channels` beside its own. The other options are those of its WebSocket server. */
+export async function startSlack({ channels = [], ...socketOptions } = {}) {
   const log = chatLog();
   const { messages, violations } = log;
   const [files, tickets, acknowledged, whispers] = [[], new Set(), new Set(), []];
-  const fits = oneASecond(3);
+  const rates = new Map([CHANNEL, ...channels].map((channel) => [channel, oneASecond(3)]));
+  const [triggers, dialogs] = [new Map(), new Map()];
   let envelopes = 0;
 
   function demand(holds, rule, error = 'invalid_blocks') {
@@ -36,6 +37,7 @@ export async function startSlack(socketOptions) {
   }
 
   function read(fields) {
+    const fits = rates.get(fields.channel ?? CHANNEL);
     if (!fits()) throw new Refused(429, { ok: false, error: 'ratelimited' }, { 'retry-after': 1 });
     const blocks = parsed(fields.blocks);
     const of = (type) => blocks.filter((block) => block.type === type);
@@ -48,6 +50,7 @@ export async function startSlack(socketOptions) {
     demand(new Set(keys.map((key) => key.action_id)).size === keys.length, 'action ids repeat');
     const markup = texts.filter(({ type }) => type === 'mrkdwn').map(({ text }) => text);
     return {
+      chat: fields.channel ?? CHANNEL,
       text: texts.map(({ text }) => text.replaceAll('\u2060', '')).join('\n'),
       live: [fields.text, ...markup].join('\n'),
       link: /<(http[^|]+)\|/.exec(markup.join())?.[1],
@@ -60,11 +63,13 @@ export async function startSlack(socketOptions) {
     const unfurls = [fields.unfurl_links, fields.unfurl_media].map(String);
     demand(unfurls.join() === 'false,false', 'Slack would fetch the link');
     messages.push({ id: `1700000000.00010${messages.length}`, ...read(fields) });
-    return { ts: messages.at(-1).id, channel: CHANNEL };
+    return { ts: messages.at(-1).id, channel: messages.at(-1).chat };
   }
 
-  function find({ ts }) {
-    const message = messages.find(({ id, deleted }) => id === ts && !deleted);
+  function find({ ts, channel }) {
+    const message = messages.find(
+      ({ id, deleted, chat }) => id === ts && chat === channel && !deleted,
+    );
     demand(message, 'no such message', 'message_not_found');
     return message;
   }
@@ -77,6 +82,18 @@ export async function startSlack(socketOptions) {
       const [{ text }] = parsed(blocks);
       demand(text.type === 'plain_text', "a user's name would be formatted");
       whispers.push({ user, text: text.text });
+    },
+    'views.open'({ trigger_id: trigger, view: given }) {
+      const [view, pressed] = [parsed(given), triggers.get(trigger)];
+      demand(triggers.delete(trigger), 'a trigger is good for one use', 'exchanged_trigger_id');
+      if (Date.now() - pressed > 3000) throw refusal('expired_trigger_id');
+      const short = [view.title, view.submit, view.close];
+      const isShort = (text) => text?.type === 'plain_text' && text.text.length <= 24;
+      demand(view.type === 'modal' && short.every(isShort), 'a dialog needs short, plain titles');
+      demand(view.private_metadata.length <= 3000, 'private_metadata is too long');
+      const input = view.blocks.find(({ type }) => type === 'input');
+      demand(input.label.type === 'plain_text', 'an input needs a label');
+      dialogs.set(trigger, view);
     },
     'files.getUploadURLExternal'({ filename, length }, { headers }) {
       const isForm = !headers['content-type'].includes('json');
@@ -106,7 +123,7 @@ export async function startSlack(socketOptions) {
     }
     const token = name.startsWith('apps.') ? SLACK_APP_TOKEN : SLACK_BOT_TOKEN;
     if (headers.authorization !== `Bearer ${token}`) throw refusal('invalid_auth');
-    const isElsewhere = name.startsWith('chat.') && fields.channel !== CHANNEL;
+    const isElsewhere = name.startsWith('chat.') && !rates.has(fields.channel);
     if (isElsewhere && name !== 'chat.postEphemeral') throw refusal('not_in_channel');
     return { ok: true, ...methods[name](fields, request) };
   });
@@ -118,12 +135,33 @@ export async function startSlack(socketOptions) {
   sockets.on('connection', (socket) => {
     newest = socket;
     socket.on('error', () => {});
-    socket.on('message', (data) => acknowledged.add(JSON.parse(data).envelope_id));
+    socket.on('message', (data) => {
+      const { envelope_id: id, payload } = JSON.parse(data);
+      if (payload) violations.push('only an empty acknowledgement closes a dialog');
+      acknowledged.add(id);
+    });
     socket.send(JSON.stringify({ type: 'hello', num_connections: sockets.clients.size }));
   });
 
   /** Waits for the newest connection, and for one other than `old`. */
   const socket = (old) => until(() => newest !== old && newest, 'a Socket Mode connection');
+
+  /** Returns a function that gives what the app has told `payload.user` alone since. */
+  async function deliver(payload) {
+    const [id, before] = [`envelope-${++envelopes}`, whispers.length];
+    const open = await socket();
+    if (payload.trigger_id) triggers.set(payload.trigger_id, Date.now());
+    open.send(JSON.stringify({ type: 'interactive', envelope_id: id, payload }));
+    await until(() => acknowledged.has(id), 'an acknowledgement');
+    const whisper = () => whispers.slice(before).find((one) => one.user === payload.user.id);
+    return () => whisper()?.text.replaceAll('\u2060', '');
+  }
+
+  function pressOf(message, label, user, chat) {
+    const actions = [{ type: 'button', action_id: label, value: message.buttons[label] }];
+    const trigger = `${Date.now()}.${envelopes}.abcdef`;
+    return { type: 'block_actions', user, channel: { id: chat }, actions, trigger_id: trigger };
+  }
 
   return Object.assign(slack, log, {
     socket,
@@ -136,18 +174,32 @@ export async function startSlack(socketOptions) {
      * Presses a button of `message`. Returns what the app tells whoever pressed: a message to them
      * alone, or else the edited message once it names them.
      */
-    async press(message, label, { user = APPROVER, chat = CHANNEL } = {}) {
-      const [id, before] = [`envelope-${++envelopes}`, whispers.length];
+    async press(message, label, { user = APPROVER, chat = message.chat } = {}) {
       const now = messages.find((one) => one.id === message.id);
       const credit = () => now.text.includes(`slack:${user.username}`) && now.text;
       const wasCredited = credit();
-      const actions = [{ type: 'button', action_id: label, value: message.buttons[label] }];
-      const payload = { type: 'block_actions', user, channel: { id: chat }, actions };
-      (await socket()).send(JSON.stringify({ type: 'interactive', envelope_id: id, payload }));
-      await until(() => acknowledged.has(id), 'a press to be acknowledged');
-      const whisper = () => whispers.slice(before).find((one) => one.user === user.id)?.text;
-      const told = await until(() => whisper() ?? (!wasCredited && credit()), 'a reply');
-      return told.replaceAll('\u2060', '');
+      const whisper = await deliver(pressOf(message, label, user, chat));
+      return until(() => whisper() ?? (!wasCredited && credit()), 'a reply');
+    },
+    /**
+     * Presses a button that opens a dialog. Returns `{told}` if the app refuses, and else the
+     * dialog's `text`, and `send(value)`, which returns a function for what the sender is told.
+     */
+    async openDialog(message, label, { user = APPROVER, chat = message.chat } = {}) {
+      const press = pressOf(message, label, user, chat);
+      const whisper = await deliver(press);
+      const view = await until(() => dialogs.get(press.trigger_id) ?? whisper(), 'a dialog');
+      if (typeof view === 'string') return { told: view };
+      const input = view.blocks.find(({ type }) => type === 'input');
+      const send = (value, sender = user) => {
+        const values = { [input.block_id]: { [input.element.action_id]: { value } } };
+        return deliver({
+          type: 'view_submission',
+          user: sender,
+          view: { ...view, state: { values } },
+        });
+      };
+      return { text: view.blocks[0].text.text.replaceAll('\u2060', ''), send };
     },
   });
 }

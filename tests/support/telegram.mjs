@@ -5,17 +5,21 @@ import { until } from './until.mjs';
 export const TELEGRAM_TOKEN = '123456:AAE-telegram_secret-0123456789abcdef';
 /** Over 32 bits, as real ones are. */
 const CHAT = 5_000_000_001;
+const BOT = { id: 123456, is_bot: true };
 const APPROVER = { id: 7_000_000_001, username: 'Approver' };
 
 const refusal = (code, description, parameters) =>
   new Refused(code, { ok: false, error_code: code, description, parameters });
 const parsed = (field) => (typeof field === 'string' ? JSON.parse(field) : field);
 
-export async function startTelegram() {
+/** `groups` are the ids of the groups that the bot is in, beside its private chat. */
+export async function startTelegram({ groups = [] } = {}) {
   const log = chatLog();
   const { messages, violations } = log;
   const replies = new Map();
-  const fits = oneASecond(3);
+  const rates = new Map([CHAT, ...groups].map((chat) => [chat, oneASecond(3)]));
+  const written = [];
+  let wanted = [];
   let updates = [];
   let lastUpdate = 100;
   let poller;
@@ -27,7 +31,8 @@ export async function startTelegram() {
   }
 
   function read(fields, isPhoto) {
-    if (String(fields.chat_id) !== String(CHAT)) throw refusal(400, 'Bad Request: chat not found');
+    const fits = rates.get(Number(fields.chat_id));
+    if (!fits) throw refusal(400, 'Bad Request: chat not found');
     if (!fits()) throw refusal(429, 'Too Many Requests: retry after 1', { retry_after: 1 });
     const text = isPhoto ? fields.caption : fields.text;
     demand(text?.length <= (isPhoto ? 1024 : 4096), 'the text is missing or too long');
@@ -36,7 +41,7 @@ export async function startTelegram() {
     for (const { offset, length } of entities) {
       demand(length > 0 && offset + length <= text.length, "can't parse entities");
     }
-    const keys = parsed(fields.reply_markup)?.inline_keyboard.flat() ?? [];
+    const keys = parsed(fields.reply_markup)?.inline_keyboard?.flat() ?? [];
     for (const { url, callback_data: data } of keys) {
       demand(!url !== !data, 'a button needs exactly one action');
       demand(!data || Buffer.byteLength(data) <= 64, 'BUTTON_DATA_INVALID');
@@ -51,6 +56,8 @@ export async function startTelegram() {
       );
     return {
       text,
+      chat: Number(fields.chat_id),
+      forcesReply: Boolean(parsed(fields.reply_markup)?.force_reply),
       live: fields.parse_mode ? text : live,
       link: keys.find((key) => key.url)?.url ?? /http\S+/.exec(live)?.[0],
       buttons: Object.fromEntries(
@@ -61,17 +68,33 @@ export async function startTelegram() {
 
   function add(message) {
     messages.push({ id: messages.length + 1, ...message });
-    return { message_id: messages.length, chat: { id: CHAT } };
+    return { message_id: messages.length, chat: { id: message.chat } };
   }
 
-  function find({ message_id: id }) {
-    demand(messages[id - 1] && !messages[id - 1].deleted, 'message not found');
-    return messages[id - 1];
+  function find({ message_id: id, chat_id: chat }) {
+    const message = messages[id - 1];
+    demand(message && !message.deleted && message.chat === Number(chat), 'message not found');
+    return message;
+  }
+
+  function remove(fields) {
+    const isIt = ({ id, chat }) => id === fields.message_id && chat === Number(fields.chat_id);
+    const theirs = written.find(isIt);
+    if (theirs && theirs.chat !== CHAT && !telegram.isAdmin) {
+      throw refusal(400, "Bad Request: message can't be deleted");
+    }
+    return ((theirs ?? find(fields)).deleted = true);
+  }
+
+  function push(update) {
+    updates.push({ update_id: ++lastUpdate, ...update });
+    poller?.resolve(updates);
   }
 
   function edit(fields, isPhoto) {
     const [message, edited] = [find(fields), read(fields, isPhoto)];
     demand(Boolean(message.image) === isPhoto, 'there is no such text in the message to edit');
+    demand(!message.forcesReply, "message can't be edited");
     if (edited.text === message.text) throw refusal(400, 'Bad Request: message is not modified');
     Object.assign(message, edited);
     return true;
@@ -86,7 +109,7 @@ export async function startTelegram() {
     },
     editMessageText: (fields) => edit(fields, false),
     editMessageCaption: (fields) => edit(fields, true),
-    deleteMessage: (fields) => (find(fields).deleted = true),
+    deleteMessage: remove,
     getWebhookInfo: () => ({ url: telegram.webhook }),
     answerCallbackQuery({ callback_query_id: id, text }) {
       demand(text.length <= 200 && !replies.has(id), 'query is too old or its answer too long');
@@ -95,6 +118,7 @@ export async function startTelegram() {
     getUpdates({ offset = 0, timeout, allowed_updates: allowed }, { response }) {
       if (telegram.webhook) throw refusal(409, "Conflict: can't use getUpdates with a webhook");
       demand(timeout > 0 && allowed.includes('callback_query'), 'not a long poll for presses');
+      wanted = allowed;
       poller?.reject(refusal(409, 'Conflict: terminated by other getUpdates request'));
       updates = updates.filter((update) => update.update_id >= offset);
       if (updates.length) return updates;
@@ -114,18 +138,31 @@ export async function startTelegram() {
 
   return Object.assign(telegram, log, {
     webhook: '',
+    /** Whether the bot is an admin of its groups, who hears all there and may delete it. */
+    isAdmin: false,
     args: [
       ...['--telegram-api-url', telegram.url, '--telegram-token', TELEGRAM_TOKEN],
       ...['--telegram-chat', String(CHAT)],
     ],
     /** Presses a button of `message`, and returns what the bot tells whoever pressed. */
-    press(message, label, { user = APPROVER, chat = CHAT } = {}) {
-      const id = String(++lastUpdate);
+    press(message, label, { user = APPROVER, chat = message.chat } = {}) {
+      const id = String(lastUpdate + 1);
       const query = { id, from: user, data: message.buttons[label] };
       query.message = { message_id: message.id, chat: { id: chat } };
-      updates.push({ update_id: lastUpdate, callback_query: query });
-      poller?.resolve(updates);
+      push({ callback_query: query });
       return until(() => replies.get(id), 'the reply to a press');
+    },
+    /** A user writes `text`, as a reply `to` a message of the bot's if given. It may get `deleted`. */
+    async write(text, { to, user = APPROVER, chat = to?.chat ?? CHAT } = {}) {
+      await until(() => wanted.includes('message'), 'a poll that asks for messages');
+      const sent = { id: 100_000 + written.length, chat, deleted: false };
+      written.push(sent);
+      const type = chat > 0 ? 'private' : 'supergroup';
+      const message = { message_id: sent.id, from: user, chat: { id: chat, type }, text };
+      if (to) message.reply_to_message = { message_id: to.id, from: BOT, chat: message.chat };
+      // In a group, privacy mode keeps all but replies from a bot that is no admin.
+      if (to || type === 'private' || telegram.isAdmin) push({ message });
+      return sent;
     },
   });
 }

@@ -1,8 +1,5 @@
-//! A Slack app. Its presses come over Socket Mode, so it needs no public address.
+//! A Slack app. Presses and dialogs come over Socket Mode, so it needs no public address.
 
-use std::time::Duration;
-
-use backon::{ConstantBuilder, Retryable};
 use bytes::Bytes;
 use futures_util::FutureExt;
 use http::Method;
@@ -10,22 +7,18 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use url::Url;
 
-use super::{PACE, ROOM, SlackMessage, escape, plain, socket};
+use super::{NAME, dialog, escape, plain, socket};
 use crate::{
     feed::Entry,
-    handoff::Outcome,
     net::token::Token,
     notify::{
-        channel::{Attempt, Bot, Channel, ChannelFault, ChannelInfo, ChatButton, Notice, Press},
+        channel::{Attempt, ChannelFault, ChatButton},
+        chat::{Act, Bot, Heard, Party},
         http::{Service, ServiceReply, quote},
-        message::{MessageText, inert},
+        message::inert,
     },
 };
 
-const NAME: &str = "slack";
-/// Slack refuses a message with a new file until it has processed that, which takes seconds.
-const PROCESSING: ConstantBuilder =
-    ConstantBuilder::new().with_delay(Duration::from_millis(700)).with_max_times(10);
 /// Slack has both spellings: the second is for too many messages.
 const PASSING: [&str; 6] = [
     "ratelimited",
@@ -48,13 +41,10 @@ pub struct SlackBot {
     pub api: Service,
     pub bot_token: Token,
     pub app_token: Token,
-    pub channel: String,
-    /// Member ids. If there are none, everyone in the channel may answer.
-    pub users: Vec<String>,
 }
 
 impl SlackBot {
-    async fn call(&self, method: &str, fields: Value) -> Result<Value, ChannelFault> {
+    pub(super) async fn call(&self, method: &str, fields: Value) -> Result<Value, ChannelFault> {
         let token = if method.starts_with("apps.") { &self.app_token } else { &self.bot_token };
         // Every method takes a form, and not every one takes JSON.
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
@@ -76,13 +66,13 @@ impl SlackBot {
         })
     }
 
-    async fn begin_upload(&self, length: usize) -> Result<Value, ChannelFault> {
+    pub(super) async fn begin_upload(&self, length: usize) -> Result<Value, ChannelFault> {
         let file = json!({"filename": "page.jpg", "length": length});
         self.call("files.getUploadURLExternal", file).await
     }
 
     /// Returns the file's id. It stays private to the app until a message shows it.
-    async fn upload(&self, jpeg: &Bytes) -> Result<String, ChannelFault> {
+    pub(super) async fn upload(&self, jpeg: &Bytes) -> Result<String, ChannelFault> {
         let place = self.begin_upload(jpeg.len()).await?;
         let request = self.api.request(Method::POST, url_in(&place["upload_url"])?)?;
         ServiceReply::to(request.body(jpeg.clone())).await?.or_fault(None)?;
@@ -91,84 +81,18 @@ impl SlackBot {
         Ok(id.into())
     }
 
-    async fn post(&self, notice: &Notice) -> Result<String, ChannelFault> {
-        let words = MessageText::asking(notice, ROOM, inert);
-        let mut message = SlackMessage::of(words, notice.link(&self.users));
-        let file = match &notice.jpeg {
-            Some(jpeg) => notice.upload.get_or_try_init(|| self.upload(jpeg)).await?,
-            None => "",
-        };
-        message.blocks.extend(image(file));
-        let buttons: Vec<_> =
-            ChatButton::offered(notice, &message.words).iter().map(button).collect();
-        message
-            .blocks
-            .extend((!buttons.is_empty()).then(|| json!({"type": "actions", "elements": buttons})));
-        let mut fields = message.fields();
-        fields["channel"] = json!(self.channel);
-        let posted = (|| self.call("chat.postMessage", fields.clone()))
-            .retry(PROCESSING)
-            .when(|fault| !file.is_empty() && fault.cause.contains("invalid_blocks"))
-            .await?;
-        Ok(format!("{} {file}", posted["ts"].as_str().unwrap_or_default()))
-    }
-
-    async fn socket_url(&self) -> Result<Url, ChannelFault> {
+    pub(super) async fn socket_url(&self) -> Result<Url, ChannelFault> {
         url_in(&self.call("apps.connections.open", json!({})).await?["url"])
-    }
-
-    fn press(&self, payload: &Value) -> Option<Press> {
-        let (user, channel) = (payload["user"]["id"].as_str()?, payload["channel"]["id"].as_str()?);
-        let is_named = self.users.is_empty() || self.users.iter().any(|named| named == user);
-        Some(Press {
-            channel: NAME,
-            button: ChatButton::parse(payload["actions"][0]["value"].as_str()?)?,
-            who: format!("{NAME}:{}", payload["user"]["username"].as_str().unwrap_or(user)),
-            is_allowed: is_named && channel == self.channel,
-            reply_to: format!("{channel} {user}"),
-        })
-    }
-}
-
-impl Channel for SlackBot {
-    fn about(&self) -> ChannelInfo {
-        ChannelInfo::service(NAME, PACE)
-    }
-
-    fn announce<'a>(&'a self, notice: &'a Notice) -> Attempt<'a, String> {
-        self.post(notice).boxed()
-    }
-
-    fn conclude<'a>(&'a self, entry: &'a Entry, receipt: &'a str) -> Attempt<'a> {
-        let ((ts, file), mut message) = (pair(receipt), SlackMessage::new(entry, None));
-        message.blocks.extend(image(file));
-        let (text, blocks) = (message.words.headline, message.blocks);
-        let fields = json!({"channel": self.channel, "ts": ts, "text": text, "blocks": blocks});
-        async { self.call("chat.update", fields).await.map(drop) }.boxed()
-    }
-
-    fn retract<'a>(&'a self, receipt: &'a str) -> Attempt<'a> {
-        let fields = json!({"channel": self.channel, "ts": pair(receipt).0});
-        async { self.call("chat.delete", fields).await.map(drop) }.boxed()
-    }
-
-    /// It does not connect, which would take presses away from a handback that is running.
-    fn check(&self) -> Attempt<'_> {
-        async { self.socket_url().await.and(self.begin_upload(1024).await).map(drop) }.boxed()
-    }
-
-    fn bot(&self) -> Option<&dyn Bot> {
-        Some(self)
     }
 }
 
 impl Bot for SlackBot {
-    fn listen<'a>(&'a self, presses: &'a mpsc::Sender<Press>) -> Attempt<'a> {
+    fn listen<'a>(&'a self, heard: &'a mpsc::Sender<Heard>) -> Attempt<'a> {
         async {
             let mut socket = socket::Socket::open(&self.api, self.socket_url().await?).await?;
             while let Some(payload) = socket.next().await? {
-                if let Some(press) = self.press(&payload) {
-                    presses.send(press).await.ok();
+                if let Some(one) = read(&payload) {
+                    heard.send(one).await.ok();
                 }
             }
             Ok(())
@@ -176,8 +100,8 @@ impl Bot for SlackBot {
         .boxed()
     }
 
-    fn reply<'a>(&'a self, press: &'a Press, text: &'a str, counted: bool) -> Attempt<'a> {
-        let ((channel, user), text) = (pair(&press.reply_to), inert(text));
+    fn reply<'a>(&'a self, heard: &'a Heard, text: &'a str, counted: bool) -> Attempt<'a> {
+        let (channel, user, text) = (&heard.chat.id, &heard.user.id, inert(text));
         // It names whoever answered first, and this method cannot turn the markup of `text` off.
         let blocks = json!([{"type": "section", "text": plain(&text)}]);
         let fields =
@@ -188,41 +112,34 @@ impl Bot for SlackBot {
         }
         .boxed()
     }
+
+    fn ask_for_code<'a>(&'a self, heard: &'a Heard, entry: &'a Entry) -> Attempt<'a> {
+        // The trigger is good for three seconds and one use, so there is no second attempt.
+        let view = dialog::view(entry, &heard.chat.id);
+        let fields = json!({"trigger_id": heard.reply_to, "view": view});
+        async { self.call("views.open", fields).await.map(drop) }.boxed()
+    }
 }
 
-fn pair(text: &str) -> (&str, &str) {
-    text.split_once(' ').unwrap_or((text, ""))
+fn read(payload: &Value) -> Option<Heard> {
+    let (channel, act) = if payload["type"] == "view_submission" {
+        dialog::read(&payload["view"])?
+    } else {
+        let value = payload["actions"][0]["value"].as_str()?;
+        let act = dialog::opened_by(value).or(ChatButton::parse(value).map(Act::Press))?;
+        (payload["channel"]["id"].as_str()?.into(), act)
+    };
+    let user = payload["user"]["id"].as_str()?;
+    Some(Heard {
+        chat: Party { id: channel, name: None },
+        user: Party { id: user.into(), name: None },
+        who: format!("{NAME}:{}", payload["user"]["username"].as_str().unwrap_or(user)),
+        act,
+        reply_to: payload["trigger_id"].as_str().unwrap_or_default().into(),
+    })
 }
 
 fn url_in(field: &Value) -> Result<Url, ChannelFault> {
     let url = field.as_str().and_then(|url| Url::parse(url).ok());
     url.ok_or_else(|| ChannelFault::passing("Slack's reply names no address"))
-}
-
-fn image(file: &str) -> Option<Value> {
-    let block =
-        json!({"type": "image", "slack_file": {"id": file}, "alt_text": "The agent's page"});
-    (!file.is_empty()).then_some(block)
-}
-
-/// Approving takes a second tap, as it takes a hold in the viewer.
-fn button(button: &ChatButton) -> Value {
-    let label = button.label();
-    let mut block =
-        json!({"type": "button", "text": plain(label), "action_id": label, "value": button.data()});
-    if button.outcome == Outcome::Approved {
-        block["style"] = "primary".into();
-        let effect = if button.grants {
-            "The agent will go ahead at once, and this rule will not ask again for 15 minutes."
-        } else {
-            "The agent will go ahead at once."
-        };
-        block["confirm"] = json!({
-            "title": plain("Approve this action?"),
-            "text": plain(effect),
-            "confirm": plain("Approve"),
-            "deny": plain("Back"),
-        });
-    }
-    block
 }

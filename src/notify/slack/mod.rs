@@ -1,13 +1,15 @@
 //! Slack: an incoming webhook, a bot, and the message that they share.
 
 mod bot;
+mod chat;
+mod dialog;
 mod socket;
 
 use futures_util::FutureExt;
 use http::Method;
 use serde_json::{Value, json};
 
-pub use self::bot::SlackBot;
+pub use self::{bot::SlackBot, chat::SlackChat};
 use super::{
     channel::{Attempt, Channel, ChannelFault, ChannelInfo, Notice, Pace},
     http::{Service, ServiceReply},
@@ -15,6 +17,7 @@ use super::{
 };
 use crate::feed::Entry;
 
+const NAME: &str = "slack";
 /// A section's text holds 3,000 characters.
 const ROOM: usize = 3000;
 const PACE: Pace = Pace::every(1, 3);
@@ -38,7 +41,7 @@ impl SlackWebhook {
 
 impl Channel for SlackWebhook {
     fn about(&self) -> ChannelInfo {
-        ChannelInfo { name: "slack-webhook", ..ChannelInfo::service("slack", PACE) }
+        ChannelInfo { name: "slack-webhook", ..ChannelInfo::service(NAME, PACE) }
     }
 
     fn announce<'a>(&'a self, notice: &'a Notice) -> Attempt<'a, String> {

@@ -54,7 +54,7 @@ impl Socket {
         Ok(Self { stream, patience: api.timeout })
     }
 
-    /// The next payload, which has been acknowledged. `None` when Slack asks for a new connection.
+    /// The next payload, which has been acknowledged: that also closes a sent dialog. `None` when Slack asks for a new connection.
     pub async fn next(&mut self) -> Result<Option<Value>, ChannelFault> {
         loop {
             let Message::Text(text) = self.receive().await? else { continue };
