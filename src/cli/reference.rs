@@ -8,7 +8,7 @@ use super::Cli;
 
 const INTRODUCTION: &str = "# Flags
 
-Each flag has an environment variable, which the flag overrides: `--public-url` is \
+Each flag, but for those of `policy check`, has an environment variable, which the flag overrides: `--public-url` is \
 `HANDBACK_PUBLIC_URL`. Durations are written `90s` or `5m`, and sizes `64MiB` or `50MB`. \
 Give secrets as variables, since flags show in the process list.
 ";
@@ -48,7 +48,10 @@ fn reference() -> String {
         for flag in command.get_arguments().chain(cli.get_arguments()) {
             let Some(long) = flag.get_long().filter(|_| !flag.is_hide_set()) else { continue };
             let variable = format!("HANDBACK_{}", long.to_uppercase().replace('-', "_"));
-            assert_eq!(flag.get_env(), Some(variable.as_ref()), "{name} --{long}");
+            // Its flags are a question, and no settings.
+            if name != "policy check" {
+                assert_eq!(flag.get_env(), Some(variable.as_ref()), "{name} --{long}");
+            }
             let (cells, heading) =
                 (cells(flag, long), flag.get_help_heading().unwrap_or("Options"));
             match rows.iter_mut().find(|row| row.cells == cells) {

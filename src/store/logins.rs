@@ -272,14 +272,16 @@ impl Store {
             let rows =
                 query.bind(db.now(&mut connection).await?).fetch_all(&mut *connection).await?;
             let read = |row: &AnyRow| {
+                // A damaged login is listed all the same, so that it can be forgotten.
+                let time = |column| row.try_get(column).unwrap_or_default();
                 Ok(Listed {
                     name: row.try_get("name")?,
                     owner: Owner(row.try_get("owner")?),
                     sites: sites_of(row),
-                    signed_in_at: row.try_get("signed_in_at")?,
-                    saved_at: row.try_get("saved_at")?,
-                    used_at: row.try_get("used_at")?,
-                    expires_at: row.try_get("expires_at")?,
+                    signed_in_at: time("signed_in_at"),
+                    saved_at: time("saved_at"),
+                    used_at: time("used_at"),
+                    expires_at: time("expires_at"),
                 })
             };
             rows.iter().map(read).collect()

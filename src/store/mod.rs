@@ -20,10 +20,10 @@ mod upkeep;
 
 use std::{
     sync::{Arc, Mutex},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
-use tokio::{sync::OnceCell, time::timeout};
+use tokio::time::{timeout, timeout_at};
 
 use self::args::{Location, Settings};
 pub use self::{
@@ -39,9 +39,17 @@ const CALL_TIME: Duration = Duration::from_secs(10);
 
 pub struct Store {
     settings: Settings,
-    database: OnceCell<Database>,
+    connection: tokio::sync::Mutex<Connection>,
     /// The claims from before the default file was made.
     early_claims: Mutex<claims::EarlyClaims>,
+}
+
+#[derive(Default)]
+enum Connection {
+    #[default]
+    Closed,
+    Open(Database),
+    Failed(Instant, StoreError),
 }
 
 impl Store {
@@ -56,7 +64,7 @@ impl Store {
     }
 
     fn with(settings: Settings) -> Arc<Self> {
-        Arc::new(Self { settings, database: OnceCell::new(), early_claims: Mutex::default() })
+        Arc::new(Self { settings, connection: Default::default(), early_claims: Mutex::default() })
     }
 
     /// Opens a store that was named, and begins the upkeep. Only one from a newer version stops the
@@ -89,7 +97,7 @@ impl Store {
     /// False while the default file has not been made.
     pub fn exists(&self) -> bool {
         let has_file = || matches!(&self.settings.location, Location::File(path) if path.exists());
-        self.is_named() || self.database.initialized() || has_file()
+        self.is_named() || has_file()
     }
 
     /// Does some work on the database, within a time. This makes the default file, so whatever is
@@ -98,11 +106,35 @@ impl Store {
     where
         Work: Future<Output = Result<T, StoreError>>,
     {
-        let working = async {
-            let open = || Box::pin(Database::open(&self.settings.location));
-            Box::pin(work(self.database.get_or_try_init(open).await?.clone())).await
+        let late = || StoreError::Unreachable("it did not answer in time".into());
+        let deadline = Instant::now() + CALL_TIME;
+        let database =
+            timeout(CALL_TIME, Box::pin(self.database())).await.map_err(|_| late())??;
+        let done = timeout_at(deadline.into(), Box::pin(work(database))).await;
+        let done = done.unwrap_or_else(|_| Err(late()));
+        // Opening again fails at once and says why, where a pool would keep each caller waiting.
+        if done.as_ref().is_err_and(StoreError::may_pass)
+            && let Ok(mut connection) = self.connection.try_lock()
+        {
+            *connection = Connection::Closed;
+        }
+        done
+    }
+
+    /// Those who wait while it is being opened share the result.
+    async fn database(&self) -> Result<Database, StoreError> {
+        let asked_at = Instant::now();
+        let mut connection = self.connection.lock().await;
+        match &*connection {
+            Connection::Open(database) => return Ok(database.clone()),
+            Connection::Failed(at, error) if *at > asked_at => return Err(error.clone()),
+            _ => {}
+        }
+        let opened = Database::open(&self.settings.location).await;
+        *connection = match opened.clone() {
+            Ok(database) => Connection::Open(database),
+            Err(error) => Connection::Failed(Instant::now(), error),
         };
-        let late = |_| StoreError::Unreachable("it did not answer in time".into());
-        timeout(CALL_TIME, working).await.map_err(late)?
+        opened
     }
 }

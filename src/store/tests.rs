@@ -65,18 +65,18 @@ async fn many_open_one_new_file_at_once_and_agree_on_its_key() {
     let path = folder.path().join("a b?c#d%41/store.db");
     let save = async |number: usize| {
         let id = login("", &number.to_string());
-        store_at(&path, &[]).save_login(&id, &handoff("a"), None, &state("cookie")).await
+        store_at(&path, &[]).save_login(&id, &handoff("a"), None, &state("session=abc")).await
     };
     try_join_all((0..6).map(save)).await.unwrap();
     let store = store_at(&path, &[]);
     for number in 0..6 {
         let saved = store.fetch_login(&login("", &number.to_string())).await.unwrap();
-        assert_eq!(saved.unwrap().state, state("cookie"));
+        assert_eq!(saved.unwrap().state, state("session=abc"));
     }
     for file in [path.clone(), path.with_added_extension("key")] {
         assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     }
-    assert!(memchr::memmem::find(&fs::read(path).unwrap(), b"cookie").is_none());
+    assert!(memchr::memmem::find(&fs::read(path).unwrap(), b"session=abc").is_none());
 }
 
 #[tokio::test]

@@ -86,6 +86,7 @@ test('a hub outlives its database, which a crash leaves with the old state or th
     await postgres.stop();
     const confirmed = await writing;
     assert.equal((await hub.operator.get('/api/logins')).status, 503);
+    assert.match((await keeper.enter('a')).unreachable, /refused/);
     assert.deepEqual([await hub.isReady(), await hub.queue()], [true, []]);
     await postgres.start();
     await until(async () => !(await keeper.fetch('a')).error, 'the database');
