@@ -9,6 +9,7 @@ import { start } from './session.js';
 import { renderSide } from './sidebar.js';
 import { on, state } from './state.js';
 import './keys.js';
+import './logins.js';
 import './stray-input.js';
 
 const STATES = { signedOut: '', connecting: 'Connecting…', live: 'Live', offline: 'Offline' };
