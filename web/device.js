@@ -1,5 +1,4 @@
 // How the person is working the viewer, and how much of the screen their keyboard has left.
-import { byId } from './dom.js';
 
 /** Under these heights a keyboard is up, and only what typing needs is shown. */
 const CRAMPED_UPRIGHT_PX = 560;
@@ -25,13 +24,13 @@ function fitScreen() {
   const { width, height, offsetTop } = visualViewport;
   style.height = `${height}px`;
   style.top = `${offsetTop}px`;
-  const typing = isTouch() && document.activeElement === byId('keys');
+  const typing = isTouch() && !!document.activeElement?.matches('#keys, #form-fields input');
   const upright = width < 560;
   const short = height < (upright ? CRAMPED_UPRIGHT_PX : CRAMPED_SIDEWAYS_PX);
   classList.toggle('cramped', typing && short);
   classList.toggle('short', upright && short);
   classList.toggle('tiny', upright ? height < TINY_UPRIGHT_PX : short);
-  if (document.activeElement?.matches('dialog :is(input, textarea)')) {
+  if (document.activeElement?.matches(':is(dialog, #form) :is(input, textarea)')) {
     document.activeElement.scrollIntoView({ block: 'nearest' });
   }
 }

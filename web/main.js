@@ -1,5 +1,5 @@
-// The viewer. Each module listens to the connection and to its own controls, in the order of these
-// imports; this one adds what is common to both modes, and starts the connection.
+// The viewer, which first.js loads. Each module listens to the connection and to its own controls, in
+// the order of these imports; this one adds what is common to both modes, and starts the connection.
 import { stage, toggleZoom } from './zoom.js';
 import { on, send, start } from './connection.js';
 import { byId, prevent } from './dom.js';
@@ -10,6 +10,7 @@ import './end-screens.js';
 import './status.js';
 import './approval.js';
 import './takeover.js';
+import './form.js';
 import './mouse.js';
 import './touch.js';
 import './keys.js';

@@ -87,6 +87,7 @@ export interface Form {
   origin: string;
   fields: FormField[];
   choices: FormChoice[];
+  shielded: boolean;
   button?: string;
   message?: string;
   code?: { origin: string; length?: number; maxLength?: number; digitsOnly: boolean };

@@ -12,7 +12,7 @@ function updateLayer() {
   const front = sheets.filter((sheet) => sheet.open).pop();
   for (const sheet of sheets) sheet.inert = sheet !== front;
   layer.hidden = !front;
-  for (const id of ['stage', 'typing']) byId(id).inert = !!front;
+  for (const id of ['stage', 'typing', 'form']) byId(id).inert = !!front;
   // No button gets the focus: a key that was meant for the page must not answer a question.
   if (front) /** @type {HTMLElement} */ (front.querySelector('[autofocus]') ?? front).focus();
   else if (!isTouch()) byId('keys').focus();

@@ -5,6 +5,7 @@ import { on, send } from './connection.js';
 import { isTouch } from './device.js';
 import { button, byId, make } from './dom.js';
 import { showNewPicture } from './auto-zoom.js';
+import { afterForm } from './form.js';
 import { holdToConfirm } from './hold-button.js';
 import { notice } from './notice.js';
 import { showOrigin } from './origin.js';
@@ -72,5 +73,5 @@ function finish(outcome) {
   answer(outcome);
 }
 
-byId('hand-back').addEventListener('click', () => finish('resolved'));
+byId('hand-back').addEventListener('click', () => afterForm(() => finish('resolved')));
 holdToConfirm(byId('give-up'), () => finish('aborted'), notice);

@@ -1,7 +1,7 @@
 //! Serves the pages that `build.rs` embedded, with their security and caching headers.
 //!
-//! A page is one reply that loads nothing else, so it works under any path prefix and its
-//! content security policy can name each script and style by hash.
+//! A page is one reply, and at most one more script from its own address. So it works under any path
+//! prefix, and its content security policy can name each script and style by hash.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use http::header::{self, HeaderMap};
-use http::{HeaderValue, StatusCode};
+use http::{HeaderValue, StatusCode, Uri};
 use ring::digest::{SHA256, digest};
 use url::Url;
 
@@ -18,6 +18,12 @@ struct EmbeddedPage {
     name: &'static str,
     scripts: &'static [Range<usize>],
     styles: &'static [Range<usize>],
+    html: Encoded,
+    /// The script that it fetches once it has shown itself, and the query that asks for that.
+    later: Option<(Encoded, &'static str)>,
+}
+
+struct Encoded {
     plain: &'static [u8],
     gzip: &'static [u8],
     brotli: &'static [u8],
@@ -64,16 +70,11 @@ pub fn serve(name: &str, request: &HeaderMap) -> Response {
     let Some(page) = PAGES.iter().find(|page| page.name == name) else {
         return StatusCode::NOT_FOUND.into_response();
     };
-    let tag = format!("W/\"{}\"", hash(page.gzip));
-    let encoded = [("br", page.brotli), ("gzip", page.gzip)]
-        .into_iter()
-        .find(|(coding, _)| lists(request, header::ACCEPT_ENCODING, coding));
-    let mut response = match encoded {
-        _ if lists(request, header::IF_NONE_MATCH, &tag) => {
-            StatusCode::NOT_MODIFIED.into_response()
-        }
-        Some((coding, body)) => ([(header::CONTENT_ENCODING, coding)], body).into_response(),
-        None => page.plain.into_response(),
+    let tag = format!("W/\"{}\"", hash(page.html.gzip));
+    let mut response = if lists(request, header::IF_NONE_MATCH, &tag) {
+        StatusCode::NOT_MODIFIED.into_response()
+    } else {
+        page.html.response(request)
     };
     let ancestors = FRAME_ANCESTORS.get().map_or(&[][..], Vec::as_slice);
     for (name, value) in [
@@ -94,21 +95,51 @@ pub fn serve(name: &str, request: &HeaderMap) -> Response {
     response
 }
 
+/// The later script of the page at `web/<name>`, if `uri` asks for one. That of another version of
+/// handback is gone.
+pub fn serve_later(name: &str, uri: &Uri, request: &HeaderMap) -> Option<Response> {
+    let asked = uri.query().filter(|query| query.starts_with("script="))?;
+    let (script, query) = PAGES.iter().find(|page| page.name == name)?.later.as_ref()?;
+    if asked != *query {
+        return Some((StatusCode::GONE, [(header::CACHE_CONTROL, "no-store")]).into_response());
+    }
+    let headers = [
+        (header::CONTENT_TYPE, "text/javascript; charset=utf-8"),
+        (header::CACHE_CONTROL, "max-age=86400, immutable, no-transform"),
+        (header::VARY, "accept-encoding"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    Some((headers, script.response(request)).into_response())
+}
+
+impl Encoded {
+    fn response(&self, request: &HeaderMap) -> Response {
+        let encoded = [("br", self.brotli), ("gzip", self.gzip)]
+            .into_iter()
+            .find(|(coding, _)| lists(request, header::ACCEPT_ENCODING, coding));
+        match encoded {
+            Some((coding, body)) => ([(header::CONTENT_ENCODING, coding)], body).into_response(),
+            None => self.plain.into_response(),
+        }
+    }
+}
+
 impl EmbeddedPage {
     fn policy(&self, ancestors: &[String]) -> String {
         let sources = |list: &[String]| match list {
             [] => "'none'".to_owned(),
             _ => list.join(" "),
         };
-        let hashes = |parts: &[Range<usize>]| {
-            let source = |part: &Range<_>| format!("'sha256-{}'", hash(&self.plain[part.clone()]));
-            sources(&parts.iter().map(source).collect::<Vec<_>>())
+        let hashes = |parts: &[Range<usize>], later: Option<&[u8]>| {
+            let inlined = parts.iter().map(|part| &self.html.plain[part.clone()]);
+            let source = |text| format!("'sha256-{}'", hash(text));
+            sources(&inlined.chain(later).map(source).collect::<Vec<_>>())
         };
         format!(
             "default-src 'none'; script-src {}; style-src {}; img-src data: blob:; \
              connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors {}",
-            hashes(self.scripts),
-            hashes(self.styles),
+            hashes(self.scripts, self.later.as_ref().map(|(script, _)| script.plain)),
+            hashes(self.styles, None),
             sources(ancestors),
         )
     }

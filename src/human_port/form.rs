@@ -3,7 +3,7 @@
 use axum::{Json, body::Bytes, response::IntoResponse};
 use http::{Uri, header::CACHE_CONTROL};
 
-use super::viewer::OpenedLink;
+use super::viewer::DrivingLink;
 use crate::{
     api::http::body_fields,
     handoff::{Code, Refusal},
@@ -15,14 +15,10 @@ use crate::{
 };
 
 pub(super) async fn read(
-    OpenedLink(link): OpenedLink,
+    DrivingLink(link): DrivingLink,
     uri: Uri,
 ) -> Result<impl IntoResponse, Refusal> {
-    let form = async {
-        check_rights(&link)?;
-        link.viewer.form().await
-    };
-    match form.await {
+    match async { link?.viewer.form().await }.await {
         Err(refusal) if !is_optional(&uri) => Err(refusal),
         form => Ok(reply(form.ok())),
     }
@@ -34,11 +30,10 @@ pub fn is_optional(uri: &Uri) -> bool {
 }
 
 pub(super) async fn submit(
-    OpenedLink(link): OpenedLink,
+    DrivingLink(link): DrivingLink,
     body: Bytes,
 ) -> Result<Json<FormReply>, Refusal> {
-    check_rights(&link)?;
-    link.viewer.submit_form(FormAnswer::read(body_fields(&body)?)?).await.map(Json)
+    link?.viewer.submit_form(FormAnswer::read(body_fields(&body)?)?).await.map(Json)
 }
 
 /// The same on a viewer's socket.
@@ -61,10 +56,14 @@ pub fn reply(form: Option<Form>) -> impl IntoResponse {
 
 pub(super) fn check_rights(link: &Link) -> Result<(), Refusal> {
     if !link.rights.drive {
-        return Err(Code::Forbidden.because("only a link that may drive has a form"));
+        return Err(forbidden());
     }
     if !link.handoff.is_pending() {
         return Err(link.handoff.record().too_late());
     }
     Ok(())
+}
+
+pub(super) fn forbidden() -> Refusal {
+    Code::Forbidden.because("only a link that may drive has a form")
 }

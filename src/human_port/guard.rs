@@ -107,7 +107,7 @@ pub async fn enforce(
             return match missing {
                 Found::OtherMethod => Ok(StatusCode::METHOD_NOT_ALLOWED.into_response()),
                 _ if is_api => Err(not_found().await),
-                _ => Ok(lost(head.headers).await),
+                _ => Ok(lost(head.uri, head.headers).await),
             };
         }
     };

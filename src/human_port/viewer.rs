@@ -48,13 +48,19 @@ pub fn routes(registry: Arc<Registry>) -> Router {
 }
 
 pub fn pages() -> Router {
-    let page = get(async |headers: HeaderMap| assets::serve("index.html", &headers));
+    let page = get(async |uri: Uri, headers: HeaderMap| {
+        assets::serve_later("index.html", &uri, &headers)
+            .unwrap_or_else(|| assets::serve("index.html", &headers))
+    });
     Router::new().route("/h/{id}", page.clone()).route("/h/{id}/", page)
 }
 
 /// For an address that leads nowhere. A person most likely has a link that was cut off, which the
 /// viewer's page tells them.
-pub async fn lost(headers: HeaderMap) -> Response {
+pub async fn lost(uri: Uri, headers: HeaderMap) -> Response {
+    if let Some(script) = assets::serve_later("index.html", &uri, &headers) {
+        return script;
+    }
     let accept = headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok());
     if accept.is_some_and(|accept| accept.contains("text/html")) {
         (StatusCode::NOT_FOUND, assets::serve("index.html", &HeaderMap::new())).into_response()
@@ -99,6 +105,29 @@ impl FromRequestParts<Links> for OpenedLink {
 
     async fn from_request_parts(request: &mut Parts, links: &Links) -> Result<Self, Refusal> {
         links.open(&LinkKey::of(request).await).map(Self)
+    }
+}
+
+/// The same for a form, which only a pending link that may drive has. A link on a tab may have one too.
+pub(super) struct DrivingLink(pub Result<Arc<Link>, Refusal>);
+
+impl FromRequestParts<Links> for DrivingLink {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(request: &mut Parts, links: &Links) -> Result<Self, Refusal> {
+        let (key, registry) = (LinkKey::of(request).await, &links.registry);
+        let link = match registry.tab_link(&key.id, &key.token) {
+            // The viewer's socket is following it at this moment, and will tell of the form.
+            Some(_) if super::form::is_optional(&request.uri) => {
+                return Ok(Self(Err(super::form::forbidden())));
+            }
+            Some(on_tab) => registry.follow_tab_link(&on_tab).await?,
+            None if registry.watch_link(&key.id, &key.token).is_some() => {
+                return Ok(Self(Err(super::form::forbidden())));
+            }
+            None => links.open(&key)?,
+        };
+        Ok(Self(super::form::check_rights(&link).map(|()| link)))
     }
 }
 

@@ -295,7 +295,8 @@
     // Sites also put these two marks on any field, to turn autofill off.
     if (mark.includes('one-time-code') && (isDotted || !named || /password|pin/.test(named.kind))) {
       const isShort = element.maxLength > 0 && element.maxLength <= 10;
-      const isSure = isShort || words.code.test(wordsOf(element)) || formOf(element).length === 1;
+      const isAlone = formOf(element).length === boxes.length;
+      const isSure = isShort || isAlone || words.code.test(wordsOf(element));
       if (isSure || named?.kind === 'code') return { kind: 'code' };
       if (!isDotted && !named && !words.address.test(wordsOf(element)))
         return { kind: 'code', guess: true };

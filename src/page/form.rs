@@ -98,7 +98,13 @@ impl FoundForm {
     }
 
     /// As it is offered. `scrub` takes secrets out of the page's words.
-    pub fn offer(&self, form_id: String, origin: String, scrub: impl Fn(&str) -> String) -> Form {
+    pub fn offer(
+        &self,
+        form_id: String,
+        origin: String,
+        shielded: bool,
+        scrub: impl Fn(&str) -> String,
+    ) -> Form {
         let clean = |text: &str| one_line(&scrub(text));
         let mut fields: Vec<FormField> = Vec::new();
         for found in &self.fields {
@@ -117,6 +123,7 @@ impl FoundForm {
         let said = if self.errors.is_empty() { &self.notices } else { &self.errors };
         Form {
             form_id,
+            shielded,
             code: self.code_field(&fields, origin.clone()),
             origin,
             fields,

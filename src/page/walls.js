@@ -100,7 +100,9 @@
       else if (hosts.length < MOST.boxes && mayBeHost(element)) hosts.push(element);
     }
     // Each costs a question to the browser, so only those with room for a widget are asked about.
-    const roomy = hosts.filter((host) => host.getBoundingClientRect().height >= 20 && shows(host));
+    const isRoomy = (/** @type {Element} */ host) =>
+      host.getBoundingClientRect().height >= 20 || host.localName.includes('-');
+    const roomy = hosts.filter((host) => isRoomy(host) && shows(host));
     const likely = [...roomy.filter(isInView), ...roomy.filter((host) => !isInView(host))];
     const turnstiles = [...root.querySelectorAll(TURNSTILE_ANSWER)].map(parentOf);
     const found = [...turnstiles, ...likely].filter((host) => host !== undefined);
@@ -182,6 +184,12 @@
     );
   }
 
+  /** A component may keep its field clear until it is focused, and show a label in its place. */
+  function isUnderLabel(/** @type {any} */ input) {
+    const { host } = input.getRootNode();
+    return !!host && shows(host) && shows(input, false) && getComputedStyle(input).opacity === '1';
+  }
+
   /** The fields that a person could type into, the surest signs of a wall first. */
   function fields() {
     if (look.fields) return look.fields;
@@ -193,6 +201,7 @@
       !input.disabled &&
       !input.readOnly &&
       (shows(input) ||
+        isUnderLabel(input) ||
         (isMarkedCode(input) && shows(input, false) && shows(parentOf(input) ?? input)));
     return (look.fields = inputs.filter(isUsable).slice(0, MOST.fields));
   }

@@ -154,7 +154,8 @@ impl Forms {
 
     fn offer(&self, form: &PlacedForm) -> Form {
         let form_id = self.ledger.form_id(form.identity());
-        form.found.offer(form_id, form.origin.clone(), |text| self.scrub(text))
+        let shielded = self.handle.setup.secrets.is_on();
+        form.found.offer(form_id, form.origin.clone(), shielded, |text| self.scrub(text))
     }
 
     fn scrub(&self, text: &str) -> String {

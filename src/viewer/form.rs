@@ -20,6 +20,8 @@ pub struct Form {
     pub origin: String,
     pub fields: Vec<FormField>,
     pub choices: Vec<FormChoice>,
+    /// False with `--no-shield`: the agent can then read every field.
+    pub shielded: bool,
     /// The words on the page's button that sending presses.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub button: Option<String>,
@@ -38,7 +40,7 @@ pub struct FormField {
     pub id: String,
     pub label: String,
     pub kind: InputKind,
-    /// The shield hides it.
+    /// It is of a kind that the shield hides.
     pub secret: bool,
     pub autocomplete: String,
     pub input_mode: String,

@@ -99,7 +99,7 @@ test('a huge viewport is shrunk to the size limit', async (t) => {
   );
 });
 
-test('the viewer is one compressed reply that only the named sites may frame', async (t) => {
+test("the viewer's page is a compressed reply that only the named sites may frame", async (t) => {
   const path = new URL((await takeover(t)).url).pathname;
   const plain = await proxy.human.get(path);
   assert.doesNotMatch(plain.text, /<script src|<script type|rel="stylesheet"/);
@@ -117,4 +117,5 @@ test('the viewer is one compressed reply that only the named sites may frame', a
   }
   const again = await proxy.human.get(path, { 'if-none-match': plain.headers.etag });
   assert.equal(again.status, 304);
+  assert.equal((await proxy.human.get(`${path}?script=of-another-version`)).status, 410);
 });

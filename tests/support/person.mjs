@@ -63,19 +63,26 @@ function canStandStill() {
   };
 }
 
+/** Runs in the viewer. */
+function preferPicture() {
+  if (location.host) sessionStorage.setItem(`${location.pathname} controls`, 'picture');
+}
+
 /**
  * Opens a link, and waits for the picture unless `picture` is false. `pageWidth` is the remote
- * page's width in CSS pixels, where that is not the canvas's. Other options are those of a
+ * page's width in CSS pixels, where that is not the canvas's. Without `forms`, it is a person who
+ * has chosen the picture's controls over a page's form. Other options are those of a
  * Playwright context, such as `colorScheme` and `viewport`.
  */
 export async function openViewer(
   link,
-  { device = 'desktop', picture = true, pageWidth, fakeClock, ...rest } = {},
+  { device = 'desktop', picture = true, forms = false, pageWidth, fakeClock, ...rest } = {},
 ) {
   const context = await (await sharedBrowser()).newContext({ ...DEVICES[device], ...rest });
   context.setDefaultTimeout(PATIENCE_MS);
   if (fakeClock) await context.clock.install();
   await context.addInitScript(canStandStill);
+  if (!forms) await context.addInitScript(preferPicture);
   const page = await context.newPage();
   const person = new Person(page, await context.newCDPSession(page), device === 'phone', pageWidth);
   await page.goto(link);

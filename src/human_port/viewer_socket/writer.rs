@@ -7,7 +7,10 @@ use std::{
 
 use bytes::Bytes;
 use futures_util::stream::SplitSink;
-use tokio::{sync::mpsc, time::interval_at};
+use tokio::{
+    sync::{mpsc, watch},
+    time::interval_at,
+};
 use tokio_tungstenite::tungstenite::Message;
 
 use crate::{
@@ -75,15 +78,17 @@ impl Writer {
                         self.say(&time(&life, link)).await?;
                     }
                 }
-                Some(reply) = replies.recv(), if caught_up => self.say(&reply).await?,
+                // A form's result comes after the form that it led to.
+                Some(reply) = replies.recv(), if caught_up => {
+                    if let ToViewer::FormResult { .. } = reply {
+                        self.catch_up(&mut shown, &mut sent, rights.drive).await?;
+                    }
+                    self.say(&reply).await?;
+                }
                 Ok(news) = news.recv() => self.say(&news).await?,
                 Ok(()) = shown.changed() => {
-                    let now = shown.borrow_and_update().clone();
-                    let is_allowed = |message: &ToViewer| rights.drive || !matches!(message, ToViewer::Form { .. });
-                    for message in now.since(&sent).into_iter().filter(is_allowed) {
-                        self.say(&message).await?;
-                    }
-                    (sent, caught_up) = (now, true);
+                    self.catch_up(&mut shown, &mut sent, rights.drive).await?;
+                    caught_up = true;
                 }
                 Ok(()) = shots.changed() => {
                     let ApprovalPicture { id, image } = shots.borrow_and_update().clone();
@@ -96,6 +101,23 @@ impl Writer {
                 Some(update) = pictures.recv() => self.picture(update).await?,
             }
         }
+    }
+
+    /// Sends whatever differs from what was `sent`.
+    async fn catch_up(
+        &mut self,
+        shown: &mut watch::Receiver<ViewerState>,
+        sent: &mut ViewerState,
+        may_drive: bool,
+    ) -> Result<(), SocketEnded> {
+        let now = shown.borrow_and_update().clone();
+        for message in now.since(sent) {
+            if may_drive || !matches!(message, ToViewer::Form { .. }) {
+                self.say(&message).await?;
+            }
+        }
+        *sent = now;
+        Ok(())
     }
 
     async fn picture(&mut self, bytes: Bytes) -> Result<(), SocketEnded> {

@@ -154,13 +154,25 @@
       .slice(0, 120);
   }
 
+  /** A box may have room for the whole code, so that it can be pasted. @param {Part} part */
+  function limitsOf({ inputs, kind }) {
+    const isRow = inputs.length >= 4 && ['code', 'pin'].includes(kind);
+    const isNarrow = (/** @type {HTMLElement} */ box) => box.offsetWidth < 2 * box.offsetHeight;
+    const holdsOne = (/** @type {HTMLInputElement} */ box) =>
+      box.maxLength < 1 || (box.maxLength >= inputs.length && (inputs.length > 4 || isNarrow(box)));
+    return inputs.map((box) => (isRow && holdsOne(box) ? 1 : box.maxLength));
+  }
+
+  /** @param {Part} part */
+  function roomIn(part) {
+    const limits = limitsOf(part);
+    return limits.every((limit) => limit > 0) ? limits.reduce((a, b) => a + b) : undefined;
+  }
+
   /** How many characters it must have, where the page says. @param {Part} part */
-  function lengthOf({ inputs, kind }) {
-    const [input] = inputs;
-    if (inputs.length > 1) {
-      const isKnown = inputs.every((box) => box.maxLength > 0) || kind === 'code';
-      return isKnown ? inputs.reduce((sum, box) => sum + Math.max(box.maxLength, 1), 0) : undefined;
-    }
+  function lengthOf(part) {
+    const [input] = part.inputs;
+    if (part.inputs.length > 1) return roomIn(part);
     if (input.minLength > 0 && input.minLength === input.maxLength) return input.maxLength;
     return Number(/^\^?(\\d|\[[^\]]+\])\{(\d+)\}\$?$/.exec(input.pattern)?.[2]) || undefined;
   }
@@ -169,7 +181,6 @@
   function describe(part) {
     const [input] = part.inputs;
     const value = part.inputs.map((box) => box.value).join('');
-    const limits = part.inputs.map((box) => box.maxLength);
     const wantsDigits = /^\^?(\\d|\[0-9\])([*+]|\{[\d,]+\})?\$?$/.test(input.pattern);
     const isNumeric = input.inputMode === 'numeric' || ['number', 'tel'].includes(input.type);
     return {
@@ -181,7 +192,7 @@
       inputType: input.type,
       digitsOnly: wantsDigits || (isNumeric && !input.pattern),
       length: lengthOf(part),
-      maxLength: limits.every((limit) => limit > 0) ? limits.reduce((a, b) => a + b) : undefined,
+      maxLength: roomIn(part),
       required: input.required,
       // A mask fills an empty field with its own characters.
       filled: part.kind === 'password' ? value !== '' : /[\p{L}\p{N}]/u.test(value),
