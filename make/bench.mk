@@ -27,3 +27,8 @@ release: rust
 
 nginx:
 	@PATH="$$PATH:/usr/sbin" $(INSTALL) apt nginx nginx-light
+
+bench: bench-history
+.PHONY: bench-history
+bench-history: setup-test release postgres ## Time searches and exports of a million records
+	$(BENCH) benches/history.mjs $(ARGS)

@@ -5,8 +5,12 @@
 //! must know where each leads.
 
 mod activity;
+mod history_record;
+mod journal;
+mod journals;
 mod path;
 mod sight;
+mod timeline;
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -20,8 +24,12 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use self::{
     activity::{Activity, ActivityKind, Effect},
-    path::{hide_segments, page_path},
+    history_record::{EndedHandoff, Gap, HistoryRecord},
+    journal::{Batch, Journal, Position, Priority},
+    journals::{Journals, Report},
+    path::{MAX_PATH_CHARS, hide_segments, page_path},
     sight::{SharedMessage, Sight},
+    timeline::{MOST_STEPS, Step, StepEvent, Timeline},
 };
 use crate::{
     handoff::{By, Ending, HandoffId, Labels, Outcome, Record, Via, ask::RuleAsk},
@@ -304,6 +312,7 @@ pub struct Feed {
     pub scope: Labels,
     state: Mutex<FeedState>,
     changes: Changes,
+    pub journals: Journals,
     /// The tasks that write it to sockets. Each sends what is left and ends, once it is `closed`.
     pub writers: TaskTracker,
     pub closed: CancellationToken,
@@ -317,8 +326,15 @@ impl Default for Feed {
 
 impl Feed {
     pub fn new(scope: Labels) -> Self {
-        let (state, writers, closed) = Default::default();
-        Self { scope, state, changes: Changes(broadcast::Sender::new(BACKLOG)), writers, closed }
+        let (state, journals, writers, closed) = Default::default();
+        Self {
+            scope,
+            state,
+            journals,
+            changes: Changes(broadcast::Sender::new(BACKLOG)),
+            writers,
+            closed,
+        }
     }
 
     pub fn publish(&self, entry: impl Into<Arc<Entry>>) {
@@ -384,6 +400,15 @@ impl Feed {
         }
     }
 
+    /// One from the history, unless the feed knows better.
+    pub fn restore(&self, handoff: Arc<Entry>) {
+        let mut state = lock(&self.state);
+        let is_new = state.find(&handoff.record.handoff_id).is_none();
+        if is_new && !handoff.is_live_link() && state.remember(&handoff) {
+            self.changes.send(FeedMessage::Earlier { handoff }).ok();
+        }
+    }
+
     pub fn withdraw(&self, id: &HandoffId) {
         self.take_off(&mut lock(&self.state), id);
     }
@@ -442,7 +467,10 @@ impl Feed {
         if let Some(agent) = activity.agent_id.as_ref().and_then(|id| self.agent(id)) {
             activity.labels.clone_from(&agent.labels);
         }
+        activity.scope.extend(self.scope.clone());
         crate::telemetry::print_event(activity.wide_event());
+        let record = HistoryRecord::Activity(Box::new(activity));
+        self.journals.report(Report { record, event: Default::default() });
     }
 
     /// The longest connected first.

@@ -13,6 +13,7 @@ pub mod demo;
 pub mod enforce;
 pub mod feed;
 pub mod handoff;
+pub mod history;
 pub mod hub;
 pub mod human_port;
 pub mod keeper;

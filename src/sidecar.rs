@@ -20,6 +20,7 @@ use crate::{
         Labels,
         options::{check_labels, parse_labels},
     },
+    history::HistoryWriter,
     human_port::{
         self, Bound, HumanArgs,
         auth::{HubProof, Operators},
@@ -194,6 +195,7 @@ pub struct Sidecar {
     pub agent_token: Option<Token>,
     audience: Audience,
     tasks: JoinSet<()>,
+    history: Option<HistoryWriter>,
     /// The channels, and what stops them.
     telling: AbortOnDropHandle<()>,
     quiet: CancellationToken,
@@ -266,6 +268,7 @@ impl Sidecar {
             keeper: Keeper::new(bound.store.clone(), hub_expected),
         };
         let registry = Registry::new(Upstream::new(source, browser.upstream_wait), settings);
+        let history = HistoryWriter::start(&bound.store, &registry.feed).await;
         // Without ports it is an agent's own command, and the terminal may be the agent's too.
         let has_terminal = ports.is_some() && std::io::stderr().is_terminal();
         if has_terminal {
@@ -295,8 +298,10 @@ impl Sidecar {
         let operators =
             Operators::new(operator_token, hub, sign_in, &limits).with_code_token(code_token);
         operators.warn_of_approvers(&policy.borrow());
-        let routes =
-            answered_before_exit(&registry, human_port::routes(registry.clone(), operators));
+        let routes = answered_before_exit(
+            &registry,
+            human_port::routes(registry.clone(), operators, history.as_ref()),
+        );
         if let Some((listener, tls)) = hub_port {
             tracing::info!("the hub's port is {}", listener.local_addr()?);
             let tls = Some(Encryption::HubOnly(tls));
@@ -316,7 +321,7 @@ impl Sidecar {
             tracing::info!(agent = %address, human = %human_address, admin = %admin_address, "listening");
             agent_address = Some(address);
         }
-        Ok(Self { registry, agent_address, agent_token, audience, tasks, telling, quiet })
+        Ok(Self { registry, agent_address, agent_token, audience, tasks, history, telling, quiet })
     }
 
     /// Whether a person hears of each handoff without looking for it.
@@ -345,6 +350,9 @@ impl Sidecar {
         self.quiet.cancel();
         self.telling.await.ok();
         self.registry.feed.close().await;
+        if let Some(history) = self.history {
+            history.stop().await;
+        }
         self.tasks.shutdown().await;
     }
 }

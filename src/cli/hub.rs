@@ -1,11 +1,15 @@
 //! `handback hub`.
 
-use std::{process::ExitCode, time::Duration};
+use std::{
+    io::{IsTerminal, stdout},
+    process::ExitCode,
+    time::Duration,
+};
 
 use super::signals::{Signals, Stop};
 use crate::{
     hub::{Hub, HubSettings},
-    limits,
+    limits, telemetry,
 };
 
 /// The shield and the limits on CDP traffic, pauses and uploads, which only a sidecar enforces.
@@ -36,6 +40,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    if !stdout().is_terminal() {
+        telemetry::print_events()?;
+    }
     let mut signals = Signals::listen()?;
     let mut hub = Hub::start(args.settings).await?;
     if signals.next().await == Stop::Gently {

@@ -74,6 +74,9 @@ pub struct Activity {
     pub who_verified: bool,
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     pub labels: Labels,
+    /// As an entry's.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub scope: Labels,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod: Option<String>,
 }
@@ -96,6 +99,7 @@ impl Activity {
             who: None,
             who_verified: false,
             labels: Labels::new(),
+            scope: Labels::new(),
             pod: None,
         }
     }

@@ -20,11 +20,12 @@ use super::{
     fleet::Fleet,
     member::Member,
     metrics::Dropped,
+    reports::Reports,
     sanitize::{Sanitized, agent_id},
     transport::MemberFault,
 };
 use crate::{
-    feed::{Agent, Entry, FeedMessage, RECENT},
+    feed::{Agent, Batch, Entry, FeedMessage, RECENT},
     handoff::{HandoffId, Labels, options::check_labels},
     registry::MOST_WATCH_LINKS,
     telemetry::Raised,
@@ -44,6 +45,8 @@ pub const RETRY: ExponentialBuilder = ExponentialBuilder::new()
 /// One sidecar may report 200 things or 2 MB a second, and five seconds' worth at once.
 const COST_OF_ITEM: Duration = Duration::from_millis(5);
 const COST_OF_BYTE: Duration = Duration::from_nanos(500);
+const COST_OF_RECORD: Duration = Duration::from_micros(200);
+const MOST_IN_BATCH: usize = 2000;
 const BURST: Duration = Duration::from_secs(5);
 
 /// Follows the member until the guard is dropped, which means that its pod is gone.
@@ -51,6 +54,7 @@ pub fn follow(fleet: &Arc<Fleet>, member: Arc<Member>) -> DropGuard {
     fleet.join(&member);
     let mut follower = Follower {
         first_try: Some(fleet.starting.token()),
+        reports: Reports::new(fleet.clone(), member.clone()),
         fleet: fleet.clone(),
         member,
         pending: HashMap::new(),
@@ -78,6 +82,7 @@ struct Follower {
     first_try: Option<TaskTrackerToken>,
     pending: HashMap<HandoffId, Arc<Entry>>,
     agents: HashSet<String>,
+    reports: Reports,
     heard_at: Instant,
     /// When what it has sent so far would have been sent at the allowed rate.
     paid_until: Instant,
@@ -114,14 +119,23 @@ impl Follower {
     }
 
     async fn listen(&mut self) -> Result<Infallible, MemberFault> {
-        let mut socket = self.member.open(self.path, None, None).await?;
+        let path = format!("{}&{}", self.path, self.reports.query());
+        let mut socket = self.member.open(&path, None, None).await?;
         let _logins = super::logins::offer(&self.fleet.store, &self.member);
         let patience = self.member.patience;
         let (mut deadline, mut following) = (Instant::now() + patience, None);
         self.complained = false;
         loop {
             let quiet = deadline.min(Instant::now() + patience / 3);
-            let Ok(message) = timeout_at(quiet, socket.next()).await else {
+            let heard = tokio::select! {
+                heard = timeout_at(quiet, socket.next()) => heard,
+                stored = self.reports.confirmation() => {
+                    // A sidecar that has closed may have sent more, so a failure ends nothing yet.
+                    timeout_at(deadline, socket.send(Message::binary(stored))).await.ok();
+                    continue;
+                }
+            };
+            let Ok(message) = heard else {
                 if quiet == deadline {
                     return Err(MemberFault::Silent);
                 }
@@ -139,6 +153,8 @@ impl Follower {
                     Err(_) => return Err(MemberFault::Other("its feed cannot be read".into())),
                 }
                 following.get_or_insert_with(|| self.begin());
+            } else if let Message::Binary(batch) = message {
+                self.take_reports(&batch);
             }
             // Pings alone are no sign of a sidecar.
             if following.is_some() {
@@ -159,6 +175,19 @@ impl Follower {
             tracing::info!(pod = %self.member.name, "following a sidecar again");
         }
         self.fleet.metrics.following.raise()
+    }
+
+    fn take_reports(&mut self, batch: &[u8]) {
+        let taken = match serde_json::from_slice::<Batch<_>>(batch) {
+            Ok(batch) if batch.items.len() <= MOST_IN_BATCH => {
+                self.pay(COST_OF_RECORD * batch.items.len() as u32);
+                self.reports.take(batch)
+            }
+            _ => Err("its history cannot be read"),
+        };
+        if let Err(cause) = taken {
+            self.complain(Dropped::Malformed, cause);
+        }
     }
 
     fn pay(&mut self, cost: Duration) {
@@ -221,7 +250,9 @@ impl Follower {
         }) {
             Ok(heard) => {
                 if has_ended {
-                    self.pending.remove(&id);
+                    if self.pending.remove(&id).is_some() || is_news {
+                        self.reports.expect(heard.entry.clone());
+                    }
                 } else {
                     self.pending.insert(id, heard.entry.clone());
                 }
@@ -270,6 +301,7 @@ impl Follower {
     fn lose(&mut self, cause: &str) {
         self.end_all_but(&HashSet::new(), cause);
         self.drop_agents_but(&HashSet::new());
+        self.reports.stop_waiting();
     }
 
     fn end_all_but(&mut self, kept: &HashSet<&HandoffId>, cause: &str) {
@@ -284,8 +316,9 @@ impl Follower {
     }
 
     /// Ends a handoff on this hub alone. Should its sidecar list it again, it is pending again.
-    fn end(&self, last: &Entry, cause: &str) {
+    fn end(&mut self, last: &Entry, cause: &str) {
         let entry = Arc::new(last.lost(cause));
+        self.reports.presume(&entry);
         self.fleet.hear(&self.member, Sanitized { entry, token: None }, true);
     }
 }

@@ -18,7 +18,9 @@ mod metrics;
 mod pod_token;
 mod pods;
 mod receipts;
+mod reports;
 mod sanitize;
+mod sanitize_report;
 mod sources;
 mod transport;
 mod watches;
@@ -38,6 +40,7 @@ use tokio_util::sync::CancellationToken;
 use self::{fleet::Fleet, sources::Sources};
 use crate::{
     admin_port,
+    history::HistoryWriter,
     human_port::{
         self, Bound, HumanArgs,
         auth::{HubProof, Operators},
@@ -73,6 +76,7 @@ pub struct Hub {
     _policy: watch::Receiver<Arc<Policy>>,
     draining: CancellationToken,
     tasks: JoinSet<()>,
+    history: Option<HistoryWriter>,
     /// Ends by itself once draining has begun.
     telling: JoinSet<()>,
 }
@@ -102,11 +106,12 @@ impl Hub {
         )?);
         let (mut tasks, mut telling) = (JoinSet::new(), JoinSet::new());
         let draining = CancellationToken::new();
+        let history = HistoryWriter::start(&fleet.store, &fleet.feed).await;
         let election = sources.start(&fleet, &mut tasks);
         let operators =
             Operators::new(token, HubProof::NoHub, sign_in, &limits).with_code_token(code_token);
         let routes = human_port::port(
-            api::routes(fleet.clone()),
+            api::routes(fleet.clone()).merge(human_port::history::routes(history.as_ref())),
             links::routes(fleet.clone()),
             operators,
             fleet.clone(),
@@ -115,7 +120,7 @@ impl Hub {
         tasks.spawn(server::serve(admin, admin_routes(&fleet, &draining), limits, None));
         telling.spawn(channels::run(fleet.clone(), channels, election, draining.clone()));
         tracing::info!(human = %human_address, admin = %admin_address, "listening");
-        Ok(Self { _policy: policy, draining, tasks, telling })
+        Ok(Self { _policy: policy, draining, tasks, history, telling })
     }
 
     /// Fails readiness and hands the channels on. Links and the dashboard still work.
@@ -126,6 +131,9 @@ impl Hub {
 
     pub async fn stop(mut self) {
         self.drain().await;
+        if let Some(history) = self.history {
+            history.stop().await;
+        }
         self.tasks.shutdown().await;
     }
 }

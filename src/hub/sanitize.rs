@@ -36,16 +36,16 @@ pub struct Sanitizer<'a> {
 }
 
 /// Safe in a path, a fragment, a header and a log line.
-fn is_word(text: &str) -> bool {
+pub fn is_word(text: &str) -> bool {
     let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
     (1..=128).contains(&text.len()) && text.bytes().all(plain)
 }
 
-fn is_origin(text: &str) -> bool {
+pub fn is_origin(text: &str) -> bool {
     text.len() <= MAX_NAME_CHARS && text.bytes().all(|byte| byte.is_ascii_graphic())
 }
 
-fn fits(text: Option<&str>, most: usize) -> bool {
+pub fn fits(text: Option<&str>, most: usize) -> bool {
     text.is_none_or(|text| text.chars().nth(most).is_none())
 }
 
@@ -99,7 +99,7 @@ impl Sanitizer<'_> {
     }
 
     /// The sidecar's labels come on top of as many as an agent may give.
-    fn check_labels(&self, labels: &Labels, scope: &Labels) -> Result<(), Refusal> {
+    pub fn check_labels(&self, labels: &Labels, scope: &Labels) -> Result<(), Refusal> {
         let mut agents = labels.clone();
         agents.retain(|name, value| scope.get(name) != Some(value));
         check_labels(&agents, self.limits).and(check_labels(scope, self.limits))

@@ -3,6 +3,9 @@
 //! `?recent=N` shortens the first snapshot's list of ended handoffs; a later one must tell all that
 //! was missed. `?links=true` adds live links. Any text from the consumer is answered with
 //! `{"type": "pong", "now": <ms>}`, as a web page sees no pings and its clock may be wrong.
+//! `?journal=ID&after=N` adds the records for a hub's history.
+
+mod journal;
 
 use std::{sync::Arc, time::Duration};
 
@@ -12,15 +15,16 @@ use axum::{
     response::Response,
     routing::get,
 };
-use futures_util::StreamExt;
+use futures_util::{StreamExt, future::OptionFuture};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::interval;
 use tokio_tungstenite::tungstenite::Message;
 
+use self::journal::JournalSender;
 use super::{auth::accept_socket, guard::Scopes, sign_in::Tenure};
 use crate::{
-    feed::{Feed, Sight, now_ms},
+    feed::{Feed, Position, Sight, now_ms},
     handoff::{Code, Labels, Refusal},
     net::websocket::{ServerSocket, close_gently, send_within},
     policy::Operator,
@@ -39,6 +43,8 @@ struct FeedQuery {
     recent: Option<usize>,
     #[serde(default)]
     links: bool,
+    journal: Option<String>,
+    after: Option<u64>,
 }
 
 async fn accept(
@@ -52,11 +58,17 @@ async fn accept(
     let Query(query) = query.map_err(|_| {
         Code::InvalidOption.because("recent must be a whole number, and links true or false")
     })?;
+    // Whoever reads the journal can confirm records, which the sidecar then forgets.
+    if query.journal.is_some() && operator != Operator::admin(None) {
+        return Err(Code::Forbidden.because("only a hub may read the journal"));
+    }
+    let reached =
+        query.journal.map(|journal| Position { journal, number: query.after.unwrap_or(0) });
     let (response, socket) = accept_socket(&mut request, 1024)?;
     let sight = Sight::new(operator, move |pod| scopes.of_pod(pod), query.links, query.recent);
     feed.writers.clone().spawn(async move {
         if let Some(socket) = socket.await {
-            tenure.limit(follow(socket, feed, sight)).await;
+            tenure.limit(follow(socket, feed, sight, reached)).await;
         }
     });
     Ok(response)
@@ -66,7 +78,9 @@ async fn follow(
     mut socket: ServerSocket,
     feed: Arc<Feed>,
     mut sight: Sight<impl Fn(&str) -> Labels>,
+    reached: Option<Position>,
 ) {
+    let mut journal = reached.map(|reached| JournalSender::new(&feed, &reached));
     let (mut changes, mut pings) = (feed.subscribe(), interval(PING_EVERY));
     loop {
         let message = tokio::select! {
@@ -76,14 +90,26 @@ async fn follow(
                 None => continue,
             },
             () = feed.closed.cancelled() => break,
+            Some(batch) = OptionFuture::from(journal.as_mut().map(JournalSender::next)) => batch,
             _ = pings.tick() => Message::Ping(Default::default()),
             heard = socket.next() => match heard {
                 Some(Ok(Message::Text(_))) => Message::text(json!({"type": "pong", "now": now_ms()}).to_string()),
+                Some(Ok(Message::Binary(stored))) => {
+                    if let Some(journal) = &journal {
+                        journal.confirm(&stored);
+                    }
+                    continue;
+                }
                 Some(Ok(_)) => continue,
                 _ => return,
             },
         };
         if send_within(&mut socket, message, SEND_TIME).await.is_err() {
+            return;
+        }
+    }
+    while let Some(batch) = journal.as_mut().and_then(JournalSender::rest) {
+        if send_within(&mut socket, batch, SEND_TIME).await.is_err() {
             return;
         }
     }

@@ -11,6 +11,7 @@ mod dashboard;
 pub mod events;
 pub mod form;
 pub mod guard;
+pub mod history;
 pub mod logins;
 pub mod pass;
 mod routes;
@@ -31,10 +32,15 @@ use self::{
     auth::Operators,
     guard::{Guard, Scopes},
 };
-use crate::{api::http::not_found, registry::Registry};
+use crate::{api::http::not_found, history::HistoryWriter, registry::Registry};
 
-pub fn routes(registry: Arc<Registry>, operators: Operators) -> Router {
-    port(api::routes(registry.clone()), viewer::routes(registry.clone()), operators, registry)
+pub fn routes(
+    registry: Arc<Registry>,
+    operators: Operators,
+    history: Option<&HistoryWriter>,
+) -> Router {
+    let api = api::routes(registry.clone()).merge(history::routes(history));
+    port(api, viewer::routes(registry.clone()), operators, registry)
 }
 
 /// The layout of a human port, a sidecar's or a hub's. Every request passes the guard.

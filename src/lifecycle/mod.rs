@@ -94,8 +94,13 @@ pub enum HandoffEvent {
     Viewing(bool),
     /// The seat is kept for a person who is expected back, or no longer is.
     Away(bool),
-    /// The seat has gone to someone of another name, or of none.
-    Seated(Option<String>),
+    /// Someone has taken the seat. `is_another` if whoever had it before had another name, or none.
+    Seated {
+        person: Option<String>,
+        is_another: bool,
+    },
+    /// One of its tabs shows this address, which may hold secrets.
+    Visited(String),
     DeadlineMoved,
     /// The raised tab has closed, and it goes on in the opener.
     Moved,
@@ -142,6 +147,9 @@ impl Handoff {
     ) -> (Arc<Self>, TaskControls, HandoffEvents) {
         let (events, stream) = mpsc::unbounded_channel();
         events.send(HandoffEvent::Began).ok();
+        if !page_url.is_empty() {
+            events.send(HandoffEvent::Visited(page_url.into())).ok();
+        }
         let status = watch::Sender::new(Status {
             life,
             origin: origin(page_url),
@@ -233,12 +241,13 @@ impl Handoff {
     /// Notes who has taken the seat.
     pub fn seat(&self, person: Option<String>) {
         self.status.send_if_modified(|status| {
-            let is_news = status.life.ended.is_none() && status.person != person;
-            if is_news {
-                status.person = person.clone();
-                self.emit(HandoffEvent::Seated(person));
+            if status.life.ended.is_some() {
+                return false;
             }
-            is_news
+            let is_another = status.person != person;
+            status.person = person.clone();
+            self.emit(HandoffEvent::Seated { person, is_another });
+            is_another
         });
     }
 

@@ -48,6 +48,7 @@ impl Presence {
 
     /// A tab's top frame has a new document.
     pub fn navigated(&self, target: TargetId, loader: String, url: &str) {
+        self.visited(url);
         let origin = origin(url);
         self.0.status.send_if_modified(|status| {
             let origin_changed = target == status.tab && status.origin != origin;
@@ -72,6 +73,12 @@ impl Presence {
     pub fn shows(&self, url: &str) {
         self.0.status.send_modify(|status| status.origin = origin(url));
         self.0.emit(HandoffEvent::Moved);
+        self.visited(url);
+    }
+
+    /// A tab's address has changed, with or without a new document.
+    pub fn visited(&self, url: &str) {
+        self.0.emit(HandoffEvent::Visited(url.into()));
     }
 
     /// The page on which a rule has caught something. A request is known by its own origin instead.

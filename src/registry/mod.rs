@@ -6,6 +6,7 @@
 mod activities;
 mod archive;
 mod asks;
+mod chronicle;
 mod connections;
 mod links;
 mod raise;

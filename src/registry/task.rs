@@ -7,7 +7,7 @@ use futures_util::{FutureExt, future::join_all};
 use serde_json::Value;
 use tokio::{sync::mpsc, time::sleep};
 
-use super::{Connection, Link, Registry, Snapshot, tabs::FoundTab};
+use super::{Connection, Link, Registry, Snapshot, chronicle::Chronicle, tabs::FoundTab};
 use crate::{
     handoff::{Ending, Outcome, pause::Release},
     lifecycle::{Handoff, HandoffEvent, HandoffEvents, TaskControls},
@@ -61,9 +61,9 @@ impl HandoffTask {
             controls.emit_ended();
             storage_state
         };
-        let (_, storage_state) =
+        let (chronicle, storage_state) =
             tokio::join!(biased; self.contain_panic(self.publish(events)), ending);
-        self.retire(storage_state);
+        self.retire(storage_state, chronicle.unwrap_or_default());
     }
 
     /// A fault in one handoff must not leave its agents paused for ever.
@@ -76,10 +76,11 @@ impl HandoffTask {
         result.ok()
     }
 
-    /// Hands each event to the connections, the feed and telemetry, up to the last.
-    async fn publish(&self, mut events: HandoffEvents) {
+    /// Hands each event to the connections, the feed, telemetry and the timeline, up to the last.
+    async fn publish(&self, mut events: HandoffEvents) -> Chronicle {
         let Self { registry, link, .. } = self;
         let mut telemetry = HandoffTelemetry::new(link.handoff.clone(), self.asked);
+        let mut chronicle = Chronicle::default();
         let mut public_url = registry.public_url.clone();
         public_url.mark_unchanged();
         loop {
@@ -90,9 +91,10 @@ impl HandoffTask {
                     continue;
                 }
             };
-            telemetry.record(&event);
+            chronicle.follow(&event, &link.handoff, registry);
             match event {
                 HandoffEvent::Began => {
+                    telemetry.begin();
                     self.update_feed();
                     self.controls.mark_begun();
                 }
@@ -107,7 +109,7 @@ impl HandoffTask {
                 }
                 HandoffEvent::Viewing(_)
                 | HandoffEvent::Away(_)
-                | HandoffEvent::Seated(_)
+                | HandoffEvent::Seated { is_another: true, .. }
                 | HandoffEvent::DeadlineMoved
                 | HandoffEvent::Moved
                 | HandoffEvent::CodeFieldChanged
@@ -115,7 +117,11 @@ impl HandoffTask {
                 | HandoffEvent::AgentBlocked => {
                     self.update_feed();
                 }
-                HandoffEvent::Ended => return,
+                HandoffEvent::Seated { .. } | HandoffEvent::Visited(_) => {}
+                HandoffEvent::Ended => {
+                    chronicle.wide_event = telemetry.finish().unwrap_or_default();
+                    return chronicle;
+                }
             }
         }
     }
@@ -150,13 +156,15 @@ impl HandoffTask {
     }
 
     /// Under one lock, so that whoever learns of the end finds the context free and the record whole.
-    fn retire(&self, storage_state: Option<Value>) {
+    fn retire(&self, storage_state: Option<Value>, chronicle: Chronicle) {
         let Self { registry, link, controls, .. } = self;
         let storage_state = storage_state.map(Arc::new);
         let snapshot = Snapshot { storage_state, ..registry.snapshot_of(link) };
+        let report = chronicle.finish(snapshot.entry.clone(), registry);
         let (mut state, now) = (lock(&registry.state), Instant::now());
         state.open.retain(|open| open.id != link.handoff.id);
         registry.feed.publish(snapshot.entry.clone());
+        registry.feed.journals.report(report);
         state.archive.add(snapshot, now + registry.keep_ended_for);
         state.links.spend(&link.handoff.id, now + registry.keep_ended_for);
         state.forget_expired(now);

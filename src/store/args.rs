@@ -48,6 +48,10 @@ pub struct StoreArgs {
     #[arg(long, env = "HANDBACK_FORGET_LOGINS_AFTER", value_parser = limits::some_time, value_name = "DURATION")]
     forget_logins_after: Option<Duration>,
 
+    /// How long the history keeps a record; there is one only with --store
+    #[arg(long, env = "HANDBACK_HISTORY", default_value = "90d", value_parser = limits::some_time, value_name = "DURATION")]
+    history: Duration,
+
     /// Largest state of a login
     #[arg(long, env = "HANDBACK_MAX_LOGIN_SIZE", default_value = "8MiB", value_parser = state_size, value_name = "SIZE")]
     max_login_size: usize,
@@ -64,6 +68,7 @@ pub struct Settings {
     pub is_named: bool,
     pub keys: Keys,
     pub forget_after: Option<Duration>,
+    pub history: Duration,
     pub max_state_size: usize,
     pub max_logins: usize,
 }
@@ -75,6 +80,7 @@ impl Settings {
             is_named: false,
             keys: Keys::given(Key::random(), None),
             forget_after: None,
+            history: Duration::ZERO,
             max_state_size: LARGEST_STATE,
             max_logins: 0,
         }
@@ -115,6 +121,7 @@ impl StoreArgs {
             is_named,
             keys,
             forget_after: self.forget_logins_after,
+            history: self.history,
             max_state_size: self.max_login_size,
             max_logins: self.max_logins,
         })

@@ -13,6 +13,7 @@ use super::StoreError;
 const STEPS: &[(&str, &str)] = &[
     ("logins", include_str!("migrations/0001_logins.sql")),
     ("sessions", include_str!("migrations/0002_sessions.sql")),
+    ("history", include_str!("migrations/0003_history.sql")),
     // The next step goes above this line.
 ];
 

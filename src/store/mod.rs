@@ -10,6 +10,7 @@ mod args;
 mod claims;
 mod database;
 mod error;
+mod history;
 mod logins;
 mod migrations;
 mod seal;
@@ -31,6 +32,7 @@ pub use self::{
     claims::Answer,
     database::Database,
     error::StoreError,
+    history::{NewRecord, Place, Span, Term},
     logins::{Listed, LoginId},
     sessions::Session,
 };
@@ -88,6 +90,11 @@ impl Store {
 
     pub fn is_file(&self) -> bool {
         matches!(self.settings.location, Location::File(_))
+    }
+
+    /// `None` unless `--store` was given.
+    pub fn keeps_history_for(&self) -> Option<Duration> {
+        self.is_named().then_some(self.settings.history)
     }
 
     pub fn max_state_size(&self) -> usize {

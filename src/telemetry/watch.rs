@@ -8,16 +8,17 @@ use std::{
 };
 
 use prometheus::proto::MetricFamily;
+use serde_json::{Map, Value};
 
 use super::{
-    EVENTS, METRICS,
+    METRICS,
     event::{self, Counted, RaiseFacts},
     metrics::MODES,
     traces::{self, Trace},
 };
 use crate::{
     handoff::{By, HandoffId, Record, life::Life},
-    lifecycle::{Handoff, HandoffEvent},
+    lifecycle::Handoff,
 };
 
 static PENDING: Mutex<BTreeMap<HandoffId, PendingHandoff>> = Mutex::new(BTreeMap::new());
@@ -80,15 +81,7 @@ impl HandoffTelemetry {
         Self { handoff, asked, begun: None }
     }
 
-    pub fn record(&mut self, event: &HandoffEvent) {
-        match event {
-            HandoffEvent::Began => self.begin(),
-            HandoffEvent::Ended => self.finish(),
-            _ => {}
-        }
-    }
-
-    fn begin(&mut self) {
+    pub fn begin(&mut self) {
         let handoff = self.handoff.clone();
         let (id, via, options) = (handoff.id.clone(), handoff.via, &handoff.options);
         let (trace, trace_id) = traces::begin(options.traceparent.as_deref());
@@ -103,10 +96,10 @@ impl HandoffTelemetry {
         self.begun = Some((raise, trace));
     }
 
-    /// Emits the wide event and ends the span.
-    fn finish(&mut self) {
-        let Some((raise, trace)) = self.begun.take() else { return };
-        let Some(PendingHandoff { handoff, counted }) = self.take() else { return };
+    /// Emits the wide event, which it returns, and ends the span.
+    pub fn finish(&mut self) -> Option<Map<String, Value>> {
+        let (raise, trace) = self.begun.take()?;
+        let PendingHandoff { handoff, counted } = self.take()?;
         let (record, life, tally) = (&handoff.record(), handoff.status().life, &handoff.tally);
         let first_frame = tally.first_frame.get().copied();
         observe(record, &life, first_frame);
@@ -119,9 +112,8 @@ impl HandoffTelemetry {
             ("ended", life.ended.as_ref().map(|(at, _)| *at)),
         ];
         traces::finish(&trace, record.outcome, &fields, stages);
-        if let Some(events) = EVENTS.get() {
-            events.send(format!("{}\n", serde_json::Value::Object(fields)).into());
-        }
+        super::print_event(fields.clone());
+        Some(fields)
     }
 
     fn take(&self) -> Option<PendingHandoff> {

@@ -258,7 +258,10 @@ impl AttachedTakeover<'_> {
                 (tab.loading, tab.destination) = (false, None);
                 self.read_tab(&id);
             }
-            "Page.navigatedWithinDocument" if is_top_frame() => self.read_tab(&id),
+            "Page.navigatedWithinDocument" if is_top_frame() => {
+                self.handle.setup.handoff.visited(&small().url);
+                self.read_tab(&id);
+            }
             "Page.screencastVisibilityChanged" if in_view => self.covered = !small().visible,
             method if method.starts_with("Network.") => {
                 forms::note_request(&mut crate::lock(&self.handle.forms.traffic), event);

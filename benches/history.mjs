@@ -1,0 +1,127 @@
+// Searches and exports of a large history, on SQLite and on PostgreSQL. The hub and the databases
+// are real, and the records reach the hub as any do, from simulated sidecars.
+// Usage: node benches/history.mjs [--records 1000000] [--stores sqlite,postgres]
+//
+// Each search is timed 20 times, from the request to the whole page. The two "never together" rows
+// are the worst case: each filter fits half of all records, and none fits both.
+import { join } from 'node:path';
+import { parseArgs } from 'node:util';
+import { OPERATOR_TOKEN, startHub } from '../tests/support/hub.mjs';
+import { ended, startJournal } from '../tests/support/journal.mjs';
+import { startPostgres } from '../tests/support/postgres.mjs';
+import { stopAll, tempDir } from '../tests/support/processes.mjs';
+import { megabytes, percentile, printTable } from './figures.mjs';
+
+const { values: options } = parseArgs({
+  options: {
+    records: { type: 'string', default: '1000000' },
+    stores: { type: 'string', default: 'sqlite,postgres' },
+  },
+});
+const RECORDS = Number(options.records);
+const [SIDECARS, BATCH, SAMPLES] = [10, 100, 20];
+const SPAN_MS = 80 * 86_400_000;
+const began = Date.now() - SPAN_MS;
+
+const SEARCHES = {
+  'No filter': '',
+  'A common label': 'label=env=live',
+  'A label that one old record has': 'label=run=7',
+  'One person of 199': 'who=person-5@example.com',
+  'One site of 499': 'origin=site-5.example',
+  'A rare outcome': 'outcome=aborted',
+  'Someone who is not there': 'who=nobody',
+  'One old day': 'since=71d&until=70d',
+  'Common and rare': 'label=env=live&outcome=resolved&origin=site-5.example',
+  'Every filter': `label=team=team-3&label=env=test&outcome=timeout&who=person-5@example.com&origin=site-5.example&since=79d&until=1d`,
+  'A label and an outcome, never together': 'label=env=test&outcome=resolved',
+  'Two labels, never together': 'label=env=test&label=env=live',
+};
+
+function record(n) {
+  const isLive = n % 2 === 0;
+  return ended({
+    at: began + Math.floor((SPAN_MS * n) / RECORDS),
+    outcome: isLive ? 'resolved' : n % 5000 === 1 ? 'aborted' : 'timeout',
+    who: `person-${n % 199}@example.com`,
+    origin: `https://site-${n % 499}.example`,
+    labels: { env: isLive ? 'live' : 'test', run: String(n) },
+    scope: { team: `team-${n % 11}` },
+  });
+}
+
+async function secondsOf(work) {
+  const start = performance.now();
+  await work();
+  return (performance.now() - start) / 1000;
+}
+
+async function fill(env) {
+  const sidecars = await Promise.all(Array.from({ length: SIDECARS }, startJournal));
+  const hub = await startHub({ sidecars, env, args: ['--sidecar-timeout', '60s'] });
+  // A million wide events are more than a string can hold.
+  hub.child.stdout.removeAllListeners('data').resume();
+  let next = 0;
+  const report = async (sidecar) => {
+    while (next < RECORDS) {
+      const length = Math.min(BATCH, RECORDS - next);
+      await sidecar.report(Array.from({ length }, () => record(next++)));
+    }
+  };
+  const seconds = await secondsOf(() => Promise.all(sidecars.map(report)));
+  await hub.stop();
+  return RECORDS / seconds;
+}
+
+async function search(hub, query) {
+  const times = [];
+  for (let n = 0; n < SAMPLES; n++) {
+    const ask = async () => {
+      const reply = await hub.operator.get(`/api/history?${query}`);
+      if (reply.status !== 200) throw new Error(reply.text);
+    };
+    times.push((await secondsOf(ask)) * 1000);
+  }
+  return [percentile(times, 0.5), percentile(times, 1)];
+}
+
+/** The hub's most memory after a tenth of an export and after all of it, and records a second. */
+async function download(hub, format) {
+  const headers = { authorization: `Bearer ${OPERATOR_TOKEN}` };
+  let [lines, early] = [format === 'csv' ? -1 : 0, 0];
+  const seconds = await secondsOf(async () => {
+    const reply = await fetch(`${hub.humanUrl}/api/history?format=${format}`, { headers });
+    for await (const chunk of reply.body) {
+      for (let at = -1; (at = chunk.indexOf(10, at + 1)) >= 0; ) lines++;
+      if (!early && lines >= RECORDS / 10) early = megabytes(hub.pid, 'VmHWM');
+    }
+  });
+  if (lines !== RECORDS) throw new Error(`the export has ${lines} records`);
+  return [early, megabytes(hub.pid, 'VmHWM'), RECORDS / seconds];
+}
+
+const stores = options.stores.split(',');
+const searches = Object.keys(SEARCHES).map((name) => [name]);
+const [writes, downloads] = [[], []];
+try {
+  for (const store of stores) {
+    const env =
+      store === 'postgres'
+        ? (await startPostgres()).env
+        : { HANDBACK_STORE: join(tempDir(), 'store.db') };
+    writes.push([store, await fill(env)]);
+    const hub = await startHub({ sidecars: [await startJournal()], env });
+    for (const row of searches) row.push(...(await search(hub, SEARCHES[row[0]])));
+    for (const format of ['jsonl', 'csv']) {
+      downloads.push([store, format, ...(await download(hub, format))]);
+    }
+    await stopAll();
+  }
+} finally {
+  await stopAll();
+}
+console.log(`${RECORDS} records\n`);
+printTable(['Store', 'Records stored a second'], writes);
+const columns = stores.flatMap((store) => [`${store}, median ms`, `${store}, slowest ms`]);
+printTable(['Search', ...columns], searches);
+printTable(['Store', 'Export', 'MB after a tenth', 'MB at the end', 'Records a second'], downloads);
