@@ -1,6 +1,7 @@
 // Searches and exports of a large history, on SQLite and on PostgreSQL. The hub and the databases
 // are real, and the records reach the hub as any do, from simulated sidecars.
 // Usage: node benches/history.mjs [--records 1000000] [--stores sqlite,postgres]
+// A million records take about 4 GB in the temporary folder.
 //
 // Each search is timed 20 times, from the request to the whole page. The two "never together" rows
 // are the worst case: each filter fits half of all records, and none fits both.
@@ -105,11 +106,11 @@ const searches = Object.keys(SEARCHES).map((name) => [name]);
 const [writes, downloads] = [[], []];
 try {
   for (const store of stores) {
-    const env =
-      store === 'postgres'
-        ? (await startPostgres()).env
-        : { HANDBACK_STORE: join(tempDir(), 'store.db') };
+    const postgres = store === 'postgres' ? await startPostgres() : undefined;
+    const env = postgres?.env ?? { HANDBACK_STORE: join(tempDir(), 'store.db') };
     writes.push([store, await fill(env)]);
+    // Autovacuum would have done this over the 80 days that were written in minutes.
+    await postgres?.sql('VACUUM');
     const hub = await startHub({ sidecars: [await startJournal()], env });
     for (const row of searches) row.push(...(await search(hub, SEARCHES[row[0]])));
     for (const format of ['jsonl', 'csv']) {

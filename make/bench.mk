@@ -31,4 +31,4 @@ nginx:
 bench: bench-history
 .PHONY: bench-history
 bench-history: setup-test release postgres ## Time searches and exports of a million records
-	$(BENCH) benches/history.mjs $(ARGS)
+	TEST_PATIENCE_MS=900000 $(BENCH) benches/history.mjs $(ARGS)

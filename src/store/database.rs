@@ -29,6 +29,14 @@ const CONNECT_TIME: Duration = Duration::from_secs(3);
 const POSTGRES_LOCK: &str = "SET LOCAL idle_in_transaction_session_timeout = '5s'; \
     SET LOCAL lock_timeout = '8s'; SELECT pg_advisory_xact_lock(7521414230111773547)";
 
+/// PostgreSQL takes any value that its statistics have not met for a rare one, and would then sort
+/// all of its rows to find the newest few.
+const POSTGRES_INDEX_ORDER: &str = "BEGIN READ ONLY; SET LOCAL enable_sort = off; \
+    SET LOCAL enable_bitmapscan = off; SET LOCAL enable_seqscan = off; SET LOCAL jit = off";
+/// Until a row is vacuumed, its index entry is not enough. By default a fifth of them may wait.
+const POSTGRES_VACUUM: &str =
+    "ALTER TABLE history_terms SET (autovacuum_vacuum_insert_scale_factor = 0.01)";
+
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Sqlite,
@@ -75,6 +83,9 @@ impl Database {
             _ => {
                 let mut transaction = database.lock().await?;
                 migrations::run(&mut transaction).await?;
+                if kind == Kind::Postgres {
+                    transaction.execute(POSTGRES_VACUUM).await?;
+                }
                 transaction.commit().await?;
             }
         }
@@ -87,6 +98,12 @@ impl Database {
         // A newer handback may have migrated the store since it was opened.
         migrations::version(&mut transaction).await?;
         Ok(transaction)
+    }
+
+    /// Begins a transaction for queries that must walk an index in its order.
+    pub(super) async fn read_in_order(&self) -> Result<Transaction<'static, Any>, StoreError> {
+        let begin = if self.kind == Kind::Sqlite { "BEGIN" } else { POSTGRES_INDEX_ORDER };
+        Ok(self.pool.begin_with(begin).await?)
     }
 
     async fn lock(&self) -> Result<Transaction<'static, Any>, StoreError> {

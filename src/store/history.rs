@@ -101,7 +101,7 @@ impl Store {
         most: usize,
     ) -> Result<Vec<(Place, String)>, StoreError> {
         self.run(|db| async move {
-            let (mut connection, mut places) = (db.pool.acquire().await?, Vec::new());
+            let (mut connection, mut places) = (db.read_in_order().await?, Vec::new());
             for terms in any_of {
                 places.extend(search(&mut connection, terms, span, most).await?);
             }
@@ -129,7 +129,7 @@ impl Store {
                  ORDER BY at LIMIT {EXPIRE_AT_ONCE}",
                 Term::ANY.0
             );
-            let old: Vec<(i64,)> = fetch(&mut *db.pool.acquire().await?, sql).await?;
+            let old: Vec<(i64,)> = fetch(&mut *db.read_in_order().await?, sql).await?;
             if !old.is_empty() {
                 let mut transaction = db.begin().await?;
                 remove(&mut transaction, old.iter().map(|(id,)| *id).collect()).await?;
@@ -231,8 +231,7 @@ async fn search(
              WHERE o.term = {term} AND o.at = t.at AND o.id = t.id) IS NULL THEN 0 "
         )
     });
-    // The CASE puts the cheap tests first. It also hides them from PostgreSQL's planner, which would
-    // take them for so selective that it sorted all of the term's entries instead.
+    // The CASE puts the cheap tests first.
     let sql = format!(
         "SELECT at, id {} AND CASE WHEN sketch_a & {a} <> {a} THEN 0 \
          WHEN sketch_b & {b} <> {b} THEN 0 WHEN at = {at} AND id >= {id} THEN 0 \

@@ -30,12 +30,13 @@ export const apiPath = (entry) => `api/handoffs/${encodeURIComponent(entry.hando
  * Never throws. A failure has a `message` that is a sentence for the operator.
  * @param {string} method
  * @param {string} path
- * @param {{ body?: object, token?: string, signal?: AbortSignal }} [options]
+ * @param {{ body?: object, token?: string, signal?: AbortSignal, patienceMs?: number }} [options]
  * @returns {Promise<{ headers: Headers, body: Blob, refusal?: undefined } | { refusal: Refusal }>}
  */
-export async function request(method, path, { body, token = operator.token, signal } = {}) {
+export async function request(method, path, options = {}) {
+  const { body, token = operator.token, signal, patienceMs = PATIENCE_MS } = options;
   const stop = new AbortController();
-  const timer = setTimeout(() => stop.abort(), PATIENCE_MS);
+  const timer = setTimeout(() => stop.abort(), patienceMs);
   signal?.addEventListener('abort', () => stop.abort());
   try {
     const reply = await fetch(address(path), {

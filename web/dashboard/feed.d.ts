@@ -47,6 +47,8 @@ export interface Agent {
   connectedAt: number;
   labels?: Labels;
   client?: string;
+  origin?: string;
+  state?: 'working' | 'waiting' | 'paused' | 'stopped';
   stopped?: boolean;
   disconnected?: boolean;
   pod?: string;
@@ -66,3 +68,52 @@ export type Change =
   | { type: 'agentLeft'; agentId: string }
   | { type: 'fault'; name: string; cause?: string }
   | { type: 'pong'; now: number };
+
+// The records of /api/history. src/feed/history_record.rs defines them.
+
+export interface Step {
+  at: number;
+  type: 'raised' | 'page' | 'joined' | 'left' | 'extended' | 'omitted' | 'ended';
+  origin?: string;
+  path?: string;
+  steps?: number;
+  outcome?: string;
+  by?: string;
+  who?: string;
+  whoVerified?: boolean;
+}
+
+export interface EndedHandoff extends Entry {
+  kind: 'handoff';
+  time: string;
+  timeline: Step[];
+  raisedBy?: string;
+  rule?: string;
+  provisional?: boolean;
+}
+
+export interface Activity {
+  kind: 'rule' | 'stop' | 'watch' | 'login';
+  time: string;
+  outcome: string;
+  rule?: string;
+  login?: string;
+  method?: string;
+  origin?: string;
+  path?: string;
+  agentId?: string;
+  who?: string;
+  whoVerified: boolean;
+  labels?: Labels;
+  scope?: Labels;
+  pod?: string;
+}
+
+export interface Gap {
+  kind: 'gap';
+  time: string;
+  dropped: number;
+  pod?: string;
+}
+
+export type HistoryRecord = EndedHandoff | Activity | Gap;

@@ -1,14 +1,19 @@
 // Beside the queue: the connected agents, and recent outcomes. The filter applies to both.
 import { button, byId, make } from '../dom.js';
 import { isFiltered, matches } from './filter.js';
+import { hasHistory, openHistory } from './history.js';
 import { liveList } from './list.js';
+import { may } from './roles.js';
 import { showAll } from './show-all.js';
 import { chips, clock, icon, outcomeOf, pod, site, span, subject } from './widgets.js';
 import { endedAt, state } from './state.js';
 import { askToPause } from './pause.js';
 import { stopButton } from './stop.js';
+import { watch } from './watch.js';
 
 /** @import { Agent, Entry } from './feed.js' */
+
+const STATE_NAMES = { working: 'Working', waiting: 'Waiting', paused: 'Paused', stopped: 'Stopped' };
 
 /** @param {Agent} agent */
 function agentRow(agent) {
@@ -16,14 +21,16 @@ function agentRow(agent) {
   const name = agent.pod ?? client ?? `Agent ${agent.agentId.slice(0, 6)}`;
   const title = make('h3', { id: `a-${agent.agentId}` }, name);
   const pause = button('Pause and take over', () => askToPause(agent));
-  pause.setAttribute('aria-describedby', title.id);
+  const look = button('Watch', () => watch(agent, name));
+  for (const one of [look, pause]) one.setAttribute('aria-describedby', title.id);
+  const doing = agent.stopped ? 'stopped' : (agent.state ?? 'working');
   const since = make(
     'p',
     { className: 'caption' },
-    agent.stopped && make('b', { className: 'stopped' }, 'Stopped · '),
+    make('b', { className: doing }, `${STATE_NAMES[doing]} · `),
     agent.disconnected ? 'it has left' : clock('connected', agent.connectedAt),
   );
-  const facts = [agent.pod && client && make('bdi', {}, client), ...chips(agent.labels)];
+  const facts = [agent.origin && site({ origin: agent.origin }), agent.pod && client && make('bdi', {}, client), ...chips(agent.labels)];
   return make(
     'li',
     {},
@@ -31,8 +38,9 @@ function agentRow(agent) {
     make(
       'div',
       { className: 'buttons' },
-      !agent.disconnected && pause,
-      stopButton(agent, title.id),
+      !agent.disconnected && look,
+      !agent.disconnected && may('responder', agent) && pause,
+      may('responder', agent) && stopButton(agent, title.id),
     ),
     make('div', { className: 'facts' }, ...facts),
   );
@@ -67,6 +75,7 @@ function recentRow(entry) {
         clock('ago', endedAt(entry)),
         site(entry),
         pod(entry.pod),
+        button('Timeline', () => openHistory(entry.handoffId), 'timeline-link'),
       ),
     ),
   );
@@ -80,6 +89,7 @@ export function renderSide() {
   showAgents(agents.sort((a, b) => a.connectedAt - b.connectedAt));
   const recent = state.recent.filter(matches);
   showRecent(recent);
+  byId('recent').classList.toggle('kept', hasHistory());
   const scope = isFiltered() ? ' with these labels' : '';
   byId('side').hidden = byId('jumps').hidden = !state.loaded;
   byId('agents-count').textContent = agents.length.toLocaleString();

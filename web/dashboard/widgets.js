@@ -92,7 +92,7 @@ export const chips = (/** @type {Labels | undefined} */ labels) =>
 /** @param {string} [name] */
 export const pod = (name) => name && make('span', { className: 'pod', title: name }, name);
 
-/** @param {Entry} entry */
+/** @param {{ origin: string }} entry */
 export const site = (entry) => showOrigin(make('span'), entry.origin);
 
 /** What a handoff is about, in the agent's words. */
@@ -115,7 +115,7 @@ const BY = { human: 'a person', operator: 'an operator', channel: 'chat', agent:
 
 /**
  * How a handoff ended, and by whom. Anyone who has a link can give any name.
- * @param {Entry} entry
+ * @param {Pick<Entry, 'outcome' | 'by' | 'who' | 'whoVerified'>} entry
  */
 export function outcomeOf({ outcome, by = '', who, whoVerified }) {
   const [tone, path, name] = OUTCOMES[outcome] ?? OUTCOMES.cancelled;
