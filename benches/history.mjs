@@ -93,7 +93,7 @@ async function download(hub, format) {
   const seconds = await secondsOf(async () => {
     const reply = await fetch(`${hub.humanUrl}/api/history?format=${format}`, { headers });
     for await (const chunk of reply.body) {
-      for (let at = -1; (at = chunk.indexOf(10, at + 1)) >= 0; ) lines++;
+      for (let at = -1; (at = chunk.indexOf(10, at + 1)) >= 0;) lines++;
       if (!early && lines >= RECORDS / 10) early = megabytes(hub.pid, 'VmHWM');
     }
   });

@@ -53,6 +53,7 @@ impl EndedHandoff {
         (entry.viewing, entry.away, entry.person) = (false, false, None);
         entry.receipts.clear();
         entry.code = None;
+        entry.code_tags.clear();
         Self { rule: ask.map(|ask| ask.rule.clone()), entry, timeline, provisional: false }
     }
 

@@ -99,7 +99,7 @@ for (const [name, newStore] of Object.entries(STORES)) {
     assert.deepEqual([json.handoffs, json.activities[0].pod], [[], sidecar.name]);
 
     const paged = [];
-    for (let cursor = ''; cursor !== null; ) {
+    for (let cursor = ''; cursor !== null;) {
       const page = (await search(hub, `label=half=1&outcome=resolved&cursor=${cursor}`)).json;
       paged.push(...page.handoffs);
       cursor = page.cursor;

@@ -45,7 +45,8 @@ test('a takeover is kept with its timeline and no secret, and Recent survives a 
   await person.next('focus', ({ field }) => field);
   person.type(CODE);
   person.key('Enter');
-  const moved = async () => (await (await fetch(`${browser.url}/json/list`)).text()).includes(TOKEN);
+  const moved = async () =>
+    (await (await fetch(`${browser.url}/json/list`)).text()).includes(TOKEN);
   await until(moved);
   await person.answer('resolved', { note: `It was ${CODE}.` });
   await page.send('Handoff.wait');

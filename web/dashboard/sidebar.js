@@ -13,7 +13,12 @@ import { watch } from './watch.js';
 
 /** @import { Agent, Entry } from './feed.js' */
 
-const STATE_NAMES = { working: 'Working', waiting: 'Waiting', paused: 'Paused', stopped: 'Stopped' };
+const STATE_NAMES = {
+  working: 'Working',
+  waiting: 'Waiting',
+  paused: 'Paused',
+  stopped: 'Stopped',
+};
 
 /** @param {Agent} agent */
 function agentRow(agent) {
@@ -30,7 +35,11 @@ function agentRow(agent) {
     make('b', { className: doing }, `${STATE_NAMES[doing]} · `),
     agent.disconnected ? 'it has left' : clock('connected', agent.connectedAt),
   );
-  const facts = [agent.origin && site({ origin: agent.origin }), agent.pod && client && make('bdi', {}, client), ...chips(agent.labels)];
+  const facts = [
+    agent.origin && site({ origin: agent.origin }),
+    agent.pod && client && make('bdi', {}, client),
+    ...chips(agent.labels),
+  ];
   return make(
     'li',
     {},
