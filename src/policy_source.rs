@@ -30,11 +30,18 @@ pub struct PolicyArgs {
     /// A YAML file of rules, walls and people; read again when it changes
     #[arg(long, env = "HANDBACK_POLICY", value_name = "FILE", help_heading = "Policy")]
     pub policy: Option<PathBuf>,
+
+    /// Takes the place of the file.
+    #[arg(skip)]
+    pub built_in: Option<&'static str>,
 }
 
 impl PolicyArgs {
     /// The policy in force. Without the flag it is empty, and never changes.
     pub async fn follow(&self) -> anyhow::Result<watch::Receiver<Arc<Policy>>> {
+        if let Some(text) = self.built_in {
+            return Ok(watch::channel(Arc::new(Policy::parse(text)?)).1);
+        }
         let Some(path) = self.policy.clone() else { return Ok(watch::channel(Arc::default()).1) };
         let bad = |cause| anyhow!("--policy {}: {cause}", path.display());
         let text = read(&path).await.map_err(bad)?;

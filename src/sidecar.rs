@@ -118,6 +118,10 @@ pub struct SidecarArgs {
 }
 
 impl SidecarArgs {
+    pub fn use_policy(&mut self, text: &'static str) {
+        self.ports.policy.built_in = Some(text);
+    }
+
     pub async fn start(self) -> anyhow::Result<Sidecar> {
         Sidecar::start(self.browser, self.human, Some(self.ports)).await
     }

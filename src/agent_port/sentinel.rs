@@ -78,6 +78,7 @@ async fn perform(api: &Api, name: &str, fields: Fields, session: &str) -> Comman
         "Handoff.cancel" => api.cancel(fields).await?,
         "Handoff.scanQr" => api.scan_qr(fields).await?,
         "Handoff.list" => api.list(fields)?,
+        "Handoff.blocks" => api.blocks(fields).await?,
         "Handoff.detect" => api.detect(fields).await?,
         browserless::OPEN => return Ok(browserless::open(api, fields, session).await),
         browserless::CLOSE => browserless::close(api, fields).await,
@@ -85,7 +86,7 @@ async fn perform(api: &Api, name: &str, fields: Fields, session: &str) -> Comman
             return cloudflare::perform(api, name, fields, session).await;
         }
         _ => {
-            let known = "raise, wait, cancel, list, detect and scanQr";
+            let known = "raise, wait, cancel, list, blocks, detect and scanQr";
             return Err(Code::NotFound.because(format!("the Handoff commands are {known}")));
         }
     };

@@ -98,13 +98,17 @@ pub async fn connect(
             pass_browserless,
             pass_cloudflare,
         };
-        Some(AgentHooks { sentinels: Box::new(own), user_agent })
+        Some(AgentHooks {
+            sentinels: Box::new(own),
+            lookout: auto.watch_pages(connection),
+            user_agent,
+        })
     };
     let connection =
         registry.connect(dialled, wanted.headers, Some(agent), client, arrival.boxed());
     registry.tell_of_stops(&connection).await;
     rules.bind(&connection).await?;
-    auto.watch(&connection).await;
+    auto.watch_responses(&connection).await;
     let mut ended = None;
     if let Some(options) = raise {
         let handoff = raise_by_header(&registry, &connection, options).await?;

@@ -26,8 +26,10 @@ pub fn routes(api: Api) -> Router {
     let list = async |api: Api, Query(fields)| api.list(fields).map(Json);
     let qr = async |api: Api, Query(fields)| api.scan_qr(fields).await.map(Json);
     let walls = async |api: Api, Query(fields)| api.detect(fields).await.map(Json);
+    let blocks = async |api: Api, Query(fields)| api.blocks(fields).await.map(Json);
     let routes = [
         ("/walls", get(walls)),
+        ("/blocks", get(blocks)),
         ("/qr", get(qr)),
         ("/handoffs", get(list).post(raise)),
         ("/handoffs/{id}", get(wait).delete(cancel)),

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::{
     handoff::{
         Code, Ending, HandoffId, Labels, Options, Outcome, Refusal, Via,
+        ask::blocks::Sender,
         options::{Fields, TabChoice},
     },
     lifecycle::Handoff,
@@ -102,8 +103,21 @@ impl Api {
         )
     }
 
+    pub async fn blocks(&self, mut fields: Fields) -> Result<Value, Refusal> {
+        const CURSOR: &str = "the cursor of an earlier answer";
+        let most = fields.millis("maxWaitMs")?.unwrap_or_default();
+        let cursor = fields.take::<String>("cursor", CURSOR)?.map_or(Ok(0), |it| it.trim().parse());
+        let cursor =
+            cursor.map_err(|_| Code::InvalidOption.because(format!("cursor must be {CURSOR}")))?;
+        fields.finish()?;
+        let agent = self.from.connection.as_ref().map(|connection| connection.id.clone());
+        let reader = Sender { agent, tab: self.from.page.clone() };
+        Ok(json!(self.registry.blocks(&reader, cursor, most).await))
+    }
+
     pub async fn detect(&self, fields: Fields) -> Result<Value, Refusal> {
-        self.inspect_tab(fields, crate::page::walls::detect).await
+        let policy = self.registry.policy.clone();
+        self.inspect_tab(fields, async |tab| crate::page::walls::detect(tab, policy).await).await
     }
 
     pub async fn scan_qr(&self, fields: Fields) -> Result<Value, Refusal> {

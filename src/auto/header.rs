@@ -1,4 +1,6 @@
-//! `--raise-on-header`. A page's response waits in the browser until the pause holds, so the agent
+//! `--raise-on-header`, and the policy's walls that an address alone names.
+//!
+//! A page's response waits in the browser until the pause holds, so the agent
 //! never gets to act on the page that it announces.
 
 use std::sync::Arc;
@@ -12,6 +14,8 @@ use crate::{
     cdp::{TargetId, targets::TargetInfoReply},
     handoff::origin,
     lock,
+    page::walls::reason_for,
+    policy::SiteWall,
     registry::Connection,
     relay::CdpError,
 };
@@ -107,6 +111,15 @@ async fn consider(
     matches!(paused.response_status_code, 200..300 | 400..).then_some(())?;
     let tab = connection.describe(&paused.frame_id).await.ok().filter(|tab| tab.is_page())?;
     let site = Site { context: tab.browser_context_id?, origin: origin(&paused.request.url) };
+    let (url, policy) = (paused.request.url.parse().ok()?, auto.registry.policy.borrow().clone());
+    let is_it = |wall: &&SiteWall| {
+        wall.selector.is_none() && wall.url.as_ref().is_some_and(|it| it.may_fit_url(&url))
+    };
+    if let Some(wall) = policy.walls.iter().find(is_it) {
+        let reason = reason_for(wall, &site.origin);
+        auto.raise(connection, (&tab.target_id, site), Obstacle::Arriving, &reason).await;
+        return Some(());
+    }
     let headers = &paused.response_headers;
     let is_sent = |mark: &&HeaderRule| headers.iter().any(|one| mark.fits(&one.name, &one.value));
     match auto.marks.iter().find(is_sent) {

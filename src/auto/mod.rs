@@ -1,7 +1,8 @@
-//! Handoffs that begin or end with nobody asking: `--raise-on-wall`, `--raise-on-header` and
-//! `autoResume`. Each watcher has hidden sessions of its own. Unless asked for, none exists.
+//! Handoffs that begin or end with nobody asking: `--raise-on-wall`, `--raise-on-header`, the
+//! policy's walls and `autoResume`. Each watcher has hidden sessions of its own. Unless asked for, none exists.
 
 mod header;
+mod leaving;
 mod resume;
 mod throttle;
 mod wall;
@@ -22,7 +23,9 @@ use crate::{
     handoff::{Code, Options, Via, options::keyword},
     limits, lock,
     page::walls::WallKind,
+    policy::Policy,
     registry::{Connection, Raise, Registry, TabHint},
+    relay::agent_hooks::Lookout,
 };
 
 #[derive(Debug, Clone, clap::Args)]
@@ -64,6 +67,8 @@ enum Obstacle {
     Wall(WallKind),
     /// A document, not yet shown, that came with one of these headers.
     Marked(Arc<[HeaderRule]>),
+    /// One whose address is that of a wall in the policy.
+    Arriving,
 }
 
 /// Raises handoffs for agents that do not ask.
@@ -84,15 +89,48 @@ impl AutoRaiser {
         })
     }
 
-    /// Watches an agent's connection until it closes. Completes once no response can be missed.
-    pub async fn watch(self: &Arc<Self>, connection: &Arc<Connection>) {
-        if !self.kinds.is_empty() {
-            tokio::spawn(wall::watch(self.clone(), connection.clone()));
+    /// Looks at an agent's pages until its connection closes. `None` if there can be no wall.
+    pub fn watch_pages(self: &Arc<Self>, connection: &Arc<Connection>) -> Option<Lookout> {
+        let may_change = self.registry.policy.has_changed().is_ok();
+        (self.looks_for_walls() || may_change)
+            .then(|| wall::watch(self.clone(), connection.clone()))
+    }
+
+    /// Watches its pages' responses. Completes once none can be missed.
+    pub async fn watch_responses(self: &Arc<Self>, connection: &Arc<Connection>) {
+        let names_addresses = |policy: &Policy| policy.walls.iter().any(|wall| wall.url.is_some());
+        let (auto, connection) = (self.clone(), connection.clone());
+        let is_needed = !self.marks.is_empty() || names_addresses(&self.registry.policy.borrow());
+        let watching = async move {
+            if !is_needed {
+                tokio::select! {
+                    () = auto.until_policy(names_addresses) => {}
+                    () = connection.relay.closed() => return,
+                }
+            }
+            if let Err(fault) = header::watch(auto, connection).await {
+                tracing::warn!("this connection's responses cannot be watched for walls: {fault}");
+            }
+        };
+        if is_needed {
+            watching.await;
+        } else if self.registry.policy.has_changed().is_ok() {
+            tokio::spawn(watching);
         }
-        if !self.marks.is_empty()
-            && let Err(fault) = header::watch(self.clone(), connection.clone()).await
-        {
-            tracing::warn!("--raise-on-header cannot watch this connection: {fault}");
+    }
+
+    fn has_own_walls(&self) -> bool {
+        !self.registry.policy.borrow().walls.is_empty()
+    }
+
+    fn looks_for_walls(&self) -> bool {
+        !self.kinds.is_empty() || self.has_own_walls()
+    }
+
+    /// Completes once the policy is so, if ever.
+    async fn until_policy(&self, is_so: impl Fn(&Policy) -> bool) {
+        if self.registry.policy.clone().wait_for(|policy| is_so(policy)).await.is_err() {
+            std::future::pending().await
         }
     }
 
@@ -106,6 +144,7 @@ impl AutoRaiser {
     ) {
         let (trigger, arriving) = match obstacle {
             Obstacle::Wall(_) => (Trigger::Wall, None),
+            Obstacle::Arriving => (Trigger::Wall, Some(site.origin.clone())),
             Obstacle::Marked(_) => (Trigger::Header, Some(site.origin.clone())),
         };
         let is_paused = self.registry.refuse_if_paused(&site.context).is_err();

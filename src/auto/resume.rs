@@ -17,7 +17,7 @@ use super::{Obstacle, header::HeaderRule, wall_gone::WallGoneTimer};
 use crate::{
     handoff::{By, Ending, Outcome},
     lifecycle::Handoff,
-    page::walls::WallFinder,
+    page::walls::{WallFinder, WallKind},
     registry::{Raised, Registry},
     relay::{Attachment, CdpError, Event},
 };
@@ -40,6 +40,7 @@ pub(super) async fn start(registry: &Arc<Registry>, raised: &Raised, known: Opti
     let (starting, started) = oneshot::channel();
     let (timer, marks) = match known {
         Some(Obstacle::Wall(kind)) => (WallGoneTimer::after(kind), None),
+        Some(Obstacle::Arriving) => (WallGoneTimer::after(WallKind::Site), None),
         Some(Obstacle::Marked(marks)) => (WallGoneTimer::after_header(), Some(marks)),
         None => (WallGoneTimer::default(), None),
     };
@@ -71,7 +72,7 @@ impl Watcher {
         loop {
             if let Some((attachment, _lease)) =
                 &mut registry.reattach(&handoff.tab(), connection).await
-                && self.follow(attachment, handoff).await.is_ok()
+                && self.follow(attachment, registry, handoff).await.is_ok()
             {
                 return;
             }
@@ -83,6 +84,7 @@ impl Watcher {
     async fn follow(
         &mut self,
         attachment: &mut Attachment,
+        registry: &Registry,
         handoff: &Handoff,
     ) -> Result<(), CdpError> {
         // Only the start and end of requests matter, so the browser need keep no bodies.
@@ -95,7 +97,7 @@ impl Watcher {
         if self.timer.has_met_a_wall() {
             self.starting = None;
         }
-        let mut finder = WallFinder::new(attachment);
+        let mut finder = WallFinder::new(attachment, registry.policy.clone());
         loop {
             let began = Instant::now();
             let report = finder.look(true).await;

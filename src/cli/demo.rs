@@ -8,7 +8,7 @@ use crate::{demo, handoff::Mode, limits, sidecar::SidecarArgs};
 #[derive(Debug, clap::Args)]
 #[command(after_help = "The exit code is 0 once a person has seen the agent through, and else 1.")]
 pub struct Args {
-    /// Show a payment that needs approval, instead of a 2FA wall
+    /// Show a rule stopping an agent that pays without asking, instead of a 2FA wall
     #[arg(long, env = "HANDBACK_APPROVAL", value_parser = limits::switch)]
     approval: bool,
 
@@ -16,8 +16,11 @@ pub struct Args {
     sidecar: SidecarArgs,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let mode = if args.approval { Mode::Approval } else { Mode::Takeover };
+    if args.approval {
+        args.sidecar.use_policy(demo::POLICY);
+    }
     let mut signals = Signals::listen()?;
     let sidecar = args.sidecar.start().await?;
     let finished = tokio::select! {

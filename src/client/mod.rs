@@ -28,7 +28,7 @@ use self::remote::Remote;
 use crate::{
     api::{self, Api},
     cdp::TargetId,
-    handoff::{HandoffId, Record, Refusal, options::TabChoice},
+    handoff::{HandoffId, Record, Refusal, ask::blocks::BlockReport, options::TabChoice},
     human_port::HumanArgs,
     keeper::Keeper,
     lock,
@@ -241,6 +241,15 @@ impl Client {
 
     pub async fn list(&self) -> anyhow::Result<PendingList> {
         self.call(Method::GET, "/handoffs", String::new()).await
+    }
+
+    /// What rules have refused since `cursor`. It waits up to `most` for asks that are pending.
+    pub async fn blocks(&self, cursor: &str, most: Duration) -> anyhow::Result<BlockReport> {
+        let query = url::form_urlencoded::Serializer::new(String::new())
+            .append_pair("cursor", cursor)
+            .append_pair("maxWaitMs", &most.min(LONGEST_WAIT).as_millis().to_string())
+            .finish();
+        self.call(Method::GET, &format!("/blocks?{query}"), String::new()).await
     }
 
     pub async fn walls(&self, tab: &TabArgs) -> anyhow::Result<Walls> {

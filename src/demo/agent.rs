@@ -1,5 +1,5 @@
-//! The demo's agent. It knows the password but not the second factor, and may not spend money
-//! unasked. Its two `Handoff.*` commands are all that a real agent needs.
+//! The demo's agent. It knows the password but not the second factor, and asks a person for that.
+//! It spends money without asking, which a rule stops.
 
 use std::time::Duration;
 
@@ -8,10 +8,14 @@ use chromiumoxide_cdp::cdp::browser_protocol::emulation::SetDeviceMetricsOverrid
 use serde_json::{Value, json};
 
 use super::{site::EMAIL, tab::DemoTab};
-use crate::handoff::{HandoffId, Outcome, Record};
+use crate::{
+    handoff::{HandoffId, Outcome, Record, ask::blocks::BlockReport},
+    text::spelled_out,
+};
 
 /// A person may hand back while the page that they sent off is still loading.
 const SETTLE_TIME: Duration = Duration::from_secs(5);
+const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 pub struct DemoAgent<F> {
     tab: DemoTab,
@@ -64,18 +68,19 @@ impl<F: AsyncFn(HandoffId)> DemoAgent<F> {
         self.tab.send(SetDeviceMetricsOverrideParams::new(440, 480, 0.0, false)).await?;
         self.tab.click("a").await?;
         let (amount, payee) = (self.tab.text("#amount").await?, self.tab.text("#payee").await?);
-        say(format_args!("An invoice for {amount} is due. Asking a person before I pay it."));
-        let outcome = self
-            .ask(json!({
-                "mode": "approval",
-                "action": format!("Pay {amount} to {payee}"),
-                "reason": "Invoice 1042 is due, and a payment cannot be undone",
-            }))
-            .await?;
-        match outcome {
-            Outcome::Approved => self.tab.click("button").await?,
-            Outcome::Denied => self.tab.goto(&format!("{}account", self.site)).await?,
-            _ => return Ok(false),
+        say(format_args!("An invoice for {amount} from {payee} is due. I pay it, and ask nobody."));
+        self.tab.click("button").await?;
+        while !self.tab.shows("#status", Duration::ZERO).await? {
+            let news = self.tab.send_named("Handoff.blocks", json!({})).await?;
+            let Some(ruling) = serde_json::from_value::<BlockReport>(news)?.blocked.pop() else {
+                tokio::time::sleep(LOOK_EVERY).await;
+                continue;
+            };
+            say(format_args!("I am told: {}", spelled_out(&ruling.summary)));
+            if ruling.outcome != Outcome::Denied {
+                return Ok(false);
+            }
+            self.tab.goto(&format!("{}account", self.site)).await?;
         }
         let (status, balance) = (self.tab.text("#status").await?, self.tab.text("#balance").await?);
         say(format_args!("The invoice is {}. The balance is {balance}.", status.to_lowercase()));

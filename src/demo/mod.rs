@@ -24,6 +24,13 @@ use crate::{
     sidecar::Sidecar,
 };
 
+/// The bank's port is not known yet.
+pub const POLICY: &str = "rules:
+  - name: payments
+    request: { method: POST, url: 'http://127.0.0.1:*/pay' }
+    then: ask
+";
+
 /// Runs the agent's task, and returns whether a person saw it through.
 pub async fn run(sidecar: &Sidecar, mode: Mode) -> Result<bool> {
     let password = Token::random();
@@ -44,7 +51,29 @@ pub async fn run(sidecar: &Sidecar, mode: Mode) -> Result<bool> {
         DemoAgent::sign_in(&cdp_address(sidecar)?, site, password.expose(), prompt).await?;
     match mode {
         Mode::Takeover => agent.read_balance().await,
-        Mode::Approval => agent.pay_invoice().await,
+        Mode::Approval => {
+            let announce = async {
+                announce_ask(sidecar).await;
+                std::future::pending().await
+            };
+            tokio::select! { paid = agent.pay_invoice() => paid, never = announce => never }
+        }
+    }
+}
+
+/// The agent knows nothing of the rule, so this side tells of it.
+async fn announce_ask(sidecar: &Sidecar) {
+    let mut feed = sidecar.registry.feed.subscribe();
+    loop {
+        if let Some(link) =
+            sidecar.registry.feed.pending().first().and_then(|it| it.record.url.clone())
+        {
+            print(format_args!(
+                "\nhandback stopped that request before it reached the bank, by this policy:\n\n{POLICY}"
+            ));
+            return prompt(&link, None).await;
+        }
+        feed.next().await;
     }
 }
 
@@ -57,10 +86,12 @@ fn cdp_address(sidecar: &Sidecar) -> Result<String> {
 /// With a second factor this never returns, but prints each new code.
 async fn prompt(link: &str, totp: Option<&Totp>) {
     let task = match totp {
-        Some(_) => "type the code into the page, then press \"Hand back\"",
-        None => "then approve or deny the payment",
+        Some(_) => {
+            "\nThe agent is paused. Open the link, type the code into the page, then press \"Hand back\"."
+        }
+        None => "Open the link, then approve or deny the payment.",
     };
-    print(format_args!("\nThe agent is paused. Open the link, {task}."));
+    print(task);
     // On a terminal the sidecar prints each link itself.
     if !(io::stdout().is_terminal() && io::stderr().is_terminal()) {
         print(format_args!("  Link: {link}"));

@@ -15,7 +15,7 @@ use rmcp::{
     },
     service::RequestContext,
 };
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use tokio::sync::Mutex;
 
 use self::need_human::OpenRequest;
@@ -57,11 +57,18 @@ pub struct Server {
     client: Mutex<Option<Arc<Client>>>,
     /// The handoff whose ending the model has yet to be told.
     open: Mutex<Option<OpenRequest>>,
+    /// Up to where the model has been told of what rules refused.
+    blocks_cursor: Mutex<String>,
 }
 
 impl Server {
     pub fn new(settings: McpSettings) -> Self {
-        Self { settings, client: Mutex::default(), open: Mutex::default() }
+        Self {
+            settings,
+            client: Mutex::default(),
+            open: Mutex::default(),
+            blocks_cursor: Mutex::new("0".into()),
+        }
     }
 
     /// Cancels a handoff that nobody is left to wait for.
@@ -92,8 +99,27 @@ impl Server {
         let TabChoice { target_id, page_url } = TabChoice::take(&mut fields)?;
         fields.finish()?;
         let tab = client::TabArgs { page_url, target_id: target_id.map(Into::into) };
-        let walls = self.client().await?.walls(&tab).await?.walls;
-        Ok(CallToolResult::structured(json!({"walls": walls})).into())
+        let client = self.client().await?;
+        let mut result = self.news_of_rules(&client, self.settings.max_wait).await;
+        // A page whose navigation is held does not answer.
+        if !result.contains_key("waiting") {
+            result.insert("walls".into(), json!(client.walls(&tab).await?.walls));
+        }
+        Ok(CallToolResult::structured(result.into()).into())
+    }
+
+    /// Fields for a tool's result. There are none unless a rule has refused or is holding something.
+    async fn news_of_rules(&self, client: &Client, most: Duration) -> Map<String, Value> {
+        const WAITING: &str = "A rule is holding a request until a person approves it. Leave the \
+                               page alone, and call detect_wall to keep waiting.";
+        let (cursor, mut news) = (self.blocks_cursor.lock().await.clone(), Map::new());
+        let Ok(report) = client.blocks(&cursor, most).await else { return news };
+        *self.blocks_cursor.lock().await = report.cursor;
+        news.extend(
+            (!report.blocked.is_empty()).then(|| ("blocked".into(), json!(report.blocked))),
+        );
+        news.extend((report.waiting > 0).then(|| ("waiting".into(), WAITING.into())));
+        news
     }
 }
 
@@ -103,7 +129,8 @@ impl ServerHandler for Server {
             .with_server_info(Implementation::new("handback", env!("CARGO_PKG_VERSION")))
             .with_instructions(
                 "When a browser step needs a person (a code, a sign-in, a captcha, or consent to \
-                 something costly), call need_human rather than guessing or giving up.",
+                 something costly), call need_human rather than guessing or giving up. If a \
+                 request fails or hangs, call detect_wall, which tells whether a rule stopped it.",
             )
     }
 

@@ -142,7 +142,11 @@ impl Server {
             } else if !left(&record).is_zero() {
                 continue;
             }
-            return Ok(CallToolResult::structured(result(&record)).into());
+            let mut result = result(&record);
+            for (name, news) in self.news_of_rules(&invitation.client, Duration::ZERO).await {
+                result[name] = news;
+            }
+            return Ok(CallToolResult::structured(result).into());
         }
     }
 

@@ -304,8 +304,19 @@
     keepFields: (real) => void (look.fields = real),
   };
 
-  /** @param {number} id @param {boolean} thorough */
-  probe.questions.walls = (id, thorough) => {
+  /** Null for one that is not valid. No selector fits every page. @param {string | null} selector */
+  function isShowing(selector) {
+    try {
+      return (
+        !selector || all(selector).some((one) => one.checkVisibility({ visibilityProperty: true }))
+      );
+    } catch {
+      return null;
+    }
+  }
+
+  /** @param {number} id @param {boolean} thorough @param {(string | null)[]} selectors */
+  probe.questions.walls = (id, thorough, selectors) => {
     if (look.id !== id) look = newLook(id);
     enter(document);
     for (const host of look.hosts) {
@@ -320,11 +331,12 @@
         (one) =>
           frame?.test(one.src) && !unless?.test(one.src) && !(answer && isSolved(one, answer)),
       );
+    const place = { address: origin, href: location.href, selected: selectors.map(isShowing) };
     const walls = [];
     for (const rule of RULES) {
       const element = search(rule);
       if (!element) continue;
-      if (rule.alone) return { address: origin, walls: [{ kind: rule.kind, inView: true }] };
+      if (rule.alone) return { ...place, walls: [{ kind: rule.kind, inView: true }] };
       walls.push({ kind: rule.kind, inView: isInView(element) });
     }
     const frames = shown
@@ -334,11 +346,12 @@
       .map((one) => ({ id: probe.inside(one, 1000).frame, inView: isInView(one) }))
       .filter((frame) => frame.id);
     return {
-      address: origin,
+      ...place,
       walls,
       passed: RULES.filter((rule) => rule.passed?.()).map((rule) => rule.kind),
       frames,
       loading: document.readyState !== 'complete',
+      parsing: document.readyState === 'loading',
       unfinished: thorough && isUnfinished(),
     };
   };

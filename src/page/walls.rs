@@ -1,6 +1,10 @@
 //! Finds what only a person can pass, in every visible frame of a tab. The rules are in `walls.js`.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Once},
+    time::Duration,
+};
 
 use chromiumoxide_cdp::cdp::browser_protocol::target::{
     AttachToTargetParams, FilterEntry, GetTargetsParams, TargetFilter,
@@ -8,12 +12,13 @@ use chromiumoxide_cdp::cdp::browser_protocol::target::{
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tokio::time::timeout;
+use tokio::{sync::watch, time::timeout};
 
 use super::{blocked::TabFrames, probe::Worlds};
 use crate::{
     cdp::targets::SessionRef,
     handoff::{origin, record::display_as_serialized},
+    policy::{Policy, SiteWall},
     relay::{Attachment, CdpError, Session},
 };
 
@@ -36,11 +41,14 @@ pub enum WallKind {
     OneTimeCode,
     SignIn,
     Passkey,
+    /// One of the policy's `walls`.
+    Site,
 }
 
 display_as_serialized!(WallKind);
 
 impl WallKind {
+    /// The built-in ones.
     pub const ALL: [Self; 10] = [
         Self::Cloudflare,
         Self::Turnstile,
@@ -56,7 +64,7 @@ impl WallKind {
 
     /// Whether it is a step of a sign-in, which another may follow.
     pub fn is_form(self) -> bool {
-        matches!(self, Self::OneTimeCode | Self::SignIn | Self::Passkey)
+        matches!(self, Self::OneTimeCode | Self::SignIn | Self::Passkey | Self::Site)
     }
 
     fn request(self) -> &'static str {
@@ -71,6 +79,7 @@ impl WallKind {
             Self::OneTimeCode => "Enter the one-time code",
             Self::SignIn => "Sign in",
             Self::Passkey => "Sign in without the passkey",
+            Self::Site => "Get past the wall",
         }
     }
 }
@@ -94,6 +103,8 @@ pub struct WallReport {
     pub walls: Vec<Wall>,
     /// The top document has yet to load, so a wall may still come.
     pub loading: bool,
+    /// Not even its HTML is all there.
+    pub parsing: bool,
     /// The page is loading, failed or is between two steps, or a frame did not answer.
     pub unfinished: bool,
 }
@@ -111,6 +122,12 @@ struct FrameFindings {
     loading: bool,
     #[serde(default)]
     unfinished: bool,
+    #[serde(default)]
+    parsing: bool,
+    /// The whole address, which may hold secrets.
+    href: String,
+    /// For each of the policy's selectors, whether it is showing. `None` if it is not valid.
+    selected: Vec<Option<bool>>,
 }
 
 #[derive(Deserialize)]
@@ -118,6 +135,33 @@ struct FrameFindings {
 pub struct VisibleChild {
     pub id: String,
     pub in_view: bool,
+}
+
+impl FrameFindings {
+    /// The first of the policy's walls that this document is.
+    fn own_wall<'a>(&self, policy: &'a Policy) -> Option<&'a SiteWall> {
+        static WARN: Once = Once::new();
+        let url = url::Url::parse(&self.href).ok()?;
+        let fits = |(wall, selected): &(&SiteWall, &Option<bool>)| {
+            if selected.is_none() {
+                WARN.call_once(|| {
+                    tracing::warn!(wall = wall.name, "its selector is not valid CSS")
+                });
+            }
+            **selected == Some(true) && wall.url.as_ref().is_none_or(|it| it.may_fit_url(&url))
+        };
+        policy.walls.iter().zip(&self.selected).find(fits).map(|(wall, _)| wall)
+    }
+}
+
+/// What to ask a person at one of the policy's walls.
+pub fn reason_for(wall: &SiteWall, origin: &str) -> String {
+    let by_name = || format!("{} “{}” on {}", WallKind::Site.request(), wall.name, site(origin));
+    wall.reason.clone().unwrap_or_else(by_name)
+}
+
+fn site(origin: &str) -> &str {
+    origin.split_once("://").map_or("this page", |(_, host)| host)
 }
 
 /// What is kept of a frame from one look to the next.
@@ -158,26 +202,40 @@ pub struct WallFinder {
     browser: Session,
     worlds: Worlds,
     frames: HashMap<String, WatchedFrame>,
+    policy: watch::Receiver<Arc<Policy>>,
 }
 
 impl WallFinder {
     /// It works for as long as the attachment lives.
-    pub fn new(attachment: &Attachment) -> Self {
+    pub fn new(attachment: &Attachment, policy: watch::Receiver<Arc<Policy>>) -> Self {
         Self {
             top: attachment.tab.as_ref().into(),
             page: attachment.page.clone(),
             browser: attachment.browser.clone(),
             worlds: Worlds::default(),
             frames: HashMap::new(),
+            policy,
         }
     }
 
     /// Only a `thorough` look tells whether the page is unfinished.
     pub async fn look(&mut self, thorough: bool) -> Result<WallReport, CdpError> {
-        let top = self.look_at_top(thorough).await?;
-        let FrameFindings { address, mut walls, mut passed, frames, loading, mut unfinished } = top;
+        let policy = self.policy.borrow().clone();
+        let selectors: Vec<_> = policy.walls.iter().map(|wall| wall.selector.as_deref()).collect();
+        let top = self.look_at_top(thorough, &selectors).await?;
+        let mut own_wall = top.own_wall(&policy);
+        let FrameFindings {
+            address,
+            mut walls,
+            mut passed,
+            frames,
+            loading,
+            mut unfinished,
+            parsing,
+            ..
+        } = top;
         let mut level: Vec<_> = frames.into_iter().map(|one| (self.page.clone(), one)).collect();
-        let (mut room, args) = (MOST_FRAMES, json!([new_look(), false]));
+        let (mut room, args) = (MOST_FRAMES, json!([new_look(), false, selectors]));
         while !level.is_empty() {
             level.truncate(room);
             room -= level.len();
@@ -195,6 +253,7 @@ impl WallFinder {
                     unfinished = true;
                     continue;
                 };
+                own_wall = own_wall.or(found.own_wall(&policy));
                 found.walls.iter_mut().for_each(|wall| wall.in_view &= child.in_view);
                 found.frames.iter_mut().for_each(|frame| frame.in_view &= child.in_view);
                 walls.append(&mut found.walls);
@@ -212,13 +271,23 @@ impl WallFinder {
         }
         walls.retain(|wall| !passed.contains(&wall.kind));
         let origin = origin(&address);
-        Ok(WallReport { walls: one_of_each(walls, &origin), origin, loading, unfinished })
+        let own_wall = own_wall.map(|wall| Wall {
+            kind: WallKind::Site,
+            reason: reason_for(wall, &origin),
+            in_view: true,
+        });
+        let walls = own_wall.into_iter().chain(one_of_each(walls, &origin)).collect();
+        Ok(WallReport { walls, origin, loading, parsing, unfinished })
     }
 
-    async fn look_at_top(&mut self, thorough: bool) -> Result<FrameFindings, CdpError> {
+    async fn look_at_top(
+        &mut self,
+        thorough: bool,
+        selectors: &[Option<&str>],
+    ) -> Result<FrameFindings, CdpError> {
         let mut attempts = 1;
         loop {
-            let args = json!([new_look(), thorough]);
+            let args = json!([new_look(), thorough, selectors]);
             match self.worlds.ask((&self.page, &self.top), "walls", args).await {
                 Err(CdpError::Browser(_)) if attempts < ATTEMPTS => attempts += 1,
                 found => return Ok(found?.1),
@@ -237,13 +306,16 @@ fn one_of_each(mut walls: Vec<Wall>, origin: &str) -> Vec<Wall> {
     walls.sort_by_key(|wall| (wall.kind as u8, !wall.in_view));
     walls.dedup_by_key(|wall| wall.kind);
     walls.sort_by_key(|wall| !wall.in_view);
-    let site = origin.split_once("://").map_or("this page", |(_, host)| host);
+    let site = site(origin);
     walls.iter_mut().for_each(|wall| wall.reason = format!("{} on {site}", wall.kind.request()));
     walls
 }
 
 /// The answer to `Handoff.detect` and `GET /walls`.
-pub async fn detect(attachment: &mut Attachment) -> Result<Value, CdpError> {
-    let WallReport { walls, .. } = WallFinder::new(attachment).look(false).await?;
+pub async fn detect(
+    attachment: &mut Attachment,
+    policy: watch::Receiver<Arc<Policy>>,
+) -> Result<Value, CdpError> {
+    let WallReport { walls, .. } = WallFinder::new(attachment, policy).look(false).await?;
     Ok(json!({"targetId": attachment.tab, "walls": walls}))
 }

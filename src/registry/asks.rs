@@ -18,6 +18,7 @@ use crate::{
         Ending, HandoffId, Mode, Options, Outcome, Refusal, Rights, Terms, Via,
         ask::{
             RuleAsk, Ruling, Subject,
+            blocks::{BlockReport, Sender},
             lines::{Leaving, LineId, MOST_IN_LINE, Standing, Ticket},
         },
         life::Life,
@@ -53,11 +54,14 @@ impl Registry {
     ) -> impl Future<Output = Ruling> + Send + use<> {
         METRICS.rule_matched(&caught.rule.name, caught.rule.then);
         let (registry, handoff, ticket, agent) = (self.clone(), None, None, None);
-        let mut ask = Ask { registry, caught, ticket, agent, handoff, ruling: None };
+        let mut ask =
+            Ask { registry, caught, ticket, agent, handoff, ruling: None, waits_as: None };
         ask.ruling = ask.begin();
+        ask.count_wait();
         async move {
             if ask.caught.rule.then != Verdict::Allow {
                 ask.agent = ask.find_agent().await;
+                ask.count_wait();
             }
             let ruling = match ask.ruling.clone() {
                 Some(ruling) => ruling,
@@ -65,6 +69,14 @@ impl Registry {
             };
             ask.ruling.insert(ruling).clone()
         }
+    }
+
+    /// What rules have refused since `cursor`. It waits up to `most` for asks that are pending.
+    pub async fn blocks(&self, reader: &Sender, cursor: u64, most: Duration) -> BlockReport {
+        let mut blocks = self.blocks.subscribe();
+        let settled = async { blocks.wait_for(|it| it.waiting_for(reader) == 0).await.is_ok() };
+        tokio::time::timeout(most, settled).await.ok();
+        self.blocks.borrow().report(reader, cursor)
     }
 }
 
@@ -76,11 +88,31 @@ struct Ask {
     agent: Option<Arc<Connection>>,
     handoff: Option<Arc<Handoff>>,
     ruling: Option<Ruling>,
+    /// How it is counted among those that wait.
+    waits_as: Option<Sender>,
 }
 
 impl Ask {
     fn line(&self) -> &LineId {
         &self.caught.context
+    }
+
+    fn sender(&self) -> Sender {
+        Sender { agent: self.agent.as_ref().map(|it| it.id.clone()), tab: self.caught.tab.clone() }
+    }
+
+    /// Counts it as waiting, or counts it anew once more is known of its sender.
+    fn count_wait(&mut self) {
+        if self.ticket.is_none() {
+            return;
+        }
+        let sender = self.sender();
+        self.registry.blocks.send_modify(|blocks| {
+            blocks.begin_wait(&sender);
+            if let Some(before) = self.waits_as.replace(sender) {
+                blocks.end_wait(&before);
+            }
+        });
     }
 
     /// Gives the ruling, if it needs no wait. Otherwise joins the line.
@@ -243,6 +275,14 @@ impl Drop for Ask {
             Some(_) => Leaving::Answered,
         };
         self.report();
+        self.registry.blocks.send_modify(|blocks| {
+            if let Some(sender) = &self.waits_as {
+                blocks.end_wait(sender);
+            }
+            if let Some(ruling) = self.ruling.clone().filter(|ruling| !ruling.is_allowed()) {
+                blocks.add(self.sender(), ruling);
+            }
+        });
         if let Some(ticket) = self.ticket {
             let now = Instant::now();
             self.registry.lines.send_modify(|lines| lines.leave(self.line(), ticket, leaving, now));

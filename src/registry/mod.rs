@@ -46,7 +46,8 @@ use crate::{
     cdp::ContextId,
     feed::{Feed, new_id},
     handoff::{
-        Code, Ending, HandoffId, Labels, Outcome, Refusal, admission, ask::lines::Lines,
+        Code, Ending, HandoffId, Labels, Outcome, Refusal, admission,
+        ask::{blocks::Blocks, lines::Lines},
         terms::Rank,
     },
     keeper::Keeper,
@@ -89,6 +90,7 @@ pub struct Registry {
     secrets: Arc<SharedVault>,
     state: Mutex<RegistryState>,
     lines: watch::Sender<Lines>,
+    blocks: watch::Sender<Blocks>,
     /// Held while connections are told of the stops, so that no older word follows a newer.
     stopping: tokio::sync::Mutex<()>,
     /// Marked whenever a connection or a handoff comes or goes.
@@ -139,6 +141,7 @@ impl Registry {
             keeper,
             policy,
             lines: watch::Sender::default(),
+            blocks: watch::Sender::default(),
             stopping: tokio::sync::Mutex::default(),
             draining: CancellationToken::new(),
             public_url,

@@ -40,8 +40,12 @@ pub struct AgentReply {
     pub then: Option<BoxFuture<'static, AgentReply>>,
 }
 
+/// What a command must wait for, if anything. All that the agent sends after it waits too.
+pub type Lookout = Box<dyn Fn(&Command, &Sessions) -> Option<BoxFuture<'static, ()>> + Send>;
+
 /// The agent's side of a connection.
 pub struct AgentHooks {
     pub sentinels: Box<dyn SentinelHandler>,
     pub user_agent: Option<String>,
+    pub lookout: Option<Lookout>,
 }

@@ -14,7 +14,7 @@ use tokio_tungstenite::tungstenite::Message as Frame;
 
 use super::{
     AgentPrompt, CdpError, Control, Done, Event, Pause, RelayHandle, Role, Session, SharedVault,
-    agent_hooks::{AgentHooks, AgentReply, CommandContext, PendingReply, SentinelHandler},
+    agent_hooks::{AgentHooks, AgentReply, CommandContext, Lookout, PendingReply, SentinelHandler},
     outbox::Outbox,
     redactor::Redactor,
     rulings::Rulings,
@@ -51,6 +51,8 @@ enum Finished {
         wrapping: Wrapping,
     },
     Located(TargetId, TargetLocation),
+    /// The lookout is done with the page that this command is for.
+    Looked(Frame),
     /// `None` if the question was withdrawn.
     Ruled(u64, Option<Result<(), Refusal>>),
 }
@@ -62,6 +64,9 @@ pub struct Dispatcher {
     router: Router<ReplySender, EventSender>,
     sentinels: Option<Box<dyn SentinelHandler>>,
     pauses: HashMap<HandoffId, Pause>,
+    lookout: Option<Lookout>,
+    /// A command waits for it. What follows must not overtake that.
+    is_looking: bool,
     /// Whoever waits for a pause to settle, or to be released.
     waiting: HashMap<HandoffId, Done>,
     latest: Option<HandoffId>,
@@ -77,7 +82,7 @@ impl Dispatcher {
     pub fn new(
         relay: RelayHandle,
         address: &Address,
-        hooks: Option<AgentHooks>,
+        mut hooks: Option<AgentHooks>,
         vault: Arc<SharedVault>,
         limits: &Limits,
     ) -> Self {
@@ -88,6 +93,8 @@ impl Dispatcher {
             to_browser: Outbox::default(),
             relay,
             router: Router::new(Sessions::new(address.page()), client, redactor, limits),
+            lookout: hooks.as_mut().and_then(|hooks| hooks.lookout.take()),
+            is_looking: false,
             sentinels: hooks.map(|hooks| hooks.sentinels),
             pauses: HashMap::new(),
             waiting: HashMap::new(),
@@ -102,7 +109,7 @@ impl Dispatcher {
 
     /// Whether to read from the agent.
     pub(super) fn is_ready(&self) -> bool {
-        self.router.pause_filter().is_ready() && self.raising.is_none()
+        self.router.pause_filter().is_ready() && self.raising.is_none() && !self.is_looking
     }
 
     /// Whether the browser must be read even if the agent is slow, as our sessions share its socket.
@@ -147,6 +154,12 @@ impl Dispatcher {
         let command = Command::parse(text).ok();
         if command.as_ref().is_some_and(|command| self.sentinel(command)) {
             return;
+        }
+        if let (Some(lookout), Some(command), false) = (&self.lookout, &command, self.is_looking)
+            && let Some(look) = lookout(command, self.router.sessions())
+        {
+            self.is_looking = true;
+            return self.tasks.push(look.map(|()| Finished::Looked(frame)).boxed());
         }
         if self.router.agent_sent(command.as_ref(), text, Instant::now()) == Verdict::Pass {
             self.to_browser.push(frame);
@@ -255,6 +268,10 @@ impl Dispatcher {
                 if let Some(ruling) = ruling {
                     self.router.ruled(ticket, ruling, Instant::now());
                 }
+            }
+            Finished::Looked(frame) => {
+                self.agent_sent(frame);
+                self.is_looking = false;
             }
             Finished::Located(target, place) => self.router.located(target, place, Instant::now()),
         }

@@ -52,10 +52,12 @@ for (const [answer, status, cents] of [
   test(`the invoice is ${status} after the person chose to ${answer} it`, async () => {
     const demo = await startDemo('--approval');
     const person = await openViewer(await demo.link(), { device: 'phone', picture: false });
+    await person.reads('The rule “payments” holds this request');
     await person.reads('Pay $1,250.00 to Example Hosting');
     await person[answer]();
     await demo.assertExits(0);
     assert.ok(demo.stdout.includes(`The invoice is ${status}.`), demo.stdout);
+    assert.equal(/"payments" refused this.*Do not try again/.test(demo.stdout), answer === 'deny');
     const [before, after] = demo.balances();
     assert.equal(before - after, cents);
     await person.close();

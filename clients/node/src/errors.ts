@@ -8,6 +8,8 @@ const REFUSALS = [
   'concurrency_limit',
   'unknown_handoff',
   'forbidden',
+  'policy_denied',
+  'agent_stopped',
   'too_large',
   'shutting_down',
 ] as const;

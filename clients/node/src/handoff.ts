@@ -3,12 +3,11 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { HandbackError } from './errors.js';
 import { printUrl, warnIfUnheard } from './link.js';
 import { sessionOf, type Page, type Send } from './session.js';
+import { WAIT_MS } from './timeouts.js';
 import type { ApprovalOptions, Handoff, TakeoverOptions, Wall } from './types.js';
 
 type Pending = Omit<Handoff, 'outcome' | 'by'> & { outcome: 'pending'; url?: string };
 
-/** Short waits keep a load balancer from closing a silent connection. */
-const WAIT_MS = 20_000;
 const LOOK_AGAIN_MS = 250;
 
 /**

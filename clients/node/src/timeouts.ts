@@ -17,3 +17,6 @@ export function waitOutPauses(page: HasTimeouts, longestPauseMs = LONGEST_PAUSE_
   page.setDefaultTimeout(longestPauseMs + STEP_MS);
   page.setDefaultNavigationTimeout(longestPauseMs + STEP_MS);
 }
+
+/** Short waits keep a load balancer from closing a silent connection. */
+export const WAIT_MS = 20_000;

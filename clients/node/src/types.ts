@@ -73,6 +73,14 @@ export interface ApprovalOptions extends CommonOptions {
   action: string;
 }
 
+/** Something that one of the proxy's rules refused. */
+export interface Blocked {
+  rule: string;
+  outcome: Outcome;
+  /** Tells a model which rule refused it, and not to try again. */
+  summary: string;
+}
+
 export interface Wall {
   kind:
     | 'cloudflare'
@@ -84,7 +92,8 @@ export interface Wall {
     | 'press_and_hold'
     | 'one_time_code'
     | 'sign_in'
-    | 'passkey';
+    | 'passkey'
+    | 'site';
   /** What to ask a person. */
   reason: string;
   /** It can be seen without scrolling. */

@@ -1,5 +1,6 @@
 //! An ask: the approval that a rule raises for one held request or command.
 
+pub mod blocks;
 pub mod lines;
 mod names;
 mod shown;

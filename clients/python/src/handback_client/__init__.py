@@ -7,12 +7,13 @@ async API, and `handback_client.browser_use` serves browser-use.
 from ._errors import ErrorCode, HandbackError
 from ._pauses import wait_out_pauses
 from ._proxy import Proxy, start_proxy
-from ._sync import detect_walls, ensure_human, raise_hand, run_need_human
+from ._sync import blocked_actions, detect_walls, ensure_human, raise_hand, run_need_human
 from ._tool import NEED_HUMAN_TOOL
-from ._types import Handoff, Mode, Options, Outcome, Wall
+from ._types import Blocked, Handoff, Mode, Options, Outcome, Wall
 
 __all__ = [
     "NEED_HUMAN_TOOL",
+    "Blocked",
     "ErrorCode",
     "HandbackError",
     "Handoff",
@@ -21,6 +22,7 @@ __all__ = [
     "Outcome",
     "Proxy",
     "Wall",
+    "blocked_actions",
     "detect_walls",
     "ensure_human",
     "raise_hand",

@@ -8,7 +8,7 @@ from typing import Any
 
 from ._errors import HandbackError, explain
 from ._link import pass_on
-from ._types import Handoff, Json, disconnected, read, wait_params
+from ._types import Blocked, Handoff, Json, blocks_params, disconnected, read, wait_params
 
 OnUrl = Callable[[str], object]
 """It may be async."""
@@ -16,6 +16,8 @@ OnUrl = Callable[[str], object]
 SESSION = "_handback_session"
 """The attribute in which a page keeps its CDP session. Playwright's `detach` waits for the page's
 script thread, which answers nothing while a route handler holds a navigation."""
+CURSOR = "_handback_cursor"
+"""The attribute that says up to where its owner has been told of what rules refused."""
 
 
 class Calls:
@@ -51,6 +53,13 @@ class Calls:
                 if not isinstance(error.__cause__, TimeoutError):
                     record = disconnected(record)
         return read(Handoff, record)
+
+    async def blocked(self, reader: object) -> list[Blocked]:
+        params = blocks_params(getattr(reader, CURSOR, None))
+        while (report := await self.send("Handoff.blocks", params))["waiting"]:
+            pass
+        setattr(reader, CURSOR, report["cursor"])
+        return [read(Blocked, one) for one in report["blocked"]]
 
     async def cancel(self, record: Json) -> None:
         with suppress(HandbackError):

@@ -11,6 +11,8 @@ ErrorCode = Literal[
     "concurrency_limit",
     "unknown_handoff",
     "forbidden",
+    "policy_denied",
+    "agent_stopped",
     "too_large",
     "shutting_down",
     "no_proxy",

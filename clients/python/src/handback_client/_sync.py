@@ -7,16 +7,18 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Unpack
 
-from ._calls import SESSION
+from ._calls import CURSOR, SESSION
 from ._errors import HandbackError, explain
 from ._link import pass_on, print_url
 from ._pauses import HELD_COMMAND, LOOK_AGAIN_SECONDS, is_taken
 from ._tool import tool_error, tool_params, tool_result
 from ._types import (
+    Blocked,
     Handoff,
     Json,
     Options,
     Wall,
+    blocks_params,
     disconnected,
     raise_params,
     read,
@@ -68,6 +70,19 @@ def raise_hand(
 def detect_walls(page: Page) -> list[Wall]:
     """The captchas, bot checks and sign-in steps that the page shows, those in view first."""
     return [read(Wall, wall) for wall in _send(page, "Handoff.detect", {})["walls"]]
+
+
+def blocked_actions(page: Page) -> list[Blocked]:
+    """What rules have refused on this page since the last call.
+
+    While one of its requests is with a person, it waits for the answer. Call it after each step,
+    and give the model each `summary`.
+    """
+    params = blocks_params(getattr(page, CURSOR, None))
+    while (report := _send(page, "Handoff.blocks", params))["waiting"]:
+        pass
+    setattr(page, CURSOR, report["cursor"])
+    return [read(Blocked, one) for one in report["blocked"]]
 
 
 def ensure_human(

@@ -70,13 +70,24 @@ class Wall:
         "one_time_code",
         "sign_in",
         "passkey",
+        "site",
     ]
     reason: str
     """What to ask a person."""
     in_view: bool
 
 
-_Answer = TypeVar("_Answer", Handoff, Wall)
+@dataclass(frozen=True)
+class Blocked:
+    """Something that one of the proxy's rules refused."""
+
+    rule: str
+    outcome: Outcome
+    summary: str
+    """Tells a model which rule refused it, and not to try again."""
+
+
+_Answer = TypeVar("_Answer", Handoff, Wall, Blocked)
 
 
 def _camel(name: str) -> str:
@@ -89,6 +100,10 @@ def raise_params(reason: object, options: Mapping[str, object]) -> Json:
 
 def wait_params(record: Json) -> Json:
     return {"handoffId": record["handoffId"], "maxWaitMs": WAIT_MS}
+
+
+def blocks_params(cursor: str | None) -> Json:
+    return {"cursor": cursor, "maxWaitMs": WAIT_MS}
 
 
 def read(kind: type[_Answer], answer: Json) -> _Answer:

@@ -12,12 +12,12 @@ from ._errors import HandbackError
 from ._link import print_url
 from ._pauses import HELD_COMMAND, LOOK_AGAIN_SECONDS, is_taken, wait_out_pauses
 from ._tool import tool_error, tool_params, tool_result
-from ._types import Handoff, Json, Options, Wall, raise_params, read
+from ._types import Blocked, Handoff, Json, Options, Wall, raise_params, read
 
 if TYPE_CHECKING:
     from playwright.async_api import CDPSession, Page
 
-__all__ = ["detect_walls", "ensure_human", "raise_hand", "run_need_human", "wait_out_pauses"]
+__all__ = ["blocked_actions", "detect_walls", "ensure_human", "raise_hand", "run_need_human", "wait_out_pauses"]
 
 
 def _calls(page: Page) -> Calls:
@@ -51,6 +51,11 @@ async def raise_hand(
 async def detect_walls(page: Page) -> list[Wall]:
     """See `handback_client.detect_walls`."""
     return [read(Wall, wall) for wall in (await _calls(page).send("Handoff.detect", {}))["walls"]]
+
+
+async def blocked_actions(page: Page) -> list[Blocked]:
+    """See `handback_client.blocked_actions`."""
+    return await _calls(page).blocked(page)
 
 
 async def ensure_human(

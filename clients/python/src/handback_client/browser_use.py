@@ -33,7 +33,8 @@ class HumanHelp:
     """Serves one agent. Give it `tools`, and run it with `on_step_end`.
 
     The hook waits for a person who takes longer than a step may last. It also asks for one after
-    `after_failures` failed steps in a row, at most `most_rescues` times.
+    `after_failures` failed steps in a row, at most `most_rescues` times. While a rule holds one of
+    the agent's requests it waits too, and it tells the model of each that a rule refuses.
     """
 
     def __init__(
@@ -75,6 +76,8 @@ class HumanHelp:
             # Whatever the step made of the wait, such as a timeout, is not a failure.
             state.last_result = [_told(await self._ending(browser, self._pending))]
             state.consecutive_failures = 0
+        elif told := await self._news_of_rules(agent, browser):
+            state.last_result = [*(state.last_result or []), told]
         elif state.consecutive_failures == self._after_failures and self._rescues_left > 0:
             self._rescues_left -= 1
             reason = f"The agent is stuck after {self._after_failures} failed steps. Help it along."
@@ -87,6 +90,19 @@ class HumanHelp:
             state.last_result = [*(state.last_result or []), _told(handoff)]
             if handoff.ok:
                 state.consecutive_failures = 0
+
+    async def _news_of_rules(
+        self, agent: Agent[Any, Any], browser: BrowserSession
+    ) -> ActionResult | None:
+        try:
+            blocked = await Calls(browser.cdp_client.send_raw).blocked(self)
+        except HandbackError as error:
+            if error.code != "agent_stopped":
+                return None
+            agent.stop()
+            return ActionResult(error=str(error))
+        text = " ".join(one.summary for one in blocked)
+        return ActionResult(extracted_content=text, long_term_memory=text) if blocked else None
 
     async def _ask(self, browser: BrowserSession, arguments: Json) -> Handoff:
         action = (arguments.get("action") or "").strip() or None
