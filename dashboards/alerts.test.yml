@@ -85,3 +85,17 @@ tests:
             exp_annotations:
               summary: a is dropping wide events, so the audit record has gaps.
               action: Check whatever reads the sidecar's standard output.
+
+  - name: a bad policy file fires unless it is soon mended
+    interval: 1m
+    input_series:
+      - { series: 'handback_policy_file_bad{namespace="left"}', values: 1x6 }
+      - { series: 'handback_hub_policy_file_bad{namespace="mended"}', values: 1x3 0x2 }
+    alert_rule_test:
+      - alertname: HandbackPolicyFileBad
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: left }
+            exp_annotations:
+              summary: The policy file has a bad edit, so older rules are in force and a restart would fail.
+              action: Run handback policy check on the file, and mend what it names.

@@ -52,3 +52,12 @@ groups:
         annotations:
           summary: "{{ or $labels.pod $labels.instance }} is dropping wide events, so the audit record has gaps."
           action: Check whatever reads the sidecar's standard output.
+
+      - alert: HandbackPolicyFileBad
+        expr: max by (namespace) ({__name__=~"handback_(hub_)?policy_file_bad"}) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The policy file has a bad edit, so older rules are in force and a restart would fail.
+          action: Run handback policy check on the file, and mend what it names.

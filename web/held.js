@@ -4,6 +4,8 @@ import { make } from './dom.js';
 
 /** @import { RuleAsk } from './messages.js' */
 
+/** A longer path goes below the fields, which it would push out of sight. So does a query. */
+const SHORT_PATH = 100;
 const MINUTE = 60_000;
 const GRANTS = new Map([
   [5 * MINUTE, '5 minutes'],
@@ -38,21 +40,22 @@ export function showHeld(element, ask) {
   if (!ask) return;
   const { fields = {}, omitted = 0, unreadable = false } = ask.request ?? ask.params ?? {};
   const { site = '', path = '' } = ask.request ? addressParts(ask.request.url) : {};
-  const [route, ...query] = path.split('?');
+  const [route] = path.split('?');
   const rows = Object.entries(fields).flatMap(([name, value]) => [
     make('dt', {}, make('bdi', {}, name)),
     make('dd', {}, value ? make('bdi', {}, value) : make('i', {}, 'empty')),
   ]);
   const warning = (/** @type {string} */ text) => make('p', { className: 'warning' }, text);
+  const address = (/** @type {string} */ text) =>
+    make('p', { className: 'address', dir: 'ltr' }, text);
   const parts = [
     /(^|[./])xn--/.test(site) &&
       warning('This site’s name has letters beyond a to z, which can imitate another’s.'),
-    route && make('p', { className: 'address', dir: 'ltr' }, route),
+    route && address(route.length > SHORT_PATH ? `${route.slice(0, SHORT_PATH)}…` : route),
     unreadable && warning('Its content cannot be read, so you cannot see all that it sends.'),
     omitted > 0 && warning(`It has ${omitted.toLocaleString()} more fields than are shown.`),
     rows.length > 0 && make('dl', {}, ...rows),
-    // Below the fields, which a long one would push out of sight.
-    query.length > 0 && make('p', { className: 'address', dir: 'ltr' }, `?${query.join('?')}`),
+    (path !== route || route.length > SHORT_PATH) && address(path),
   ];
   element.append(...parts.filter((part) => typeof part === 'object'));
 }

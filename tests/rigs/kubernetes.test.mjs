@@ -12,6 +12,7 @@ import {
   ROOT,
   connectCdp,
   makeCertificate,
+  runHandback,
   runProcess,
   startChromium,
   startHandback,
@@ -116,7 +117,9 @@ test('every manifest applies, and its pods pass the restricted profile', async (
   const overlay = tempDir();
   const path = (...parts) => relative(overlay, join(ROOT, 'k8s', ...parts));
   const all = (kind) => readdirSync(join(ROOT, 'k8s', kind)).map((name) => path(kind, name));
-  const components = all('components').filter((name) => !/sidecar$|hub-tls$|store$/.test(name));
+  const components = all('components').filter(
+    (name) => !/sidecar$|hub-tls$|store$|policy$/.test(name),
+  );
   const kustomization = { resources: [path('base'), ...all('examples')], components };
   writeFileSync(join(overlay, 'kustomization.yaml'), JSON.stringify(kustomization));
   const { items } = JSON.parse(await cluster.kubectl(['apply', '-k', overlay, '-o', 'json']));
@@ -138,6 +141,34 @@ test('every manifest applies, and its pods pass the restricted profile', async (
     assert.match(stopping.join(), /^(agent,)?handback,(chromium|browserless)$/);
   }
   assert.equal(Object.keys(templates).length, 6);
+});
+
+test('with the policy component, the hub and each sidecar read a good policy', async () => {
+  const overlay = tempDir();
+  const path = (name) => relative(overlay, join(ROOT, 'k8s', name));
+  const resources = ['base', 'examples/chromium', 'examples/job'].map(path);
+  const kustomization = { resources, components: [path('components/policy')] };
+  writeFileSync(join(overlay, 'kustomization.yaml'), JSON.stringify(kustomization));
+  const render = ['create', '-k', overlay, '--dry-run=client', '-o', 'jsonpath={@}{"\\n"}'];
+  const items = (await cluster.kubectl(render))
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+  const pods = items.flatMap((item) => item.spec?.template?.spec ?? []);
+  assert.equal(pods.length, 3);
+  for (const spec of pods) {
+    await cluster.api('POST', `${cluster.core}/pods?dryRun=All`, { metadata: { name: 'a' }, spec });
+    const { name, env, volumeMounts } = (spec.initContainers ?? spec.containers).at(-1);
+    assert.match(name, /^(handback|hub)$/);
+    const { mountPath } = volumeMounts.find((mount) => mount.name === 'handback-policy');
+    assert.equal(
+      env.find((one) => one.name === 'HANDBACK_POLICY').value,
+      `${mountPath}/policy.yaml`,
+    );
+  }
+  const { data } = items.find(({ metadata }) => metadata.name === 'handback-policy');
+  writeFileSync(join(overlay, 'policy.yaml'), data['policy.yaml']);
+  assert.equal((await runHandback(['policy', 'check', join(overlay, 'policy.yaml')])).code, 0);
 });
 
 test('with the hub-tls component, the hub takes TLS from the ingress controller', async () => {

@@ -17,7 +17,14 @@ from ._types import Blocked, Handoff, Json, Options, Wall, raise_params, read
 if TYPE_CHECKING:
     from playwright.async_api import CDPSession, Page
 
-__all__ = ["blocked_actions", "detect_walls", "ensure_human", "raise_hand", "run_need_human", "wait_out_pauses"]
+__all__ = [
+    "blocked_actions",
+    "detect_walls",
+    "ensure_human",
+    "raise_hand",
+    "run_need_human",
+    "wait_out_pauses",
+]
 
 
 def _calls(page: Page) -> Calls:
