@@ -21,11 +21,8 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use http::{HeaderMap, StatusCode, header};
 use ring::hmac;
 use serde_json::{Value, json};
-use tokio::{
-    sync::oneshot,
-    task::JoinHandle,
-    time::{sleep, timeout},
-};
+use tokio::{sync::oneshot, task::JoinHandle, time::timeout};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::post::{self, Post};
 use crate::{
@@ -62,6 +59,7 @@ struct Message {
     tag: String,
     /// For the request that brought it, if that is still waiting.
     taken: Mutex<Option<oneshot::Sender<Result<Entering, Refusal>>>>,
+    _gone: DropGuard,
 }
 
 impl Message {
@@ -92,7 +90,9 @@ impl Gateway {
         let doubt = doubt.filter(|doubt| *doubt != NoCode::Several).map(Refusal::from);
         let tag = hmac::sign(&self.key, json!(["code", labels, text]).to_string().as_bytes());
         let (taken, entering) = oneshot::channel();
+        let gone = CancellationToken::new();
         let message = Arc::new(Message {
+            _gone: gone.clone().drop_guard(),
             site: code::site_of(&text),
             tag: BASE64_URL_SAFE_NO_PAD.encode(&tag.as_ref()[..16]),
             taken: Mutex::new(Some(taken)),
@@ -100,10 +100,10 @@ impl Gateway {
             labels,
         });
         let pending = self.feed.pending();
-        // A text that is no code must neither push one out nor be an error for several takeovers.
-        let mut fitting = pending.iter().filter(|entry| message.fits(entry));
-        if let Some(refusal) =
-            doubt.filter(|_| fitting.next().is_none() || fitting.next().is_some())
+        // A text that is no code is not kept, where it would push a real one out. Only the one field
+        // that it could be for may still find a code in it.
+        let fitting = pending.iter().filter(|entry| message.fits(entry)).count();
+        if let Some(refusal) = doubt.filter(|_| fitting != 1)
             && self.taker_of(&message).is_none()
         {
             self.handoffs.count_code(CodeTally::NoCode);
@@ -113,8 +113,9 @@ impl Gateway {
         self.hand_out();
         let is_expected = pending.iter().any(|entry| message.has_labels_of(entry));
         let patience = if is_expected { FIELD_TIME } else { Duration::ZERO };
-        tokio::spawn(self.wait_for_takeover(Arc::downgrade(&message)));
+        let kept = Arc::downgrade(&message);
         drop(message);
+        tokio::spawn(self.wait_for_takeover(kept, gone));
         match timeout(patience, entering).await {
             Ok(Ok(entering)) => entering?.await.map_or(Ok(None), |reply| reply.map(Some)),
             _ => Ok(None),
@@ -132,24 +133,20 @@ impl Gateway {
         Ok(())
     }
 
-    /// Follows the feed for as long as the message is kept.
-    async fn wait_for_takeover(self: Arc<Self>, message: Weak<Message>) {
+    /// Follows the feed until the message has `gone`, or its time is up.
+    async fn wait_for_takeover(self: Arc<Self>, message: Weak<Message>, gone: CancellationToken) {
         let mut changes = self.feed.subscribe();
+        let fits = |entry: &Entry| message.upgrade().is_some_and(|message| message.fits(entry));
         let follow = async {
             loop {
-                let change = changes.next().await;
-                let Some(message) = message.upgrade() else { return };
-                match change {
-                    FeedMessage::Handoff { handoff } if message.fits(&handoff) => self.hand_out(),
+                match changes.next().await {
+                    FeedMessage::Handoff { handoff } if fits(&handoff) => self.hand_out(),
                     FeedMessage::Snapshot { .. } => self.hand_out(),
                     _ => {}
                 }
             }
         };
-        tokio::select! {
-            () = follow => {}
-            () = sleep(KEEP_TIME) => {}
-        }
+        timeout(KEEP_TIME, gone.run_until_cancelled(follow)).await.ok();
         let Some(message) = message.upgrade() else { return };
         lock(&self.kept).retain(|kept| !Arc::ptr_eq(kept, &message));
         self.handoffs.count_code(CodeTally::Unused);
