@@ -80,7 +80,11 @@ pub fn candidates(text: &str, wanted: Wanted) -> Vec<Candidate> {
     let mut runs: Vec<Vec<Range<usize>>> = Vec::new();
     for word in WORD.find_iter(text).map(|word| word.range()) {
         let goes_on = |last: &Range<usize>| {
-            &text[last.end..word.start] == " " && is_number(&text[last.start..word.end])
+            let (one, other) = (&text[last.clone()], &text[word.clone()]);
+            let are_groups =
+                one.len() == other.len() && is_mixed_group(one) && is_mixed_group(other);
+            &text[last.end..word.start] == " "
+                && (are_groups || (is_number(one) && is_number(other)))
         };
         match runs.last_mut() {
             Some(run) if run.last().is_some_and(goes_on) => run.push(word),
@@ -91,11 +95,11 @@ pub fn candidates(text: &str, wanted: Wanted) -> Vec<Candidate> {
     places.filter_map(|place| candidate(text, place, wanted)).collect()
 }
 
-/// Numbers with spaces between them are one code in groups, or else each stands for itself.
+/// Words with spaces between them are one code in groups, or else each stands for itself.
 fn places(text: &str, run: Vec<Range<usize>>, wanted: Wanted) -> Vec<Range<usize>> {
     let [first, .., last] = &run[..] else { return run };
     let whole = first.start..last.end;
-    if is_grouped_number(&text[whole.clone()], wanted) {
+    if is_grouped_number(&text[whole.clone()], wanted) || is_mixed_group(&text[first.clone()]) {
         return vec![whole];
     }
     // The groups of a phone or card number are short, and there are several.
@@ -109,8 +113,8 @@ fn candidate(text: &str, place: Range<usize>, wanted: Wanted) -> Option<Candidat
     let is_masked = before.strip_suffix(['-', ' ']).unwrap_or(before).ends_with("**")
         || before.ends_with(['*', '•', '…']);
     if (is_masked && !after.starts_with('*') && word.len() == SHORTEST)
-        || before.ends_with(['+', '/', '_'])
-        || after.starts_with(['+', '/', '_'])
+        || before.ends_with(['+', '/'])
+        || before.ends_with('_') != after.starts_with('_')
     {
         return None;
     }
@@ -148,7 +152,8 @@ fn lettered(word: &str, fills_field: bool) -> Option<Alphabet> {
     }
     if word.contains(|c: char| c.is_ascii_digit()) {
         // Such as Office365.
-        let is_name = word.split(|c: char| !c.is_ascii_lowercase()).any(|run| run.len() > 4);
+        let is_name = word.contains(|c: char| c.is_ascii_uppercase())
+            && word.split(|c: char| !c.is_ascii_lowercase()).any(|run| run.len() > 4);
         return (!is_name || fills_field).then_some(Alphabet::Mixed);
     }
     let is_no_word = word.len() > SHORTEST && !word.contains(['A', 'E', 'I', 'O', 'U']);
@@ -161,6 +166,15 @@ fn is_grouped_number(text: &str, wanted: Wanted) -> bool {
     let is_short = text.split([' ', '-']).all(|group| group.len() <= 4);
     let is_usual = has_even_groups(text) && (SHORTEST..=8).contains(&length(text));
     is_short && (is_usual || wanted.length == Some(length(text)))
+}
+
+/// Such as each half of `A1B 2C3`.
+fn is_mixed_group(word: &str) -> bool {
+    let is_capitals = word.bytes().all(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase());
+    is_capitals
+        && word.len() <= 4
+        && !is_number(word)
+        && word.contains(|c: char| c.is_ascii_digit())
 }
 
 fn has_even_groups(text: &str) -> bool {

@@ -43,8 +43,7 @@ pub fn choose(text: &str, wanted: Wanted) -> Result<String, NoCode> {
     let mut judged: Vec<(Evidence, &Candidate)> = Vec::new();
     for candidate in &candidates {
         let around = message.around(&candidate.place);
-        // In "482913 or 771204", both are as likely.
-        let rival = judged.last().filter(|(_, last)| around.is_alternative_to(last));
+        let rival = judged.last().filter(|(_, last)| message.lists(last, candidate, &around));
         let evidence = rival.map(|(evidence, _)| *evidence).or(message.judge(candidate, &around));
         judged.extend(evidence.map(|evidence| (evidence, candidate)));
     }
@@ -110,6 +109,14 @@ impl<'a> Message<'a> {
         }
     }
 
+    /// In "482913 or 771204", and in a list, one is as likely as the other.
+    fn lists(&self, last: &Candidate, next: &Candidate, around: &Around) -> bool {
+        let or = around.label.filter(|word| word.meaning == Meaning::Or);
+        let end = or.map_or(next.place.start, |word| word.place.start);
+        let gap = self.text.get(last.place.end..end).filter(|gap| gap.len() <= 2);
+        gap.is_some_and(is_blank) && last.len() == next.len()
+    }
+
     fn judge(&self, candidate: &Candidate, around: &Around) -> Option<Evidence> {
         let is_digits = candidate.alphabet == Alphabet::Digits;
         let names: &[Meaning] = match is_digits {
@@ -119,7 +126,11 @@ impl<'a> Message<'a> {
         let label = around.label.map(|word| word.meaning);
         let (named_before, named_after) =
             (has(around.words_before, names), has(around.words_after, names));
-        let is_about_codes = self.speaks_of_code || (is_digits && self.speaks_of_purpose);
+        let is_no_word = is_digits
+            || (candidate.alphabet == Alphabet::Mixed
+                && !candidate.written.contains(char::is_lowercase));
+        let is_about_codes = self.speaks_of_code || (is_no_word && self.speaks_of_purpose);
+        let could_be_a_phone = candidate.len() > 8 && self.wanted.length != Some(candidate.len());
         let (is_first, is_last) = (is_opening(around.text_before), is_blank(around.text_after));
         let is_passed_on = self.is_short && around.is_introduced;
         let has_likely_length = candidate.len() == self.wanted.length.unwrap_or(USUAL_LENGTH);
@@ -128,7 +139,9 @@ impl<'a> Message<'a> {
             _ if self.is_advert => return None,
             _ if candidate.alphabet == Alphabet::Word && !(is_last && named_before) => return None,
             Some(Meaning::OtherNumber | Meaning::Sale) => return None,
-            Some(Meaning::Thing) if around.is_introduced && named_before => Evidence::Implied,
+            Some(Meaning::Thing) if around.is_introduced && named_before && !could_be_a_phone => {
+                Evidence::Implied
+            }
             Some(Meaning::Thing) => return None,
             Some(label) if names.contains(&label) => Evidence::Named,
             Some(Meaning::Purpose) if named_before => Evidence::Named,
@@ -195,14 +208,6 @@ impl<'a> Message<'a> {
             words_after,
             next: next.map(|word| word.meaning),
         }
-    }
-}
-
-impl Around<'_> {
-    fn is_alternative_to(&self, last: &Candidate) -> bool {
-        self.label.is_some_and(|word| {
-            word.meaning == Meaning::Or && word.place.start.saturating_sub(last.place.end) <= 2
-        })
     }
 }
 

@@ -100,7 +100,7 @@ impl Wanted<'_> {
         match (is_number, self.digits_only) {
             (true, _) => Some(joined).filter(fits),
             (false, true) => None,
-            (false, false) => [written.to_owned(), joined].into_iter().find(fits),
+            (false, false) => [written.replace(' ', ""), joined].into_iter().find(fits),
         }
     }
 }

@@ -27,7 +27,7 @@ pub enum Meaning {
 }
 
 /// In lower case, with commas between. A `*` lets the word go on at that end. Scripts without spaces
-/// need none. Where words overlap, the first and then the longest counts.
+/// need none. Where words overlap, the first and then the longest counts. `\0` is an amount.
 const WORDS: [(Meaning, &str); 11] = [
     (
         Meaning::Code,
@@ -72,14 +72,14 @@ const WORDS: [(Meaning, &str); 11] = [
         "is,it's,as,ist,lautet,als,est,comme,es,como,é,è,come,jest,je,este,är,er,on,adalah,ialah,ay,ni,là,\
          la,ваш,это,είναι,هو,است,הוא,आपका,আপনার,คือ,为,為,是,は,が,는,은",
     ),
-    (Meaning::Or, "or,oder,ou,o,oppure,of,lub,veya,или,або,أو,或,または,또는"),
+    (Meaning::Or, "or,and,oder,und,ou,et,o,y,и,oppure,of,lub,veya,или,або,أو,或,または,또는"),
     (
         Meaning::Filler,
         "no,nr,n,º,number,nummer,numéro,número,numero,le,el,in,номер,号,號,番号,번호",
     ),
     (
         Meaning::Thing,
-        "order,account,acct,a/c,card,booking,invoice,transaction,txn,payment,purchase,ticket,parcel,\
+        "phone,mobile,order,account,acct,a/c,card,booking,invoice,transaction,txn,payment,purchase,ticket,parcel,\
          bestellung,auftrag,konto,karte,commande,compte,carte,facture,pedido,cuenta,conta,tarjeta,\
          cartão,ordine,carta,bestelling,zamówieni*,operacj*,sipariş,pesanan,заказ*,карт*,счет*,счёт*,\
          订单,訂單,账户,账号,注文,주문,طلب,حساب,بطاقة",
@@ -87,7 +87,7 @@ const WORDS: [(Meaning, &str); 11] = [
     (
         Meaning::OtherNumber,
         "ref,reference,referenz,référence,referencia,id,case,ending,ending with,ends,ends with,call,\
-         phone,mobile,tel,contact,hotline,text,sms to,stop to,help to,sent to,box,suite,copyright,\
+         tel,contact,hotline,text,sms to,stop to,help to,sent to,box,suite,copyright,\
          amount,balance,total,kundennummer,betrag,montant,importe,valor,saldo,kwota,сумм*,баланс,тел,\
          尾号,尾號,四位,四碼,编号,編號,电话,電話,客服,热线,金额,余额,문의,อ้างอิง,*مبلغ,\
          zip code,zipcode,postcode,post code,postal code,code postal,código postal,pin code of,\
@@ -98,7 +98,7 @@ const WORDS: [(Meaning, &str); 11] = [
     ),
     (
         Meaning::Sale,
-        "promo*,coupon*,voucher*,discount*,sale,checkout,off,gutschein*,rabatt*,réduction,descuento,\
+        "promo*,coupon*,voucher*,discount*,sale,at checkout,\0 off,gutschein*,rabatt*,réduction,descuento,\
          cupón,cupom,desconto,sconto,korting*,indirim*,diskon,промокод*,скидк*,*خصم,تخفیف*,优惠,優惠,クーポン,쿠폰",
     ),
 ];
