@@ -5,6 +5,7 @@ pub mod admin_port;
 pub mod agent_port;
 pub mod api;
 pub mod auto;
+pub mod browser_state;
 pub mod cdp;
 pub mod cli;
 pub mod client;

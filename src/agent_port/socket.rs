@@ -70,7 +70,7 @@ pub async fn connect(
     registry.refuse_if_closed()?;
     let Extension(Extras { pass_browserless, pass_cloudflare, auto }) =
         request.extract_parts().await?;
-    let Headers { options, labels, traceparent } = Headers::read(request.headers())?;
+    let Headers { options, labels, login, traceparent } = Headers::read(request.headers())?;
     check_labels(&labels, &registry.limits)?;
     let raise =
         (!options.0.is_empty()).then(|| Options::parse(options, &registry.limits)).transpose()?;
@@ -83,7 +83,7 @@ pub async fn connect(
 
     let user_agent = wanted.headers.get(header::USER_AGENT).and_then(|name| name.to_str().ok());
     let user_agent = user_agent.map(|name| format!("{name:.MAX_USER_AGENT$}"));
-    let agent = AgentInfo { labels, user_agent: user_agent.clone(), traceparent };
+    let agent = AgentInfo { labels, user_agent: user_agent.clone(), traceparent, login };
     let (admit, admitted) = oneshot::channel();
     let arrival = async move {
         let later = admitted.await.ok()?;
@@ -101,6 +101,7 @@ pub async fn connect(
         Some(AgentHooks {
             sentinels: Box::new(own),
             lookout: auto.watch_pages(connection),
+            first_use: registry.login_on_first_use(connection),
             user_agent,
         })
     };

@@ -4,9 +4,12 @@ use http::{HeaderMap, HeaderValue};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use crate::handoff::{
-    Code, Labels, Refusal,
-    options::{Fields, is_traceparent},
+use crate::{
+    handoff::{
+        Code, Labels, Mode, Refusal,
+        options::{Fields, is_traceparent, keyword},
+    },
+    sharing::LoginName,
 };
 
 pub const PREFIX: &str = "x-handoff-";
@@ -16,6 +19,8 @@ pub struct Headers {
     /// The options of a raise, by their JSON names. Empty if the headers raise nothing.
     pub options: Fields,
     pub labels: Labels,
+    /// For takeovers. By itself it raises nothing.
+    pub login: Option<LoginName>,
     /// A malformed one is ignored, as W3C Trace Context requires.
     pub traceparent: Option<String>,
 }
@@ -39,6 +44,13 @@ impl Headers {
                         labels(text)
                             .ok_or_else(|| invalid("must read like team=billing,job=42"))?,
                     );
+                    continue;
+                }
+                "login" => {
+                    let login = LoginName::parse(&decoded(text))?;
+                    if read.login.replace(login.clone()).is_some_and(|other| other != login) {
+                        return Err(invalid("is given twice"));
+                    }
                     continue;
                 }
                 _ => return Err(invalid("is unknown")),
@@ -66,6 +78,10 @@ impl Headers {
                 return Err(Code::InvalidOption
                     .because(format!("{name} differs between the header and the body")));
             }
+        }
+        let is_approval = body.0.get("mode").and_then(keyword) == Some(Mode::Approval);
+        if !is_approval && body.0.get("login").is_none_or(Value::is_null) {
+            body.0.insert("login".into(), self.login.map(|name| name.to_string()).into());
         }
         let own: Labels = body.take("labels", "an object of strings")?.unwrap_or_default();
         body.0.insert("labels".into(), self.labels.into_iter().chain(own).collect());

@@ -6,7 +6,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use chromiumoxide_cdp::cdp::browser_protocol::network;
 use serde::Deserialize;
 use tokio::{
     sync::oneshot,
@@ -17,7 +16,10 @@ use super::{Obstacle, header::HeaderRule, wall_gone::WallGoneTimer};
 use crate::{
     handoff::{By, Ending, Outcome},
     lifecycle::Handoff,
-    page::walls::{WallFinder, WallKind},
+    page::{
+        requests,
+        walls::{WallFinder, WallKind},
+    },
     registry::{Raised, Registry},
     relay::{Attachment, CdpError, Event},
 };
@@ -69,6 +71,11 @@ impl Watcher {
     /// Outlives the connection that it rides, as the handoff does.
     async fn until_passed(&mut self, registry: &Arc<Registry>, raised: &Raised) {
         let Raised { handoff, connection } = raised;
+        // Until then a saved state may be restored, and the page changes with no person on it.
+        if !handoff.status().asks_a_person() {
+            self.starting = None;
+            handoff.asking().await;
+        }
         loop {
             if let Some((attachment, _lease)) =
                 &mut registry.reattach(&handoff.tab(), connection).await
@@ -87,12 +94,7 @@ impl Watcher {
         registry: &Registry,
         handoff: &Handoff,
     ) -> Result<(), CdpError> {
-        // Only the start and end of requests matter, so the browser need keep no bodies.
-        let small = network::EnableParams::builder()
-            .max_total_buffer_size(1)
-            .max_resource_buffer_size(1)
-            .max_post_data_size(1);
-        attachment.page.send_and_forget(small.build());
+        requests::follow(&attachment.page);
         // A marked response is held until then, and nothing can be looked at while it is.
         if self.timer.has_met_a_wall() {
             self.starting = None;

@@ -3,6 +3,7 @@
 
 pub mod class;
 pub mod client;
+pub mod cookies;
 pub mod envelope;
 pub mod sessions;
 pub mod targets;

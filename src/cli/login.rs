@@ -1,4 +1,4 @@
-//! `handback login`: the saved sign-ins of a running sidecar or hub.
+//! `handback login`: adding a login, and listing and forgetting those of a running sidecar or hub.
 
 use std::process::ExitCode;
 
@@ -17,6 +17,8 @@ pub struct Args {
 
 #[derive(Debug, clap::Subcommand)]
 enum LoginCommand {
+    /// Have a person sign in, and save that for agents
+    Add(Box<super::login_add::Args>),
     /// List the saved logins
     List(List),
     /// Delete a saved login, so that its next takeover asks a person
@@ -55,6 +57,7 @@ struct Forget {
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.command {
+        LoginCommand::Add(args) => return super::login_add::run(*args).await,
         LoginCommand::List(args) => list(args).await?,
         LoginCommand::Forget(args) => forget(args).await?,
     }

@@ -5,6 +5,7 @@ mod demo;
 mod hub;
 mod inspect;
 mod login;
+mod login_add;
 mod mcp;
 mod notify_test;
 mod operate;

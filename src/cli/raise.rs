@@ -29,6 +29,8 @@ use crate::{
 };
 
 const CLEAR_LINE: &str = "\r\x1b[K";
+/// A saved state, a renewal of it, another's new sign-in, and at last a person.
+const MOST_TRIES: usize = 4;
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
 #[derive(Debug, clap::Args)]
@@ -76,6 +78,10 @@ pub struct Args {
     /// End the takeover as soon as the wall has been passed
     #[arg(long, env = "HANDBACK_AUTO_RESUME", value_parser = limits::switch)]
     auto_resume: bool,
+
+    /// Be signed in as this login: from its saved state, or else by a person, and then save it
+    #[arg(long, env = "HANDBACK_LOGIN", value_name = "NAME")]
+    login: Option<String>,
 
     /// Lay the page out for a phone while the person has it, at 390x844 or at this size
     #[arg(long, env = "HANDBACK_MOBILE", num_args = 0..=1, default_missing_value = "true", value_parser = mobile, value_name = "WxH")]
@@ -144,8 +150,8 @@ fn mobile(text: &str) -> Result<Value, &'static str> {
 }
 
 /// Reads an address as a browser's address bar would.
-fn page(text: &str) -> anyhow::Result<url::Url> {
-    check_scheme(text).map_err(|cause| anyhow!("--launch is not a page's address: {cause}"))?;
+pub fn page(text: &str, what: &str) -> anyhow::Result<url::Url> {
+    check_scheme(text).map_err(|cause| anyhow!("{what} is not a page's address: {cause}"))?;
     let text = text.trim();
     let is_scheme = |(name, _): (&str, &str)| name.chars().all(|c| c.is_ascii_alphabetic());
     let is_whole = text.split_once("://").is_some_and(is_scheme) || text.starts_with("about:");
@@ -154,7 +160,7 @@ fn page(text: &str) -> anyhow::Result<url::Url> {
         Ok(url) if public_url::is_local(&url) => Ok(url),
         _ => format!("https://{text}").parse(),
     };
-    parsed.context("--launch is not a page's address")
+    parsed.with_context(|| format!("{what} is not a page's address"))
 }
 
 impl Args {
@@ -173,18 +179,39 @@ impl Args {
             "storageState": self.storage_state,
             "autoResume": self.auto_resume,
             "mobile": self.mobile,
+            "login": self.login,
             "traceparent": self.traceparent,
         }))
     }
 
+    fn waiting(&self) -> Waiting {
+        Waiting { json: self.json, timeout: self.timeout }
+    }
+}
+
+/// The flags that bear on how a handoff is waited for.
+#[derive(Clone, Copy)]
+pub struct Waiting {
+    pub json: bool,
+    pub timeout: Option<Duration>,
+}
+
+impl Waiting {
     /// A line for scripts, kept off the standard output when that is for JSON.
-    fn announce(&self, line: &str) {
+    fn announce(self, line: &str) {
         if self.json { remark(format_args!("{line}\n")) } else { say(line) }
+    }
+
+    fn invite(self, link: &str) {
+        self.announce(&format!("HANDOFF_URL={link}"));
+        if stderr().is_terminal() {
+            remark(format_args!("\n{}\n", terminal::invitation(link)));
+        }
     }
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let launch = args.launch.as_deref().map(page).transpose()?;
+    let launch = args.launch.as_deref().map(|text| page(text, "--launch")).transpose()?;
     let mut signals = Signals::listen()?;
     let connecting = async {
         if launch.is_none() {
@@ -203,7 +230,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::from(u8::from(!succeeded?)))
 }
 
-async fn unless_stopped<T>(
+pub async fn unless_stopped<T>(
     signals: &mut Signals,
     work: impl Future<Output = anyhow::Result<T>>,
 ) -> anyhow::Result<Option<T>> {
@@ -251,28 +278,48 @@ async fn hand_over(
         return Ok(false);
     };
     let Some(options) = options else {
-        args.announce("NO_HANDOFF_NEEDED");
+        args.waiting().announce("NO_HANDOFF_NEEDED");
         if args.json {
             say(json!({"walls": []}));
         }
         return Ok(true);
     };
+    let mut record = see_through(args.waiting(), client, options.clone(), signals).await?;
+    // The site may reject a saved state. Only this process knows that a plain browser has had it.
+    let looks_again = args.if_wall || matches!(client, Client::Plain { .. });
+    let tab = client::TabArgs { target_id: Some(record.target_id.clone().into()), page_url: None };
+    for _ in 1..MOST_TRIES {
+        let is_restored = record.by == Some(By::Saved);
+        if !(looks_again && is_restored) || client.walls(&tab).await?.walls.is_empty() {
+            break;
+        }
+        record = see_through(args.waiting(), client, options.clone(), signals).await?;
+    }
+    report(&record, args.json);
+    Ok(record.outcome.is_success())
+}
+
+/// Raises a handoff and waits for its ending. A signal cancels it.
+pub async fn see_through(
+    waiting: Waiting,
+    client: &Client,
+    options: Value,
+    signals: &mut Signals,
+) -> anyhow::Result<Record> {
     // Not cut short by a signal, which would leave a handoff that nobody can name.
     let raised = client.raise(options).await?;
-    let ended = unless_stopped(signals, follow(args, client, &raised)).await;
+    let ended = unless_stopped(signals, follow(waiting, client, &raised)).await;
     if stderr().is_terminal() {
         remark(CLEAR_LINE);
     }
-    let record = match ended {
-        Ok(Some(record)) => record,
+    match ended {
+        Ok(Some(record)) => Ok(record),
         unfinished => {
             let cancelled = unless_stopped(signals, client.cancel(&raised.handoff_id)).await;
             unfinished?;
-            cancelled?.context("stopped before the handoff was cancelled")?
+            cancelled?.context("stopped before the handoff was cancelled")
         }
-    };
-    report(&record, args.json);
-    Ok(record.outcome.is_success())
+    }
 }
 
 /// The options to raise with, or `None` if `--if-wall` finds none.
@@ -306,26 +353,34 @@ async fn prepare(
 }
 
 /// Says where the person should go, and waits for the end.
-async fn follow(args: &Args, client: &Client, raised: &Record) -> anyhow::Result<Record> {
+async fn follow(args: Waiting, client: &Client, raised: &Record) -> anyhow::Result<Record> {
     if let Some(address) = client.address_of(&raised.target_id).await {
         args.announce(&format!("ATTACHED_TAB={}", one_line(&address)));
     }
     args.announce(&format!("HANDOFF_ID={}", raised.handoff_id));
     let is_terminal = stderr().is_terminal();
     if let Some(link) = &raised.url {
-        args.announce(&format!("HANDOFF_URL={link}"));
-        if is_terminal {
-            remark(format_args!("\n{}\n", terminal::invitation(link)));
-        }
+        args.invite(link);
+    } else if let Some(asked) = &raised.waits_for {
+        args.announce(&format!("HANDOFF_WAITS_FOR={asked}"));
     } else if raised.outcome == Outcome::Pending {
         remark("Waiting for an answer. An approval's link goes only to channels and operators.\n");
     }
     let timeout = args.timeout.unwrap_or(crate::handoff::options::DEFAULT_TIMEOUT);
     let every = if is_terminal { Duration::from_millis(500) } else { LONGEST_WAIT };
+    let mut has_joined = raised.waits_for.is_some();
     loop {
-        let record = client.wait(&raised.handoff_id, every).await?;
+        let most = if has_joined { every.min(LOOK_AGAIN) } else { every };
+        let record = client.wait(&raised.handoff_id, most).await?;
         if record.outcome != Outcome::Pending {
             return Ok(record);
+        }
+        if has_joined && record.waits_for.is_none() {
+            has_joined = false;
+            match client.own_link(&record.handoff_id) {
+                Some(link) => args.invite(&link),
+                None => remark("Now this one is asked. Its link is with channels and operators.\n"),
+            }
         }
         if is_terminal {
             let state =
@@ -363,7 +418,7 @@ mod tests {
             ("HTTP://example.com", "http://example.com/"),
             ("about:blank", "about:blank"),
         ] {
-            assert_eq!(super::page(typed).unwrap().as_str(), address);
+            assert_eq!(super::page(typed, "it").unwrap().as_str(), address);
         }
     }
 }

@@ -14,6 +14,9 @@ use std::{
 use anyhow::{Context, anyhow, bail};
 use axum::{Router, body::Body};
 use chromiumoxide_cdp::cdp::browser_protocol::page::{EnableParams, NavigateParams};
+use chromiumoxide_cdp::cdp::browser_protocol::target::{
+    CreateBrowserContextParams, CreateTargetParams,
+};
 use http::{Method, Request, StatusCode};
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
@@ -34,7 +37,9 @@ use crate::{
     lock,
     notify::{Channels, Sender},
     page::walls::Wall,
+    registry::ConnectionLease,
     registry::{Caller, Registry, RegistrySettings, TabHint},
+    relay::Attachment,
     sidecar::{BrowserArgs, Sidecar},
     upstream::{Address, HeaderArgs, Source, Upstream, local::LocalArgs},
 };
@@ -151,19 +156,7 @@ impl Args {
             let (headers, local) = (self.headers.clone(), LocalArgs::default());
             return Client::start(Some(cdp), headers, local, human).await;
         }
-        let (limits, public_url) = (Arc::default(), watch::channel(String::new()).1);
-        let policy = watch::channel(Arc::default()).1;
-        let settings = RegistrySettings {
-            limits,
-            public_url,
-            policy,
-            shield: false,
-            pod: None,
-            labels: Default::default(),
-            keeper: Keeper::unused(),
-        };
-        let upstream = Upstream::new(Source::Remote(address), Duration::ZERO);
-        Ok(Client::plain(Registry::new(upstream, settings), None))
+        Ok(Client::plain(bare_registry(address), None))
     }
 
     /// For what only a running handback knows.
@@ -175,6 +168,23 @@ impl Args {
             client => Ok(client),
         }
     }
+}
+
+/// For speaking CDP to a browser. It has no viewer.
+fn bare_registry(address: Address) -> Arc<Registry> {
+    let (limits, public_url) = (Arc::default(), watch::channel(String::new()).1);
+    let policy = watch::channel(Arc::default()).1;
+    let settings = RegistrySettings {
+        limits,
+        public_url,
+        policy,
+        shield: false,
+        pod: None,
+        labels: Default::default(),
+        keeper: Keeper::unused(),
+    };
+    let upstream = Upstream::new(Source::Remote(address), Duration::ZERO);
+    Registry::new(upstream, settings)
 }
 
 impl Client {
@@ -277,7 +287,39 @@ impl Client {
             bail!("the agent's browser is not ours to steer")
         };
         let mut tab = registry.open_tab(&TabHint::default(), &TabChoice::default()).await?;
-        let attachment = &mut tab.attachment;
+        Self::load(&mut tab.attachment, url).await
+    }
+
+    /// Opens a page in a new browser context, which ends when the lease is dropped.
+    pub async fn open_apart(&self, url: &url::Url) -> anyhow::Result<(ConnectionLease, TargetId)> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Created {
+            browser_context_id: Option<crate::cdp::ContextId>,
+            #[serde(default)]
+            target_id: TargetId,
+        }
+        let lease = match self {
+            Self::Plain { registry, .. } => registry.dial().await?,
+            Self::Handback(remote) => bare_registry(remote.address_with_token()).dial().await?,
+        };
+        let (relay, root) = (&lease.connection.relay, lease.connection.relay.root());
+        let context = CreateBrowserContextParams::builder().dispose_on_detach(true).build();
+        let Created { browser_context_id, .. } = root.call(context).await?;
+        let blank =
+            CreateTargetParams { browser_context_id, ..CreateTargetParams::new("about:blank") };
+        let Created { target_id, .. } = root.call(blank).await?;
+        Self::load(&mut relay.attach(&target_id).await?, url).await?;
+        Ok((lease, target_id))
+    }
+
+    /// A takeover's link, if this process serves it.
+    pub fn own_link(&self, id: &HandoffId) -> Option<String> {
+        let Self::Plain { registry, .. } = self else { return None };
+        registry.url(id)
+    }
+
+    async fn load(attachment: &mut Attachment, url: &url::Url) -> anyhow::Result<()> {
         attachment.page.send(EnableParams::default()).await?;
         let opened: Navigated = attachment.page.call(NavigateParams::new(url.as_str())).await?;
         // An HTTP sign-in or an error page is still something for a person to see.

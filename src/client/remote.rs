@@ -77,6 +77,13 @@ impl Remote {
         Ok(Self { http, address, prefix, authorization })
     }
 
+    /// For a CDP connection to it.
+    pub fn address_with_token(&self) -> Address {
+        let mut address = self.address.clone();
+        address.credentials.clone_from(&self.authorization);
+        address
+    }
+
     /// Only a handback answers `/handoffs`, or refuses it with a code of its own.
     pub async fn is_handback(&self) -> anyhow::Result<bool> {
         let answer = self.send(Method::GET, "/handoffs", String::new()).await.map_err(|fault| {

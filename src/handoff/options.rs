@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
 use super::{Code, Refusal};
-use crate::{cdp::TargetId, limits::Limits};
+use crate::{cdp::TargetId, limits::Limits, sharing::LoginName};
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -63,6 +63,9 @@ pub struct Options {
     pub auto_resume: bool,
     pub mobile: Option<Mobile>,
     pub traceparent: Option<String>,
+    pub login: Option<LoginName>,
+    /// A person is asked even if the login has a saved state.
+    pub is_new_sign_in: bool,
 }
 
 impl Options {
@@ -85,6 +88,8 @@ impl Options {
             auto_resume: fields.take("autoResume", "true or false")?.unwrap_or(false),
             mobile: mobile(fields.0.remove("mobile"))?,
             traceparent: fields.text("traceparent", limits)?,
+            login: login(fields.take("login", "a string")?)?,
+            is_new_sign_in: fields.take("signInAgain", "true or false")?.unwrap_or(false),
         };
         fields.finish()?;
         options.check(limits)?;
@@ -104,6 +109,10 @@ impl Options {
             format!("humanGoneGraceMs must be at least {}", MIN_GRACE.as_millis())
         } else if approval && (self.auto_resume || self.storage_state || self.mobile.is_some()) {
             "autoResume, storageState and mobile apply only to a takeover".into()
+        } else if approval && self.login.is_some() {
+            "login applies only to a takeover".into()
+        } else if self.is_new_sign_in && self.login.is_none() {
+            "signInAgain needs a login".into()
         } else if self.traceparent.as_deref().is_some_and(|text| !is_traceparent(text)) {
             "traceparent must be a W3C trace context, like 00-<32 hex>-<16 hex>-01".into()
         } else {
@@ -165,6 +174,10 @@ fn mode(value: Option<Value>) -> Result<Mode, Refusal> {
 /// Reads an enum as people type it: in any letter case, with spaces around it.
 pub fn keyword<T: DeserializeOwned>(value: &Value) -> Option<T> {
     serde_json::from_value(value.as_str()?.trim().to_lowercase().into()).ok()
+}
+
+fn login(name: Option<String>) -> Result<Option<LoginName>, Refusal> {
+    name.as_deref().map(LoginName::parse).transpose()
 }
 
 fn mobile(value: Option<Value>) -> Result<Option<Mobile>, Refusal> {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Code, Labels, Mode, Refusal, Via};
-use crate::cdp::TargetId;
+use crate::{cdp::TargetId, sharing::LoginName};
 
 /// Gives a unit-only enum the same name in text as in JSON.
 macro_rules! display_as_serialized {
@@ -72,6 +72,8 @@ pub enum By {
     Channel,
     Agent,
     Auto,
+    /// A login's saved state.
+    Saved,
     System,
 }
 
@@ -128,6 +130,9 @@ impl Ending {
             (Outcome::Resolved, By::Auto) => {
                 "The wall is gone. Look at the page again, then continue the task."
             }
+            (Outcome::Resolved, By::Saved) => {
+                "A saved sign-in was restored. Look at the page again, then continue the task. If it still asks you to sign in, ask once more."
+            }
             (Outcome::Resolved, _) => {
                 "A person finished the step and handed the browser back. Look at the page again, then continue the task."
             }
@@ -168,6 +173,14 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     pub labels: Labels,
     pub target_id: TargetId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub login: Option<LoginName>,
+    /// The takeover in which a person is asked for the same login.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waits_for: Option<HandoffId>,
+    /// Whether the sign-in that a person finished was saved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub saved: Option<bool>,
     pub outcome: Outcome,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by: Option<By>,
@@ -194,6 +207,9 @@ impl Record {
             action: None,
             labels: Labels::new(),
             target_id,
+            login: None,
+            waits_for: None,
+            saved: None,
             outcome: Outcome::Pending,
             by: None,
             summary: String::new(),
@@ -204,6 +220,11 @@ impl Record {
             url: None,
             storage_state: None,
         }
+    }
+
+    /// Whether people are told nothing of it: it waits for another, or a saved state has ended it.
+    pub fn asks_nobody(&self) -> bool {
+        self.waits_for.is_some() || self.by == Some(By::Saved)
     }
 
     /// The error for an answer to a handoff that has ended.

@@ -91,7 +91,8 @@ impl HubMetrics {
     }
 
     pub fn gather(&self, feed: &Feed) -> Vec<MetricFamily> {
-        let pending = feed.pending();
+        let mut pending = feed.pending();
+        pending.retain(|entry| entry.record.waits_for.is_none());
         for mode in [Mode::Takeover, Mode::Approval] {
             let count = pending.iter().filter(|entry| entry.record.mode == mode).count();
             self.pending.with_label_values(&[mode.to_string()]).set(count as i64);

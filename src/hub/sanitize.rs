@@ -73,8 +73,13 @@ impl Sanitizer<'_> {
         self.check_labels(&record.labels, &entry.scope)
             .map_err(|_| "its labels are too many or too long (--max-labels)")?;
 
-        let mut token = None;
-        if let (link, true) = (entry.record.url.take(), entry.is_pending()) {
+        let waits_for = record.waits_for.as_ref();
+        if waits_for.is_some_and(|asked| !is_word(&asked.0)) {
+            return Err("its waitsFor is malformed");
+        }
+        let (is_waiting, mut token) = (waits_for.is_some(), None);
+        // One that waits for another has no link.
+        if let (link, true) = (entry.record.url.take(), entry.is_pending() && !is_waiting) {
             let secret = link.as_deref().and_then(|link| Some(link.rsplit_once('#')?.1));
             let secret = secret.filter(|secret| is_word(secret)).ok_or("its link is malformed")?;
             token = Token::parse(&secret.into(), "a link's token").ok();

@@ -4,6 +4,7 @@
 //! person's session has a [`Presence`], which cannot end it. Its task alone has the [`TaskControls`].
 
 mod codes;
+mod login;
 mod presence;
 
 use std::{
@@ -13,7 +14,10 @@ use std::{
 
 use tokio::sync::{mpsc, watch};
 
-pub use self::presence::{Absence, Attendance, Presence};
+pub use self::{
+    login::LoginStage,
+    presence::{Absence, Attendance, Presence},
+};
 use crate::{
     cdp::TargetId,
     handoff::{
@@ -60,6 +64,9 @@ pub struct Status {
     pub code: Option<CodeField>,
     /// Who has the seat, or had it last, if they have signed in.
     pub person: Option<String>,
+    login: LoginStage,
+    /// What became of its login.
+    remark: Option<String>,
     tab: TargetId,
     phase: Phase,
 }
@@ -102,6 +109,8 @@ pub enum HandoffEvent {
     /// One of its tabs shows this address, which may hold secrets.
     Visited(String),
     DeadlineMoved,
+    /// It now waits for another takeover of its login, or asks a person.
+    LoginStage,
     /// The raised tab has closed, and it goes on in the opener.
     Moved,
     /// The first of an agent's commands is waiting.
@@ -156,6 +165,12 @@ impl Handoff {
             code: None,
             tab: facts.scope.tab.clone(),
             person: None,
+            login: if facts.options.login.is_some() {
+                LoginStage::Deciding
+            } else {
+                LoginStage::Asking
+            },
+            remark: None,
             phase: Phase::Pausing,
         });
         let handoff = Arc::new(Self {
@@ -275,17 +290,20 @@ impl Handoff {
         self.record_at(&self.status())
     }
 
-    pub fn record_at(&self, Status { life, .. }: &Status) -> Record {
+    pub fn record_at(&self, status @ Status { life, .. }: &Status) -> Record {
         let pending =
             Ending { cause: self.warning.clone(), ..Ending::new(Outcome::Pending, By::System) };
         let ending = life.ending().unwrap_or(&pending);
-        Record {
+        let mut record = Record {
             handoff_id: self.id.clone(),
             mode: self.options.mode,
             reason: self.options.reason.clone(),
             action: self.options.action.clone(),
             labels: self.options.labels.clone(),
             target_id: self.scope.tab.clone(),
+            login: self.options.login.clone(),
+            waits_for: None,
+            saved: None,
             outcome: ending.outcome,
             by: life.ending().map(|ending| ending.by),
             summary: ending.summary(),
@@ -295,7 +313,9 @@ impl Handoff {
             ended_early: ending.early,
             url: None,
             storage_state: None,
-        }
+        };
+        status.describe_login(&mut record);
+        record
     }
 
     /// The one way in which the life changes. Returns `false` if it had ended.

@@ -66,7 +66,8 @@ impl Invitation {
             self.heard(serde_json::from_value(answer["action"].clone()).ok()).await;
             return Invited::Surely;
         }
-        let is_needed = record.outcome == Outcome::Pending && !record.human_seen;
+        let is_needed =
+            record.outcome == Outcome::Pending && !record.human_seen && !record.asks_nobody();
         if !is_needed || self.client.has_own_channel() || !self.is_due.swap(false, Relaxed) {
             return Invited::Surely;
         }

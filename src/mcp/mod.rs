@@ -36,6 +36,10 @@ pub struct McpSettings {
     #[arg(long, env = "HANDBACK_MAX_WAIT", default_value = "50s", value_parser = limits::duration, value_name = "DURATION")]
     max_wait: Duration,
 
+    /// The login of every takeover, whichever the model names
+    #[arg(long, env = "HANDBACK_LOGIN", value_name = "NAME")]
+    login: Option<String>,
+
     /// Have the host show links by elicitation, which MCP forbids as the host could open them itself
     #[arg(long, env = "HANDBACK_ELICIT_LINK", value_parser = limits::switch)]
     elicit_link: bool,

@@ -31,6 +31,7 @@ struct NeedHumanInput {
     mode: Mode,
     reason: Option<String>,
     action: Option<String>,
+    login: Option<String>,
 }
 
 impl NeedHumanInput {
@@ -40,18 +41,20 @@ impl NeedHumanInput {
             let text = fields.take::<String>(name, "a string")?;
             anyhow::Ok(text.map(|text| text.trim().to_owned()))
         };
-        let (reason, action) = (text("reason")?, text("action")?);
+        let (reason, action, login) = (text("reason")?, text("action")?, text("login")?);
         let mode = text("mode")?.map_or(Some(Mode::Takeover), |mode| keyword(&mode.into()));
         let mode =
             mode.ok_or_else(|| Code::InvalidMode.because("mode must be takeover or approval"))?;
         fields.finish()?;
-        Ok(Self { mode, reason, action })
+        Ok(Self { mode, reason, action, login })
     }
 
     /// A model may reword the reason while it waits, but an answer is only for what was asked.
     fn continues(&self, earlier: &Self, is_pending: bool) -> bool {
         self == earlier
-            || (is_pending && self.mode == earlier.mode && self.action == earlier.action)
+            || (is_pending
+                && self.mode == earlier.mode
+                && (&self.action, &self.login) == (&earlier.action, &earlier.login))
     }
 }
 
@@ -116,7 +119,10 @@ impl Server {
             Invited::ByRetry(ask) => return Ok(ask.into()),
             Invited::Surely => {}
             _ if record.url.is_some() => unopened = unopened.min(UNOPENED_WAIT),
-            Invited::No if invitation.client.is_unattended(&settings.human) => {
+            Invited::No
+                if record.mode == Mode::Approval
+                    && invitation.client.is_unattended(&settings.human) =>
+            {
                 if let Some(open) = open.lock().await.take_if(is_ours) {
                     open.cancel().await;
                 }
@@ -135,11 +141,14 @@ impl Server {
             report_progress(&record, began, context).await;
             // Rounded up, or the last millisecond would be spent in a burst of calls.
             let most = (left(&record) + Duration::from_millis(1)).min(PROGRESS_EVERY);
+            let had_joined = record.waits_for.is_some();
             record =
                 Record { url: record.url, ..invitation.client.wait(&invitation.id, most).await? };
+            // One that is now asked in another's place is invited by the next call.
+            let is_now_asked = had_joined && record.waits_for.is_none();
             if record.outcome != Outcome::Pending {
                 open.lock().await.take_if(is_ours);
-            } else if !left(&record).is_zero() {
+            } else if !left(&record).is_zero() && !is_now_asked {
                 continue;
             }
             let mut result = result(&record);
@@ -174,10 +183,11 @@ impl Server {
                 return Err(Code::AlreadyRaised.because(message).into());
             }
         }
-        let NeedHumanInput { mode, reason, action } = &request;
+        let NeedHumanInput { mode, reason, action, login } = &request;
+        let login =
+            self.settings.login.as_ref().or(login.as_ref()).filter(|_| *mode == Mode::Takeover);
         let timeout = self.settings.timeout.map(|time| time.as_millis());
-        let options =
-            json!({"mode": mode, "reason": reason, "action": action, "timeoutMs": timeout});
+        let options = json!({"mode": mode, "reason": reason, "action": action, "login": login, "timeoutMs": timeout});
         let record = client.raise(options).await?;
         let invitation = Invitation::new(client, record.handoff_id.clone());
         *open = Some(OpenRequest {
@@ -211,6 +221,7 @@ fn result(record: &Record) -> Value {
                 summary += " Nobody has opened it yet: show the user the url, and do not open it yourself.";
                 result["url"] = link.as_str().into();
             }
+            (false, None) if record.mode == Mode::Takeover => {}
             (false, None) => {
                 summary += " Tell the user that an approval is waiting for them in handback."
             }

@@ -115,6 +115,7 @@ impl Dispatch<'_> {
         let id = entry.record.handoff_id.clone();
         match self.pending.get(&id) {
             Some(followed) => drop(followed.send_replace(entry.clone())),
+            None if entry.record.asks_nobody() => return,
             None => self.follow(&entry, |_| true),
         }
         if !entry.is_pending() {

@@ -197,7 +197,7 @@ fn who(entry: &Entry) -> String {
         Some(By::Operator) => "an operator",
         Some(By::Channel) => "a channel",
         Some(By::Agent) => "the agent",
-        Some(By::Auto | By::System) | None => "",
+        Some(By::Auto | By::Saved | By::System) | None => "",
     })
 }
 

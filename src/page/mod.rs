@@ -4,6 +4,8 @@ pub mod blocked;
 pub mod entry;
 pub mod form;
 pub mod probe;
+pub mod requests;
 pub mod shapes;
 pub mod shield;
+pub mod standing;
 pub mod walls;

@@ -34,6 +34,7 @@ const SCRIPT: &str = concat!(
     include_str!("choosers.js"),
     include_str!("clipboard.js"),
     include_str!("walls.js"),
+    include_str!("standing.js"),
     include_str!("forms/sight.js"),
     include_str!("forms/controls.js"),
     include_str!("forms/messages.js"),

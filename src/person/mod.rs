@@ -39,6 +39,7 @@ pub use self::{
     qr::scan_qr,
     secrets::Secrets,
     session_setup::{CLEAN_UP_TIME, Exit, SessionSetup},
+    storage::storage_state,
     viewer_handle::{KeptSeat, SeatedViewer, ViewerHandle, ViewerState},
     watch::WatchPicture,
 };
@@ -79,6 +80,10 @@ impl PersonSession {
             SessionKind::Approval(Approval::new(handle.clone(), agent_prompts))
         };
         (Self { handle: handle.clone(), kind }, handle)
+    }
+
+    pub fn trail(&self) -> std::sync::Arc<std::sync::Mutex<crate::browser_state::Trail>> {
+        self.handle.setup.trail.clone()
     }
 
     /// Serves the person until the handoff ends, the tab goes or the connection closes.
@@ -138,7 +143,7 @@ async fn process_image<T: Send + 'static>(
 }
 
 /// The session that `event` says has closed or crashed.
-fn ended_session(event: &Event) -> Option<SessionId> {
+pub fn ended_session(event: &Event) -> Option<SessionId> {
     match event.method.as_str() {
         "Inspector.targetCrashed" => Some(event.session.clone()),
         "Target.detachedFromTarget" => event.parse::<SessionRef>().map(|named| named.session_id),

@@ -1,9 +1,13 @@
 //! The boundary between a handoff's task and the person's session in the browser.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use super::Secrets;
 use crate::{
+    browser_state::Trail,
     cdp::{ContextId, TargetId},
     handoff::{Options, Rights, tally::Tally},
     lifecycle::Presence,
@@ -22,6 +26,8 @@ pub struct SessionSetup {
     pub tally: Arc<Tally>,
     pub handoff: Presence,
     pub secrets: Arc<Secrets>,
+    /// Where the person's tabs have been. It is kept only for a login.
+    pub trail: Arc<Mutex<Trail>>,
 }
 
 /// Why the person's session stopped.

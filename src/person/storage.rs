@@ -7,11 +7,13 @@
 use std::collections::BTreeMap;
 
 use chromiumoxide_cdp::cdp::browser_protocol::dom_storage;
-use chromiumoxide_types::{Command, Method, MethodId};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::relay::{CdpError, Event, Session};
+use crate::{
+    cdp::cookies::GetAllCookies,
+    relay::{CdpError, Event, Session},
+};
 
 const MOST_ORIGINS: usize = 64;
 
@@ -59,19 +61,20 @@ struct Cookie {
     partition_key: Option<Value>,
 }
 
-/// Deprecated for `Storage.getCookies`, which needs a context's id, and so does not work on a
-/// socket to a single page.
-#[derive(Serialize)]
-struct GetAllCookies {}
-
-impl Method for GetAllCookies {
-    fn identifier(&self) -> MethodId {
-        "Network.getAllCookies".into()
+/// For a takeover that no person had: the tab's own origin as it is now, and the others as given.
+pub async fn storage_state(
+    page: &Session,
+    origin: String,
+    others: impl Iterator<Item = (String, Items)>,
+) -> Option<Value> {
+    let mut storage = Storage::default();
+    for (origin, items) in others {
+        storage.found(origin, items);
     }
-}
-
-impl Command for GetAllCookies {
-    type Response = Value;
+    if let Some(items) = read(page, &origin).await {
+        storage.found(origin, items);
+    }
+    storage.state(page).await.ok()
 }
 
 /// Reads the storage of the origin that `page` shows.

@@ -27,6 +27,7 @@ use crate::{
         dispatcher::Dispatcher,
         pump::{self, Arrival},
     },
+    sharing::LoginName,
     telemetry::METRICS,
     upstream::{Address, UpstreamRequest},
 };
@@ -50,6 +51,7 @@ pub struct AgentInfo {
     pub labels: Labels,
     pub user_agent: Option<String>,
     pub traceparent: Option<String>,
+    pub login: Option<LoginName>,
 }
 
 /// A connection that our sessions may ride. One that we dialled closes when this is dropped.
@@ -128,6 +130,7 @@ impl Registry {
             connection.relay.control(Control::Close(super::SHUTTING_DOWN));
         }
         if let Some(agent) = &connection.agent {
+            self.hidden_tabs.hide_from(&connection.relay);
             for pause in state.pauses.iter().cloned() {
                 let settled = mpsc::channel(1).0;
                 connection.relay.control(Control::Pause { pause, role: Role::Joiner, settled });

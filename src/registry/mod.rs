@@ -9,6 +9,7 @@ mod asks;
 mod chronicle;
 mod connections;
 mod links;
+mod logins;
 mod raise;
 mod reattach;
 mod showing;
@@ -32,7 +33,7 @@ use serde_json::Value;
 use tokio::{sync::watch, time::sleep_until};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::{archive::Archive, links::Links, tab_links::TabLink};
+use self::{archive::Archive, links::Links, logins::Logins, tab_links::TabLink};
 pub use self::{
     asks::Caught,
     connections::{AgentInfo, Connection, ConnectionLease},
@@ -55,7 +56,7 @@ use crate::{
     limits::Limits,
     lock,
     policy::Policy,
-    relay::{Control, Pause, SharedVault},
+    relay::{Control, HiddenTabs, Pause, SharedVault},
     upstream::Upstream,
 };
 
@@ -88,6 +89,8 @@ pub struct Registry {
     pod: Option<String>,
     keep_ended_for: Duration,
     secrets: Arc<SharedVault>,
+    logins: Logins,
+    hidden_tabs: HiddenTabs,
     state: Mutex<RegistryState>,
     lines: watch::Sender<Lines>,
     blocks: watch::Sender<Blocks>,
@@ -134,6 +137,7 @@ impl Registry {
         settings: RegistrySettings,
     ) -> Arc<Self> {
         let RegistrySettings { limits, public_url, shield, pod, policy, labels, keeper } = settings;
+        let secrets = SharedVault::new(shield);
         let registry = Arc::new(Self {
             limits,
             feed: Arc::new(Feed::new(labels)),
@@ -147,7 +151,9 @@ impl Registry {
             public_url,
             pod,
             keep_ended_for,
-            secrets: SharedVault::new(shield),
+            logins: Logins::new(&secrets),
+            hidden_tabs: HiddenTabs::default(),
+            secrets,
             state: Mutex::default(),
             changed: watch::Sender::new(()),
             tasks: TaskTracker::new(),
@@ -205,6 +211,7 @@ impl Registry {
         let open = lock(&self.state).open.clone();
         open.into_iter()
             .filter(|handoff| handoff.terms.rank != Rank::View && handoff.is_pending())
+            .filter(|handoff| !handoff.status().is_deciding())
             .collect()
     }
 

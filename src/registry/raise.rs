@@ -3,11 +3,13 @@
 use std::{sync::Arc, time::Instant};
 
 use chromiumoxide_cdp::cdp::browser_protocol::browser::GetWindowForTargetParams;
+use futures_util::FutureExt;
 use serde::Deserialize;
 use tokio::sync::mpsc;
 
 use super::{
     Connection, Link, Registry, TabHint,
+    logins::LoginTakeover,
     tabs::{FoundTab, SearchError},
     task::HandoffTask,
 };
@@ -27,6 +29,7 @@ use crate::{
     lock,
     person::{PersonSession, Secrets, SessionSetup},
     relay::{CdpError, Control, Done, MAX_PROMPTS, Pause, Role},
+    sharing::LoginName,
 };
 
 /// How often a caller without a connection looks for the tab, if the agents that it borrows leave.
@@ -87,6 +90,9 @@ impl Registry {
             Some(connection) => Some(connection.id.clone()),
             None => self.last_user_of(&scope.tab).await,
         };
+        if options.mode == Mode::Takeover && terms.pauses && terms.rank == Rank::Request {
+            options.login = options.login.or_else(|| self.login_of(agent.as_ref()?));
+        }
         let named = agent.clone().filter(|_| via == Via::Operator && from.connection.is_some());
         let has_private_id = via == Via::Http && options.storage_state;
         let raiser = from.connection.filter(|_| terms.owner == Owner::Agent);
@@ -114,13 +120,27 @@ impl Registry {
             tracing::warn!(handoff = %handoff.id, "{warning}");
         }
         // Boxed, as the task copies it from frame to frame, which can overflow a debug build's stack.
-        let serve = Box::pin(self.clone().serve(handoff.clone(), person, tab));
+        let serve = match handoff.options.login.clone() {
+            Some(name) => {
+                LoginTakeover::run(self.clone(), handoff.clone(), name, person, tab).boxed()
+            }
+            None => self.clone().serve(handoff.clone(), person, tab).boxed(),
+        };
         let registry = self.clone();
         let task =
             HandoffTask { registry, link, controls, connection: Some(connection.clone()), asked };
         self.tasks.spawn(task.run(events, unsettled, replaced, serve));
         handoff.begun().await;
+        // An automatic one may be holding the page that a restore waits for.
+        if via != Via::Auto {
+            handoff.decided().await;
+        }
         Ok(Raised { handoff, connection })
+    }
+
+    /// The one that this agent's headers name.
+    fn login_of(&self, agent: &str) -> Option<LoginName> {
+        lock(&self.state).connections.get(agent)?.agent.as_ref()?.login.clone()
     }
 
     /// Makes a new handoff's parts: the person's session, the link to it, and the pause.
@@ -133,7 +153,10 @@ impl Registry {
         let scope = handoff.scope.clone();
         let (tab, context) = (handoff.scope.tab.clone(), handoff.scope.context.clone());
         let typist = Typist { id: handoff.id.clone(), tab, context, private_browser };
+        let vault =
+            if handoff.options.login.is_some() { &self.logins.typed } else { &self.secrets };
         let setup = SessionSetup {
+            trail: Arc::default(),
             options: handoff.options.clone(),
             rights,
             tab: scope.tab.clone(),
@@ -141,7 +164,7 @@ impl Registry {
             limits: self.limits.clone(),
             tally: handoff.tally.clone(),
             handoff: Presence::new(handoff.clone()),
-            secrets: Arc::new(Secrets::new(self.secrets.clone(), typist, handoff.terms.pauses)),
+            secrets: Arc::new(Secrets::new(vault.clone(), typist, handoff.terms.pauses)),
         };
         let (prompts, agent_prompts) = mpsc::channel(MAX_PROMPTS);
         let (person, viewer) = PersonSession::new(setup, agent_prompts);

@@ -60,7 +60,7 @@ impl Registry {
     pub(super) fn entry(&self, link: &Link) -> Entry {
         let (handoff, status) = (&link.handoff, link.handoff.status());
         let (mut record, life) = (handoff.record_at(&status), &status.life);
-        if life.ended.is_none() {
+        if status.asks_a_person() {
             record.url = Some(link.url(&self.public_url.borrow()));
         }
         let clock_time = |at: Instant| handoff.raised_at + (at - life.raised).as_millis() as u64;
@@ -114,10 +114,15 @@ impl Registry {
         if !(is_raiser && terms.raiser_gets_link) {
             record.url = None;
         }
+        record.waits_for = record.waits_for.map(|asked| self.listed_id_of(asked));
         if proof == Proof::None {
             record.handoff_id = listed_id;
         }
         json!(record)
+    }
+
+    fn listed_id_of(&self, id: HandoffId) -> HandoffId {
+        self.snapshot(&id).map_or(id, |snapshot| snapshot.listed_id)
     }
 }
 

@@ -7,13 +7,16 @@ use futures_util::{FutureExt, future::join_all};
 use serde_json::Value;
 use tokio::{sync::mpsc, time::sleep};
 
-use super::{Connection, Link, Registry, Snapshot, chronicle::Chronicle, tabs::FoundTab};
+use super::{
+    Connection, ConnectionLease, Link, Registry, Snapshot, chronicle::Chronicle,
+    logins::LOGIN_TIME, tabs::FoundTab,
+};
 use crate::{
     handoff::{Ending, Outcome, pause::Release},
     lifecycle::{Handoff, HandoffEvent, HandoffEvents, TaskControls},
     lock,
     person::{CLEAN_UP_TIME, Exit, PersonSession},
-    relay::Control,
+    relay::{Attachment, Control},
     telemetry::HandoffTelemetry,
 };
 
@@ -46,7 +49,8 @@ impl HandoffTask {
                     () = controls.run_clock() => {}
                     () = self.follow_agent() => {}
                 }
-                sleep(CLEAN_UP_TIME).await;
+                let has_login = link.handoff.options.login.is_some();
+                sleep(if has_login { CLEAN_UP_TIME + LOGIN_TIME } else { CLEAN_UP_TIME }).await;
             };
             let served = async {
                 tokio::select! { storage_state = serve => storage_state, () = overdue => None }
@@ -111,6 +115,7 @@ impl HandoffTask {
                 | HandoffEvent::Away(_)
                 | HandoffEvent::Seated { is_another: true, .. }
                 | HandoffEvent::DeadlineMoved
+                | HandoffEvent::LoginStage
                 | HandoffEvent::Moved
                 | HandoffEvent::CodeFieldChanged
                 | HandoffEvent::CodeSent
@@ -129,7 +134,7 @@ impl HandoffTask {
     /// The feed hears of the ending only once it is complete.
     fn update_feed(&self) {
         let entry = self.registry.entry(&self.link);
-        if entry.is_pending() {
+        if entry.is_pending() && !self.link.handoff.status().is_deciding() {
             self.registry.feed.publish(entry);
         }
     }
@@ -179,10 +184,21 @@ impl Registry {
     pub(super) async fn serve(
         self: Arc<Self>,
         handoff: Arc<Handoff>,
-        mut person: PersonSession,
+        person: PersonSession,
         tab: FoundTab,
     ) -> Option<Value> {
-        let FoundTab { mut attachment, mut lease, .. } = tab;
+        let FoundTab { attachment, mut lease, .. } = tab;
+        self.serve_on(&handoff, person, attachment, &mut lease).await
+    }
+
+    /// The same, and leaves the caller with the connection that carried it last.
+    pub(super) async fn serve_on(
+        self: &Arc<Self>,
+        handoff: &Handoff,
+        mut person: PersonSession,
+        mut attachment: Attachment,
+        lease: &mut ConnectionLease,
+    ) -> Option<Value> {
         let lost = loop {
             let exit = person.run(attachment).await;
             let lost = lease.connection.clone();
@@ -192,7 +208,7 @@ impl Registry {
                 Exit::ConnectionLost | Exit::Moved => {}
             }
             match self.reattach(&handoff.tab(), &lost).await {
-                Some(again) => (attachment, lease) = again,
+                Some(again) => (attachment, *lease) = again,
                 None => break lost,
             }
         };
@@ -223,7 +239,7 @@ impl Registry {
     }
 }
 
-fn explain(connection: &Connection) -> String {
+pub(super) fn explain(connection: &Connection) -> String {
     match connection.relay.loss() {
         Some(loss) if connection.address.joins_running_browser() || loss.contains("timeout") => {
             loss.into()

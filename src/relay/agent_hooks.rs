@@ -48,4 +48,5 @@ pub struct AgentHooks {
     pub sentinels: Box<dyn SentinelHandler>,
     pub user_agent: Option<String>,
     pub lookout: Option<Lookout>,
+    pub first_use: Option<super::FirstUse>,
 }

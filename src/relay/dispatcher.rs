@@ -13,7 +13,8 @@ use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnord
 use tokio_tungstenite::tungstenite::Message as Frame;
 
 use super::{
-    AgentPrompt, CdpError, Control, Done, Event, Pause, RelayHandle, Role, Session, SharedVault,
+    AgentPrompt, CdpError, Control, Done, Event, FirstUse, Pause, RelayHandle, Role, Session,
+    SharedVault,
     agent_hooks::{AgentHooks, AgentReply, CommandContext, Lookout, PendingReply, SentinelHandler},
     outbox::Outbox,
     redactor::Redactor,
@@ -55,6 +56,8 @@ enum Finished {
     Looked(Frame),
     /// `None` if the question was withdrawn.
     Ruled(u64, Option<Result<(), Refusal>>),
+    /// The context of this command is ready for it.
+    Prepared(Frame),
 }
 
 pub struct Dispatcher {
@@ -63,6 +66,9 @@ pub struct Dispatcher {
     relay: RelayHandle,
     router: Router<ReplySender, EventSender>,
     sentinels: Option<Box<dyn SentinelHandler>>,
+    first_use: Option<FirstUse>,
+    /// A command waits for its context to be prepared. What follows it must not overtake it.
+    is_preparing: bool,
     pauses: HashMap<HandoffId, Pause>,
     lookout: Option<Lookout>,
     /// A command waits for it. What follows must not overtake that.
@@ -95,6 +101,8 @@ impl Dispatcher {
             router: Router::new(Sessions::new(address.page()), client, redactor, limits),
             lookout: hooks.as_mut().and_then(|hooks| hooks.lookout.take()),
             is_looking: false,
+            first_use: hooks.as_mut().and_then(|hooks| hooks.first_use.take()),
+            is_preparing: false,
             sentinels: hooks.map(|hooks| hooks.sentinels),
             pauses: HashMap::new(),
             waiting: HashMap::new(),
@@ -109,7 +117,10 @@ impl Dispatcher {
 
     /// Whether to read from the agent.
     pub(super) fn is_ready(&self) -> bool {
-        self.router.pause_filter().is_ready() && self.raising.is_none() && !self.is_looking
+        self.router.pause_filter().is_ready()
+            && self.raising.is_none()
+            && !self.is_looking
+            && !self.is_preparing
     }
 
     /// Whether the browser must be read even if the agent is slow, as our sessions share its socket.
@@ -154,6 +165,12 @@ impl Dispatcher {
         let command = Command::parse(text).ok();
         if command.as_ref().is_some_and(|command| self.sentinel(command)) {
             return;
+        }
+        if let (Some(first_use), Some(command)) = (&mut self.first_use, &command)
+            && let Some(preparation) = first_use.preparation(command, self.router.sessions())
+        {
+            self.is_preparing = true;
+            return self.tasks.push(preparation.map(|()| Finished::Prepared(frame)).boxed());
         }
         if let (Some(lookout), Some(command), false) = (&self.lookout, &command, self.is_looking)
             && let Some(look) = lookout(command, self.router.sessions())
@@ -232,6 +249,7 @@ impl Dispatcher {
                 self.router.release(&release, now);
             }
             Control::Navigated { target, loader } => self.router.navigated(&target, &loader),
+            Control::HiddenTabs(tabs, _done) => self.router.hide_tabs(tabs, &|| now),
             Control::TabsUsed(reply) => drop(reply.send(self.router.sessions().tabs_used())),
             Control::ContextsUsed(reply) => {
                 drop(reply.send(self.router.sessions().contexts_used()))
@@ -272,6 +290,10 @@ impl Dispatcher {
             Finished::Looked(frame) => {
                 self.agent_sent(frame);
                 self.is_looking = false;
+            }
+            Finished::Prepared(frame) => {
+                self.is_preparing = false;
+                self.agent_sent(frame);
             }
             Finished::Located(target, place) => self.router.located(target, place, Instant::now()),
         }

@@ -7,6 +7,8 @@
 pub mod agent_hooks;
 mod carrier;
 pub mod dispatcher;
+mod first_use;
+mod hidden_tabs;
 mod outbox;
 mod peer;
 pub mod pump;
@@ -26,6 +28,8 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::{
     carrier::{Carrier, Passenger},
+    first_use::{FirstUse, UsedContext},
+    hidden_tabs::{Announced, HiddenTabs},
     rulings::{Announcement, Judge},
     session::{Attachment, Call, Session},
     shared_vault::SharedVault,
@@ -53,6 +57,8 @@ pub enum Control {
         target: TargetId,
         loader: String,
     },
+    /// All tabs of our own, which the agent is not to be told of.
+    HiddenTabs(Arc<[crate::routing::HiddenTab]>, Done),
     TabsUsed(oneshot::Sender<Vec<(TargetId, Instant)>>),
     ContextsUsed(oneshot::Sender<UsedContexts>),
     /// Replaces all that was stopped before.

@@ -11,11 +11,11 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::VecDeque, time::Instant};
+use std::{collections::VecDeque, sync::Arc, time::Instant};
 
 use self::{browser_use::BrowserUse, mux::Route};
 pub use self::{
-    mux::{Call, CdpError, Event, Mux},
+    mux::{Call, CdpError, Event, HiddenTab, Mux},
     rules::{Question, RuleFilter, RuleOrder, check_address},
 };
 use crate::{
@@ -124,16 +124,24 @@ impl<R, L: Clone> Router<R, L> {
             }
             Route::Masked(text) => self.run(0, Action::ToAgent(text), now),
             Route::Ours => {}
-            Route::Unblocked(earlier) => {
-                for text in earlier {
-                    if self.browser_sent(&text, now) == Verdict::Pass {
-                        self.output(Action::ToAgent(text));
-                    }
-                    self.run_actions(now);
-                }
-            }
+            Route::Unblocked(earlier) => self.route_again(earlier, now),
         }
         Verdict::Taken
+    }
+
+    fn route_again(&mut self, earlier: Vec<String>, now: Clock) {
+        for text in earlier {
+            if self.browser_sent(&text, now) == Verdict::Pass {
+                self.output(Action::ToAgent(text));
+            }
+            self.run_actions(now);
+        }
+    }
+
+    /// All tabs that the agent is not to be told of.
+    pub fn hide_tabs(&mut self, tabs: Arc<[HiddenTab]>, now: Clock) {
+        let earlier = self.mux.set_hidden_tabs(tabs);
+        self.route_again(earlier, now);
     }
 
     /// Sends a command of our own.

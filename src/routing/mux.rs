@@ -1,10 +1,16 @@
 //! Carries handback's own commands and sessions on the agent's socket, and takes every trace of
 //! them out of what the agent reads.
 
-use std::collections::{HashMap, HashSet, VecDeque, hash_map::Entry};
+mod hidden_tabs;
+
+use std::{
+    collections::{HashMap, HashSet, VecDeque, hash_map::Entry},
+    sync::Arc,
+};
 
 use serde::{Deserialize, de::DeserializeOwned};
 
+pub use self::hidden_tabs::HiddenTab;
 use super::Output;
 use crate::cdp::{
     self, SessionId, TargetId,
@@ -111,6 +117,7 @@ pub struct Mux<R, L> {
     /// Each attach to the browser makes a target, which an agent's discovery would report.
     own_targets: HashSet<TargetId>,
     hidden: HashMap<SessionId, Hidden<L>>,
+    hidden_tabs: Arc<[HiddenTab]>,
     /// An attach event comes before the reply that says whose it is. It waits here, and so does all
     /// of the agent's that follows it.
     undecided: Vec<String>,
@@ -128,6 +135,7 @@ impl<R, L: Clone> Mux<R, L> {
             agents_ids,
             own_targets,
             hidden,
+            hidden_tabs: Arc::new([]),
             undecided,
             undecided_bytes,
             max_undecided_bytes,
@@ -232,7 +240,7 @@ impl<R, L: Clone> Mux<R, L> {
         shared: impl Fn(&TargetId) -> bool,
         outputs: &mut Outputs<R, L>,
     ) -> Route {
-        if self.is_idle() && message.id().is_none_or(|id| id >= 0) {
+        if self.is_idle() && self.hidden_tabs.is_empty() && message.id().is_none_or(|id| id >= 0) {
             return Route::Agent;
         }
         if let Some(id) = message.id().filter(|id| IDS.contains(id)) {
@@ -258,6 +266,11 @@ impl<R, L: Clone> Mux<R, L> {
                 ));
             }
             return Route::Ours;
+        }
+        if !self.hidden_tabs.is_empty()
+            && let Some(route) = self.hide_tabs(text, message, outputs)
+        {
+            return route;
         }
         match message.kind {
             MessageKind::Event("Target.attachedToTarget") if message.session.is_empty() => {
@@ -303,12 +316,16 @@ impl<R, L: Clone> Mux<R, L> {
             };
             outputs.push_back(Output::Reply(reply, result));
         }
+        if adopts { Route::Unblocked(self.take_undecided()) } else { Route::Ours }
+    }
+
+    fn take_undecided(&mut self) -> Vec<String> {
         // Past the limit, messages are missing and the connection is closing.
-        if !adopts || self.undecided_bytes > self.max_undecided_bytes {
-            return Route::Ours;
+        if self.undecided_bytes > self.max_undecided_bytes {
+            return Vec::new();
         }
         self.undecided_bytes = 0;
-        Route::Unblocked(std::mem::take(&mut self.undecided))
+        std::mem::take(&mut self.undecided)
     }
 
     fn deliver(&mut self, message: &Message, outputs: &mut Outputs<R, L>) {

@@ -9,8 +9,9 @@ use prometheus::{
     core::{Collector, MetricVec, MetricVecBuilder},
 };
 
-use crate::code::CodeTally;
 use crate::{
+    code::CodeTally,
+    feed::Effect,
     handoff::{Code, Mode, Outcome, Via},
     policy::Verdict,
 };
@@ -27,6 +28,9 @@ const VIAS: [Via; 8] = [
     Via::Policy,
 ];
 pub const CHANNELS: [&str; 5] = ["webhook", "slack", "discord", "telegram", "ntfy"];
+const ASKS_SAVED: [&str; 3] = ["restored", "joined", "header"];
+const LOGIN_USES: [Effect; 3] = [Effect::Saved, Effect::Restored, Effect::Renewed];
+const LOGIN_STEPS: [&str; 4] = ["store", "save", "restore", "renew"];
 const FAULTS: [&str; 3] = ["unreachable", "refused", "lost"];
 
 /// In seconds: the time that people take, and the time that networks and machines take.
@@ -59,6 +63,10 @@ pub struct Metrics {
     pub from_agent: Traffic,
     pub from_browser: Traffic,
     pub viewer_round_trip: Histogram,
+    pub login_restore: Histogram,
+    asks_saved: IntCounterVec,
+    login_uses: IntCounterVec,
+    login_failures: IntCounterVec,
     refusals: IntCounterVec,
     rule_matches: IntCounterVec,
     asks: IntCounterVec,
@@ -111,6 +119,11 @@ impl Metrics {
             time_to_link: r.machine_time("time_to_link_seconds", "Time from the request until the pause held and the link worked.")?,
             time_to_frame: r.machine_time("time_to_first_frame_seconds", "Time from the first viewer's arrival to its first picture.")?,
 
+            asks_saved: r.counters("asks_saved_total", "Times that a saved sign-in served an agent, and nobody was asked.", ["by"], ASKS_SAVED.map(|by| [by]))?,
+            login_uses: r.counters("login_uses_total", "States saved, restored and renewed.", ["outcome"], LOGIN_USES.map(|effect| [effect]))?,
+            login_failures: r.counters("login_failures_total", "Steps of a login that failed.", ["step"], LOGIN_STEPS.map(|step| [step]))?,
+            login_restore: r.machine_time("login_restore_seconds", "Time that a takeover took to put a state in, before the reload.")?,
+
             held_commands: Level(r.add(IntGauge::new("held_commands", "Commands that a pause is holding.")?)?),
             stale_commands: r.add(IntCounter::new("stale_commands_total", "Held commands refused as stale.")?)?,
 
@@ -162,6 +175,18 @@ impl Metrics {
 
     pub fn ask_ended(&self, rule: &str, outcome: Outcome) {
         self.asks.with_label_values(&[rule, &outcome.to_string()]).inc();
+    }
+
+    pub fn ask_saved(&self, by: &'static str) {
+        self.asks_saved.with_label_values(&[by]).inc();
+    }
+
+    pub fn login_used(&self, effect: Effect) {
+        self.login_uses.with_label_values(&[effect.to_string()]).inc();
+    }
+
+    pub fn login_failed(&self, step: &'static str) {
+        self.login_failures.with_label_values(&[step]).inc();
     }
 
     pub fn upstream_failed(&self, fault: UpstreamFault) {

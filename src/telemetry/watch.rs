@@ -56,7 +56,9 @@ pub fn gather() -> Vec<MetricFamily> {
         let count = pending.values().filter(|one| one.handoff.options.mode == mode).count();
         METRICS.pending.with_label_values(&[mode.to_string()]).set(count as i64);
     }
-    let lives = || pending.values().map(|one| one.handoff.status().life);
+    // One that waits for another is no work for a person.
+    let asking = || pending.values().filter(|one| one.handoff.record().waits_for.is_none());
+    let lives = || asking().map(|one| one.handoff.status().life);
     let oldest = lives().map(|life| life.raised.elapsed()).max();
     METRICS.oldest.set(oldest.unwrap_or_default().as_secs_f64());
     let unattended =

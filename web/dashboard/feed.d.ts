@@ -30,6 +30,10 @@ export interface Entry extends RuleAsk {
   whoVerified?: boolean;
   agentId?: string;
   note?: string;
+  login?: string;
+  waitsFor?: string;
+  /** How many wait for this one. The dashboard counts them itself. */
+  joiners?: number;
   url?: string;
   origin: string;
   pod?: string;

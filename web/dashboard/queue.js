@@ -26,6 +26,10 @@ const open = (entry) => (entry.mode === 'approval' ? review(entry) : takeOver(en
 const isFree = (entry) =>
   may('responder', entry) && !entry.viewing && !entry.away && !state.faults.has(entry.pod ?? '');
 
+/** @param {number} count */
+const joined = (count) =>
+  `${count.toLocaleString()} more ${count === 1 ? 'agent waits' : 'agents wait'} for this`;
+
 /** A real link, so that it can be copied or opened in another window. */
 function opener(/** @type {Entry} */ entry) {
   if (entry.mode === 'approval') return button('Review', () => review(entry));
@@ -79,6 +83,8 @@ function row(entry) {
         make('span', { className: 'mode' }, isApproval ? 'Approval' : 'Takeover'),
         entry.viewing && make('span', { className: 'viewing' }, person(), ' is on it'),
         entry.away && make('span', { className: 'viewing' }, person(), ' is on it, but away'),
+        !!entry.joiners && make('span', { className: 'joiners' }, joined(entry.joiners)),
+        entry.login && make('span', {}, 'Login ', make('bdi', {}, entry.login)),
         !!entry.blockedSince && clock('blocked', entry.blockedSince),
         site(entry),
         pod(entry.pod),

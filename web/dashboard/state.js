@@ -7,6 +7,8 @@ const RECENT = 100;
 export const state = {
   /** @type {Map<string, Entry>} */
   pending: new Map(),
+  /** @type {Map<string, string>} Those that are no row, each with the one that it waits for. */
+  joiners: new Map(),
   /** @type {Entry[]} Newest first. */
   recent: [],
   /** @type {Map<string, Agent>} */
@@ -47,14 +49,34 @@ export const now = () => Date.now() + state.skew;
 export const endedAt = (entry) => entry.raisedAt + entry.durationMs;
 
 /** @param {Entry} entry */
+function withJoiners(entry) {
+  const joined = [...state.joiners.values()].filter((asked) => asked === entry.handoffId);
+  return { ...entry, joiners: joined.length };
+}
+
+/** @param {string} id @param {string | undefined} asked */
+function setJoined(id, asked) {
+  const before = state.joiners.get(id);
+  if (before === asked) return;
+  if (asked) state.joiners.set(id, asked);
+  else state.joiners.delete(id);
+  for (const row of [before, asked].map((one) => state.pending.get(one ?? ''))) {
+    if (row) state.pending.set(row.handoffId, withJoiners(row));
+  }
+}
+
+/** @param {Entry} entry */
 function add(entry) {
+  setJoined(entry.handoffId, entry.waitsFor);
+  if (entry.waitsFor) return;
   const isNew = state.loaded && !state.pending.has(entry.handoffId);
-  state.pending.set(entry.handoffId, entry);
+  state.pending.set(entry.handoffId, entry.login ? withJoiners(entry) : entry);
   if (isNew) listeners.raised.forEach((listener) => listener(entry));
 }
 
 /** @param {string} id */
 function remove(id) {
+  setJoined(id, undefined);
   const last = state.pending.get(id);
   if (!last) return;
   state.pending.delete(id);
@@ -80,7 +102,8 @@ export function apply(change) {
       state.recent = change.recent;
       state.agents = new Map(change.agents.map((agent) => [agent.agentId, agent]));
       state.faults = new Map(Object.entries(change.faults ?? {}));
-      for (const id of state.pending.keys()) if (!listed.has(id)) remove(id);
+      for (const id of [...state.pending.keys(), ...state.joiners.keys()])
+        if (!listed.has(id)) remove(id);
       change.handoffs.forEach(add);
       state.loaded = true;
       state.connection = 'live';

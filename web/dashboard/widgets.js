@@ -111,7 +111,13 @@ const OUTCOMES = {
 };
 
 /** @type {Record<string, string>} */
-const BY = { human: 'a person', operator: 'an operator', channel: 'chat', agent: 'the agent' };
+const BY = {
+  human: 'a person',
+  operator: 'an operator',
+  channel: 'chat',
+  agent: 'the agent',
+  saved: 'a saved sign-in',
+};
 
 /**
  * How a handoff ended, and by whom. Anyone who has a link can give any name.

@@ -8,7 +8,11 @@ import type { ApprovalOptions, Handoff, TakeoverOptions, Wall } from './types.js
 
 type Pending = Omit<Handoff, 'outcome' | 'by'> & { outcome: 'pending'; url?: string };
 
+/** One that waits for another's sign-in may be asked in its place, and then has a link to pass on. */
+const JOINED_WAIT_MS = 1000;
 const LOOK_AGAIN_MS = 250;
+/** A saved state, a renewal of it, another's new sign-in, and at last a person. */
+const MOST_TRIES = 4;
 
 /**
  * Pauses the page's browser context, asks for a person, and resolves when the handoff has ended,
@@ -27,9 +31,16 @@ export async function raiseHand(
   signal?.addEventListener('abort', cancel);
   try {
     if (signal?.aborted) await cancel();
-    else if (raised.url) await onUrl(raised.url);
-    else warnIfUnheard();
-    return await ending(send, raised);
+    let record: Pending | Handoff = raised;
+    while (record.outcome === 'pending' && record.waitsFor) {
+      record = await waitOnce(send, record, JOINED_WAIT_MS);
+    }
+    if (record.outcome === 'pending' && !signal?.aborted) {
+      if (record.url) await onUrl(record.url);
+      else warnIfUnheard();
+    }
+    while (record.outcome === 'pending') record = await waitOnce(send, record, WAIT_MS);
+    return record as Handoff;
   } catch (error) {
     await cancel();
     throw error;
@@ -38,25 +49,25 @@ export async function raiseHand(
   }
 }
 
-async function ending(send: Send, raised: Pending): Promise<Handoff> {
+async function waitOnce(
+  send: Send,
+  record: Pending,
+  maxWaitMs: number,
+): Promise<Pending | Handoff> {
   const began = Date.now();
-  let record: Pending | Handoff = raised;
   try {
-    while (record.outcome === 'pending') {
-      record = await send('Handoff.wait', { handoffId: raised.handoffId, maxWaitMs: WAIT_MS });
-    }
-    return record as Handoff;
+    return await send('Handoff.wait', { handoffId: record.handoffId, maxWaitMs });
   } catch (error) {
     if (!(error instanceof HandbackError) || error.code !== 'browser_unusable') throw error;
     // The session went with its tab or its connection, before the proxy could say so.
-    const { url: _url, ...known } = record as Pending;
+    const { url: _url, ...known } = record;
     const summary = 'The tab or the browser is gone. Open the page again before you continue.';
     return {
       ...known,
       outcome: 'disconnected',
       by: 'system',
       summary,
-      durationMs: Date.now() - began,
+      durationMs: record.durationMs + Date.now() - began,
     };
   }
 }
@@ -69,17 +80,21 @@ export async function detectWalls(page: Page): Promise<Wall[]> {
 
 /**
  * Asks for a person if the page shows a wall. Resolves with `null` if it shows none. While someone
- * else's handoff has the browser context, it waits, and then looks again.
+ * else's handoff has the browser context, it waits, and then looks again. So it does after a saved
+ * sign-in, which the site may reject.
  */
 export async function ensureHuman(
   page: Page,
   options: Partial<TakeoverOptions> = {},
 ): Promise<Handoff | null> {
-  for (;;) {
+  let handoff: Handoff | null = null;
+  for (let tries = 0; ;) {
     try {
       const [wall] = await detectWalls(page);
-      if (!wall) return null;
-      return await raiseHand(page, { ...options, reason: options.reason ?? wall.reason });
+      if (!wall) return handoff;
+      handoff = await raiseHand(page, { ...options, reason: options.reason ?? wall.reason });
+      if (handoff.by !== 'saved' || ++tries === MOST_TRIES) return handoff;
+      continue;
     } catch (error) {
       const isTaken =
         error instanceof HandbackError && ['forbidden', 'already_raised'].includes(error.code);

@@ -26,6 +26,11 @@ export const needHumanTool = {
         description:
           'Required for approval: exactly what you will do, with amounts and recipients.',
       },
+      login: {
+        type: 'string' as const,
+        description:
+          'A name for the account that the page wants signed in, such as "github/ops-bot". Give it only for a sign-in: it is saved under that name, so that a person is asked only once.',
+      },
     },
     required: ['reason'],
     additionalProperties: false,
@@ -41,20 +46,23 @@ const MODELS_FAULTS = ['invalid_option', 'invalid_mode', 'empty_action', 'too_la
 export async function runNeedHuman(
   page: Page,
   input: unknown,
-  options: CommonOptions = {},
+  options: CommonOptions & Pick<TakeoverOptions, 'login'> = {},
 ): Promise<ToolResult> {
   try {
     if (typeof input === 'string') input = JSON.parse(input);
   } catch {
     return { error: 'the arguments are not valid JSON' };
   }
-  const { reason, mode, action } = Object(input);
+  const { reason, mode, action, login } = Object(input);
+  // The caller chose its login before the model chose the mode.
+  const isApproval = String(mode).trim().toLowerCase() === 'approval';
   try {
     const { outcome, summary, note } = await raiseHand(page, {
       ...options,
       reason,
       mode,
       action,
+      login: isApproval ? undefined : (options.login ?? (login || undefined)),
     } as TakeoverOptions);
     return note === undefined ? { outcome, summary } : { outcome, summary, note };
   } catch (error) {

@@ -11,8 +11,13 @@ export interface Handoff {
   action?: string;
   labels?: Record<string, string>;
   targetId: string;
+  login?: string;
+  /** The takeover in which a person was asked for the same login. */
+  waitsFor?: string;
+  /** Whether the sign-in that a person finished was saved. */
+  saved?: boolean;
   outcome: Outcome;
-  by: 'human' | 'operator' | 'channel' | 'agent' | 'auto' | 'system';
+  by: 'human' | 'operator' | 'channel' | 'agent' | 'auto' | 'saved' | 'system';
   /** A sentence that a model can act on. */
   summary: string;
   /** From the person. */
@@ -64,6 +69,10 @@ export interface TakeoverOptions extends CommonOptions {
   /** Lay the page out for a phone while the person has it. */
   mobile?: boolean | { width: number; height: number };
   storageState?: boolean;
+  /** Be signed in as this: from its saved state, or else by a person, and then save it. */
+  login?: string;
+  /** Ask a person even if the login has a saved state. */
+  signInAgain?: boolean;
 }
 
 export interface ApprovalOptions extends CommonOptions {

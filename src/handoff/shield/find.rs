@@ -279,7 +279,7 @@ fn weak_basic_credentials(text: &[u8], view: &View) -> Vec<Range<usize>> {
 }
 
 /// All of the base64 around a match, whose first and last characters mix the secret with other bytes.
-fn base64_run(text: &[u8], at: &Range<usize>) -> Range<usize> {
+pub fn base64_run(text: &[u8], at: &Range<usize>) -> Range<usize> {
     let is_part = |byte: &&u8| is_base64(**byte) || matches!(byte, b'-' | b'_');
     let mut start = at.start - text[..at.start].iter().rev().take_while(is_part).count();
     // The end of an escape before it is no part of it.
@@ -291,7 +291,7 @@ fn base64_run(text: &[u8], at: &Range<usize>) -> Range<usize> {
 }
 
 /// Folding drops the separators with which a secret begins or ends.
-fn with_outer_separators(text: &[u8], at: &Range<usize>, secret: &str) -> Range<usize> {
+pub fn with_outer_separators(text: &[u8], at: &Range<usize>, secret: &str) -> Range<usize> {
     let is_plain = |c| is_separator(c) && c != '\\';
     let lead = &secret[..secret.len() - secret.trim_start_matches(is_plain).len()];
     let trail = &secret[secret.trim_end_matches(is_plain).len()..];

@@ -16,6 +16,7 @@ mod restore;
 mod scan;
 mod secret;
 mod spellings;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod vault;

@@ -17,6 +17,7 @@ use crate::{
         SessionId, TargetId,
         targets::{Attached, TargetInfo, TargetInfoReply},
     },
+    lock,
     page::blocked::{DETOUR, app_scheme},
     person::{
         Exit, PageFrame, ended_session, foreground, forms, input_loop::FileChooser, tabs::PersonTab,
@@ -212,6 +213,9 @@ impl AttachedTakeover<'_> {
                 if self.handle.setup.rights.drive =>
             {
                 self.follow_dialog(&id, session, event, false);
+            }
+            "Network.requestWillBeSent" => {
+                lock(&self.handle.setup.trail).requested(id.as_ref(), event)
             }
             "FedCm.dialogShown" | "FedCm.dialogClosed" => {
                 self.dialogs.follow_chooser(&id, &tab.url, session, event)

@@ -6,7 +6,13 @@ use chromiumoxide_cdp::cdp::browser_protocol::{
 use futures_util::FutureExt;
 
 use super::{AttachedTakeover, BackgroundResult};
-use crate::{cdp::TargetId, handoff, page::blocked, person::storage, relay::Session};
+use crate::{
+    cdp::TargetId,
+    handoff, lock,
+    page::{blocked, requests},
+    person::storage,
+    relay::Session,
+};
 
 impl AttachedTakeover<'_> {
     pub(super) fn discover_tabs(&self) {
@@ -43,6 +49,9 @@ impl AttachedTakeover<'_> {
     /// For a tab's own session and for each cross-site frame's.
     pub(super) fn prepare_frame(&self, session: &Session) {
         session.send_and_forget(page::EnableParams::default());
+        if self.handle.setup.options.login.is_some() {
+            requests::follow(session);
+        }
         if self.handle.setup.rights.drive {
             session.send_and_forget(page::SetInterceptFileChooserDialogParams::new(true));
             session.send_and_forget(target::SetAutoAttachParams {
@@ -60,6 +69,9 @@ impl AttachedTakeover<'_> {
         let (id, history) = (id.clone(), tab.session.call(page::GetNavigationHistoryParams {}));
         self.chores
             .push(async move { Some(BackgroundResult::History(id, history.await.ok()?)) }.boxed());
+        if self.handle.setup.options.login.is_some() {
+            lock(&self.handle.setup.trail).shown(&tab.url);
+        }
         if self.handle.setup.options.storage_state {
             let origin = handoff::origin(&tab.url);
             let items = storage::read(&tab.session, &origin);

@@ -8,7 +8,16 @@ from typing import Any
 
 from ._errors import HandbackError, explain
 from ._link import pass_on
-from ._types import Blocked, Handoff, Json, blocks_params, disconnected, read, wait_params
+from ._types import (
+    Blocked,
+    Handoff,
+    Json,
+    blocks_params,
+    disconnected,
+    has_joined,
+    read,
+    wait_params,
+)
 
 OnUrl = Callable[[str], object]
 """It may be async."""
@@ -18,6 +27,11 @@ SESSION = "_handback_session"
 script thread, which answers nothing while a route handler holds a navigation."""
 CURSOR = "_handback_cursor"
 """The attribute that says up to where its owner has been told of what rules refused."""
+
+
+async def _tell(record: Json, on_url: OnUrl) -> None:
+    if not has_joined(record) and inspect.isawaitable(told := pass_on(record, on_url)):
+        await told
 
 
 class Calls:
@@ -36,23 +50,27 @@ class Calls:
         try:
             # A raise that was sent goes through, and only its answer names what to withdraw.
             record = await asyncio.shield(raising)
-            if inspect.isawaitable(told := pass_on(record, on_url)):
-                await told
+            await _tell(record, on_url)
         except BaseException:
             with suppress(HandbackError):
                 await self.cancel(await raising)
             raise
         return record
 
-    async def ending(self, record: Json) -> Handoff:
+    async def ending(self, record: Json, on_url: OnUrl) -> Handoff:
+        while has_joined(record):
+            record = await self._wait_once(record)
+            await _tell(record, on_url)
         while record["outcome"] == "pending":
-            try:
-                record = await self.send("Handoff.wait", wait_params(record))
-            except HandbackError as error:
-                # browser-use gives up on a command sooner if it is told to.
-                if not isinstance(error.__cause__, TimeoutError):
-                    record = disconnected(record)
+            record = await self._wait_once(record)
         return read(Handoff, record)
+
+    async def _wait_once(self, record: Json) -> Json:
+        try:
+            return await self.send("Handoff.wait", wait_params(record))
+        except HandbackError as error:
+            # browser-use gives up on a command sooner if it is told to.
+            return record if isinstance(error.__cause__, TimeoutError) else disconnected(record)
 
     async def blocked(self, reader: object) -> list[Blocked]:
         params = blocks_params(getattr(reader, CURSOR, None))

@@ -30,5 +30,6 @@ def pass_on(record: Json, on_url: Callable[[str], object]) -> object:
     """Returns what `on_url` does. An approval has no link to give it."""
     if "url" in record:
         return on_url(record["url"])
-    _warn_if_unheard()
+    if record["outcome"] == "pending":
+        _warn_if_unheard()
     return None

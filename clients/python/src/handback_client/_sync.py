@@ -13,6 +13,7 @@ from ._link import pass_on, print_url
 from ._pauses import HELD_COMMAND, LOOK_AGAIN_SECONDS, is_taken
 from ._tool import tool_error, tool_params, tool_result
 from ._types import (
+    MOST_TRIES,
     Blocked,
     Handoff,
     Json,
@@ -20,6 +21,7 @@ from ._types import (
     Wall,
     blocks_params,
     disconnected,
+    has_joined,
     raise_params,
     read,
     wait_params,
@@ -40,8 +42,17 @@ def _send(page: Page, method: str, params: Json) -> Json:
         raise explain(cause) from cause
 
 
+def _wait_once(page: Page, record: Json) -> Json:
+    try:
+        return _send(page, "Handoff.wait", wait_params(record))
+    except HandbackError:
+        return disconnected(record)
+
+
 def _hand_over(page: Page, params: Json, on_url: OnUrl) -> Handoff:
     record = _send(page, "Handoff.raise", params)
+    while has_joined(record):
+        record = _wait_once(page, record)
     try:
         pass_on(record, on_url)
     except Exception:
@@ -49,10 +60,7 @@ def _hand_over(page: Page, params: Json, on_url: OnUrl) -> Handoff:
             _send(page, "Handoff.cancel", {"handoffId": record["handoffId"]})
         raise
     while record["outcome"] == "pending":
-        try:
-            record = _send(page, "Handoff.wait", wait_params(record))
-        except HandbackError:
-            record = disconnected(record)
+        record = _wait_once(page, record)
     return read(Handoff, record)
 
 
@@ -90,14 +98,20 @@ def ensure_human(
 ) -> Handoff | None:
     """Asks for a person if the page shows a wall. Returns `None` if it shows none.
 
-    While someone else's handoff has the browser context, it waits, and then looks again.
+    While someone else's handoff has the browser context, it waits, and then looks again. So it
+    does after a saved sign-in, which the site may reject.
     """
+    handoff, tries = None, 0
     while True:
         try:
             walls = detect_walls(page)
             if not walls:
-                return None
-            return raise_hand(page, reason or walls[0].reason, on_url=on_url, **options)
+                return handoff
+            handoff = raise_hand(page, reason or walls[0].reason, on_url=on_url, **options)
+            tries += 1
+            if handoff.by != "saved" or tries == MOST_TRIES:
+                return handoff
+            continue
         except HandbackError as error:
             if not is_taken(error):
                 raise

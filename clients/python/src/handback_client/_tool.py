@@ -11,7 +11,7 @@ NEED_HUMAN_TOOL: Json = json.loads(files(__package__).joinpath("tool.json").read
 """Its `name`, `description` and `input_schema`."""
 
 
-_TAKEOVER_ONLY = ("auto_resume", "mobile", "storage_state")
+_TAKEOVER_ONLY = ("auto_resume", "mobile", "storage_state", "login", "sign_in_again")
 
 
 def tool_params(arguments: Mapping[str, object] | str, options: Mapping[str, object]) -> Json:
@@ -21,6 +21,7 @@ def tool_params(arguments: Mapping[str, object] | str, options: Mapping[str, obj
     except (TypeError, ValueError) as cause:
         raise HandbackError("invalid_option", "the arguments are not a JSON object") from cause
     chosen = {name: given.get(name) for name in ("mode", "action")}
+    chosen["login"] = options.get("login") or given.get("login") or None
     # The caller chose its options before the model chose the mode.
     if str(chosen["mode"]).strip().lower() == "approval":
         chosen |= dict.fromkeys(_TAKEOVER_ONLY)

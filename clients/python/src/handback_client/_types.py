@@ -13,6 +13,10 @@ Outcome = Literal[
 
 # Short waits keep a load balancer from closing a silent connection.
 WAIT_MS = 20_000
+# One that waits for another's sign-in may be asked in its place, and then has a link to pass on.
+JOINED_WAIT_MS = 1000
+# A saved state, a renewal of it, another's new sign-in, and at last a person.
+MOST_TRIES = 4
 
 
 class Options(TypedDict, total=False):
@@ -27,6 +31,10 @@ class Options(TypedDict, total=False):
     mobile: bool | Mapping[str, int]
     storage_state: bool
     traceparent: str
+    login: str
+    """Be signed in as this: from its saved state, or else by a person, and then save it."""
+    sign_in_again: bool
+    """Ask a person even if the login has a saved state."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +46,7 @@ class Handoff:
     reason: str
     target_id: str
     outcome: Outcome
-    by: Literal["human", "operator", "channel", "agent", "auto", "system"]
+    by: Literal["human", "operator", "channel", "agent", "auto", "saved", "system"]
     summary: str
     """A sentence that a model can act on."""
     duration_ms: int
@@ -50,6 +58,11 @@ class Handoff:
     labels: dict[str, str] = field(default_factory=dict)
     storage_state: Json | None = field(default=None, repr=False)
     """In Playwright's format, if it was asked for."""
+    login: str | None = None
+    waits_for: str | None = None
+    """The takeover in which a person was asked for the same login."""
+    saved: bool | None = None
+    """Whether the sign-in that a person finished was saved."""
 
     @property
     def ok(self) -> bool:
@@ -98,8 +111,13 @@ def raise_params(reason: object, options: Mapping[str, object]) -> Json:
     return {"reason": reason} | {_camel(name): value for name, value in options.items()}
 
 
+def has_joined(record: Json) -> bool:
+    return record["outcome"] == "pending" and "waitsFor" in record
+
+
 def wait_params(record: Json) -> Json:
-    return {"handoffId": record["handoffId"], "maxWaitMs": WAIT_MS}
+    most = JOINED_WAIT_MS if has_joined(record) else WAIT_MS
+    return {"handoffId": record["handoffId"], "maxWaitMs": most}
 
 
 def blocks_params(cursor: str | None) -> Json:

@@ -12,7 +12,7 @@ from ._errors import HandbackError
 from ._link import print_url
 from ._pauses import HELD_COMMAND, LOOK_AGAIN_SECONDS, is_taken, wait_out_pauses
 from ._tool import tool_error, tool_params, tool_result
-from ._types import Blocked, Handoff, Json, Options, Wall, raise_params, read
+from ._types import MOST_TRIES, Blocked, Handoff, Json, Options, Wall, raise_params, read
 
 if TYPE_CHECKING:
     from playwright.async_api import CDPSession, Page
@@ -42,8 +42,8 @@ async def _hand_over(page: Page, params: Json, on_url: OnUrl) -> Handoff:
     calls = _calls(page)
     record = await calls.begin(params, on_url)
     try:
-        return await calls.ending(record)
-    except asyncio.CancelledError:
+        return await calls.ending(record, on_url)
+    except BaseException:
         await calls.cancel(record)
         raise
 
@@ -69,12 +69,17 @@ async def ensure_human(
     page: Page, reason: str | None = None, *, on_url: OnUrl = print_url, **options: Unpack[Options]
 ) -> Handoff | None:
     """See `handback_client.ensure_human`."""
+    handoff, tries = None, 0
     while True:
         try:
             walls = await detect_walls(page)
             if not walls:
-                return None
-            return await raise_hand(page, reason or walls[0].reason, on_url=on_url, **options)
+                return handoff
+            handoff = await raise_hand(page, reason or walls[0].reason, on_url=on_url, **options)
+            tries += 1
+            if handoff.by != "saved" or tries == MOST_TRIES:
+                return handoff
+            continue
         except HandbackError as error:
             if not is_taken(error):
                 raise

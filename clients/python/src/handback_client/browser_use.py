@@ -116,7 +116,7 @@ class HumanHelp:
         return await self._ending(browser, self._pending)
 
     async def _ending(self, browser: BrowserSession, record: Json) -> Handoff:
-        handoff = await Calls(browser.cdp_client.send_raw).ending(record)
+        handoff = await Calls(browser.cdp_client.send_raw).ending(record, self._on_url)
         self._pending = None
         return handoff
 

@@ -1,0 +1,135 @@
+//! The takeover in which a person is asked for a login, and what is saved of it.
+
+use std::{sync::Mutex, time::Duration};
+
+use serde_json::Value;
+use tokio::time::timeout;
+
+use super::{
+    Had, for_the_store,
+    takeover::{LoginTakeover, STATE_TIME},
+};
+use crate::{
+    browser_state::{BrowserState, Reading, Trail, page_of},
+    feed::Effect,
+    handoff::{By, Ending, Outcome},
+    keeper::Ticket,
+    lifecycle::LoginStage,
+    lock,
+    person::PersonSession,
+    relay::{Attachment, CdpError},
+    telemetry::METRICS,
+};
+
+/// The person is asked only after this reading, so it gets little time.
+const FIRST_READING_TIME: Duration = Duration::from_secs(2);
+
+/// How things stood before the person came.
+#[derive(Default)]
+struct Start {
+    page: Option<String>,
+    state: Option<BrowserState>,
+}
+
+impl LoginTakeover {
+    pub(super) async fn ask(
+        mut self,
+        ticket: Ticket,
+        person: PersonSession,
+        attachment: Attachment,
+    ) -> Option<Value> {
+        let (registry, handoff, trail) =
+            (self.registry.clone(), self.handoff.clone(), person.trail());
+        drop(attachment);
+        let start = timeout(FIRST_READING_TIME, self.read_start()).await.ok().flatten();
+        // A new one, as a joiner's has been told of nothing while it waited.
+        let attachment = match self.open_context().await {
+            Ok(context) => context.into_attachment(),
+            Err(_) => return self.lose_tab(),
+        };
+        handoff.set_login_stage(LoginStage::Asking);
+        let storage_state = registry.serve_on(&handoff, person, attachment, &mut self.lease).await;
+        match handoff.ending() {
+            Some(Ending { outcome: Outcome::Resolved, .. }) => {
+                let saved = self.save(ticket, &trail, start.unwrap_or_default()).await;
+                if let Err(cause) = &saved {
+                    METRICS.login_failed("save");
+                    handoff.remark(format!("Nothing was saved: {cause}."));
+                }
+                handoff.set_login_stage(LoginStage::Answered { is_saved: saved.is_ok() });
+            }
+            // One who cancels a row means all who wait behind it. A cause says that it was replaced.
+            Some(Ending { outcome: Outcome::Cancelled, by: By::Operator, cause: None, .. }) => {
+                ticket.end(Outcome::Aborted).await;
+            }
+            ending => ticket.end(ending.map_or(Outcome::Cancelled, |one| one.outcome)).await,
+        }
+        registry.logins.typed.change(|vault, now| vault.finish(&handoff.id, now));
+        storage_state
+    }
+
+    async fn read_start(&mut self) -> Option<Start> {
+        let mut context = self.open_context().await.ok()?;
+        let address = context.standing().await?.address;
+        let mut trail = Trail::default();
+        trail.shown(&address);
+        let reading = context.read(&trail, self.registry.keeper.max_state_size()).await;
+        Some(Start { page: page_of(&address), state: reading.ok().map(|reading| reading.state) })
+    }
+
+    async fn save(
+        &mut self,
+        ticket: Ticket,
+        trail: &Mutex<Trail>,
+        start: Start,
+    ) -> anyhow::Result<()> {
+        let (registry, login) = (self.registry.clone(), self.login.clone());
+        let mut had = login.had.lock().await;
+        let mut trail = lock(trail).clone();
+        // A person who helps with one step, or one site, must not cost the login the others.
+        for origin in had.iter().flat_map(|had| &had.landmarks.origins) {
+            trail.shown(origin);
+        }
+        for origin in registry.logins.typed.shield().origins_typed_at(&login.context) {
+            trail.typed_at(origin);
+        }
+        let reading = timeout(STATE_TIME, self.read_end(trail, start)).await;
+        let Reading { mut state, has_locked_key } = reading.map_err(|_| CdpError::Timeout)??;
+        let had_secret = registry.logins.remove_secrets(&mut state, &login.context);
+        let version = ticket.save(for_the_store(&state)).await?;
+
+        let (who, is_verified) = self.handoff.status().who();
+        registry.note(self.activity(Effect::Saved).by(who, is_verified));
+        let left_out = match (had_secret, has_locked_key) {
+            (true, _) => ", without a typed secret that the site had stored",
+            (_, true) => ", without a key that the site has locked to this browser",
+            _ => "",
+        };
+        self.handoff.remark(format!("The sign-in was saved as {}{left_out}.", login.name));
+        let had = had.insert(Had::new(version, &state));
+        registry.start_write_back(&login, had, &state, &self.lease.connection).await;
+        Ok(())
+    }
+
+    async fn read_end(&mut self, mut trail: Trail, start: Start) -> anyhow::Result<Reading> {
+        let mut context = self.open_context().await?;
+        let page = context.standing().await;
+        if let Some(page) = &page {
+            trail.shown(&page.address);
+        }
+        let mut reading = context.read(&trail, self.registry.keeper.max_state_size()).await?;
+        let state = &mut reading.state;
+        anyhow::ensure!(!state.is_empty(), "the site has stored nothing in the browser");
+        let is_as_before = start.state.is_some_and(|before| state.adds_nothing_to(&before));
+        anyhow::ensure!(
+            !(is_as_before && page.as_ref().is_some_and(|page| page.looks_signed_out())),
+            "the page is still signed out"
+        );
+        state.landmarks.first_page = start.page;
+        if let Some(page) = page {
+            (state.landmarks.last_page, state.landmarks.last_title) =
+                (page_of(&page.address), page.title);
+        }
+        Ok(reading)
+    }
+}
