@@ -22,6 +22,11 @@ bench: bench-far
 bench-far: setup-test release ## Time a script on a hosted browser, beside a direct connection
 	$(BENCH) benches/far.mjs $(ARGS)
 
+bench: bench-logins
+.PHONY: bench-logins
+bench-logins: setup-test release ## Time restoring a login, and releasing 50 agents that wait for one
+	$(BENCH) benches/logins.mjs $(ARGS)
+
 release: rust
 	cargo build --locked --release --bins --examples
 

@@ -7,6 +7,7 @@ import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { chromium } from 'playwright-core';
 import puppeteer from 'puppeteer-core';
+import { signInAndHandBack, startAccounts } from '../support/accounts.mjs';
 import { startBrowserless } from '../support/browserless.mjs';
 import { deadAddress, examples, linkFrom, pathWith, startShell } from '../support/examples.mjs';
 import {
@@ -401,4 +402,31 @@ test('Node: the types take both kinds of page, and catch a missing action', asyn
   );
   const flags = ['--noEmit', '--strict', '--skipLibCheck', '--module', 'nodenext'];
   await succeed(join(ROOT, 'node_modules/.bin/tsc'), [...flags, 'typed.ts']);
+});
+
+test('a login serves both libraries, and one that the site rejects asks again', async () => {
+  const [site, own] = await Promise.all([startAccounts(), startHandback({ upstream: browser })]);
+  const account = `${site.url}/account`;
+  const [code] = examples('docs/logins.md', 'js', {
+    '127.0.0.1:9223': new URL(own.agentUrl).host,
+    'https://example.com/account': account,
+  });
+  const python = (api) => {
+    const args = [join(AGENTS, 'login_agent.py'), api, own.agentUrl, account, 'shop/ops-bot'];
+    return startProcess(PYTHON, args, { env });
+  };
+  const starters = [() => startNode(code), () => python('sync'), () => python('async')];
+  for (const [turn, start] of starters.entries()) {
+    site.sessions.clear();
+    // The one that is asked leaves, so this one is asked in its place and gets the link.
+    const first = await (await connectCdp(own.wsUrl)).newPage(account, { isolated: true });
+    const options = { reason: 'Sign in', login: 'shop/ops-bot', signInAgain: true };
+    const { handoffId } = await first.send('Handoff.raise', options);
+    const agent = start();
+    await own.pending((record) => record.waitsFor === handoffId);
+    await first.send('Handoff.cancel');
+    await signInAndHandBack(await linkFrom(agent));
+    assert.match(await finished(agent), /\nhuman Account\n$/);
+    assert.equal(await finished(starters[(turn + 1) % 3]()), 'saved Account\n');
+  }
 });
