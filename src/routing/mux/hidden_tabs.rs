@@ -98,8 +98,8 @@ impl<R, L: Clone> Mux<R, L> {
         let mut reply: Value = cdp::decode(message.body).ok()?;
         reply["targetInfos"].as_array_mut()?.retain(|info| {
             TargetInfo::deserialize(info).is_ok_and(|info| {
-                !self.is_hidden_tab(&info.target_id)
-                    && !(self.may_be_opening(&info) && ["", "about:blank"].contains(&&*info.url))
+                let is_blank = ["", "about:blank"].contains(&&*info.url);
+                !(self.is_hidden_tab(&info.target_id) || (is_blank && self.may_be_opening(&info)))
             })
         });
         Some(envelope::result(id, message.session, reply))
