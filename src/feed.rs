@@ -39,6 +39,8 @@ use crate::{
 
 /// Ended handoffs in a snapshot.
 pub const RECENT: usize = 100;
+/// The `targetId` of a link that watches an agent, in whichever tab.
+pub const WATCH_TARGET: &str = "any";
 /// Changes that a consumer may be behind before it is given a new snapshot instead.
 const BACKLOG: usize = 1024;
 /// How long an exit waits for a consumer that does not read.
@@ -143,7 +145,7 @@ impl Entry {
 
     /// A live link that follows an agent, and takes no input.
     pub fn is_watch_link(&self) -> bool {
-        self.is_live_link() && self.record.target_id.as_ref() == "any"
+        self.is_live_link() && self.record.target_id.as_ref() == WATCH_TARGET
     }
 
     /// Milliseconds since 1970. It means nothing while the handoff is pending.

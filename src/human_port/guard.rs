@@ -100,6 +100,13 @@ pub async fn enforce(
             }
             Tenure::default()
         }
+        Found::Route(Need::Hub, _) => {
+            let (operator, tenure) = guard.operators.identify(&head, peer).await?;
+            if operator.person.is_some() {
+                return Err(Code::Forbidden.because("this is for the hub alone"));
+            }
+            tenure
+        }
         missing => {
             if is_api {
                 guard.operators.identify(&head, peer).await?;

@@ -62,7 +62,6 @@ async fn refuse_under_hub(
 
 async fn accept_hub(
     State(keeper): State<Arc<Keeper>>,
-    Extension(operator): Extension<Operator>,
     mut request: Request,
 ) -> Result<Response, Refusal> {
     if keeper.store.is_named() {
@@ -70,7 +69,7 @@ async fn accept_hub(
     }
     // Whoever has the socket is sent every state that is saved.
     let is_hub_port = request.extensions().get::<ThroughHubPort>().is_some();
-    if operator.person.is_some() || (keeper.is_in_pod() && !is_hub_port) {
+    if keeper.is_in_pod() && !is_hub_port {
         return Err(Code::Forbidden.because("this is for the hub alone"));
     }
     let (response, socket) = accept_socket(&mut request, MAX_MESSAGE_BYTES)?;

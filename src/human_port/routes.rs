@@ -5,7 +5,7 @@ use http::Method;
 use percent_encoding::percent_decode_str;
 
 use self::{
-    Need::{Gateway, Link, Nothing, Operator},
+    Need::{Gateway, Hub, Link, Nothing, Operator},
     Target::{Agent, Chosen, Everything, Handoff},
 };
 use crate::policy::Role::{self, Admin, Responder, Watcher};
@@ -20,6 +20,8 @@ pub enum Need {
     Operator(Role, Target),
     /// `--code-token`, or else a responder for everything.
     Gateway,
+    /// What a hub shows a sidecar. No sign-in will do.
+    Hub,
 }
 
 /// What must be in the operator's scope.
@@ -55,8 +57,8 @@ const ROUTES: &[(&str, &str, Need)] = &[
     ("GET", "/api/handoffs/{id}", Operator(Watcher, Handoff)),
     ("DELETE", "/api/handoffs/{id}", Operator(Responder, Handoff)),
     ("POST", "/api/handoffs/{id}/answer", Operator(Responder, Handoff)),
-    ("POST", "/api/handoffs/{id}/delivery", Operator(Admin, Handoff)),
-    ("POST", "/api/handoffs/{id}/code", Operator(Admin, Handoff)),
+    ("POST", "/api/handoffs/{id}/delivery", Hub),
+    ("POST", "/api/handoffs/{id}/code", Hub),
     ("GET", "/api/walls", Operator(Watcher, Everything)),
     ("GET", "/api/qr", Operator(Responder, Everything)),
     ("POST", "/api/codes", Gateway),
@@ -67,7 +69,7 @@ const ROUTES: &[(&str, &str, Need)] = &[
     ("GET", "/api/history", Operator(Watcher, Chosen)),
     ("GET", "/api/logins", Operator(Admin, Chosen)),
     ("DELETE", "/api/logins/{id}", Operator(Admin, Chosen)),
-    ("GET", "/api/store", Operator(Admin, Everything)),
+    ("GET", "/api/store", Hub),
 ];
 
 pub enum Found {

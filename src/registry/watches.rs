@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Connection, Registry, links::url};
 use crate::{
     cdp::{ContextId, TargetId},
-    feed::{Activity, new_id},
+    feed::{Activity, WATCH_TARGET, new_id},
     handoff::{HandoffId, Outcome, Refusal, origin},
     lock,
     net::token::Token,
@@ -58,7 +58,7 @@ impl Registry {
         let agent = agent.ok_or_else(Refusal::unknown_agent)?;
         let (id, token) = (HandoffId(new_id()), Token::random());
         let address = url(&self.public_url.borrow(), &id, &token);
-        let mut entry = self.tab_link_entry(&id, &TargetId::new("any"), &address, LINK_LIFE);
+        let mut entry = self.tab_link_entry(&id, &TargetId::new(WATCH_TARGET), &address, LINK_LIFE);
         entry.agent_id = Some(agent.id.clone());
         let site = self.feed.agent(&agent.id).and_then(|agent| agent.origin.clone());
         self.note(Activity { origin: site, ..Activity::watch() }.agent(&agent.id).by(who, true));

@@ -108,7 +108,7 @@ impl SignIn {
 
 /// The caller may be anyone, so the database's own words are left out.
 fn store_is_away(_: StoreError) -> Refusal {
-    Code::BrowserUnusable.because("the store, which holds the sign-ins, cannot be reached")
+    Code::StoreUnavailable.because("the store, which holds the sign-ins, cannot be reached")
 }
 
 /// An operator, and the session by which they are one.
