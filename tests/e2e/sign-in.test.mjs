@@ -199,9 +199,10 @@ test('signing out ends one session on every replica, and closes its sockets', as
 });
 
 test('a session expires, and takes its socket along', async () => {
-  const hub = await startHub({ sidecars, env: { ...env, HANDBACK_SIGN_IN_LIFETIME: '4s' } });
-  const operator = await signIn(hub, provider, responder);
-  const feed = await operator.feed();
+  const hub = await startHub({ sidecars, env: { ...env, HANDBACK_SIGN_IN_LIFETIME: '2s' } });
+  let operator;
+  // On a slow machine it may expire before the socket is open.
+  const feed = await until(async () => (operator = await signIn(hub, provider, responder)).feed());
   await until(() => feed.isClosed, 'the socket to close');
   assert.equal((await operator.get('/api/handoffs')).status, 401);
 });
