@@ -102,9 +102,10 @@ pub async fn enforce(
         }
         Found::Route(Need::Hub, _) => {
             let (operator, tenure) = guard.operators.identify(&head, peer).await?;
-            if operator.person.is_some() {
+            if tenure.0.is_some() {
                 return Err(Code::Forbidden.because("this is for the hub alone"));
             }
+            head.extensions.insert(operator);
             tenure
         }
         missing => {

@@ -3,9 +3,12 @@ import assert from 'node:assert/strict';
 import { readFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { examples, startShell } from '../support/examples.mjs';
 import { startHub, startSimulatedSidecar } from '../support/hub.mjs';
 import {
+  ANY_PORTS,
   connectCdp,
+  httpClient,
   runHandback,
   startChromium,
   startHandback,
@@ -14,6 +17,7 @@ import {
 } from '../support/index.mjs';
 import { linkClient, openSeat } from '../support/seat.mjs';
 import {
+  CLIENT,
   asOperator,
   beginSignIn,
   cookiesOf,
@@ -279,4 +283,24 @@ test('the flags are checked, and an issuer may be written as people write it', a
   const plain = await startHub({ sidecars });
   assert.equal((await plain.human.get('/auth/login')).status, 404);
   assert.doesNotMatch(plain.stderr, /sign-in|sign in/);
+});
+
+test('the example in docs/teams.md gives billing its role', async () => {
+  const [script] = examples('docs/teams.md', 'sh', {
+    'https://id.example.com': provider.url,
+    'your-client-secret': CLIENT.secret,
+    'handback proxy': 'exec handback proxy',
+  });
+  const shell = startShell(script, {
+    cwd: tempDir(),
+    env: { ...ANY_PORTS, HANDBACK_UPSTREAM: upstream.url },
+  });
+  const humanUrl = `http://${(await shell.output(/ human=(\S+) /))[1]}`;
+  const clerk = await signIn(
+    { humanUrl, human: httpClient(humanUrl) },
+    provider,
+    person('clerk', 'billing'),
+  );
+  assert.deepEqual((await me(clerk)).roles, [{ role: 'responder', scope: { team: 'billing' } }]);
+  assert.deepEqual((await clerk.feed()).messages[0].scope, { team: 'billing' });
 });

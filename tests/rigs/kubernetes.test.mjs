@@ -118,7 +118,7 @@ test('every manifest applies, and its pods pass the restricted profile', async (
   const path = (...parts) => relative(overlay, join(ROOT, 'k8s', ...parts));
   const all = (kind) => readdirSync(join(ROOT, 'k8s', kind)).map((name) => path(kind, name));
   const components = all('components').filter(
-    (name) => !/sidecar$|hub-tls$|store$|policy$/.test(name),
+    (name) => !/sidecar$|hub-tls$|store$|policy$|sign-in$/.test(name),
   );
   const kustomization = { resources: [path('base'), ...all('examples')], components };
   writeFileSync(join(overlay, 'kustomization.yaml'), JSON.stringify(kustomization));

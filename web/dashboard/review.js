@@ -54,7 +54,7 @@ export function review(entry) {
   approve.hidden = !isApprover(entry);
   byId('review-approvers').hidden = isApprover(entry);
   byId('review-approvers').textContent =
-    `Only ${entry.approvers?.join(' or ')} may approve this, after signing in.`;
+    `Only ${entry.approvers?.join(' or ')} may approve this${state.me.person ? '' : ', after signing in'}.`;
   note.value = '';
   say('');
   const seat = takeSeat(entry, {
