@@ -74,6 +74,7 @@ for (const style of LOOKS) {
       (await controls(visitor, '#queue')).filter((name) => /Take over|Review|Cancel/.test(name)),
       [],
     );
+    assert.deepEqual(await controls(visitor, '#agents'), ['Watch']);
     assert.equal(await visitor.button('Open next').isVisible(), false);
     await look(visitor, 'watcher');
 
