@@ -27,7 +27,6 @@ pub enum ActivityKind {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Effect {
-    Allowed,
     Denied,
     /// An earlier approval's grant let it through.
     Granted,

@@ -128,9 +128,10 @@ test('a responder watches, takes over from there, and finds it all in the histor
   await page.locator('#history-close').click();
 
   await page.getByRole('button', { name: 'Search the history' }).click();
-  await records.getByText('<b>Sign in</b> to the shop').click();
   await records.getByText('12 records are missing here').waitFor();
   await inspectEverywhere(page, 'history');
+  await records.getByText('<b>Sign in</b> to the shop').click();
+  await records.getByText('lead@example.com came').waitFor();
   await page.locator('#history-more').click();
   await until(async () => (await records.count()) === 62);
   await page.getByLabel('Who').fill(' Billing@example.com ');

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { post, startGuarded, startShop } from '../support/guarded.mjs';
 import {
   connectCdp,
   startChromium,
@@ -102,4 +103,23 @@ test('a record leaves the file after --history, and without --store there is non
 
   const reply = await (await startHandback({ upstream: browser })).operator.get('/api/history');
   assert.deepEqual([reply.status, /--store/.test(reply.json.message)], [404, true]);
+});
+
+test("a rule's decisions are kept without the query or the fields", async () => {
+  const shop = await startShop();
+  const proxy = await startGuarded(shop.rules, { args: ['--store', join(tempDir(), 'store.db')] });
+  const page = await (await proxy.connect()).newPage(shop.url);
+  assert.equal(await post(page, `${shop.url}/admin?key=hidden`), 'failed');
+  const headers = { 'content-type': 'application/x-www-form-urlencoded' };
+  const paying = post(page, `${shop.url}/pay?key=hidden`, { headers, body: 'to=hidden' });
+  await proxy.rule('approved');
+  assert.equal(await paying, 'Paid');
+  const found = await until(async () => {
+    const found = await history(proxy, 'kind=all');
+    return found.handoffs.length && found;
+  });
+  const [[asked], [denied]] = [found.handoffs, found.activities];
+  assert.deepEqual([asked.rule, asked.action], ['payments', `POST ${shop.url}/pay`]);
+  assert.deepEqual([denied.rule, denied.outcome, denied.path], ['no-admin', 'denied', '/admin']);
+  assert.doesNotMatch(JSON.stringify(found), /hidden/);
 });

@@ -10,7 +10,6 @@ const KEY = 'M11 12h10v4m-4-4v3M7 8a4 4 0 1 0 0 8 4 4 0 0 0 0-8';
 
 /** @type {Record<string, [tone: string, icon: string, name: string]>} */
 const EFFECTS = {
-  allowed: ['good', ICONS.check, 'Allowed'],
   granted: ['good', ICONS.check, 'Allowed under a grant'],
   denied: ['bad', ICONS.cross, 'Denied'],
   stopped: ['bad', 'M7 7h10v10H7z', 'Stopped'],

@@ -44,8 +44,10 @@ async function loadPage() {
   const page = reply.refusal ? undefined : JSON.parse(await reply.body.text());
   if (signal.aborted) return;
   if (reply.refusal) return void (status.textContent = reply.refusal.message);
+  // A gap says nothing about a handoff that was found.
+  const gaps = shown.has('handoffId') && page.handoffs.length ? [] : (page.gaps ?? []);
   /** @type {HistoryRecord[]} */
-  const records = [page.handoffs, page.activities ?? [], page.gaps ?? []].flat();
+  const records = [page.handoffs, page.activities ?? [], gaps].flat();
   records.sort((a, b) => b.time.localeCompare(a.time));
   list.append(...records.map((record) => historyRow(record, shown.has('handoffId'))));
   cursor = page.cursor ?? '';
