@@ -45,6 +45,8 @@ pub const WATCH_TARGET: &str = "any";
 const BACKLOG: usize = 1024;
 /// How long an exit waits for a consumer that does not read.
 const CLOSE_TIME: Duration = Duration::from_secs(1);
+/// How long an exit waits for a hub to store the last records.
+const HUB_RESTART_TIME: Duration = Duration::from_secs(4);
 
 /// The record, and what an operator needs beside it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -492,6 +494,9 @@ impl Feed {
 
     /// Completes when dashboards and hubs have been sent every change.
     pub async fn close(&self) {
+        if self.journals.for_hub.has_had_a_reader() {
+            self.journals.for_hub.settle(HUB_RESTART_TIME).await;
+        }
         self.closed.cancel();
         self.writers.close();
         tokio::time::timeout(CLOSE_TIME, self.writers.wait()).await.ok();

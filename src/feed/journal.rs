@@ -1,10 +1,10 @@
 //! Records on their way to the history: numbered, and kept until a reader confirms that they are
 //! stored. Adding one never waits. Past its size it drops some, and each reader is told how many.
 
-use std::{collections::VecDeque, sync::Mutex};
+use std::{collections::VecDeque, sync::Mutex, time::Duration};
 
 use serde::{Deserialize, Serialize};
-use tokio::sync::watch;
+use tokio::{sync::watch, time::timeout};
 
 use super::{Gap, new_id, now_ms};
 use crate::lock;
@@ -25,6 +25,7 @@ struct JournalState<T> {
     kept: VecDeque<Kept<T>>,
     bytes: usize,
     last_drop_at: u64,
+    has_had_a_reader: bool,
 }
 
 struct Kept<T> {
@@ -60,7 +61,7 @@ pub struct Batch<T> {
 
 impl<T: Clone> Journal<T> {
     pub fn new(most_bytes: usize) -> Self {
-        let state = Mutex::new(JournalState { kept: VecDeque::new(), bytes: 0, last_drop_at: 0 });
+        let state = Mutex::new(JournalState { kept: VecDeque::new(), bytes: 0, last_drop_at: 0, has_had_a_reader: false });
         let (last, confirmed) = Default::default();
         Self { id: new_id(), most_bytes, state, last, confirmed }
     }
@@ -104,7 +105,8 @@ impl<T: Clone> Journal<T> {
 
     /// Reads on from a number, for about so many bytes.
     pub fn read(&self, after: u64, most_bytes: usize) -> Batch<T> {
-        let state = lock(&self.state);
+        let mut state = lock(&self.state);
+        state.has_had_a_reader = true;
         let first = state.kept.partition_point(|kept| kept.number <= after);
         // What another reader has stored is not lost, even if it is gone from here.
         let safe = after.max(*self.confirmed.borrow());
@@ -138,8 +140,16 @@ impl<T: Clone> Journal<T> {
         self.confirmed.subscribe().wait_for(|confirmed| *confirmed >= number).await.ok();
     }
 
-    pub fn unconfirmed(&self) -> u64 {
-        self.last().saturating_sub(*self.confirmed.borrow())
+    pub fn has_had_a_reader(&self) -> bool {
+        lock(&self.state).has_had_a_reader
+    }
+
+    /// For an exit: waits a while for all to be stored, and logs what is not.
+    pub async fn settle(&self, patience: Duration) {
+        if timeout(patience, self.confirmed(self.last())).await.is_err() {
+            let records = self.last().saturating_sub(*self.confirmed.borrow());
+            tracing::warn!(records, "exiting with records that the history has not stored yet");
+        }
     }
 }
 

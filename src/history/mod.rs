@@ -76,11 +76,7 @@ impl HistoryWriter {
     }
 
     pub async fn stop(self) {
-        let journal = self.history.feed.journals.open_for_store();
-        if timeout(PATIENCE, journal.confirmed(journal.last())).await.is_err() {
-            let records = journal.unconfirmed();
-            tracing::error!(records, "exiting with records that the history has not stored");
-        }
+        self.history.feed.journals.open_for_store().settle(PATIENCE).await;
     }
 }
 

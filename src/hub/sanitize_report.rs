@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The fields of a wide event that the hub takes from the record that it has sanitized.
-const FROM_RECORD: [&str; 22] = [
+const FROM_RECORD: [&str; 23] = [
     "handoffId",
     "mode",
     "via",
@@ -22,6 +22,7 @@ const FROM_RECORD: [&str; 22] = [
     "action",
     "rule",
     "login",
+    "waitsFor",
     "labels",
     "scope",
     "targetId",

@@ -224,3 +224,14 @@ test('what a sidecar reports is sanitized, what is dropped shows, and CSV runs n
   old.publish(entry({ outcome: 'timeout', reason: 'without a journal' }));
   await until(async () => (await reasons(hub, 'outcome=timeout')).length);
 });
+
+test('a sidecar that exits while its hub is away says that records are not stored', async () => {
+  const sidecar = await startSidecar();
+  const hub = await startHub({ sidecars: [sidecar], env: await STORES.SQLite() });
+  await sidecar.end('stored');
+  await until(async () => (await reasons(hub)).length);
+  await hub.stop();
+  await sidecar.raise('cancelled by the exit');
+  sidecar.kill('SIGTERM');
+  await sidecar.output(/history has not stored yet/);
+});
