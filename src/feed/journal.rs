@@ -61,7 +61,12 @@ pub struct Batch<T> {
 
 impl<T: Clone> Journal<T> {
     pub fn new(most_bytes: usize) -> Self {
-        let state = Mutex::new(JournalState { kept: VecDeque::new(), bytes: 0, last_drop_at: 0, has_had_a_reader: false });
+        let state = Mutex::new(JournalState {
+            kept: VecDeque::new(),
+            bytes: 0,
+            last_drop_at: 0,
+            has_had_a_reader: false,
+        });
         let (last, confirmed) = Default::default();
         Self { id: new_id(), most_bytes, state, last, confirmed }
     }
