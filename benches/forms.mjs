@@ -1,7 +1,7 @@
 // Times a page's form beside the baseline's first picture, with the phone in a second Chromium.
 //   node benches/forms.mjs [--link slow-4g] [--rounds 5]
 //
-// Every page is `signin` of the picture's benchmark, with a form in its card.
+// Every page is `signin` of the picture's benchmark, with a form that posts in place of its own.
 import { parseArgs } from 'node:util';
 import { connectCdp } from '../tests/support/cdp.mjs';
 import { startChromium } from '../tests/support/chromium.mjs';
@@ -32,7 +32,7 @@ const FORMS = {
   'sign-in': { fields: SIGN_IN_FIELDS, values: [USER, PASSWORD] },
 };
 const now = () => performance.timeOrigin + performance.now();
-const withForm = (fields) => `${html('signin')}
+const withForm = (fields) => `${html('signin')}<script>document.forms[0].remove()</script>
   <div style="position:absolute;z-index:9;left:100px;top:400px;background:#fff">${form(fields)}</div>`;
 
 let onRequest;
@@ -131,6 +131,12 @@ async function answerInViewer(url, values) {
   return figures;
 }
 
+async function readForm(url) {
+  const asked = now();
+  await formClient(url).read();
+  return now() - asked;
+}
+
 async function postCode(url) {
   const [request, posted] = [nextRequest(), now()];
   const { status, text } = await linkClient(url).post('/code', { text: `Your code is ${CODE}.` });
@@ -147,6 +153,7 @@ try {
         baseline: await onPage(name, baseline),
         picture: await inTakeover(name, firstPicture),
         ...(await inTakeover(name, (url) => answerInViewer(url, values))),
+        read: await inTakeover(name, readForm),
         posted: name === 'code' ? await inTakeover(name, postCode) : undefined,
       });
     }
@@ -173,6 +180,7 @@ try {
         (m) => m.send - network.roundTripMs / 2,
         150,
       ),
+      row('reading the form, on loopback (ms)', (m) => m.read),
       row("a code posted on loopback to the site's request (ms)", (m) => m.posted, 300),
     ],
   );

@@ -167,9 +167,12 @@
     ),
     /** On a button or a link that is not the plain way to send a form. */
     otherWay: anyOf(`
-      again, <re ?send, <new>, another, <other>, different, instead, <(with|via|using)>, <(as|by)>, later, forgot, recover, backup, passkey, <sso>, cancel, <back>, <skip, <help, trouble, <(text|call|email) me>, <send (me )?(a |an |the )?(sms|text|e ?mail|link),
+      again, <re ?send, <new (code|link|one|sms), another, <other>, different, instead, <(with|via|using)>(?! (your )?(password|e ?mail|code|card)$), <(as|by)>, later, forgot, recover, backup, passkey, <sso>, cancel, <back>, <skip, <help, trouble, <(text|call|email) me>, <send (me )?(a |an |the )?(sms|text|e ?mail|link),
       erneut, <neue, ander, <mit>, vergessen, abbrechen, zurück, renvoyer, nouveau, autre, <avec>, oublié, annuler, retour, reenviar, nuev[oa], nov[oa], <otr[oa], outr[oa], <co[nm]>, olvid, esquec, volver, voltar, di nuovo, annulla, indietro,
       opnieuw, <met>, annuleren, ponownie, anuluj, tekrar, iptal, повторно, ещё раз, снова, друг, через, забыли, отмен, назад, إعادة, إلغاء, ulang, gửi lại, 重新, 重发, 其他, 取消, 返回, 忘记, 再送, 別の, キャンセル, 戻る, 재전송, 다시, 다른, 취소`),
+    /** Beside a code's field, on a button that asks for one. */
+    sendCode: anyOf(`
+      ^(send|get|request) (me )?(a |the )?(\\S+ )?(code|otp)$, code (senden|anfordern), envoyer (le|un) code, enviar (el |um |o )?código, (отправить|получить) код`),
     /** On what is no way on. */
     noChoice: anyOf(`
       terms, privacy, cookie, legal, imprint, impressum, datenschutz, conditions, confidentialité, privacidad, learn more, ^(close|clear|copy|paste|home|menu|english)$, ^(show|hide|toggle)>`),

@@ -12,7 +12,7 @@ use std::{collections::VecDeque, time::Duration};
 
 use tokio::{
     sync::{mpsc, watch},
-    time::{Instant, sleep, sleep_until},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 
 pub(super) use self::{
@@ -38,6 +38,8 @@ const LONGEST_REST: Duration = Duration::from_secs(2);
 const REST_FACTOR: u32 = 20;
 /// A reading keeps the page busy, so it waits for a pause in the person's input.
 const INPUT_PAUSE: Duration = Duration::from_millis(500);
+/// How long the frames of a tab may take to get their sessions.
+const ATTACH_TIME: Duration = Duration::from_secs(2);
 const MOVE_TIME: Duration = Duration::from_secs(1);
 /// A reading fails when its document is replaced under it.
 const READ_ATTEMPTS: usize = 3;
@@ -50,6 +52,7 @@ pub(super) struct Forms {
     /// The call that is being served and the form that is on its way, which outlive a connection.
     serving: Option<FormCall>,
     sending: Option<Sending>,
+    attached_at: Option<Instant>,
     worlds: Worlds,
     ledger: Ledger,
     offered: Option<Form>,
@@ -60,7 +63,17 @@ pub(super) struct Forms {
 impl Forms {
     pub fn new(handle: ViewerHandle, calls: mpsc::Receiver<FormCall>) -> Self {
         let (serving, sending, worlds, ledger, offered, secrets) = Default::default();
-        Self { handle, calls, serving, sending, worlds, ledger, offered, secrets }
+        Self {
+            handle,
+            calls,
+            serving,
+            sending,
+            attached_at: None,
+            worlds,
+            ledger,
+            offered,
+            secrets,
+        }
     }
 
     /// Never completes. It may be dropped at any moment, and run again on another connection.
@@ -69,6 +82,7 @@ impl Forms {
             self.calls.close();
             return std::future::pending().await;
         }
+        self.attached_at = Some(Instant::now());
         let handle = self.handle.clone();
         let mut progress = handle.progress.subscribe();
         let (mut due, mut rest) = (Instant::now(), SHORTEST_REST);
@@ -131,6 +145,12 @@ impl Forms {
             if reading.is_none() && !now.page.is_connected() {
                 // The takeover is about to move, and the reading is then done again.
                 sleep(MOVE_TIME).await;
+            }
+            let is_early =
+                reading.as_ref().is_some_and(|one| one.form.is_none() && one.lacks_frame);
+            if is_early && self.attached_at.is_some_and(|at| at.elapsed() < ATTACH_TIME) {
+                timeout(ATTACH_TIME / 4, changes.changed()).await.ok();
+                continue;
             }
             if reading.is_some() || tree.borrow().document == now.document {
                 return reading;

@@ -135,6 +135,21 @@ describe('forms', { concurrency: 3 }, () => {
     assert.deepEqual(posts(), [{ code: CODE }]);
   });
 
+  test('a button and a checkbox that are only drawn get trusted clicks, also in a frame', async (t) => {
+    site.routes['/drawn'] = page(`<h2>Enter your code</h2><input id="code">
+      <label><input id="trust" type="checkbox" hidden onclick="return event.isTrusted"> Trust this device</label>
+      <div style="margin-top: 300px; background: blue" onclick="event.isTrusted &&
+        fetch('/done', { method: 'POST', body: 'code=' + code.value + '&trust=' + trust.checked })
+          .then(() => location = '/done')">Verify</div>`);
+    const frame = `<iframe style="margin: 20px; width: 500px; height: 400px" src="${site.crossUrl}/drawn"></iframe>`;
+    for (const where of ['/drawn', frame]) {
+      const { get, send, posts } = await wall(t, where);
+      const trust = choice((await get()).json, 'Trust this device');
+      assert.equal((await send({ code: CODE, [trust]: true })).result, 'passed');
+      assert.deepEqual(posts(), [{ code: CODE, trust: 'true' }]);
+    }
+  });
+
   test('split boxes are one field, whether or not the page moves on', async (t) => {
     for (const moves of ['oninput="setTimeout(() => this.nextElementSibling.focus(), 20)"', '']) {
       const { read, post, send, posts } = await wall(
@@ -282,6 +297,10 @@ describe('forms', { concurrency: 3 }, () => {
         '<button>Sign up</button>',
       ),
       'Two accounts': form(SIGN_IN_FIELDS, '<button>Sign in</button>').repeat(2),
+      Locked: form(
+        SIGN_IN_FIELDS.replace('type="password"', 'type="password" readonly'),
+        '<button>Sign in</button>',
+      ),
       'Half a card': form(card, '<button>Pay</button>'),
       'A card with lists': form(
         `${card}<input autocomplete="cc-exp-year"><select name="exp_month"><option>1</select>`,
@@ -290,6 +309,23 @@ describe('forms', { concurrency: 3 }, () => {
     })) {
       const { status, json } = await (await wall(t, page(body, title))).get();
       assert.deepEqual([status, json.code], [404, 'no_form'], title);
+    }
+  });
+
+  test("a form's own button is told from its other ways on", async (t) => {
+    for (const [fields, labels, own] of [
+      [CODE_FIELD, ['Resend code', 'Submit code'], 1],
+      [CODE_FIELD, ['Send code', 'Log in'], 1],
+      [CODE_FIELD, ['Verify new device', 'Skip'], 0],
+      [CODE_FIELD, ['Zurück', 'Fortfahren'], 1],
+      [SIGN_IN_FIELDS, ['Sign in with a passkey', 'Sign in with password'], 1],
+    ]) {
+      const buttons = labels.map((label) => `<button>${label}</button>`).join('');
+      const { button, choices } = await (await wall(t, page(form(fields, buttons)))).read();
+      assert.deepEqual(
+        [button, choices.map(({ label }) => label)],
+        [labels[own], [labels[1 - own]]],
+      );
     }
   });
 

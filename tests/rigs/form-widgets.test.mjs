@@ -31,7 +31,7 @@ const PAGES = {
     'react-otp-input': ONE_TIME,
     'react-otp-input-itself': ONE_TIME,
     'react-hook-form': SIGN_IN,
-    'react-verification-input': ONE_TIME,
+    'react-verification-input': undefined,
     radix: ONE_TIME,
     'mantine-pin': ONE_TIME,
     mantine: SIGN_IN,
@@ -116,4 +116,10 @@ test('address-first', async (t) => {
   assert.deepEqual(await ids(), ['password']);
   assert.deepEqual(await send({ password: PASSWORD }), { result: 'passed' });
   assert.deepEqual(received, [SIGN_IN[1]]);
+});
+
+test('react-verification-input, whose field is unmarked and out of sight, is left to the picture', async (t) => {
+  const { get, spy } = await wall(t, '/react-verification-input');
+  assert.equal(await spy.evaluate(`document.querySelectorAll('input').length`), 1);
+  assert.equal((await get()).json.code, 'no_form');
 });

@@ -23,6 +23,12 @@ function middleOf(id) {
 
 /** `browser` has `open(link)`, `run(function, argument)`, `click(point)` and `type(text)`. */
 async function rescue(t, browser) {
+  const byForm = await raise(t, CODE_WALL);
+  await browser.open(byForm.url);
+  await until(() => browser.run(() => document.activeElement.matches('#form input')), 'the form');
+  await browser.type('731904\n');
+  await submits('731904');
+
   const handoff = await raise(t, CODE_WALL);
   await browser.open(handoff.url);
   await browser.click(await until(() => browser.run(locate, handoff.at.code), 'the picture'));

@@ -1,13 +1,13 @@
 // A form's button, and its other ways on: links, further buttons and checkboxes.
 ((/** @type {any} */ probe) => {
   const { plain, words, keyOf } = probe;
-  const { labelOf, parentOf } = probe.fields;
+  const { classify, labelOf, parentOf } = probe.fields;
   const { all, FURNITURE } = probe.walls;
   const { holds, inPageOrder, lineage, isShown } = probe.forms;
   const BUTTONS =
     'button, input[type=submit], input[type=button], input[type=image], [role=button]';
   const CHECKBOXES = 'input[type=checkbox], [role=checkbox], [role=switch]';
-  const MOST = { controls: 60, choices: 8, label: 80, textBeside: 400 };
+  const MOST = { controls: 60, choices: 8, label: 80, drawnLabel: 20, textBeside: 400 };
 
   /** The words on a control, also where a web component passes them in. @param {any} control */
   function captionOf(control) {
@@ -41,7 +41,9 @@
    * @param {Element} scope @param {Element} last The last field.
    */
   function sendButtonOf(scope, last) {
-    const buttons = within(scope, BUTTONS).filter((one) => one.checkVisibility() && isShown(one));
+    const asksForCode = (/** @type {Element} */ button) =>
+      words.sendCode.test(plain(captionOf(button))) && classify(last).kind === 'code';
+    const buttons = within(scope, BUTTONS).filter((one) => isShown(one) && !asksForCode(one));
     const follows = (/** @type {Element} */ button) => inPageOrder(last, button) < 0;
     const named = buttons.filter(saysSend);
     const submits = buttons.filter((button) => {
@@ -52,8 +54,22 @@
     return (
       named.find((button) => submits.includes(button)) ??
       named.find(follows) ??
-      (submits.length === 1 ? submits[0] : submits.find((one) => one.hasAttribute('type')))
+      (submits.length === 1 ? submits[0] : submits.find((one) => one.hasAttribute('type'))) ??
+      drawnButtons(scope).findLast(follows)
     );
+  }
+
+  /** Links and boxes that only their words, such as "Verify", make a button of. @param {Element} scope */
+  function drawnButtons(scope) {
+    const candidates = [...scope.querySelectorAll('a, div, span')].slice(0, 5 * MOST.controls);
+    const isOne = (/** @type {any} */ one) =>
+      !one.firstElementChild &&
+      one.textContent.trim().length <= MOST.drawnLabel &&
+      !one.closest(`label, p, h1, h2, h3, ${BUTTONS}`) &&
+      saysSend(one) &&
+      isShown(one) &&
+      getComputedStyle(one).backgroundColor !== 'rgba(0, 0, 0, 0)';
+    return candidates.filter(isOne);
   }
 
   /** The form with the little that stands beside it. @param {HTMLElement} scope */
@@ -90,17 +106,19 @@
     if (leaves || control.closest('label, h1') || !isShown(control)) return undefined;
     const label = captionOf(control);
     if (isFurniture && !words.otherWay.test(plain(label))) return undefined;
-    return words.signUp.test(plain(label)) || saysSend(control) ? undefined : { label };
+    return words.signUp.test(plain(label)) ? undefined : { label };
   }
 
-  /** @param {HTMLElement} scope @param {Element | undefined} send */
+  /** @param {HTMLElement} scope @param {HTMLButtonElement | undefined} send */
   function choicesOf(scope, send) {
     const boxes = within(scope, CHECKBOXES);
     const others = within(blockAround(scope), `a, [role=link], ${BUTTONS}`);
     const choices = [];
-    const labels = new Set(['']);
+    const labels = new Set(['', send && captionOf(send)]);
     for (const control of [...boxes, ...others]) {
-      if (control === send || isDisabled(control)) continue;
+      const isAnothers =
+        control.form && send?.form && control.form !== send.form && saysSend(control);
+      if (control === send || isAnothers || isDisabled(control)) continue;
       const choice = boxes.includes(control) ? checkboxChoice(control) : pressChoice(control);
       if (!choice || labels.has(choice.label)) continue;
       if (!('checked' in choice) && words.noChoice.test(plain(choice.label))) continue;

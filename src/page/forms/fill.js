@@ -1,4 +1,4 @@
-// What filling a form needs of its document. No value passes through here: values are keys.
+// What filling a form needs of its document. It writes no value: those come as keys.
 ((/** @type {any} */ probe) => {
   const { elementOf, activeElement, forms } = probe;
   const { boxesOf } = probe.fields;
@@ -91,12 +91,29 @@
         return 'disabled';
       }
       control.focus();
-      if (activeElement() !== control) return 'click';
+      if (activeElement() !== control) return (activeElement()?.blur(), 'click');
       if (control.matches('input[type=checkbox]')) return 'space';
       return control.matches('button:not([role=checkbox]), input, a[href]') ? 'enter' : 'click';
     },
 
-    /** For what no key presses. @param {number} key */
+    /**
+     * Where to click a control that no key presses, measured from the corner of the field that has
+     * the keyboard, in that field's widths. Nothing if a click there would hit something else.
+     * @param {number} key
+     */
+    placeOfControl(key) {
+      const control = elementOf(key);
+      const shown = [control, ...(control.labels ?? [])].find(forms.isShown);
+      shown?.scrollIntoView({ block: 'nearest', behavior: 'instant' });
+      const [box, field] = [shown?.getClientRects()[0], probe.rectOf(activeElement())];
+      if (!box) return undefined;
+      const [x, y] = [box.x + box.width / 2, box.y + box.height / 2];
+      const hit = shown.getRootNode().elementFromPoint(x, y);
+      const isClear = hit && forms.holds(shown, hit) && (hit.closest('a') ?? shown) === shown;
+      return isClear ? [(x - field.x) / field.width, (y - field.y) / field.width] : undefined;
+    },
+
+    /** For what nothing else presses. @param {number} key */
     clickControl: (key) => void elementOf(key).click(),
 
     hasKeyboard: (/** @type {number} */ key) => activeElement() === elementOf(key),

@@ -58,7 +58,8 @@
       (isError || isRed(element) || words.error.test(plain(text)) ? errors : notices).push(text);
     }
     for (const line of errors.some(Boolean) ? [] : linesIn(blockAround(scope))) {
-      const isRedText = isRed(line) && !line.matches('h1, h2, h3');
+      const isRedText =
+        isRed(line) && !line.matches('h1, h2, h3') && !/^\s*\*/.test(line.textContent);
       if (isRedText || words.error.test(plain(line.textContent))) errors.push(textOf(line));
     }
     return { errors: innermost(errors), notices: innermost(notices) };

@@ -131,6 +131,15 @@
     );
   }
 
+  /** Some pages unlock a password only when it is touched. @param {Element} scope @param {Part[]} group */
+  function hasLockedField(scope, group) {
+    const isOffered = (/** @type {any} */ input) =>
+      group.some((part) => part.inputs.includes(input));
+    return within(scope, 'input[readonly], input[type=password]:disabled').some(
+      (/** @type {any} */ one) => !one.value && isShown(one) && !isOffered(one),
+    );
+  }
+
   /** What a person reads beside it, which a placeholder or a name is only at a pinch. */
   function labelFor(/** @type {Part} */ { inputs }) {
     const [input] = inputs;
@@ -220,7 +229,7 @@
   /** @param {Part[]} group */
   function formOf(group) {
     const scope = scopeOf(group);
-    if (needsMore(scope)) return undefined;
+    if (needsMore(scope) || hasLockedField(scope, group)) return undefined;
     const send = forms.sendButtonOf(scope, group.at(-1)?.inputs.at(-1));
     const action = group[0].inputs[0].form?.getAttribute('action') ?? '';
     forms.offered = { scope, inputs: group.flatMap((part) => part.inputs) };

@@ -33,6 +33,8 @@ pub struct Reading {
     pub form: Option<PlacedForm>,
     pub scene: Scene,
     pub loading: bool,
+    /// A frame failed at once, as a cross-site one does until it has a session.
+    pub lacks_frame: bool,
 }
 
 impl PlacedForm {
@@ -62,7 +64,8 @@ impl PlacedForm {
 /// form looks.
 pub async fn read(tree: &FrameTree, worlds: &mut Worlds, thorough: bool) -> Option<Reading> {
     let mut scene = Scene { document: tree.document, ..Scene::default() };
-    let (mut forms, mut card_frames, mut loading) = (Vec::new(), 0, false);
+    let (mut forms, mut card_frames) = (Vec::new(), 0);
+    let (mut loading, mut lacks_frame) = (false, false);
     let mut queue = VecDeque::from([(&tree.page, tree.top.clone(), true)]);
     for _ in 0..MOST_FRAMES {
         let Some((session, frame, in_view)) = queue.pop_front() else { break };
@@ -73,7 +76,8 @@ pub async fn read(tree: &FrameTree, worlds: &mut Worlds, thorough: bool) -> Opti
         let (world, found) = match answer {
             Ok(Ok(answer)) => answer,
             _ if is_top => return None,
-            _ => {
+            failed => {
+                lacks_frame |= failed.is_ok();
                 scene.unfinished |= in_view;
                 continue;
             }
@@ -99,5 +103,5 @@ pub async fn read(tree: &FrameTree, worlds: &mut Worlds, thorough: bool) -> Opti
         scene.step = Some(form.step());
         (scene.errors, scene.notices) = (form.found.errors.clone(), form.found.notices.clone());
     }
-    Some(Reading { form, scene, loading })
+    Some(Reading { form, scene, loading, lacks_frame })
 }

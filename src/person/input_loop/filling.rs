@@ -1,5 +1,7 @@
-//! Fills a form in and sends it, with the keys that the picture uses. Before each key it checks that
-//! the keyboard is in the very field, document and origin that were offered.
+//! Fills a form in and sends it, with the keys that the picture uses. Before each value, and each key of
+//! a secret, it checks that the keyboard is in the very field, document and origin that were offered.
+
+mod pressing;
 
 use std::time::Duration;
 
@@ -10,6 +12,7 @@ use tokio::{
     time::{Instant, sleep},
 };
 
+use self::pressing::{Reach, reach};
 use super::InputLoop;
 use crate::{
     handoff::{Code, Refusal, field::FieldKind},
@@ -22,7 +25,7 @@ use crate::{
     viewer::{
         KeyAction,
         form::{FormAnswer, ledger::page_changed},
-        keys::{Stroke, pieces},
+        keys::{Piece, Stroke, pieces},
     },
 };
 
@@ -75,16 +78,6 @@ struct Reaction {
     /// The page has set a timer, or asked for an animation frame, since it was last asked.
     timers: bool,
     frames: bool,
-}
-
-#[derive(Deserialize, PartialEq)]
-#[serde(rename_all = "camelCase")]
-enum Reach {
-    Enter,
-    Space,
-    Click,
-    Disabled,
-    Gone,
 }
 
 impl InputLoop {
@@ -168,6 +161,11 @@ impl InputLoop {
         }
         self.boxes.forget();
         let mut focus = self.enter(form, field, 0, tree).await?;
+        // A mask, as on a phone number, may need time between keys.
+        if field.kind == FieldKind::Username && text.contains(char::is_alphabetic) {
+            self.send_in_one_go(text, &focus).await;
+            return Ok(true);
+        }
         if !field.kind.is_secret() {
             self.foresee(Some(&focus), text).await;
         }
@@ -181,7 +179,13 @@ impl InputLoop {
                 reaction(form, field, false).await;
                 lock(&self.handle.forms.traffic).expect(Some(text));
             }
-            self.send_piece(piece, Some(&focus)).await;
+            match piece {
+                // No page regroups a password, so the shield knows what each key makes of it.
+                Piece::Key(stroke) if field.kind == FieldKind::Password && at + 1 < count => {
+                    self.send_unconfirmed(&stroke, Some(&focus), KeyAction::Press, false).await;
+                }
+                piece => self.send_piece(piece, Some(&focus)).await,
+            }
         }
         Ok(true)
     }
@@ -273,46 +277,6 @@ impl InputLoop {
         let is_unsent = matches!(form.world.ask("seenSubmission", json!([])).await, Ok(false));
         !is_unsent || lock(&self.handle.forms.traffic).has_sent_code
     }
-
-    async fn press_control(
-        &mut self,
-        form: &PlacedForm,
-        control: ElementKey,
-        tree: &Tree,
-    ) -> Result<(), Refusal> {
-        if !self.touch_page() {
-            return Err(page_changed());
-        }
-        self.press_reached(form, control, reach(form, control).await, tree).await
-    }
-
-    async fn press_reached(
-        &mut self,
-        form: &PlacedForm,
-        control: ElementKey,
-        reach: Reach,
-        tree: &Tree,
-    ) -> Result<(), Refusal> {
-        let key = match reach {
-            Reach::Enter => "Enter",
-            Reach::Space => " ",
-            Reach::Click if self.touch_page() => {
-                let clicked = form.world.ask_with_gesture::<()>("clickControl", json!([control]));
-                clicked.await.ok();
-                return Ok(());
-            }
-            _ => return Err(page_changed()),
-        };
-        let has_keyboard = form.world.ask("hasKeyboard", json!([control]));
-        let (has_keyboard, focus) = tokio::join!(has_keyboard, self.find_focus(tree));
-        let focus = focus.filter(|focus| focus.frame.id == form.frame);
-        let (Ok(true), Some(focus), Some(stroke)) = (has_keyboard, focus, Stroke::new(key, "", 0))
-        else {
-            return Err(page_changed());
-        };
-        self.send_stroke(&stroke, Some(&focus), KeyAction::Press, false).await;
-        Ok(())
-    }
 }
 
 fn is_in(focus: &Focus, form: &PlacedForm, field: &FoundField) -> bool {
@@ -346,8 +310,4 @@ async fn held_by(form: &PlacedForm, field: &FoundField) -> Result<String, Refusa
 /// `None` if the document has gone.
 async fn reaction(form: &PlacedForm, field: &FoundField, with_errors: bool) -> Option<Reaction> {
     form.world.ask("reaction", json!([field.ids.first(), with_errors])).await.ok()
-}
-
-async fn reach(form: &PlacedForm, control: ElementKey) -> Reach {
-    form.world.ask("reachControl", json!([control])).await.unwrap_or(Reach::Gone)
 }

@@ -1,6 +1,7 @@
 //! Keys and text. Each goes to the field that it was meant for, and the shield learns what a secret
 //! field will hold before the browser does.
 
+use futures_util::future::join_all;
 use serde_json::json;
 use tokio::sync::watch;
 
@@ -112,6 +113,35 @@ impl InputLoop {
         action: KeyAction,
         repeat: bool,
     ) {
+        self.send_unconfirmed(stroke, focus, action, repeat).await;
+        if stroke.edits() {
+            self.confirm(focus).await;
+        }
+    }
+
+    /// Types text that is no secret without waiting for each key.
+    pub(super) async fn send_in_one_go(&mut self, text: &str, focus: &Focus) {
+        self.note_typing(Some(focus), text).await;
+        if self.touch_page() {
+            let send = |piece| match piece {
+                Piece::Key(stroke) => self.devices.press(&stroke),
+                Piece::Insert(text) => self.devices.insert(&text),
+            };
+            let sent: Vec<_> = pieces(text, false).into_iter().map(send).collect();
+            self.handle.setup.tally.keys.add(sent.len() as u64);
+            join_all(sent).await;
+            self.confirm(Some(focus)).await;
+        }
+    }
+
+    /// For a key that another follows at once, which tells the shield what this one did.
+    pub(super) async fn send_unconfirmed(
+        &mut self,
+        stroke: &Stroke,
+        focus: Option<&Focus>,
+        action: KeyAction,
+        repeat: bool,
+    ) {
         if let Some(character) = stroke.text {
             self.note_typing(focus, &character.to_string()).await;
         } else if !stroke.is_modifier() {
@@ -134,9 +164,6 @@ impl InputLoop {
         match action {
             KeyAction::Press => self.devices.press(stroke).await,
             _ => self.devices.key_down(stroke, repeat).await,
-        }
-        if stroke.edits() {
-            self.confirm(focus).await;
         }
     }
 
