@@ -27,6 +27,11 @@ bench: bench-logins
 bench-logins: setup-test release ## Time restoring a login, and releasing 50 agents that wait for one
 	$(BENCH) benches/logins.mjs $(ARGS)
 
+bench: bench-rules
+.PHONY: bench-rules
+bench-rules: setup-test release ## Time page loads and asks under a policy
+	$(BENCH) benches/rules.mjs $(ARGS)
+
 release: rust
 	cargo build --locked --release --bins --examples
 

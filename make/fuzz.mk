@@ -1,6 +1,6 @@
 .PHONY: fuzz lint-fuzz
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= envelope admission viewer headers shield code
+FUZZ_TARGETS ?= envelope admission viewer headers shield code policy
 
 # The parsers have no unsafe code, so no sanitizer is needed and stable Rust will do.
 fuzz: ## Fuzz each parser for FUZZ_SECONDS (600)

@@ -18,8 +18,8 @@ pub struct AddressPattern {
     any_case: Regex,
     /// What every host that fits ends with.
     host_suffix: String,
-    /// Empty unless only one port fits, and addresses spell it out.
-    port: String,
+    /// If only one port fits, and addresses spell it out.
+    port: Option<u16>,
 }
 
 /// Keeps an expression as text. `urlpattern` would compile eight for each rule, and with the `regex`
@@ -89,7 +89,7 @@ impl AddressPattern {
             exact: compile(&rest, false)?,
             any_case: compile(&rest, true)?,
             host_suffix: literal_suffix(pattern.hostname()),
-            port: port.map(|port| format!(":{port}/*")).unwrap_or_default(),
+            port,
         })
     }
 
@@ -98,13 +98,14 @@ impl AddressPattern {
         let scheme_fits = if address.is_https { self.https } else { self.http };
         scheme_fits
             && address.is_plain
-            && self.host.is_match(&address.host)
+            && self.fits_host(&address.host)
             && self.exact.is_match(&address.spellings[0])
     }
 
     /// Whether some server could read the address as one that fits. Either scheme may reach it.
     pub(super) fn may_fit(&self, address: &Address) -> bool {
-        self.host.is_match(&address.host)
+        self.fits_host(&address.host)
+            && self.port.is_none_or(|port| address.port == Some(port))
             && (address.is_unreadable
                 || address.spellings.iter().any(|one| self.any_case.is_match(one)))
     }
@@ -116,19 +117,25 @@ impl AddressPattern {
     /// A wildcard for Chromium that covers all that [may fit](Self::may_fit). It names no path,
     /// because Chromium's own matching misses other spellings of one.
     pub fn fetch_pattern(&self) -> String {
-        format!("*{}*{}", self.host_suffix, self.port)
+        let port = self.port.map(|port| format!(":{port}/*")).unwrap_or_default();
+        format!("*{}*{port}", self.host_suffix)
     }
 
+    /// `domain` is in lower case, without a trailing dot.
     pub(super) fn gets_cookie(&self, domain: &str) -> bool {
-        let domain = domain.trim_end_matches('.').to_lowercase();
         match domain.strip_prefix('.') {
-            None => self.host.is_match(&domain),
+            None => self.fits_host(domain),
             Some(parent) => {
-                self.host.is_match(parent)
-                    || self.host_suffix.ends_with(&domain)
-                    || (self.is_wildcard() && domain.ends_with(&self.host_suffix))
+                self.fits_host(parent)
+                    || self.host_suffix.ends_with(domain)
+                    || (domain.ends_with(&self.host_suffix) && self.is_wildcard())
             }
         }
+    }
+
+    /// The suffix spares most rules their expression.
+    fn fits_host(&self, host: &str) -> bool {
+        host.ends_with(&self.host_suffix) && self.host.is_match(host)
     }
 
     fn is_wildcard(&self) -> bool {
@@ -156,6 +163,7 @@ fn literal_suffix(pattern: &str) -> String {
 pub(super) struct Address {
     is_https: bool,
     host: String,
+    port: Option<u16>,
     /// As [`port_and_path`] joins them. The first is as it was written.
     spellings: Vec<String>,
     is_plain: bool,
@@ -192,10 +200,16 @@ impl Address {
         Self {
             is_https: url.scheme() == "https",
             host: host.into(),
+            port: url.port(),
             spellings,
             is_plain,
             is_unreadable,
         }
+    }
+
+    /// From now on it may have any path.
+    pub fn forget_path(&mut self) {
+        (self.is_plain, self.is_unreadable) = (false, true);
     }
 }
 

@@ -12,7 +12,12 @@ const ALIASES: &[&[&str]] = &[
     &["Target.closeTarget", "Page.close"],
     &["Target.activateTarget", "Page.bringToFront"],
     &["Page.addScriptToEvaluateOnNewDocument", "Page.addScriptToEvaluateOnLoad"],
-    &["Page.captureScreenshot", "Page.startScreencast", "HeadlessExperimental.beginFrame"],
+    &[
+        "Page.captureScreenshot",
+        "Page.startScreencast",
+        "Page.startScreenRecording",
+        "HeadlessExperimental.beginFrame",
+    ],
     &[
         "Runtime.evaluate",
         "Runtime.callFunctionOn",

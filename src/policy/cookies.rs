@@ -11,7 +11,8 @@ impl Policy {
     /// Whether a cookie with this domain is sent to a gated host. A leading dot means subdomains
     /// too, as in CDP.
     pub fn gates_cookie(&self, domain: &str) -> bool {
-        self.gated_addresses().any(|address| address.gets_cookie(domain))
+        let domain = domain.trim_end_matches('.').to_lowercase();
+        self.gated_addresses().any(|address| address.gets_cookie(&domain))
     }
 
     /// Whether this host could be sent a cookie that a gated host is sent too.

@@ -9,6 +9,8 @@ mod condition;
 mod cookies;
 mod fields;
 mod file;
+#[cfg(test)]
+mod model;
 mod operator;
 mod request;
 #[cfg(test)]

@@ -12,6 +12,8 @@ use super::{
 
 /// Headers with which many servers let a request stand for another method.
 const METHOD_HEADERS: [&str; 3] = ["x-http-method-override", "x-http-method", "x-method-override"];
+/// Headers with which some servers let a request stand for another path.
+const PATH_HEADERS: [&str; 2] = ["x-original-url", "x-rewrite-url"];
 
 pub struct Request<'a> {
     pub method: &'a str,
@@ -84,7 +86,11 @@ struct ReadFields {
 
 impl<'a> Reading<'a> {
     pub fn new(request: &'a Request<'a>) -> Self {
-        Self { request, address: Address::new(request.url), fields: OnceCell::new() }
+        let mut address = Address::new(request.url);
+        if PATH_HEADERS.iter().any(|name| request.header(name).next().is_some()) {
+            address.forget_path();
+        }
+        Self { request, address, fields: OnceCell::new() }
     }
 
     fn fields(&self) -> &ReadFields {

@@ -225,6 +225,8 @@ fn a_rule_that_denies_sees_every_spelling_of_an_address_and_a_method() {
     check(item, "X-HTTP-Method-Override: delete", &[""], "removals");
     check(item, FORM, &["_method=DELETE"], "removals");
     check(item, FORM, &["method=card"], "");
+    check("GET https://docs.example/", "X-Original-URL: /admin/x", &[""], "no-admin");
+    check(REFUND, "X_Rewrite_URL: /other", &[""], "refunds");
 }
 
 #[test]
@@ -265,6 +267,14 @@ fn only_gated_hosts_are_intercepted_and_have_their_cookies_hidden() {
     assert_eq!(gated("https://*/x"), [true; 6]);
     assert_eq!(one("http{s}?://:team.Bücher.test").fetch_patterns(), ["*.xn--bcher-kva.test*"]);
     assert_eq!(one("https://(git|code).corp.test").fetch_patterns(), ["*.corp.test*"]);
+}
+
+#[test]
+fn a_host_shares_cookies_with_a_gated_one_under_the_same_domain() {
+    let rules = "rules: [{name: a, request: {url: 'https://git.corp.test/x'}, then: ask}]";
+    let hosts = ["git.corp.test", "wiki.corp.test", "corp.test.", "other.test", "127.0.0.1"];
+    let shares = hosts.map(|host| Policy::parse(rules).unwrap().shares_cookies(host));
+    assert_eq!(shares, [true, true, true, false, false]);
 }
 
 #[test]
@@ -341,5 +351,14 @@ proptest! {
     fn nothing_round_a_deletion_hides_it(before in "[a-z%&=;\\[\\]{\"]{0,12}", after in "[a-z%&=;\\[\\]}\"]{0,12}") {
         let body = format!("{before}&action=delete&{after}");
         prop_assert_eq!(decide("POST https://git.example/x", &[FORM], Body::Whole(body.as_bytes())), "deletions");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 96, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn the_decision_keeps_its_promises(steps in prop::collection::vec(any::<u8>(), 16..160)) {
+        super::model::run(&steps);
     }
 }

@@ -270,13 +270,18 @@ impl Registry {
         let cancel = Ending::system(Outcome::Cancelled, SHUTTING_DOWN);
         futures_util::future::join_all(open.iter().map(|handoff| handoff.end(cancel.clone())))
             .await;
-        {
+        let connections: Vec<_> = {
             let mut state = lock(&self.state);
             state.is_closed = true;
-            for connection in state.connections.values() {
-                connection.relay.control(Control::Close(SHUTTING_DOWN));
-            }
+            state.connections.values().cloned().collect()
+        };
+        let close = |one: &Arc<Connection>| one.relay.control(Control::Close(SHUTTING_DOWN));
+        // A local browser's pages must not outlive the connection that holds their requests.
+        if self.policy.borrow().gates_requests() {
+            connections.iter().filter(|one| one.agent.is_some()).for_each(close);
+            self.upstream.close().await;
         }
+        connections.iter().for_each(close);
         self.tasks.close();
         tokio::time::timeout(Duration::from_secs(3), self.tasks.wait()).await.ok();
         self.upstream.close().await;
