@@ -4,11 +4,14 @@ import { test } from 'node:test';
 import { startService, startSlack, startTelegram } from '../support/chats.mjs';
 import { SIZES, inspect } from '../support/dashboard.mjs';
 import { post, startGuarded, startShop } from '../support/guarded.mjs';
-import { startHub } from '../support/hub.mjs';
-import { until } from '../support/index.mjs';
+import { entry, startHub, startSimulatedSidecar } from '../support/hub.mjs';
+import { HANDBACK_BIN, until } from '../support/index.mjs';
+import { startMcpServer } from '../support/mcp.mjs';
 import { openViewer } from '../support/person.mjs';
+import { openSeat } from '../support/seat.mjs';
 
 const shop = await startShop({
+  '/secret': '<input type=password style="position: fixed; inset: 0; width: 100%; height: 100%">',
   '/refund': `<meta name=viewport content="width=device-width"><h1>Refund order 7</h1>
     <form method=post action="/pay?form"><input type=hidden name=csrf_token value=t0ken-of-the-form>
     <input name=note value="Arrived broken"><input name=payee value="Acme Ltd">
@@ -223,4 +226,66 @@ test("a hub's dashboard and chats show an ask, and approve it without a picture"
   await reloaded;
   await page.send('Page.reload');
   assert.deepEqual([...telegram.violations, ...slack.violations], []);
+});
+
+test('what a person typed as a secret is hidden under any name, but never as an amount', async (t) => {
+  const page = await open(t, '/secret');
+  const seat = await openSeat((await page.send('Handoff.raise', { reason: 'Sign in' })).url);
+  await seat.pictured();
+  seat.click(50, 50);
+  seat.type('7351.90');
+  await seat.answer('resolved');
+  const sent = page.evaluate(`{
+    const { value } = document.querySelector('input');
+    const body = new URLSearchParams({ q1: value, amount: value });
+    fetch('/pay', { method: 'POST', body }).catch(() => {});
+  }`);
+  assert.deepEqual((await proxy.rule('denied')).request.fields, {
+    amount: '7351.90',
+    q1: '[redacted]',
+  });
+  await sent;
+});
+
+test('the MCP server waits while a rule asks, and names the rule once', async (t) => {
+  const mcp = await startMcpServer(HANDBACK_BIN, ['mcp', '--cdp', proxy.agentUrl]);
+  const look = async () => JSON.parse((await mcp.call('detect_wall')).text);
+  const page = await open(t, '/refund');
+  await look();
+  const sent = post(page, '/pay');
+  const ask = await proxy.pending();
+  const told = look();
+  await answer(ask, { outcome: 'denied', note: 'Too much' });
+  const [{ rule, summary }, ...more] = (await told).blocked;
+  assert.deepEqual([rule, more, await sent], ['payments', [], 'failed']);
+  assert.match(summary, /a person denied it.*Do not try again.*Too much/);
+  assert.equal((await look()).blocked, undefined);
+});
+
+test('a hub drops an ask that no sidecar would make, and warns of a look-alike host', async (t) => {
+  const ask = (id, url, fields) =>
+    entry({
+      handoffId: id,
+      mode: 'approval',
+      via: 'policy',
+      rule: 'payments',
+      maxGrantMs: 0,
+      request: { method: 'POST', url, fields },
+    });
+  const sidecar = await startSimulatedSidecar({
+    handoffs: [
+      ask('reordered', 'https://bank.example/pay', { payee: '\u202emoc.knab' }),
+      ask('unicode', 'https://b\u0430nk.example/pay', {}),
+      ask('posing', 'https://bank.example@evil.example/pay', {}),
+      ask('sound', `https://xn--bnk-6cd.example/${'long/'.repeat(90)}`, { amount: '900' }),
+    ],
+  });
+  const hub = await startHub({ sidecars: [sidecar] });
+  await hub.listed({ handoffId: 'sound' });
+  assert.equal((await hub.queue()).length, 1);
+  const operator = await openViewer(hub.dashboard, { picture: false, ...SIZES.small });
+  t.after(() => operator.close());
+  await operator.use('Review');
+  await operator.page.getByText('can imitate').waitFor();
+  await inspect(operator, 'rule-review-look-alike');
 });

@@ -157,7 +157,8 @@ test('with the policy component, the hub and each sidecar read a good policy', a
   const pods = items.flatMap((item) => item.spec?.template?.spec ?? []);
   assert.equal(pods.length, 3);
   for (const spec of pods) {
-    await cluster.api('POST', `${cluster.core}/pods?dryRun=All`, { metadata: { name: 'a' }, spec });
+    const pod = { metadata: { name: 'a' }, spec: { ...spec, serviceAccountName: 'default' } };
+    await cluster.api('POST', `${cluster.core}/pods?dryRun=All`, pod);
     const { name, env, volumeMounts } = (spec.initContainers ?? spec.containers).at(-1);
     assert.match(name, /^(handback|hub)$/);
     const { mountPath } = volumeMounts.find((mount) => mount.name === 'handback-policy');

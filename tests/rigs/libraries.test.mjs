@@ -10,6 +10,7 @@ import puppeteer from 'puppeteer-core';
 import { signInAndHandBack, startAccounts } from '../support/accounts.mjs';
 import { startBrowserless } from '../support/browserless.mjs';
 import { deadAddress, examples, linkFrom, pathWith, startShell } from '../support/examples.mjs';
+import { startGuarded, startShop } from '../support/guarded.mjs';
 import {
   CHROMIUM_ARGS,
   HANDBACK_BIN,
@@ -428,5 +429,43 @@ test('a login serves both libraries, and one that the site rejects asks again', 
     await signInAndHandBack(await linkFrom(agent));
     assert.match(await finished(agent), /\nhuman Account\n$/);
     assert.equal(await finished(starters[(turn + 1) % 3]()), 'saved Account\n');
+  }
+});
+
+test('each library waits while a rule asks, and tells the model of a denial once', async () => {
+  const shop = await startShop({
+    '/till': `<button onclick="fetch('/pay', { method: 'POST' })">Pay</button>`,
+  });
+  const guarded = await startGuarded(shop.rules);
+  const [cdp, till] = [guarded.agentUrl, `${shop.url}/till`];
+  const inNode = `import { chromium } from 'playwright-core';
+    import { blockedActions } from 'handback';
+    const browser = await chromium.connectOverCDP('${cdp}');
+    const page = await browser.newPage();
+    await page.goto('${till}');
+    await page.click('button');
+    for (let told = 0; !told; ) for (const { summary } of await blockedActions(page)) console.log(summary, ++told);
+    if ((await blockedActions(page)).length) throw new Error('told twice');
+    await browser.close();`;
+  const inPython = [
+    'from playwright.sync_api import sync_playwright',
+    'from handback_client import blocked_actions',
+    'with sync_playwright() as p:',
+    `  page = p.chromium.connect_over_cdp("${cdp}").new_page()`,
+    `  page.goto("${till}")`,
+    '  page.click("button")',
+    '  while not (blocked := blocked_actions(page)): pass',
+    '  print(blocked[0].summary)',
+    '  assert not blocked_actions(page)',
+  ].join('\n');
+  for (const start of [
+    () => startNode(inNode),
+    () => startPython(inPython),
+    () => startProcess(PYTHON, [join(AGENTS, 'blocked_model.py'), cdp, till], { env }),
+  ]) {
+    const agent = start();
+    await until(async () => (await guarded.asks()).length, 'an ask', 120_000);
+    await guarded.rule('denied');
+    assert.match(await finished(agent), /The rule "payments" refused this.*Do not try again/);
   }
 });
