@@ -1,6 +1,6 @@
 // The store as an SQLite file, its API and its commands. tests/rigs/store.test.mjs has PostgreSQL.
 import assert from 'node:assert/strict';
-import { randomBytes } from 'node:crypto';
+import { generateKeyPairSync, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -9,13 +9,14 @@ import { OPERATOR_TOKEN, startHub } from '../support/hub.mjs';
 import {
   HANDBACK_BIN,
   freePort,
+  openSocket,
   runHandback,
   startHandback,
   tempDir,
   until,
   within,
 } from '../support/index.mjs';
-import { startKeepingHub } from '../support/scripted-keeper.mjs';
+import { startKeepingHub, startScriptedKeeper } from '../support/scripted-keeper.mjs';
 import { checkStore } from '../support/store-checks.mjs';
 
 function newStore() {
@@ -126,4 +127,27 @@ test('a sidecar leaves its logins to a hub, unless it has a store of its own', a
   const list = async ({ humanUrl }) => (await fetch(`${humanUrl}/api/logins`, { headers })).json();
   await until(async () => /kept by its hub/.test((await list(sidecars[0])).message));
   assert.deepEqual(await list(sidecars[1]), { logins: [] });
+});
+
+test('a hub offers no logins to a sidecar that it reaches in clear', async () => {
+  const [far, near] = await Promise.all([startScriptedKeeper(), startScriptedKeeper()]);
+  // It leads to this machine too, but is no loopback address.
+  const inClear = { humanUrl: far.humanUrl.replace('127.0.0.1', '0.0.0.0') };
+  const hub = await startHub({ ...newStore(), sidecars: [inClear, near] });
+  await until(async () => near.socket && (await hub.metric('sidecars_followed')) === 2);
+  assert.equal(await near.read('a'), null);
+  assert.equal(far.socket, undefined);
+  assert.match(hub.stderr, /gets no logins from this hub/);
+});
+
+test("a pod's states go to the hub's port alone, and not to its operator token", async () => {
+  const { publicKey } = generateKeyPairSync('ed25519');
+  const env = {
+    HANDBACK_HUB_PUBLIC_KEY: publicKey.export({ type: 'spki', format: 'pem' }),
+    HANDBACK_POD_UID: 'a-pod',
+  };
+  const pod = await startHandback({ upstream: `http://127.0.0.1:${await freePort()}`, env });
+  const headers = { authorization: `Bearer ${pod.operatorToken}` };
+  const address = `${pod.humanUrl.replace('http', 'ws')}/api/store`;
+  await assert.rejects(openSocket(address, { headers }), { status: 403 });
 });
