@@ -245,7 +245,7 @@
 
   /** @param {number} id @param {boolean} thorough Also say how a page without a form looks. */
   probe.questions.form = (id, thorough) => {
-    const sighting = probe.questions.walls(id, thorough);
+    const sighting = probe.questions.walls(id, thorough, []);
     const parts = document.body ? partsOfPage() : [];
     const group = chooseGroup(parts);
     const form = group && formOf(group);

@@ -215,7 +215,8 @@ impl AttachedTakeover<'_> {
                 self.follow_dialog(&id, session, event, false);
             }
             "Network.requestWillBeSent" => {
-                lock(&self.handle.setup.trail).requested(id.as_ref(), event)
+                lock(&self.handle.setup.trail).requested(id.as_ref(), event);
+                forms::note_request(&mut lock(&self.handle.forms.traffic), event);
             }
             "FedCm.dialogShown" | "FedCm.dialogClosed" => {
                 self.dialogs.follow_chooser(&id, &tab.url, session, event)
@@ -268,7 +269,7 @@ impl AttachedTakeover<'_> {
             }
             "Page.screencastVisibilityChanged" if in_view => self.covered = !small().visible,
             method if method.starts_with("Network.") => {
-                forms::note_request(&mut crate::lock(&self.handle.forms.traffic), event);
+                forms::note_request(&mut lock(&self.handle.forms.traffic), event);
             }
             method if method.starts_with("DOMStorage.") => self.lasting.storage.follow(event),
             _ => {}
