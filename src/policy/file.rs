@@ -97,7 +97,7 @@ impl Policy {
             return Err(PolicyError(format!("a policy is at most {MAX_FILE_BYTES} bytes")));
         }
         let file: Option<FileText> = serde_saphyr::from_str(text)
-            .map_err(|fault| PolicyError(fault.without_snippet().to_string()))?;
+            .map_err(|fault| PolicyError(format!("{}{}", fault.without_snippet(), hint(text))))?;
         // A file that is being rewritten is empty for a moment, and that must not lift the rules.
         let says_something =
             |file: &FileText| file.rules.is_some() || file.walls.is_some() || file.people.is_some();
@@ -114,6 +114,12 @@ impl Policy {
         let people = file.people.into_iter().flatten().map(person).collect::<Result<_, _>>()?;
         Ok(Self { rules, walls, people })
     }
+}
+
+/// Text that was copied from a web page has spaces that YAML does not take for any.
+fn hint(text: &str) -> String {
+    let line = text.lines().position(|line| line.contains('\u{a0}'));
+    line.map(|at| format!("; line {} has a no-break space", at + 1)).unwrap_or_default()
 }
 
 /// A name labels metrics and is shown to people, so it is short and stands for one thing.

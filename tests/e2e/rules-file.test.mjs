@@ -50,6 +50,7 @@ test('a bad file fails the check and stops the start, with its cause', async () 
   for (const [file, cause] of [
     [fileWith('rules:\n  - { name: a, comand: Page.reload, then: deny }'), /comand.*line 2, col/s],
     [fileWith('rules:\n'), /empty/],
+    [fileWith('rules:\n  - name:\u00a0a'), /line 2 has a no-break space/],
     [fileWith(Buffer.from('rules: [] # caf\xe9', 'latin1')), /not UTF-8/],
     [fileWith(`rules: []\n#${'x'.repeat(1 << 20)}`), /at most/],
     [join(tempDir(), 'missing.yaml'), /missing\.yaml: it cannot be read/],
