@@ -1,8 +1,13 @@
 //! Hides the HttpOnly cookies of gated hosts, with which an agent could send a request from outside
 //! the browser. Where a message does not say whose a cookie is, or whether it is HttpOnly, it is hidden.
 
-use std::collections::{HashMap, VecDeque};
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::LazyLock,
+};
 
+use regex::Regex;
+use serde::Deserialize;
 use serde_json::{Map, Value};
 use url::Url;
 
@@ -18,6 +23,11 @@ use crate::{
 
 /// Of requests and of reads that are remembered, each.
 const MOST: usize = 1024;
+
+/// An event without this has neither an HttpOnly cookie nor a `Cookie` header, and is not parsed.
+static HAS_COOKIE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?i-u)httponly|cookie(:|"\s*:\s*"|"\s*,\s*"value")"#).expect("a valid pattern")
+});
 
 #[derive(Default)]
 pub(super) struct CookieFilter {
@@ -85,7 +95,10 @@ impl CookieFilter {
             MessageKind::Event(method) => {
                 let domains = ["Network.", "Fetch.", "Audits."];
                 domains.iter().any(|domain| method.starts_with(domain)).then_some(())?;
-                (body.contains("ookie") || body.contains("OOKIE")).then_some(())?;
+                if method == "Network.requestWillBeSentExtraInfo" {
+                    self.note_hop(body, policy);
+                }
+                HAS_COOKIE.is_match(body).then_some(())?;
                 let mut params: Value = cdp::decode(body).ok()?;
                 let mut hider = self.hider_for(method, &params, policy);
                 hider.walk(&mut params);
@@ -97,24 +110,35 @@ impl CookieFilter {
 
     /// An agent can send a request elsewhere than its address says, so only the headers that went
     /// on the wire tell whose a response is.
-    fn hider_for<'a>(&mut self, method: &str, params: &Value, policy: &'a Policy) -> Hider<'a> {
+    fn note_hop(&mut self, extra_info: &str, policy: &Policy) {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Hop {
+            request_id: String,
+            headers: Headers,
+        }
+        #[derive(Deserialize)]
+        struct Headers {
+            #[serde(rename = "Host", alias = ":authority")]
+            host: Option<String>,
+        }
+        let Ok(Hop { request_id, headers }) = cdp::decode(extra_info) else {
+            return self.ungated.clear();
+        };
+        self.ungated.retain(|known| *known != request_id);
+        if headers.host.is_some_and(|host| is_ungated(&format!("http://{host}"), policy)) {
+            self.ungated.push_back(request_id);
+            self.ungated.drain(..self.ungated.len().saturating_sub(MOST));
+        }
+    }
+
+    fn hider_for<'a>(&self, method: &str, params: &Value, policy: &'a Policy) -> Hider<'a> {
         let mut hider =
             Hider { policy, hides_sent: true, hides_set: true, plain: Vec::new(), changed: false };
-        let id = params["requestId"].as_str().unwrap_or_default();
-        let is_ungated = |address: &str| {
-            let url = Url::parse(address).ok();
-            url.is_some_and(|url| !policy.shares_cookies(url.host_str().unwrap_or_default()))
-        };
+        let may_be_gated = || !self.ungated.iter().any(|known| params["requestId"] == *known);
         match method {
             "Network.requestWillBeSentExtraInfo" => {
-                let headers = &params["headers"];
-                let host = headers[":authority"].as_str().or(headers["Host"].as_str());
-                self.ungated.retain(|known| known != id);
-                if host.is_some_and(|host| is_ungated(&format!("http://{host}"))) {
-                    self.ungated.push_back(id.into());
-                    self.ungated.drain(..self.ungated.len().saturating_sub(MOST));
-                    hider.hides_sent = false;
-                }
+                hider.hides_sent = may_be_gated();
                 let sent = params["associatedCookies"].as_array().into_iter().flatten();
                 let plain = sent.map(|one| &one["cookie"]).filter(|one| !policy.hides_cookie(one));
                 let pair = |one: &Value| {
@@ -123,11 +147,12 @@ impl CookieFilter {
                 hider.plain = plain.filter_map(pair).collect();
             }
             "Network.responseReceivedExtraInfo" => {
-                hider.hides_set = !self.ungated.iter().any(|known| known == id);
+                hider.hides_set = may_be_gated();
             }
             // Its `Cookie` is what the jar has for its address, or else what the agent gave.
             "Fetch.requestPaused" | "Network.requestWillBeSent" => {
-                hider.hides_sent = !params["request"]["url"].as_str().is_some_and(is_ungated);
+                hider.hides_sent =
+                    !params["request"]["url"].as_str().is_some_and(|url| is_ungated(url, policy));
             }
             _ => {}
         }
@@ -192,6 +217,10 @@ impl Hider<'_> {
         let pairs = line.split(';').map(str::trim).filter(|pair| !pair.is_empty());
         pairs.map(hide).collect::<Vec<String>>().join("; ")
     }
+}
+
+fn is_ungated(address: &str, policy: &Policy) -> bool {
+    Url::parse(address).is_ok_and(|url| !policy.shares_cookies(url.host_str().unwrap_or_default()))
 }
 
 fn hide_set(line: &str) -> String {
