@@ -24,6 +24,7 @@ import { createKubelet } from '../support/kubelet.mjs';
 import { startCluster } from '../support/kubernetes.mjs';
 import { openViewer } from '../support/person.mjs';
 import { openSeat } from '../support/seat.mjs';
+import { CLIENT, signIn, startProvider } from '../support/sign-in.mjs';
 import { startTelegram } from '../support/telegram.mjs';
 import { startTotpWall } from '../support/totp-wall.mjs';
 
@@ -189,6 +190,26 @@ test('with the hub-tls component, the hub takes TLS from the ingress controller'
   const options = { ca: cert, servername: 'localhost', agent: false };
   const [reply] = await once(get(hub.humanUrl.replace('http', 'https'), options), 'response');
   assert.equal(reply.resume().statusCode, 200);
+  await hub.stop();
+});
+
+test('with the sign-in component, the hub offers the provider in its Secret', async () => {
+  const overlay = tempDir();
+  const path = (name) => relative(overlay, join(ROOT, 'k8s', name));
+  const kustomization = { resources: [path('base')], components: [path('components/sign-in')] };
+  writeFileSync(join(overlay, 'kustomization.yaml'), JSON.stringify(kustomization));
+  const provider = await startProvider();
+  stored.secretKeyRef['handback-sign-in'] = {
+    issuer: provider.url,
+    'client-id': CLIENT.id,
+    'client-secret': CLIENT.secret,
+  };
+  const applied = await cluster.kubectl(['apply', '--dry-run=server', '-k', overlay, '-o', 'json']);
+  const { template } = JSON.parse(applied).items.find(({ kind }) => kind === 'Deployment').spec;
+  const { env } = await schedule('hub-sign-in', template);
+  const hub = await startHub({ env: { ...env, KUBECONFIG: cluster.adminConfig } });
+  const operator = await signIn(hub, provider, { sub: 'clerk' });
+  assert.equal((await operator.get('/auth/me')).json.person.name, 'clerk');
   await hub.stop();
 });
 

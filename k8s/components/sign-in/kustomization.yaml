@@ -1,6 +1,5 @@
-# Sign-in on the hub. It needs two things of yours, which docs/teams.md describes: the Secret
-# handback-sign-in, and the ConfigMap handback-people with a policy.yaml. The replicas share their
-# sessions through a PostgreSQL --store.
+# Sign-in on the hub, with the Secret handback-sign-in, which docs/teams.md describes. It goes with
+# components/policy, for `people`, and components/store, through which replicas share their sessions.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
@@ -12,12 +11,9 @@ patches:
       spec:
         template:
           spec:
-            volumes:
-              - { name: people, configMap: { name: handback-people } }
             containers:
               - name: hub
                 env:
-                  - { name: HANDBACK_POLICY, value: /etc/handback/people/policy.yaml }
                   - name: HANDBACK_OIDC_ISSUER
                     valueFrom:
                       secretKeyRef: { name: handback-sign-in, key: issuer }
@@ -27,5 +23,3 @@ patches:
                   - name: HANDBACK_OIDC_CLIENT_SECRET
                     valueFrom:
                       secretKeyRef: { name: handback-sign-in, key: client-secret }
-                volumeMounts:
-                  - { name: people, mountPath: /etc/handback/people, readOnly: true }
