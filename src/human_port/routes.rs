@@ -60,6 +60,7 @@ const ROUTES: &[(&str, &str, Need)] = &[
     ("POST", "/api/handoffs/{id}/delivery", Hub),
     ("POST", "/api/handoffs/{id}/code", Hub),
     ("GET", "/api/walls", Operator(Watcher, Everything)),
+    ("GET", "/api/blocks", Operator(Watcher, Everything)),
     ("GET", "/api/qr", Operator(Responder, Everything)),
     ("POST", "/api/codes", Gateway),
     ("GET", "/api/agents", Operator(Watcher, Chosen)),

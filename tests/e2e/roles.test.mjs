@@ -48,6 +48,7 @@ const ROUTES = {
   'POST /api/handoffs/{id}/delivery': ['hub'],
   'POST /api/handoffs/{id}/code': ['hub'],
   'GET /api/walls': ['watcher', 'forbidden'],
+  'GET /api/blocks': ['watcher', 'forbidden'],
   'GET /api/qr': ['responder', 'forbidden'],
   'POST /api/codes': ['responder', 'forbidden'],
   'GET /api/agents': ['watcher', 'list'],
