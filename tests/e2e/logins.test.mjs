@@ -223,6 +223,9 @@ test('a signed-out state never replaces a good one', async (t) => {
   const unsaved = await on.answer((await agents[0].raise()).handoffId);
   assert.equal(unsaved.saved, false);
   assert.match(unsaved.summary, /Nothing was saved: the page is still signed out/);
+  await agents[2].goto(`${at.url}/logout`);
+  const unchanged = await on.answer((await agents[2].raise()).handoffId);
+  assert.match(unchanged.summary, /Nothing was saved: nothing changed/);
   // An exit waits for the write-backs.
   await on.stop();
   assert.equal(await (await startAgent(t, { at, ...named(login) })).title(), 'Account');

@@ -68,7 +68,7 @@ impl Registry {
                 had.insert(Had { put_at: Some(Instant::now()), ..Had::new(saved.version, &state) })
             }
         };
-        self.start_write_back(&login, had, &state, connection).await;
+        self.start_write_back(&login, had, &state, (connection, None)).await;
         Ok(())
     }
 

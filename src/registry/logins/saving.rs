@@ -16,6 +16,7 @@ use crate::{
     keeper::Ticket,
     lifecycle::LoginStage,
     lock,
+    page::standing::Standing,
     person::PersonSession,
     relay::{Attachment, CdpError},
     telemetry::METRICS,
@@ -28,6 +29,7 @@ const FIRST_READING_TIME: Duration = Duration::from_secs(2);
 #[derive(Default)]
 struct Start {
     page: Option<String>,
+    title: Option<String>,
     state: Option<BrowserState>,
 }
 
@@ -41,7 +43,8 @@ impl LoginTakeover {
         let (registry, handoff, trail) =
             (self.registry.clone(), self.handoff.clone(), person.trail());
         drop(attachment);
-        let start = timeout(FIRST_READING_TIME, self.read_start()).await.ok().flatten();
+        let mut start = Start::default();
+        timeout(FIRST_READING_TIME, self.read_start(&mut start)).await.ok();
         // A new one, as a joiner's has been told of nothing while it waited.
         let attachment = match self.open_context().await {
             Ok(context) => context.into_attachment(),
@@ -51,7 +54,7 @@ impl LoginTakeover {
         let storage_state = registry.serve_on(&handoff, person, attachment, &mut self.lease).await;
         match handoff.ending() {
             Some(Ending { outcome: Outcome::Resolved, .. }) => {
-                let saved = self.save(ticket, &trail, start.unwrap_or_default()).await;
+                let saved = self.save(ticket, &trail, start).await;
                 if let Err(cause) = &saved {
                     METRICS.login_failed("save");
                     handoff.remark(format!("Nothing was saved: {cause}."));
@@ -68,13 +71,17 @@ impl LoginTakeover {
         storage_state
     }
 
-    async fn read_start(&mut self) -> Option<Start> {
+    /// Fills in as much as there is time for.
+    async fn read_start(&mut self, start: &mut Start) -> Option<()> {
         let mut context = self.open_context().await.ok()?;
-        let address = context.standing().await?.address;
+        start.page = page_of(&context.address().await.ok()?);
+        let Standing { address, title, .. } = context.standing().await?;
+        (start.page, start.title) = (page_of(&address), Some(title));
         let mut trail = Trail::default();
         trail.shown(&address);
         let reading = context.read(&trail, self.registry.keeper.max_state_size()).await;
-        Some(Start { page: page_of(&address), state: reading.ok().map(|reading| reading.state) })
+        start.state = Some(reading.ok()?.state);
+        Some(())
     }
 
     async fn save(
@@ -107,8 +114,17 @@ impl LoginTakeover {
         };
         self.handoff.remark(format!("The sign-in was saved as {}{left_out}.", login.name));
         let had = had.insert(Had::new(version, &state));
-        registry.start_write_back(&login, had, &state, &self.lease.connection).await;
+        registry.start_write_back(&login, had, &state, self.place()).await;
         Ok(())
+    }
+
+    /// Also if none are saved.
+    async fn has_saved_cookies(&self, state: &BrowserState) -> bool {
+        let Ok(Some(saved)) = self.registry.keeper.fetch(&self.login.name).await else {
+            return true;
+        };
+        let Ok(saved) = BrowserState::from_bytes(&saved.state.bytes) else { return true };
+        BrowserState { origins: Vec::new(), ..saved }.adds_nothing_to(state)
     }
 
     async fn read_end(&mut self, mut trail: Trail, start: Start) -> anyhow::Result<Reading> {
@@ -120,11 +136,17 @@ impl LoginTakeover {
         let mut reading = context.read(&trail, self.registry.keeper.max_state_size()).await?;
         let state = &mut reading.state;
         anyhow::ensure!(!state.is_empty(), "the site has stored nothing in the browser");
-        let is_as_before = start.state.is_some_and(|before| state.adds_nothing_to(&before));
-        anyhow::ensure!(
-            !(is_as_before && page.as_ref().is_some_and(|page| page.looks_signed_out())),
-            "the page is still signed out"
-        );
+        if let (Some(before), Some(page)) = (&start.state, &page)
+            && state.adds_nothing_to(before)
+        {
+            anyhow::ensure!(!page.looks_signed_out(), "the page is still signed out");
+            let has_stayed =
+                (&start.page, start.title.as_ref()) == (&page_of(&page.address), Some(&page.title));
+            anyhow::ensure!(
+                !has_stayed || page.offers_sign_out || self.has_saved_cookies(state).await,
+                "nothing changed, and this browser has lost the saved session"
+            );
+        }
         state.landmarks.first_page = start.page;
         if let Some(page) = page {
             (state.landmarks.last_page, state.landmarks.last_title) =

@@ -11,13 +11,14 @@ use tokio::time::timeout;
 use super::{ContextLogin, Had};
 use crate::{
     browser_state::{Arrived, BrowserContext, BrowserState, Landmarks, StateError, page_of},
+    cdp::TargetId,
     feed::{Activity, Effect},
     handoff::{By, Ending, Outcome, Via},
     keeper::{Ticket, Turn},
     lifecycle::{Handoff, LoginStage, Presence},
     page::standing::Standing,
     person::{self, PersonSession},
-    registry::{ConnectionLease, Registry, tabs::FoundTab, task::explain},
+    registry::{Connection, ConnectionLease, Registry, tabs::FoundTab, task::explain},
     relay::{Attachment, CdpError},
     sharing::{LoginName, Saved, Version},
     telemetry::METRICS,
@@ -200,7 +201,7 @@ impl LoginTakeover {
         put.map_err(|_| CdpError::Timeout)??;
         METRICS.login_restore.observe(time.as_secs_f64());
         let had = had.insert(Had::new(saved.version.clone(), &state));
-        self.registry.start_write_back(&login, had, &state, &self.lease.connection).await;
+        self.registry.start_write_back(&login, had, &state, self.place()).await;
         self.end_as_restored();
         Ok(state)
     }
@@ -210,6 +211,10 @@ impl LoginTakeover {
         if self.handoff.begin_ending(Ending::new(Outcome::Resolved, By::Saved)) {
             METRICS.ask_saved(if self.has_joined { "joined" } else { "restored" });
         }
+    }
+
+    pub(super) fn place(&self) -> (&Arc<Connection>, Option<TargetId>) {
+        (&self.lease.connection, Some(self.handoff.tab()))
     }
 
     pub(super) fn activity(&self, effect: Effect) -> Activity {

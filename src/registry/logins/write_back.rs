@@ -30,6 +30,9 @@ use crate::{
 const SETTLE_TIME: Duration = Duration::from_millis(300);
 /// The least time between two looks, for a site that renews with every response.
 const REST: Duration = Duration::from_secs(2);
+/// Discovery tells of every tab in the browser. While many agents are released at once, each would
+/// hear of all the others' reloads.
+const DISCOVERY_DELAY: Duration = Duration::from_secs(3);
 const START_TIME: Duration = Duration::from_secs(2);
 const MOST_TABS: usize = 64;
 
@@ -49,13 +52,14 @@ struct WriteBack {
 }
 
 impl Registry {
-    /// Unless one is running. It lasts as long as the agent's connection.
+    /// Unless one is running. It lasts as long as the agent's connection. `tab` is one that the context
+    /// is known to have.
     pub(super) async fn start_write_back(
         self: &Arc<Self>,
         login: &ContextLogin,
         had: &mut Had,
         state: &BrowserState,
-        connection: &Arc<Connection>,
+        (connection, tab): (&Arc<Connection>, Option<TargetId>),
     ) {
         let is_connected = |(id, _): &(String, _)| self.agents().iter().any(|one| one.id == *id);
         let is_running = had.write_back.as_ref().is_some_and(is_connected);
@@ -81,24 +85,23 @@ impl Registry {
             changes: Vec::new(),
             stopped: stopped.clone(),
         };
-        self.tasks.spawn(stopped.run_until_cancelled_owned(write_back.run()));
+        self.tasks.spawn(stopped.run_until_cancelled_owned(write_back.run(tab)));
     }
 }
 
 impl WriteBack {
-    async fn run(mut self) {
+    async fn run(mut self, known: Option<TargetId>) {
         let attachment = self.context.attachment();
         // Keeps the way to the browser open for the last reading, after the agent has left.
         let _passenger = attachment.page.passenger();
+        let mut discover_at = Some(Instant::now());
         if self.connection.address.page().is_some() {
             requests::follow(&attachment.page);
             self.tabs.insert(attachment.tab.clone(), attachment.page.clone());
-        } else {
-            let pages = target::FilterEntry::builder().r#type("page").build();
-            let filter = Some(target::TargetFilter::new(vec![pages]));
-            attachment
-                .browser
-                .send_and_forget(target::SetDiscoverTargetsParams { discover: true, filter });
+            discover_at = None;
+        } else if let Some(tab) = known {
+            self.attach(tab).await;
+            discover_at = Some(Instant::now() + DISCOVERY_DELAY);
         }
         let (mut rested, mut is_there) = (Instant::now(), true);
         let mut due = Some(Instant::now() + SETTLE_TIME);
@@ -106,6 +109,11 @@ impl WriteBack {
             tokio::select! {
                 biased;
                 () = sleep_until(due.unwrap_or(rested)), if due.is_some() => {}
+                () = sleep_until(discover_at.unwrap_or(rested)), if discover_at.is_some() => {
+                    discover_at = None;
+                    self.discover_tabs();
+                    continue;
+                }
                 event = self.context.attachment().events.recv() => match event {
                     Some(event) => {
                         if self.follow(&event).await != Traffic::Unrelated {
@@ -137,7 +145,10 @@ impl WriteBack {
             return Traffic::Activity;
         }
         if event.method == "Target.targetCreated" {
-            return self.attach(event).await.map_or(Traffic::Unrelated, |()| Traffic::Activity);
+            return self
+                .attach_if_ours(event)
+                .await
+                .map_or(Traffic::Unrelated, |()| Traffic::Activity);
         }
         let traffic = self.renewals.follow(event);
         if traffic == Traffic::SetsCookie {
@@ -146,19 +157,29 @@ impl WriteBack {
         traffic
     }
 
-    async fn attach(&mut self, created: &Event) -> Option<()> {
+    fn discover_tabs(&mut self) {
+        let pages = target::FilterEntry::builder().r#type("page").build();
+        let filter = Some(target::TargetFilter::new(vec![pages]));
+        let discover = target::SetDiscoverTargetsParams { discover: true, filter };
+        self.context.attachment().browser.send_and_forget(discover);
+    }
+
+    async fn attach_if_ours(&mut self, created: &Event) -> Option<()> {
         let TargetInfoReply { target_info: tab } = created.parse()?;
         let is_ours = tab.is_page() && tab.browser_context_id.as_ref() == Some(&self.login.context);
-        if !is_ours || self.tabs.len() >= MOST_TABS {
+        if !is_ours || self.tabs.contains_key(&tab.target_id) || self.tabs.len() >= MOST_TABS {
             return None;
         }
+        self.attach(tab.target_id).await
+    }
+
+    async fn attach(&mut self, tab: TargetId) -> Option<()> {
         let browser = &self.context.attachment().browser;
-        let attach =
-            target::AttachToTargetParams { target_id: tab.target_id.clone(), flatten: Some(true) };
+        let attach = target::AttachToTargetParams { target_id: tab.clone(), flatten: Some(true) };
         let SessionRef { session_id } = browser.call(attach).await.ok()?;
         let session = browser.child(&session_id);
         requests::follow(&session);
-        self.tabs.insert(tab.target_id, session);
+        self.tabs.insert(tab, session);
         Some(())
     }
 
