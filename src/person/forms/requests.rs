@@ -38,8 +38,11 @@ impl Following {
 
 impl Drop for Following {
     fn drop(&mut self) {
-        for session in &self.sessions {
-            session.send_and_forget(network::DisableParams {});
+        // A login's takeover follows requests throughout, to learn which sites the sign-in used.
+        if self.handle.setup.options.login.is_none() {
+            for session in &self.sessions {
+                session.send_and_forget(network::DisableParams {});
+            }
         }
         lock(&self.handle.forms.traffic).expect(None);
     }
