@@ -62,7 +62,11 @@ export async function startHandback({ upstream, command = 'proxy', args = [], en
     /** The wide events so far. */
     events,
     /** Waits for the wide event of one handoff. */
-    event: (id) => until(() => events().find((e) => e.handoffId === id), `the event of ${id}`),
+    event: (id) =>
+      until(
+        () => events().find((e) => e.event === 'handoff' && e.handoffId === id),
+        `the event of ${id}`,
+      ),
     /** Waits for a pending handoff, and returns the operator's record of it, with its `url`. */
     pending: (matches = () => true) =>
       until(
