@@ -9,18 +9,21 @@ use axum::{
 };
 use http::Method;
 
-use super::{fleet::Fleet, member::MemberRequest};
+use super::{fleet::Fleet, member::MemberRequest, watches::watch};
 use crate::{feed::Agent, handoff::Refusal, human_port, policy::Operator};
 
 pub fn routes(fleet: Arc<Fleet>) -> Router {
-    // The slash in an agent's id may or may not be percent-encoded.
-    let paths = ["/agents/{id}/stop", "/agents/{id}/{own}/stop"];
-    let add = |router: Router<_>, path: &str| {
-        let stop = post(stop).delete(stop);
-        router.route(&format!("{path}/"), stop.clone()).route(path, stop)
-    };
+    let mut router = Router::new();
+    // An id is `pod/own` or `namespace/pod/own`, and its slashes may be percent-encoded.
+    for id in ["{a}", "{a}/{b}", "{a}/{b}/{c}"] {
+        for end in ["", "/"] {
+            router = router
+                .route(&format!("/agents/{id}/stop{end}"), post(stop).delete(stop))
+                .route(&format!("/agents/{id}/watch{end}"), post(watch));
+        }
+    }
     let list = human_port::agents::list(fleet.feed.clone());
-    paths.into_iter().fold(Router::new(), add).with_state(fleet).merge(list)
+    router.with_state(fleet).merge(list)
 }
 
 async fn stop(

@@ -37,8 +37,6 @@ pub fn routes(fleet: Arc<Fleet>) -> Router {
         ("/handoffs", get(list).post(raise)),
         ("/handoffs/{id}", get(wait).delete(cancel)),
         ("/handoffs/{id}/answer", post(answer)),
-        ("/agents/{id}/watch", post(super::watches::watch)),
-        ("/agents/{id}/{own_id}/watch", post(super::watches::watch)),
     ];
     let add = |router: Router<_>, (path, route): (&str, MethodRouter<_>)| {
         router.route(&format!("{path}/"), route.clone()).route(path, route)

@@ -111,6 +111,7 @@ test('every route in the source has its line in the table, and every line is wal
   const shape = (path) =>
     path
       .replace(/^\/api\//, '/')
+      .replace('{end}', '')
       .replace(/(\/\{[^}]*\})+/g, '/*')
       .replace(/(.)\/$/, '$1');
   const known = table.map((line) => shape(line.split(' ')[1]));
@@ -119,7 +120,7 @@ test('every route in the source has its line in the table, and every line is wal
       .filter((name) => name.endsWith('.rs'))
       .map((name) => join(folder, name)),
   );
-  const routed = /(?:\.route\(\s*|^\s*\(|paths = \[)"(\/[^"]*)"/gm;
+  const routed = /(?:\.route\(\s*(?:&format!\()?|^\s*\(|paths = \[)"(\/[^"]*)"/gm;
   const served = files.flatMap((file) =>
     [...source(file).matchAll(routed)].map(([, path]) => path),
   );
@@ -322,6 +323,14 @@ test('a scope may name a namespace, which no pod can forge, and covers what has 
     [...handoffs, ...agents].map((one) => one.pod),
     ['payments/agent', 'payments/agent'],
   );
+  // Such an id has two slashes.
+  for (const action of ['stop', 'watch']) {
+    await fleet.operator.post(`/api/agents/${agents[0].agentId}/${action}`);
+    assert.equal(
+      own.requests.findLast(({ method }) => method === 'POST')?.url,
+      `/api/agents/payments/${action}`,
+    );
+  }
 
   await Promise.all([own, other, named].map((sidecar) => sidecar.stop()));
   const count = (messages, type) => messages.filter((message) => message.type === type).length;
