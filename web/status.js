@@ -76,6 +76,11 @@ on('hello', (hello) => {
   reason.hidden = !hello.reason || !!hello.ask;
   byId('words').textContent = hello.reason ?? '';
 });
+on('watching', () => {
+  reason.hidden = false;
+  byId('says').textContent = 'You are watching an agent';
+  byId('words').textContent = 'It is not paused, and this page takes no input.';
+});
 
 for (const type of /** @type {const} */ (['page', 'shot'])) {
   on(type, ({ origin }) => showOrigin(byId('site'), origin));

@@ -83,6 +83,7 @@ test('several watch live, through a hub too, and the agent notices nothing', asy
   assert.ok(link.startsWith(`${hub.humanUrl}/h/`));
   const viewer = await openWatch(t, link);
   await Promise.all([seat.pictured(), viewer.shows(RED)]);
+  await viewer.page.getByText('You are watching an agent').waitFor();
   await paint(page, 'blue');
   await viewer.shows(BLUE);
 
