@@ -84,8 +84,8 @@ const COPY = `
   CREATE TEMP TABLE copies AS WITH RECURSIVE numbers (n) AS (
     SELECT CAST(0 AS BIGINT) UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < ${COPIES}
   ) SELECT n FROM numbers;
-  CREATE TEMP TABLE seed AS SELECT * FROM history ORDER BY at;
-  CREATE TEMP TABLE entries AS SELECT * FROM history_terms;
+  CREATE TEMP TABLE seed AS SELECT * FROM history WHERE provisional = 0 ORDER BY at;
+  CREATE TEMP TABLE entries AS SELECT * FROM history_terms WHERE id IN (SELECT id FROM seed);
   CREATE INDEX entries_in_order ON entries (term, at, id, sketch_a, sketch_b);
   CREATE TEMP TABLE terms AS SELECT term, CASE count(*) WHEN 1 THEN 1 ELSE 0 END AS is_unique
     FROM entries GROUP BY term ORDER BY term;

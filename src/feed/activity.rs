@@ -27,6 +27,7 @@ pub enum ActivityKind {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Effect {
+    Allowed,
     Denied,
     /// An earlier approval's grant let it through.
     Granted,

@@ -33,7 +33,9 @@ pub struct Gap {
     pub id: String,
     /// When the last of them was dropped.
     pub at: u64,
-    pub dropped: u64,
+    /// `None` if a sidecar went unheard, and so nobody knows what it still had.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dropped: Option<u64>,
     /// The sidecar that lost them. Without one, it was the process that writes the history.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod: Option<String>,
@@ -83,6 +85,15 @@ impl HistoryRecord {
             Self::Handoff(handoff) => handoff.entry.ended_at(),
             Self::Activity(activity) => activity.at,
             Self::Gap(gap) => gap.at,
+        }
+    }
+
+    /// Whether a later record with its key replaces it.
+    pub fn is_provisional(&self) -> bool {
+        match self {
+            Self::Handoff(handoff) => handoff.provisional,
+            Self::Activity(_) => false,
+            Self::Gap(gap) => gap.dropped.is_none(),
         }
     }
 

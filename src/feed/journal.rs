@@ -129,7 +129,7 @@ impl<T: Clone> Journal<T> {
         let gap = (dropped > 0).then(|| Gap {
             id: format!("{}-{safe}-{end}", self.id),
             at: state.last_drop_at,
-            dropped,
+            dropped: Some(dropped),
             pod: None,
         });
         Batch { items, gap, end: Position { journal: self.id.clone(), number: end } }
@@ -178,7 +178,7 @@ mod tests {
         journal.add("ending", 10, Priority::High);
         let Batch { items, gap, .. } = journal.read(0, usize::MAX);
         assert_eq!(items, ["ending", "rule", "rule", "rule", "rule", "ending"]);
-        assert_eq!(gap.unwrap().dropped, 996);
+        assert_eq!(gap.unwrap().dropped, Some(996));
     }
 
     #[test]
@@ -210,7 +210,7 @@ mod tests {
                 journal.confirm(&batch.end);
                 reached = batch.end.number;
                 read.extend(batch.items);
-                dropped += batch.gap.map_or(0, |gap| gap.dropped);
+                dropped += batch.gap.and_then(|gap| gap.dropped).unwrap_or(0);
             }
             prop_assert!(read.is_sorted_by(|a, b| a < b));
             prop_assert_eq!(read.len() as u64 + dropped, journal.last());

@@ -90,7 +90,11 @@ impl History {
             false => operator.scopes(Role::Watcher).into_iter().map(in_scope).collect(),
         };
         any_of.push(vec![terms::gap()]);
-        let span = Span { since: search.span.since.max(self.oldest_kept()), ..search.span };
+        let span = Span {
+            since: search.span.since.max(self.oldest_kept()),
+            // A hub dates a gap ahead for each sidecar that it follows.
+            before: search.span.before.min(Place { at: now_ms() as i64, id: i64::MAX }),
+        };
         let mut rows = self.store.search_history(&any_of, span, search.limit + 1).await?;
         let has_more = rows.len() > search.limit;
         rows.truncate(search.limit);
@@ -122,8 +126,9 @@ impl History {
         })
     }
 
+    /// Never 0, which is the time of a gap that was withdrawn.
     fn oldest_kept(&self) -> i64 {
-        u128::from(now_ms()).saturating_sub(self.keep_for.as_millis()) as i64
+        u128::from(now_ms()).saturating_sub(self.keep_for.as_millis()).max(1) as i64
     }
 
     async fn restore_recent(&self) -> Result<(), StoreError> {
@@ -164,7 +169,8 @@ impl History {
 /// A record that cannot be read, as one from a newer handback, shows as a gap.
 fn read(Place { at, id }: Place, text: &str) -> HistoryRecord {
     serde_json::from_str(text).unwrap_or_else(|_| {
-        HistoryRecord::Gap(Gap { id: format!("{id:x}"), at: at as u64, dropped: 1, pod: None })
+        let (id, at) = (format!("{id:x}"), at as u64);
+        HistoryRecord::Gap(Gap { id, at, dropped: Some(1), pod: None })
     })
 }
 

@@ -119,7 +119,7 @@ pub fn index(record: &HistoryRecord) -> NewRecord {
     NewRecord {
         key: record.key(),
         at: record.at() as i64,
-        is_provisional: matches!(record, HistoryRecord::Handoff(handoff) if handoff.provisional),
+        is_provisional: record.is_provisional(),
         terms: terms.0,
         text: serde_json::to_string(record).unwrap_or_default(),
     }

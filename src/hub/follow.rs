@@ -155,12 +155,15 @@ impl Follower {
                 following.get_or_insert_with(|| self.begin());
             } else if let Message::Binary(batch) = message {
                 self.take_reports(&batch);
+            } else if message.is_close() {
+                self.reports.withdraw_gap();
             }
             // Pings alone are no sign of a sidecar.
             if following.is_some() {
                 if self.paid_until > Instant::now() + BURST {
                     sleep_until(self.paid_until - BURST).await;
                 }
+                self.reports.postpone_gap();
                 self.heard_at = Instant::now();
                 deadline = self.heard_at + patience;
             } else if Instant::now() > deadline {

@@ -2,18 +2,26 @@
 //!
 //! The sidecar keeps each record until it is told that the record is stored, and sends what it still
 //! has to any hub that comes. So a hub may restart, or wait for its database, and lose nothing.
+//!
+//! Records are lost only if the sidecar goes before any hub can store them, and then nobody is left
+//! to say so. So the hub stores a gap in advance, dated ahead, and postpones it for as long as it
+//! hears the sidecar. It withdraws the gap when the sidecar has closed and all is stored.
 
 use std::{collections::VecDeque, sync::Arc};
 
 use serde_json::{Map, value::RawValue};
+use tokio::time::Instant;
 
-use super::{fleet::Fleet, member::Member, sanitize_report::wide_event};
+use super::{fleet::Fleet, member::Member, sanitize::is_word, sanitize_report::wide_event};
 use crate::{
-    feed::{Batch, EndedHandoff, Entry, HistoryRecord, Position, Report},
+    feed::{Batch, EndedHandoff, Entry, Gap, HistoryRecord, Position, Report, now_ms},
     telemetry::print_event,
 };
 
 const MOST_AWAITED: usize = 1024;
+/// In times `--sidecar-timeout`: how far ahead the gap is dated, and how often it is postponed.
+const GAP_AHEAD: u32 = 8;
+const POSTPONE_EVERY: u32 = 6;
 
 pub struct Reports {
     fleet: Arc<Fleet>,
@@ -25,6 +33,7 @@ pub struct Reports {
     unconfirmed: VecDeque<(u64, Position)>,
     /// Endings from the feed whose records have not come yet.
     awaited: VecDeque<Arc<Entry>>,
+    postponed_at: Option<Instant>,
 }
 
 impl Reports {
@@ -35,20 +44,22 @@ impl Reports {
             reached: None,
             unconfirmed: VecDeque::new(),
             awaited: VecDeque::new(),
+            postponed_at: None,
         }
     }
 
     /// What asks the sidecar's feed for the rest of its journal.
     pub fn query(&self) -> String {
         let Position { journal, number } = self.reached.clone().unwrap_or_default();
-        let journal = String::from_iter(url::form_urlencoded::byte_serialize(journal.as_bytes()));
         format!("journal={journal}&after={number}")
     }
 
     /// Returns why a record was refused, if one was. The history then has a gap in its place.
     pub fn take(&mut self, batch: Batch<&RawValue>) -> Result<(), &'static str> {
         let Batch { items, gap, mut end } = batch;
-        end.journal = format!("{:.32}", end.journal);
+        if !is_word(&end.journal) {
+            end.journal.clear();
+        }
         let (mut refused, mut verdict) = (0, Ok(()));
         let gap = gap.map(|gap| Ok(Report { record: HistoryRecord::Gap(gap), event: Map::new() }));
         let reports = items.into_iter().map(|item| serde_json::from_str(item.get()));
@@ -69,9 +80,31 @@ impl Reports {
         self.unconfirmed.push_back((own, end.clone()));
         if self.reached.as_ref().is_some_and(|reached| reached.journal != end.journal) {
             self.stop_waiting();
+            self.postponed_at = None;
         }
         self.reached = Some(end);
         verdict
+    }
+
+    /// Call it whenever the sidecar is heard.
+    pub fn postpone_gap(&mut self) {
+        let patience = self.member.patience;
+        let is_due = self.postponed_at.is_none_or(|at| at.elapsed() > patience * POSTPONE_EVERY);
+        if is_due && self.reached.is_some() {
+            self.postponed_at = Some(Instant::now());
+            self.keep_gap(now_ms() + (patience * GAP_AHEAD).as_millis() as u64, None);
+        }
+    }
+
+    /// The sidecar has sent its last record. This is stored after that, or not at all.
+    pub fn withdraw_gap(&self) {
+        self.keep_gap(0, Some(0));
+    }
+
+    fn keep_gap(&self, at: u64, dropped: Option<u64>) {
+        let Some(Position { journal, .. }) = &self.reached else { return };
+        let (id, pod) = (format!("{journal}-end"), Some(self.member.name.clone()));
+        self.fleet.feed.journals.keep(HistoryRecord::Gap(Gap { id, at, dropped, pod }));
     }
 
     fn accept(&mut self, Report { record, event }: Report) {

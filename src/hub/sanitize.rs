@@ -65,9 +65,13 @@ impl Sanitizer<'_> {
         if !is_origin(&entry.origin) || entry.code.as_ref().is_some_and(|c| !is_origin(&c.origin)) {
             return Err("its origin is malformed");
         }
-        if (entry.via == Via::Policy) != entry.ask.is_some()
-            || entry.ask.as_ref().is_some_and(|ask| !ask.is_sound())
-        {
+        let is_of_rule = entry.via == Via::Policy;
+        let is_ask_sound = match &entry.ask {
+            Some(ask) => is_of_rule && ask.is_sound(),
+            // The history does not keep what a rule caught.
+            None => !(is_of_rule && entry.is_pending()),
+        };
+        if !is_ask_sound {
             return Err("what its rule asks is malformed");
         }
         self.check_labels(&record.labels, &entry.scope)

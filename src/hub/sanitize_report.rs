@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The fields of a wide event that the hub takes from the record that it has sanitized.
-const FROM_RECORD: [&str; 23] = [
+const FROM_RECORD: [&str; 24] = [
     "handoffId",
     "mode",
     "via",
@@ -23,6 +23,7 @@ const FROM_RECORD: [&str; 23] = [
     "rule",
     "login",
     "waitsFor",
+    "saved",
     "labels",
     "scope",
     "targetId",
@@ -56,9 +57,8 @@ impl Sanitizer<'_> {
 
     /// Stands for records that the hub would not take, in the batch that ends here.
     pub fn refused(&self, dropped: u64, end: &Position) -> Gap {
-        let journal = if is_word(&end.journal) { end.journal.as_str() } else { "" };
-        let id = format!("{journal}-refused-{}", end.number);
-        Gap { id, at: self.now, dropped, pod: Some(self.pod.into()) }
+        let id = format!("{}-refused-{}", end.journal, end.number);
+        Gap { id, at: self.now, dropped: Some(dropped), pod: Some(self.pod.into()) }
     }
 
     fn ended(&self, handoff: EndedHandoff) -> Result<EndedHandoff, &'static str> {

@@ -135,6 +135,7 @@ async fn forget(
     let login = found.pop().ok_or_else(|| Code::NotFound.because("no login has that name"))?;
     logins.store.forget_login(&LoginId { owner: login.owner.clone(), name }).await?;
     let who = operator.name().map(Into::into);
-    logins.feed.note(Activity::login(&login.name, Effect::Forgotten).by(who, true));
+    let activity = Activity::login(&login.name, Effect::Forgotten).by(who, true);
+    logins.feed.note(Activity { scope: scope_of(&login.owner, &*scopes), ..activity });
     Ok(Json(login))
 }

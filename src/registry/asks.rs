@@ -59,7 +59,7 @@ impl Registry {
         ask.ruling = ask.begin();
         ask.count_wait();
         async move {
-            if ask.caught.rule.then != Verdict::Allow {
+            if ask.is_for_history() {
                 ask.agent = ask.find_agent().await;
                 ask.count_wait();
             }
@@ -95,6 +95,14 @@ struct Ask {
 impl Ask {
     fn line(&self) -> &LineId {
         &self.caught.context
+    }
+
+    /// An `allow` rule may match every picture and every command, so of those that it lets through
+    /// only the requests that can change something are kept.
+    fn is_for_history(&self) -> bool {
+        let Caught { rule, subject, .. } = &self.caught;
+        let only_reads = ["GET", "HEAD", "OPTIONS"].contains(&subject.method());
+        rule.then != Verdict::Allow || (subject.url().is_some() && !only_reads)
     }
 
     fn sender(&self) -> Sender {
@@ -249,10 +257,14 @@ impl Ask {
         if rule.then == Verdict::Ask {
             METRICS.ask_ended(&rule.name, outcome);
         }
-        if rule.then == Verdict::Allow || self.handoff.is_some() {
+        if !self.is_for_history() || self.handoff.is_some() {
             return;
         }
-        let effect = if outcome == Outcome::Approved { Effect::Granted } else { Effect::Denied };
+        let effect = match (rule.then, outcome) {
+            (Verdict::Allow, _) => Effect::Allowed,
+            (_, Outcome::Approved) => Effect::Granted,
+            _ => Effect::Denied,
+        };
         let activity = Activity {
             verdict: Some(rule.then),
             agent_id: self.agent.as_ref().map(|agent| agent.id.clone()),

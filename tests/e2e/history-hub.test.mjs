@@ -2,10 +2,13 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { signInAndHandBack, startAccounts } from '../support/accounts.mjs';
+import { post, startGuarded, startShop } from '../support/guarded.mjs';
 import { OPERATOR_TOKEN, entry, startHub, startSimulatedSidecar } from '../support/hub.mjs';
 import { connectCdp, startChromium, startHandback, tempDir, until } from '../support/index.mjs';
 import { activity, ended, startJournal } from '../support/journal.mjs';
 import { startPostgres } from '../support/postgres.mjs';
+import { person, policyFile, providerEnv, signIn, startProvider } from '../support/sign-in.mjs';
 
 const DAY = 86_400_000;
 const [browser, postgres] = await Promise.all([startChromium(), startPostgres()]);
@@ -225,13 +228,94 @@ test('what a sidecar reports is sanitized, what is dropped shows, and CSV runs n
   await until(async () => (await reasons(hub, 'outcome=timeout')).length);
 });
 
-test('a sidecar that exits while its hub is away says that records are not stored', async () => {
-  const sidecar = await startSidecar();
-  const hub = await startHub({ sidecars: [sidecar], env: await STORES.SQLite() });
-  await sidecar.end('stored');
-  await until(async () => (await reasons(hub)).length);
-  await hub.stop();
-  await sidecar.raise('cancelled by the exit');
-  sidecar.kill('SIGTERM');
-  await sidecar.output(/history has not stored yet/);
+test('a sidecar that exits while its hub is away leaves a gap, and no other does', async () => {
+  const [lost, closed, staying] = await Promise.all([0, 1, 2].map(startSidecar));
+  const [env, args] = [await STORES.SQLite(), ['--sidecar-timeout', '1s']];
+  const first = await startHub({ sidecars: [closed, staying], env, args });
+  await Promise.all([closed.end('stored'), staying.end('stored')]);
+  await until(async () => (await reasons(first)).length === 2);
+  await closed.stop();
+  // It begins last, so any gap of the others would show before its own.
+  const second = await startHub({ sidecars: [lost], env, args });
+  await lost.end('stored');
+  await until(async () => (await reasons(first)).length === 3);
+  await second.stop();
+  await lost.raise('cancelled by the exit');
+  lost.kill('SIGTERM');
+  await lost.output(/history has not stored yet/);
+  const gaps = async () => (await search(first, 'kind=all')).json.gaps ?? [];
+  await until(
+    async () => `${(await gaps()).map(({ pod }) => pod)}` === new URL(lost.humanUrl).host,
+  );
+  assert.ok((await gaps()).every(({ dropped }) => dropped === undefined));
+});
+
+test("a hub keeps what rules and logins did, and shows it only in the sidecar's scope", async () => {
+  const [shop, site, provider] = await Promise.all([startShop(), startAccounts(), startProvider()]);
+  const rules = [
+    ...shop.rules,
+    { name: 'free', request: { url: `${shop.url}/blank` }, then: 'allow' },
+  ];
+  const sidecar = await startGuarded(rules, { browser, args: ['--label', 'team=billing'] });
+  const people = ['billing', 'support'].map((team) => ({
+    group: team,
+    role: 'watcher',
+    scope: { team },
+  }));
+  const env = {
+    ...(await STORES.SQLite()),
+    ...providerEnv(provider.url),
+    HANDBACK_OPERATOR_TOKEN: sidecar.operatorToken,
+  };
+  const hub = await startHub({
+    sidecars: [sidecar],
+    env,
+    args: ['--policy', policyFile({ people }).path],
+  });
+  await sidecar.output(/a hub keeps/);
+  const agent = await sidecar.connect();
+  const page = await agent.newPage(`${shop.url}/blank`, { isolated: true });
+  await post(page, `${shop.url}/blank`);
+  const paying = post(page, `${shop.url}/pay`);
+  await sidecar.rule('approved');
+  await paying;
+  for (const isFirst of [true, false]) {
+    const tab = await agent.newPage(`${site.url}/account`, { isolated: true });
+    const { url } = await tab.send('Handoff.raise', { reason: 'Sign in', login: 'shop/bot' });
+    if (isFirst) await signInAndHandBack(url);
+    await tab.send('Handoff.wait');
+  }
+  await hub.operator.delete('/api/logins/shop%2Fbot');
+
+  const seenBy = async (team) => {
+    const operator = await signIn(hub, provider, person('kim', team));
+    return (await operator.get('/api/history?kind=all')).json;
+  };
+  await until(async () => (await reasons(hub)).includes('Sign in'));
+  await sidecar.stop();
+  const { handoffs, activities, gaps } = await seenBy('billing');
+  assert.equal(gaps, undefined);
+  assert.deepEqual(
+    handoffs.map(({ rule, login, outcome, provisional }) => [rule ?? login, outcome, provisional]),
+    [
+      ['shop/bot', 'resolved', undefined],
+      ['shop/bot', 'resolved', undefined],
+      ['payments', 'approved', undefined],
+    ],
+  );
+  assert.deepEqual(
+    activities.map(({ login, method, outcome }) => `${login ?? method} ${outcome}`),
+    ['shop/bot restored', 'shop/bot saved', 'POST allowed'],
+  );
+  assert.ok(activities.every(({ agentId }) => agentId));
+  assert.equal((await search(hub, 'kind=login&outcome=forgotten')).json.activities.length, 1);
+  assert.deepEqual(await seenBy('support'), { handoffs: [], cursor: null });
+  for (const { handoffId } of handoffs) {
+    const own = await sidecar.event(handoffId);
+    const event = await until(() =>
+      events(hub).find((one) => one.event === 'handoff' && one.handoffId === handoffId),
+    );
+    const { time, raisedAt, pod, agentId, scope } = event;
+    assert.deepEqual(event, { ...own, time, raisedAt, pod, agentId, scope });
+  }
 });

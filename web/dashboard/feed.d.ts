@@ -116,7 +116,8 @@ export interface Activity {
 export interface Gap {
   kind: 'gap';
   time: string;
-  dropped: number;
+  /** Absent if nobody knows how many. */
+  dropped?: number;
   pod?: string;
 }
 

@@ -10,6 +10,7 @@ const KEY = 'M11 12h10v4m-4-4v3M7 8a4 4 0 1 0 0 8 4 4 0 0 0 0-8';
 
 /** @type {Record<string, [tone: string, icon: string, name: string]>} */
 const EFFECTS = {
+  allowed: ['good', ICONS.check, 'Allowed'],
   granted: ['good', ICONS.check, 'Allowed under a grant'],
   denied: ['bad', ICONS.cross, 'Denied'],
   stopped: ['bad', 'M7 7h10v10H7z', 'Stopped'],
@@ -119,9 +120,11 @@ function activityRow(activity) {
 
 /** @param {Gap} gap */
 function gapRow(gap) {
-  const outcome = { tone: 'late', path: ICONS.unplugged, name: 'Dropped' };
-  const count = gap.dropped === 1 ? '1 record is' : `${gap.dropped.toLocaleString()} records are`;
-  const parts = summary(gap, outcome, `${count} missing here`, ' before reaching the history');
+  const count = gap.dropped === 1 ? '1 record is' : `${gap.dropped?.toLocaleString()} records are`;
+  const [title, name, remark] = gap.dropped
+    ? [`${count} missing here`, 'Dropped', ' before reaching the history']
+    : ['Records may be missing here', 'A sidecar was lost', ' before it could report its end'];
+  const parts = summary(gap, { tone: 'late', path: ICONS.unplugged, name }, title, remark);
   return make('li', { className: 'late' }, make('div', { className: 'summary' }, ...parts));
 }
 
