@@ -63,6 +63,14 @@ impl Landmarks {
         let page = page_of(url);
         page.is_some() && page == self.first_page && page != self.last_page
     }
+
+    pub fn shares_a_site_with(&self, addresses: &[String]) -> bool {
+        let mut trail = Trail::default();
+        for address in addresses {
+            trail.shown(address);
+        }
+        self.origins.iter().any(|origin| trail.has_site_at(origin))
+    }
 }
 
 /// The origin and the path of an address on the web.

@@ -3,7 +3,10 @@
 //! A site that signs someone out often hands them a new cookie under the same name. So a new value
 //! counts only while nothing speaks of a sign-out, and no cookie is ever removed from a state.
 
-use std::{collections::HashMap, sync::LazyLock};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::LazyLock,
+};
 
 use regex::Regex;
 use serde::Deserialize;
@@ -35,8 +38,9 @@ pub struct Renewals {
     landmarks: Landmarks,
     /// The site's last document was its sign-in page, or a refusal.
     is_turned_away: bool,
-    /// A cookie has gone. That may have been a sign-out, or only a message that has been shown.
-    has_lost_cookie: bool,
+    /// The cookies that have gone, by their place in `known`. That may have been a sign-out, or only
+    /// a message that has been shown. One that comes back may be of another account.
+    lost: HashSet<usize>,
     /// This is final, as whoever signs in next may be someone else.
     has_signed_out: bool,
 }
@@ -66,7 +70,7 @@ impl Renewals {
             known: state.cookies.clone(),
             landmarks: state.landmarks.clone(),
             is_turned_away: false,
-            has_lost_cookie: false,
+            lost: HashSet::new(),
             has_signed_out: false,
         }
     }
@@ -87,8 +91,11 @@ impl Renewals {
             "Network.requestWillBeSent" => {
                 let NetworkEvent { kind, request, .. } = read();
                 let is_call = matches!(&*kind, "Document" | "XHR" | "Fetch" | "Ping");
-                let request = request.filter(|request| is_call && self.concerns(&request.url));
-                self.has_signed_out |= request.is_some_and(|request| signs_out(&request));
+                if let Some(request) = request.filter(|one| is_call && self.concerns(&one.url)) {
+                    let signs_in =
+                        self.is_turned_away && kind == "Document" && request.method == "POST";
+                    self.has_signed_out |= signs_in || signs_out(&request);
+                }
                 Traffic::Unrelated
             }
             "Network.responseReceived" => {
@@ -119,15 +126,20 @@ impl Renewals {
     /// The cookies of the jar that differ from the saved ones. `now` is in seconds since 1970.
     pub fn changes(&mut self, jar: &[Cookie], now: f64) -> Vec<Cookie> {
         let mut changed = Vec::new();
-        for old in &self.known {
+        for (place, old) in self.known.iter().enumerate() {
             let is_kept =
                 |new: &&Cookie| new.is_same(old) && (!new.value.is_empty() || old.value.is_empty());
             match jar.iter().find(is_kept) {
+                Some(new) if new.value != old.value && self.lost.contains(&place) => {
+                    self.has_signed_out = true;
+                }
                 Some(new) if new.value != old.value || lasts_longer(new, old, now) => {
                     changed.push(new.clone());
                 }
-                Some(_) => {}
-                None => self.has_lost_cookie |= !old.has_expired(now),
+                None if !old.has_expired(now) => {
+                    self.lost.insert(place);
+                }
+                _ => {}
             }
         }
         changed
@@ -138,10 +150,10 @@ impl Renewals {
         let is_in = pages.iter().any(|page| page.offers_sign_out);
         if self.is_turned_away || pages.iter().any(Standing::looks_signed_out) {
             let has_new_value = changes.iter().any(|new| self.value_of(new) != Some(&new.value));
-            self.has_signed_out |= has_new_value || self.has_lost_cookie;
+            self.has_signed_out |= has_new_value || !self.lost.is_empty();
             return false;
         }
-        !self.has_signed_out && (is_in || !self.has_lost_cookie)
+        !self.has_signed_out && (is_in || self.lost.is_empty())
     }
 
     /// Puts the changes into the store's cookies. Returns `false`, and changes none, if another

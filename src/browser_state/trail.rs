@@ -89,16 +89,20 @@ impl Trail {
 
     /// The origins whose storage belongs to the sign-in.
     pub fn origins(&self) -> BTreeSet<String> {
-        let is_ours = |origin: &&String| host(origin).is_some_and(|host| self.has_site_of(&host));
+        let is_ours = |origin: &&String| self.has_site_at(origin);
         self.shown.iter().chain(self.framed.iter().filter(is_ours)).cloned().collect()
     }
 
     pub fn owns(&self, cookie: &Cookie) -> bool {
         if let Some(key) = &cookie.partition_key {
-            return host(&key.top_level_site).is_some_and(|host| self.has_site_of(&host));
+            return self.has_site_at(&key.top_level_site);
         }
         self.passed.iter().any(|host| cookie.is_sent_to(host))
             || self.called.iter().any(|host| cookie.is_sent_to(host) && self.has_site_of(host))
+    }
+
+    pub(super) fn has_site_at(&self, url: &str) -> bool {
+        host(url).is_some_and(|host| self.has_site_of(&host))
     }
 
     fn has_site_of(&self, host: &str) -> bool {

@@ -21,6 +21,7 @@
     const [load] = /** @type {PerformanceNavigationTiming[]} */ (
       performance.getEntriesByType('navigation')
     );
+    const asksForPassword = all('input[type=password]').some(isShown);
     return {
       address: location.href,
       title: document.title.slice(0, 200).replace(/\d/g, ''),
@@ -28,9 +29,9 @@
       status: /** @type {any} */ (load)?.responseStatus ?? 0,
       wasRedirected: load?.redirectCount > 0,
       isParsed: document.readyState !== 'loading',
+      asksForPassword,
       offersSignIn:
-        all('input[type=password]').some(isShown) ||
-        texts.some((text) => words.signIn.test(text) || SIGNED_OUT.test(text)),
+        asksForPassword || texts.some((text) => words.signIn.test(text) || SIGNED_OUT.test(text)),
       // Often in a closed menu.
       offersSignOut: controls.some((control) => words.signOut.test(caption(control))),
     };

@@ -24,6 +24,7 @@ pub struct Standing {
     pub status: u16,
     pub was_redirected: bool,
     is_parsed: bool,
+    pub asks_for_password: bool,
     pub offers_sign_in: bool,
     pub offers_sign_out: bool,
 }

@@ -35,6 +35,11 @@ impl Version {
         self.sign_in == other.sign_in && self.renewal == other.renewal
     }
 
+    /// The same state, or a later renewal of it.
+    pub fn is_as_new_as(&self, other: &Self) -> bool {
+        self.sign_in == other.sign_in && self.renewal >= other.renewal
+    }
+
     /// Whether a context in which `had` has failed should try this one. A site may renew its cookies
     /// for a session that it rejects, so of one sign-in's renewals a context tries only one.
     pub fn is_worth_trying_after(&self, had: Option<&Self>) -> bool {

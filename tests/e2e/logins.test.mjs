@@ -13,7 +13,7 @@ import {
   tempDir,
   until,
 } from '../support/index.mjs';
-import { PASSWORD, signInAndHandBack, startAccounts } from '../support/accounts.mjs';
+import { PASSWORD, signInAndHandBack, signInForm, startAccounts } from '../support/accounts.mjs';
 
 const [site, browser, webhook] = await Promise.all([
   startAccounts(),
@@ -229,6 +229,48 @@ test('a signed-out state never replaces a good one', async (t) => {
   // An exit waits for the write-backs.
   await on.stop();
   assert.equal(await (await startAgent(t, { at, ...named(login) })).title(), 'Account');
+});
+
+test('a failed try replaces no saved state, though it changes a cookie', async (t) => {
+  const at = await startAccounts({
+    '/failed': (_, response) => (response.setHeader('set-cookie', 'tries=1'), signInForm()),
+  });
+  const login = await saveLogin(t, { at });
+  const agent = await startAgent(t, { at });
+  const { handoffId } = await agent.raise(login, { signInAgain: true });
+  await (await direct.attach(agent.targetId)).goto(`${at.url}/failed`);
+  assert.match((await proxy.answer(handoffId)).summary, /Nothing was saved: .* still signed out/);
+  assert.equal(await (await startAgent(t, { at, ...named(login) })).title(), 'Account');
+});
+
+test("another account in the same context never gets into a login's state", async (t) => {
+  const at = await startAccounts({
+    '/who': ({ headers }) => `<title>${headers.cookie}</title><button>Sign out</button>`,
+  });
+  const who = async (agent) => (await agent.goto(`${at.url}/who`), agent.title());
+  const [ann, bob] = [await saveLogin(t, { at }), await saveLogin(t, { at })];
+  const [asAnn, asBob] = [...at.sessions].map((session) => `session=${session}`);
+  const on = await startHandback({ upstream: browser, args: store });
+  const agent = await startAgent(t, { at, on });
+  for (const login of [ann, bob, ann, bob]) {
+    assert.equal((await agent.raise(login)).by, 'saved');
+    assert.equal(await who(agent), login === ann ? asAnn : asBob);
+  }
+
+  // An agent that signs in by itself, where it was signed out by no request.
+  const own = await startAgent(t, { at, on, ...named(ann) });
+  await own.send('Network.clearBrowserCookies');
+  await own.goto(`${at.url}/account`);
+  at.next = '/who';
+  await own.evaluate(`document.forms[0].password.value = ${JSON.stringify(PASSWORD)};
+    document.forms[0].submit()`);
+  await until(async () => (await own.title()).startsWith('session='));
+  // A later renewal is written back, so theirs would have been.
+  await agent.goto(`${at.url}/renew`);
+  const isRenewal = (event) => event.login === bob && event.outcome === 'renewed';
+  await until(() => on.events().some(isRenewal), 'a write-back');
+  await on.stop();
+  assert.equal(await who(await startAgent(t, { at, ...named(ann) })), asAnn);
 });
 
 test('HTTP, the command line and automatic raises restore too, after a restart', async (t) => {

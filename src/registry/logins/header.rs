@@ -56,11 +56,11 @@ impl Registry {
             return Ok(());
         }
         let login = self.logins.of(&context, name);
-        let mut had = login.had.lock().await;
         let Some(saved) = self.keeper.fetch(name).await? else { return Ok(()) };
         let state = BrowserState::from_bytes(&saved.state.bytes)?;
+        let mut had = login.take_sites(&state.landmarks.origins).await;
         let had = match &mut *had {
-            Some(had) if had.version.is_same_state(&saved.version) => had,
+            Some(had) if had.version.is_as_new_as(&saved.version) => had,
             had => {
                 self.open_context(connection, &context).await?.put(&state).await?;
                 self.note(self.login_used(name, Effect::Restored, connection));

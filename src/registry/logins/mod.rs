@@ -12,6 +12,7 @@ use std::{
     time::Instant,
 };
 
+use tokio::sync::{MappedMutexGuard, MutexGuard};
 use tokio_util::sync::DropGuard;
 
 pub(super) use self::takeover::{LOGIN_TIME, LoginTakeover};
@@ -32,15 +33,33 @@ const MOST_CONTEXTS: usize = 4096;
 pub(super) struct Logins {
     /// What people type in takeovers that name a login. It is the shield's own, unless that is off.
     pub typed: Arc<SharedVault>,
-    contexts: Mutex<HashMap<(ContextId, LoginName), (Instant, ContextLogin)>>,
+    contexts: Mutex<HashMap<ContextId, (Instant, Arc<LoginsOfContext>)>>,
 }
 
-/// One login in one browser context. Whoever puts a state in holds its lock meanwhile.
+/// Whoever puts a state into the context holds this lock meanwhile.
+type LoginsOfContext = tokio::sync::Mutex<HashMap<LoginName, Option<Had>>>;
+
+/// One login in one browser context.
 #[derive(Clone)]
 struct ContextLogin {
     context: ContextId,
     name: LoginName,
-    had: Arc<tokio::sync::Mutex<Option<Had>>>,
+    all: Arc<LoginsOfContext>,
+}
+
+impl ContextLogin {
+    async fn had(&self) -> MappedMutexGuard<'_, Option<Had>> {
+        self.take_sites(&[]).await
+    }
+
+    /// The same, as this login is about to sign in at these addresses. A context has one account on
+    /// a site, so it no longer has any other login there, and writes nothing back to one.
+    async fn take_sites(&self, addresses: &[String]) -> MappedMutexGuard<'_, Option<Had>> {
+        let mut all = self.all.lock().await;
+        let is_elsewhere = |had: &Had| !had.landmarks.shares_a_site_with(addresses);
+        all.retain(|name, had| *name == self.name || had.as_ref().is_some_and(is_elsewhere));
+        MutexGuard::map(all, |all| all.entry(self.name.clone()).or_default())
+    }
 }
 
 /// The state that a context was given last, or in which a person signed in.
@@ -82,13 +101,10 @@ impl Logins {
             let oldest = contexts.values().map(|(used, _)| *used).min();
             contexts.retain(|_, (used, _)| Some(*used) != oldest);
         }
-        let new = || {
-            let (context, name) = (context.clone(), name.clone());
-            (Instant::now(), ContextLogin { context, name, had: Arc::default() })
-        };
-        let (used, login) = contexts.entry((context.clone(), name.clone())).or_insert_with(new);
+        let new = || (Instant::now(), Arc::default());
+        let (used, all) = contexts.entry(context.clone()).or_insert_with(new);
         *used = Instant::now();
-        login.clone()
+        ContextLogin { context: context.clone(), name: name.clone(), all: all.clone() }
     }
 
     /// Returns whether the state had any.

@@ -45,6 +45,7 @@ impl LoginTakeover {
         drop(attachment);
         let mut start = Start::default();
         timeout(FIRST_READING_TIME, self.read_start(&mut start)).await.ok();
+        drop(self.login.take_sites(start.page.as_slice()).await);
         // A new one, as a joiner's has been told of nothing while it waited.
         let attachment = match self.open_context().await {
             Ok(context) => context.into_attachment(),
@@ -91,8 +92,8 @@ impl LoginTakeover {
         start: Start,
     ) -> anyhow::Result<()> {
         let (registry, login) = (self.registry.clone(), self.login.clone());
-        let mut had = login.had.lock().await;
         let mut trail = lock(trail).clone();
+        let mut had = login.take_sites(&Vec::from_iter(trail.origins())).await;
         // A person who helps with one step, or one site, must not cost the login the others.
         for origin in had.iter().flat_map(|had| &had.landmarks.origins) {
             trail.shown(origin);
@@ -118,6 +119,10 @@ impl LoginTakeover {
         Ok(())
     }
 
+    async fn is_saved(&self) -> bool {
+        matches!(self.registry.keeper.fetch(&self.login.name).await, Ok(Some(_)))
+    }
+
     /// Also if none are saved.
     async fn has_saved_cookies(&self, state: &BrowserState) -> bool {
         let Ok(Some(saved)) = self.registry.keeper.fetch(&self.login.name).await else {
@@ -136,16 +141,22 @@ impl LoginTakeover {
         let mut reading = context.read(&trail, self.registry.keeper.max_state_size()).await?;
         let state = &mut reading.state;
         anyhow::ensure!(!state.is_empty(), "the site has stored nothing in the browser");
-        if let (Some(before), Some(page)) = (&start.state, &page)
-            && state.adds_nothing_to(before)
-        {
-            anyhow::ensure!(!page.looks_signed_out(), "the page is still signed out");
+        if let Some(page) = &page {
+            let is_unchanged = start.state.is_some_and(|before| state.adds_nothing_to(&before));
             let has_stayed =
                 (&start.page, start.title.as_ref()) == (&page_of(&page.address), Some(&page.title));
-            anyhow::ensure!(
-                !has_stayed || page.offers_sign_out || self.has_saved_cookies(state).await,
-                "nothing changed, and this browser has lost the saved session"
-            );
+            // A failed try changes cookies too. It must not cost others a state that may be good.
+            let has_failed =
+                page.asks_for_password || (has_stayed && self.handoff.options.is_new_sign_in);
+            if page.looks_signed_out() && (is_unchanged || (has_failed && self.is_saved().await)) {
+                anyhow::bail!("the page is still signed out");
+            }
+            if is_unchanged && has_stayed && !page.offers_sign_out {
+                anyhow::ensure!(
+                    self.has_saved_cookies(state).await,
+                    "nothing changed, and this browser has lost the saved session"
+                );
+            }
         }
         state.landmarks.first_page = start.page;
         if let Some(page) = page {

@@ -57,7 +57,7 @@ impl LoginTakeover {
             return this.storage_state(&attachment, &BrowserState::default()).await;
         }
         // What changes from here on is a sign-in, and no renewal.
-        if let Some(had) = &mut *this.login.had.lock().await {
+        if let Some(had) = &mut *this.login.had().await {
             (had.write_back, had.has_signed_out) = (None, true);
         }
         let mut ticket = this.enter(had);
@@ -133,7 +133,7 @@ impl LoginTakeover {
     /// The state that the tab's page has been loaded with, and that so has failed.
     async fn failed_version(&mut self) -> Option<Version> {
         let (version, put_at) = {
-            let had = self.login.had.lock().await;
+            let had = self.login.had().await;
             let had = had.as_ref()?;
             (had.version.clone(), had.put_at)
         };
@@ -151,7 +151,7 @@ impl LoginTakeover {
     /// Some sites show their sign-in form to someone who is signed in. That proves nothing against the
     /// state, so once, before a person is asked, the page at which the sign-in ended is tried.
     async fn is_signed_in_after_all(&mut self) -> bool {
-        let landmarks = match &*self.login.had.lock().await {
+        let landmarks = match &*self.login.had().await {
             Some(had) if !had.has_tried_last_page => had.landmarks.clone(),
             _ => return false,
         };
@@ -163,7 +163,7 @@ impl LoginTakeover {
             page.offers_sign_in && !page.was_redirected && landmarks.is_sign_in_page(&page.address)
         };
         let Some(form) = context.standing().await.filter(is_in_doubt) else { return false };
-        if let Some(had) = &mut *self.login.had.lock().await {
+        if let Some(had) = &mut *self.login.had().await {
             had.has_tried_last_page = true;
         }
         if !Presence::new(self.handoff.clone()).touch() {
@@ -185,7 +185,7 @@ impl LoginTakeover {
         let began = Instant::now();
         let state = BrowserState::from_bytes(&saved.state.bytes)?;
         let login = self.login.clone();
-        let mut had = login.had.lock().await;
+        let mut had = login.take_sites(&state.landmarks.origins).await;
         let mut context = self.open_context().await?;
         // `--raise-on-header` raises before the page has come.
         if self.handoff.via == Via::Auto {

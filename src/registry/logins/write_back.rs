@@ -133,7 +133,7 @@ impl WriteBack {
                 due = (!self.changes.is_empty()).then_some(rested);
             }
         }
-        let mut had = self.login.had.lock().await;
+        let mut had = self.login.had().await;
         if let Some(had) = had.as_mut().filter(|_| !self.stopped.is_cancelled()) {
             (had.write_back, had.has_signed_out) = (None, self.renewals.has_signed_out());
         }
@@ -220,7 +220,7 @@ impl WriteBack {
         if changes.cookies.is_empty() {
             return Ok(());
         }
-        let mut had = login.had.lock().await;
+        let mut had = login.had().await;
         let saved = keeper.fetch(&login.name).await?;
         let Some(saved) = saved.filter(|saved| saved.version.sign_in == self.sign_in) else {
             return Ok(());
