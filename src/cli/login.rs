@@ -1,12 +1,17 @@
-//! `handback login`: adding a login, and listing and forgetting those of a running sidecar or hub.
+//! `handback login`: adding a login, and listing and forgetting those of a store, a sidecar or a hub.
 
-use std::process::ExitCode;
+use std::{process::ExitCode, sync::Arc};
 
 use serde_json::json;
 
 use super::output::{remark, say};
 use crate::{
-    client::OperatorArgs, feed::iso_time, limits, sharing::LoginName, store::Listed, text::one_line,
+    client::OperatorArgs,
+    feed::iso_time,
+    limits,
+    sharing::LoginName,
+    store::{Listed, Store, StoreArgs},
+    text::one_line,
 };
 
 #[derive(Debug, clap::Args)]
@@ -26,9 +31,9 @@ enum LoginCommand {
 }
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Examples, with HANDBACK_OPERATOR_TOKEN set:
+#[command(after_help = "Examples:
   handback login list
-  handback login list --url https://handback.example.com    a hub's")]
+  handback login list --url https://handback.example.com --operator-token TOKEN    a hub's")]
 struct List {
     /// Print JSON
     #[arg(long, env = "HANDBACK_JSON", value_parser = limits::switch)]
@@ -36,10 +41,24 @@ struct List {
 
     #[command(flatten)]
     operator: OperatorArgs,
+
+    #[command(flatten)]
+    store: StoreArgs,
+}
+
+impl List {
+    /// The store to open, unless the flags point to a running sidecar or hub.
+    fn own_store(&self) -> anyhow::Result<Option<Arc<Store>>> {
+        if self.operator.url().is_some() {
+            return Ok(None);
+        }
+        let store = Store::new(self.store.clone())?;
+        Ok((store.is_named() || self.operator.token().is_none()).then_some(store))
+    }
 }
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Examples, with HANDBACK_OPERATOR_TOKEN set:
+#[command(after_help = "Examples:
   handback login forget git/ops-bot
 
 Agents that are signed in stay so. To end their session, sign out on the site.")]
@@ -65,13 +84,16 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 async fn list(args: List) -> anyhow::Result<()> {
-    let logins = args.operator.connect().await?.logins().await?;
+    let logins = match args.own_store()? {
+        Some(store) => store.list_logins().await?,
+        None => args.operator.connect().await?.logins().await?,
+    };
     if args.json {
         say(json!({"logins": logins}));
         return Ok(());
     }
     if logins.is_empty() {
-        remark("No login is saved.\n");
+        remark("No login is saved here. To look elsewhere, give --store or --url.\n");
     }
     let width = logins.iter().map(|login| login.name.chars().count()).max().unwrap_or_default();
     for Listed { name, owner, sites, used_at, .. } in &logins {
@@ -85,7 +107,11 @@ async fn list(args: List) -> anyhow::Result<()> {
 
 async fn forget(Forget { name, owner, list }: Forget) -> anyhow::Result<()> {
     let name = LoginName::parse(&name)?;
-    let forgotten = list.operator.connect().await?.forget_login(&name, owner.as_deref()).await?;
+    let owner = owner.as_deref();
+    let forgotten = match list.own_store()? {
+        Some(store) => store.forget_among(store.list_logins().await?, name.clone(), owner).await?,
+        None => list.operator.connect().await?.forget_login(&name, owner).await?,
+    };
     if list.json {
         say(json!(forgotten));
     } else {

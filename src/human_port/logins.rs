@@ -20,7 +20,7 @@ use crate::{
     policy::{NAMESPACE, Operator, Role},
     registry::Registry,
     sharing::{LoginName, Owner},
-    store::{Listed, LoginId, Store},
+    store::{Listed, Store},
 };
 
 /// Marks a request that came to `--hub-listen`, where only the hub can connect.
@@ -121,19 +121,9 @@ async fn forget(
 ) -> Result<Json<Listed>, Refusal> {
     let name = LoginName::parse(&name)?;
     let owner = query.take::<String>("owner", "a string")?;
-    let owner = owner.map(|owner| Owner(owner.trim().to_lowercase()));
     query.finish()?;
-    let mut found = logins.visible(&operator, &*scopes).await?;
-    found.retain(|login| {
-        login.name == name.as_str() && owner.as_ref().is_none_or(|owner| *owner == login.owner)
-    });
-    if found.len() > 1 {
-        let count = found.len();
-        return Err(Code::InvalidOption
-            .because(format!("{count} owners have a login of that name; say which with owner")));
-    }
-    let login = found.pop().ok_or_else(|| Code::NotFound.because("no login has that name"))?;
-    logins.store.forget_login(&LoginId { owner: login.owner.clone(), name }).await?;
+    let visible = logins.visible(&operator, &*scopes).await?;
+    let login = logins.store.forget_among(visible, name, owner.as_deref()).await?;
     let who = operator.name().map(Into::into);
     let activity = Activity::login(&login.name, Effect::Forgotten).by(who, true);
     logins.feed.note(Activity { scope: scope_of(&login.owner, &*scopes), ..activity });

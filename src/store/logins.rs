@@ -8,7 +8,7 @@ use sqlx::{AnyConnection, Row, any::AnyRow};
 
 use super::{Database, Store, StoreError, seal::Binding};
 use crate::{
-    handoff::HandoffId,
+    handoff::{Code, HandoffId, Refusal},
     sharing::{LoginName, Owner, Saved, State, Version},
     text::one_line,
 };
@@ -287,6 +287,28 @@ impl Store {
             rows.iter().map(read).collect()
         })
         .await
+    }
+
+    /// Forgets the one of these logins that has this name, and this owner if one is given.
+    pub async fn forget_among(
+        &self,
+        mut logins: Vec<Listed>,
+        name: LoginName,
+        owner: Option<&str>,
+    ) -> Result<Listed, Refusal> {
+        let owner = owner.map(|owner| Owner(owner.trim().to_lowercase()));
+        logins.retain(|login| {
+            login.name == name.as_str() && owner.as_ref().is_none_or(|owner| *owner == login.owner)
+        });
+        if logins.len() > 1 {
+            let count = logins.len();
+            return Err(Code::InvalidOption.because(format!(
+                "{count} owners have a login of that name; say which with owner"
+            )));
+        }
+        let login = logins.pop().ok_or_else(|| Code::NotFound.because("no login has that name"))?;
+        self.forget_login(&LoginId { owner: login.owner.clone(), name }).await?;
+        Ok(login)
     }
 
     /// It needs no key, so it also clears away a login whose key is lost.

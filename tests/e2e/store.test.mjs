@@ -107,6 +107,20 @@ test('logins are listed without their contents, and forgotten by name', async ()
   assert.doesNotMatch(text + hub.stdout + hub.stderr + readFileSync(path), /a-secret-cookie/);
 });
 
+test('with nothing running, a shell lists and forgets in the store itself', async () => {
+  const env = { XDG_STATE_HOME: tempDir(), HANDBACK_OPERATOR_TOKEN: '' };
+  const login = (...args) => runHandback(['login', ...args], { env });
+  assert.equal((await login('list', '--json')).stdout, '{"logins":[]}\n');
+  assert.deepEqual(readdirSync(env.XDG_STATE_HOME), []);
+  const hub = await startKeepingHub({ env: { XDG_STATE_HOME: env.XDG_STATE_HOME } });
+  await hub.keeper.save('git/ops-bot', 'cookie');
+  await hub.stop();
+  const file = join(env.XDG_STATE_HOME, 'handback/store.db');
+  assert.match((await runHandback(['login', 'list', '--store', file])).stdout, /^git\/ops-bot /);
+  assert.equal((await login('forget', 'git/ops-bot')).stdout, 'Forgot git/ops-bot.\n');
+  assert.match((await login('forget', 'git/ops-bot')).stderr, /no login has that name/);
+});
+
 test('a malformed call is refused, and the hub dials again', async () => {
   const { keeper } = await startKeepingHub(newStore());
   assert.match((await keeper.save('a', '', { id: 'x'.repeat(65) })).error.failed, /malformed/);

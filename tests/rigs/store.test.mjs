@@ -8,6 +8,7 @@ import { OPERATOR_TOKEN } from '../support/hub.mjs';
 import { ANY_PORTS, TOOLS, runHandback, runProcess, tempDir, until } from '../support/index.mjs';
 import { startPostgres } from '../support/postgres.mjs';
 import { startKeepingHub } from '../support/scripted-keeper.mjs';
+import { makeCertificate } from '../support/upstream.mjs';
 import {
   assertOldOrNew,
   checkStore,
@@ -100,6 +101,25 @@ test('a wrong password is named, and not repeated', async () => {
   const hub = await startKeepingHub({ env: { ...postgres.env, HANDBACK_STORE: url } });
   assert.match(hub.stderr, /password authentication failed/);
   assert.doesNotMatch(hub.stderr, /hunter2/);
+});
+
+test('over TLS, the certificate is checked as sslmode says', async () => {
+  const certificate = makeCertificate();
+  const secure = await startPostgres({ certificate });
+  const start = (server, query) =>
+    startKeepingHub({ env: { ...server.env, HANDBACK_STORE: `${server.url}?sslmode=${query}` } });
+  const encrypted = `SELECT bool_and(ssl) FROM pg_stat_ssl JOIN pg_stat_activity USING (pid)
+    WHERE backend_type = 'client backend' AND application_name <> 'psql'`;
+  for (const query of ['require', `verify-full&sslrootcert=${certificate.certFile}`]) {
+    const hub = await start(secure, query);
+    const [name] = query.split('&');
+    await hub.keeper.save(name, 'cookie');
+    assert.equal(await hub.keeper.read(name), 'cookie');
+    assert.equal(await secure.sql(encrypted), 't');
+    await hub.stop();
+  }
+  assert.match((await start(secure, 'verify-full')).stderr, /invalid peer certificate/);
+  assert.match((await start(postgres, 'require')).stderr, /does not support TLS/);
 });
 
 test('a database that cannot grow refuses the save, and keeps the old state', async () => {

@@ -10,9 +10,9 @@ const NOBODY = 65534;
 /**
  * Gives `url` and `key` for a store, and both as `env`. `sql(text)` gives what psql prints, `stop()`
  * ends the server at once, and `start()` brings it back with its data. `maxFileMiB` bounds each of
- * its files, as a full disk would.
+ * its files, as a full disk would. With a `certificate`, it takes TLS connections too.
  */
-export async function startPostgres({ maxFileMiB } = {}) {
+export async function startPostgres({ maxFileMiB, certificate } = {}) {
   if (!existsSync(join(INSTALLED, 'bin/postgres'))) throw new Error('run `make postgres` first');
   const [folder, port, password] = [tempDir(), await freePort(), randomBytes(12).toString('hex')];
   writeFileSync(join(folder, 'password'), password);
@@ -35,6 +35,16 @@ export async function startPostgres({ maxFileMiB } = {}) {
     ...auth,
   ]);
 
+  if (certificate) {
+    for (const [name, text] of [
+      ['server.crt', certificate.cert],
+      ['server.key', certificate.key],
+    ]) {
+      writeFileSync(join(folder, 'data', name), text, { mode: 0o600 });
+      if (user.uid) chownSync(join(folder, 'data', name), NOBODY, NOBODY);
+    }
+  }
+
   const address = (database) => `postgres://handback:${password}@127.0.0.1:${port}/${database}`;
   const key = randomBytes(32).toString('hex');
   const store = (database) => ({
@@ -51,7 +61,7 @@ export async function startPostgres({ maxFileMiB } = {}) {
     async start() {
       const where = ['-D', 'data', '-h', '127.0.0.1', '-p', String(port), '-k', ''];
       const script = `ulimit -f ${maxFileMiB ? maxFileMiB * 2048 : 'unlimited'} && exec "$0" "$@"`;
-      const command = [join(bin, 'postgres'), ...where];
+      const command = [join(bin, 'postgres'), ...where, `--ssl=${certificate ? 'on' : 'off'}`];
       server = startProcess('sh', ['-c', script, ...command], options);
       // On SIGTERM it would wait for its clients.
       onStop(postgres.stop);
