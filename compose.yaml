@@ -7,7 +7,8 @@ services:
   handback:
     build: .
     environment:
-      HANDBACK_UPSTREAM: ws://browserless:3000/chromium
+      # Rules need the flag; see SECURITY.md.
+      HANDBACK_UPSTREAM: ws://browserless:3000/chromium?--disable-blink-features=BackgroundFetch
       HANDBACK_UPSTREAM_WAIT: 25s
       HANDBACK_LISTEN: 0.0.0.0:9223
       HANDBACK_HUMAN_LISTEN: 0.0.0.0:9224

@@ -61,6 +61,7 @@ test('rules are in force before any agent comes', async () => {
   const page = await direct.newPage(shop.url);
   const proxy = await startGuarded(shop.rules, { browser });
   await until(async () => (await post(page, '/admin')) === 'failed');
+  await proxy.output(/start the browser with --disable-blink-features=BackgroundFetch/);
   await page.close();
   await proxy.stop();
 });

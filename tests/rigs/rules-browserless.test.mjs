@@ -13,7 +13,7 @@ const browserless = await startBrowserless({
   env: { CONCURRENT: 1, QUEUED: 0, TIMEOUT: 600_000 },
 });
 const proxy = await startGuarded(shop.rules, {
-  browser: `ws://127.0.0.1:${browserless.port}/chromium?token=${token}`,
+  browser: `ws://127.0.0.1:${browserless.port}/chromium?token=${token}&--disable-blink-features=BackgroundFetch`,
 });
 const idle = () => until(async () => (await browserless.browsers()).length === 0, 'no browser');
 
@@ -21,6 +21,8 @@ test('rules hold on its one connection, and the browser goes with the agent', as
   const browser = await chromium.connectOverCDP(proxy.agentUrl);
   const page = await browser.newPage();
   await page.goto(shop.url);
+  // The address has the flag, as in compose.yaml.
+  assert.equal(await page.evaluate(`'BackgroundFetchManager' in window`), false);
   assert.equal(await post(page, '/admin?denied'), 'failed');
   const [paid] = await Promise.all([post(page, '/pay?approved'), proxy.rule('approved')]);
   assert.deepEqual(

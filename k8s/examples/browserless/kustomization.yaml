@@ -12,4 +12,4 @@ patches:
       - { op: test, path: /spec/template/spec/initContainers/1/env/0/name, value: HANDBACK_UPSTREAM }
       - op: replace
         path: /spec/template/spec/initContainers/1/env/0/value
-        value: ws://127.0.0.1:3000/chromium
+        value: ws://127.0.0.1:3000/chromium?--disable-blink-features=BackgroundFetch

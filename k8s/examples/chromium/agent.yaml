@@ -27,7 +27,12 @@ spec:
           # The image's own command opens the debugging port to the network. This keeps it on loopback.
           command: [/headless-shell/headless-shell]
           # Chromium's sandbox needs namespaces that the restricted profile's seccomp filter forbids.
-          args: [--remote-debugging-port=9222, --no-sandbox, --disable-dev-shm-usage, "about:blank"]
+          args:
+            - --remote-debugging-port=9222
+            - --no-sandbox
+            - --disable-dev-shm-usage
+            - --disable-blink-features=BackgroundFetch
+            - about:blank
           env:
             - { name: HOME, value: /tmp }
           resources:
