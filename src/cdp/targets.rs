@@ -43,6 +43,13 @@ pub struct TargetInfoReply {
     pub target_info: TargetInfo,
 }
 
+/// The reply to `Target.getTargets`.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TargetsReply {
+    pub target_infos: Vec<TargetInfo>,
+}
+
 /// The event `Target.attachedToTarget`.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]

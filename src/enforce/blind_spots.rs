@@ -15,7 +15,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use crate::{
     cdp::{
         TargetId,
-        targets::{SessionRef, TargetInfo},
+        targets::{SessionRef, TargetInfo, TargetsReply},
     },
     handoff::origin,
     policy::PARKING,
@@ -165,13 +165,8 @@ async fn close(browser: &Session, mut closing: HashSet<TargetId>) {
 }
 
 pub(super) async fn targets(browser: &Session) -> Result<Vec<TargetInfo>, CdpError> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Targets {
-        target_infos: Vec<TargetInfo>,
-    }
     let listed = browser.call(target::GetTargetsParams::default()).await;
-    listed.map(|Targets { target_infos }| target_infos)
+    listed.map(|TargetsReply { target_infos }| target_infos)
 }
 
 /// Attaches to a target for the length of some work.

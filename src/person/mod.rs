@@ -46,7 +46,7 @@ pub use self::{
 use crate::{
     cdp::{
         SessionId,
-        targets::{SessionRef, TargetInfo},
+        targets::{SessionRef, TargetInfo, TargetsReply},
     },
     relay::{AgentPrompt, Attachment, CdpError, Event, Session},
 };
@@ -103,12 +103,7 @@ impl Drop for PersonSession {
 
 /// Empty if the connection has closed, which its events will tell.
 async fn targets(browser: &Session) -> Vec<TargetInfo> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct TargetList {
-        target_infos: Vec<TargetInfo>,
-    }
-    let listed = browser.call::<TargetList, _>(GetTargetsParams::default()).await;
+    let listed = browser.call::<TargetsReply, _>(GetTargetsParams::default()).await;
     listed.map(|listed| listed.target_infos).unwrap_or_default()
 }
 

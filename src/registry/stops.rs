@@ -9,7 +9,6 @@ use std::{
 
 use chromiumoxide_cdp::cdp::browser_protocol::target::GetTargetsParams;
 use futures_util::future::join_all;
-use serde::Deserialize;
 use tokio::{
     sync::{mpsc, oneshot},
     time::timeout,
@@ -17,7 +16,11 @@ use tokio::{
 
 use super::{Connection, Registry};
 use crate::{
-    cdp::{ContextId, TargetId, sessions::UsedContexts, targets::TargetInfo},
+    cdp::{
+        ContextId, TargetId,
+        sessions::UsedContexts,
+        targets::{TargetInfo, TargetsReply},
+    },
     feed::{Activity, Agent, AgentState, Effect},
     handoff::{
         By, Code, Ending, Outcome, Owner, Refusal,
@@ -216,11 +219,6 @@ async fn used_contexts(connection: &Connection) -> UsedContexts {
 }
 
 async fn inventory(connection: &Connection) -> Option<Inventory> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct TargetsReply {
-        target_infos: Vec<TargetInfo>,
-    }
     let root = connection.our_relay().root();
     let targets = root.call::<TargetsReply, _>(GetTargetsParams::default());
     let both = async { tokio::join!(targets, root.contexts()) };

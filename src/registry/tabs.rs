@@ -15,7 +15,10 @@ use tokio::time::timeout;
 
 use super::{Connection, ConnectionLease, Registry};
 use crate::{
-    cdp::{self, ContextId, TargetId, targets::TargetInfo},
+    cdp::{
+        self, ContextId, TargetId,
+        targets::{TargetInfo, TargetsReply},
+    },
     handoff::origin,
     handoff::{Code, Refusal, options::TabChoice},
     relay::{Attachment, CdpError},
@@ -228,11 +231,6 @@ fn no_target() -> SearchError {
 
 /// Connections share a browser when they share a target.
 async fn browsers(connections: Vec<Arc<Connection>>) -> Result<Vec<Browser>, SearchError> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct TargetsReply {
-        target_infos: Vec<TargetInfo>,
-    }
     let ask = |one: &Arc<Connection>| {
         one.our_relay().root().call::<TargetsReply, _>(GetTargetsParams::default())
     };
