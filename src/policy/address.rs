@@ -18,6 +18,8 @@ pub struct AddressPattern {
     any_case: Regex,
     /// What every host that fits ends with.
     host_suffix: String,
+    /// What every path that fits holds, in lower case.
+    path_words: Vec<String>,
     /// If only one port fits, and addresses spell it out.
     port: Option<u16>,
 }
@@ -89,6 +91,7 @@ impl AddressPattern {
             exact: compile(&rest, false)?,
             any_case: compile(&rest, true)?,
             host_suffix: literal_suffix(pattern.hostname()),
+            path_words: literal_words(pattern.pathname()),
             port,
         })
     }
@@ -98,13 +101,15 @@ impl AddressPattern {
         let scheme_fits = if address.is_https { self.https } else { self.http };
         scheme_fits
             && address.is_plain
+            && self.has_words(address)
             && self.fits_host(&address.host)
             && self.exact.is_match(&address.spellings[0])
     }
 
     /// Whether some server could read the address as one that fits. Either scheme may reach it.
     pub(super) fn may_fit(&self, address: &Address) -> bool {
-        self.fits_host(&address.host)
+        self.has_words(address)
+            && self.fits_host(&address.host)
             && self.port.is_none_or(|port| address.port == Some(port))
             && (address.is_unreadable
                 || address.spellings.iter().any(|one| self.any_case.is_match(one)))
@@ -133,6 +138,11 @@ impl AddressPattern {
         }
     }
 
+    /// Spares most of one host's rules their expressions.
+    fn has_words(&self, address: &Address) -> bool {
+        address.is_unreadable || self.path_words.iter().all(|word| address.words.contains(word))
+    }
+
     /// The suffix spares most rules their expression.
     fn fits_host(&self, host: &str) -> bool {
         host.ends_with(&self.host_suffix) && self.host.is_match(host)
@@ -159,6 +169,13 @@ fn literal_suffix(pattern: &str) -> String {
     suffix.into()
 }
 
+/// The plain text of a path's pattern, up to where a group or a name could make some optional.
+fn literal_words(pattern: &str) -> Vec<String> {
+    let plain = pattern.split(['{', '(', ':', '\\']).next().unwrap_or_default();
+    let words = plain.split(|c: char| !c.is_ascii_alphanumeric());
+    words.filter(|word| !word.is_empty()).map(str::to_ascii_lowercase).collect()
+}
+
 /// One request's address, read in every way at once.
 pub(super) struct Address {
     is_https: bool,
@@ -166,6 +183,8 @@ pub(super) struct Address {
     port: Option<u16>,
     /// As [`port_and_path`] joins them. The first is as it was written.
     spellings: Vec<String>,
+    /// All the spellings as one text, in lower case.
+    words: String,
     is_plain: bool,
     is_unreadable: bool,
 }
@@ -201,6 +220,7 @@ impl Address {
             is_https: url.scheme() == "https",
             host: host.into(),
             port: url.port(),
+            words: spellings.concat().to_ascii_lowercase(),
             spellings,
             is_plain,
             is_unreadable,
