@@ -18,6 +18,7 @@ use super::{
     command::CommandPattern,
     condition::{Condition, Part},
     request::RequestPattern,
+    selector,
 };
 
 /// The most that a ConfigMap can hold.
@@ -77,7 +78,8 @@ struct ConditionText {
 struct WallText {
     name: Spanned<String>,
     url: Option<Spanned<String>>,
-    selector: Option<String>,
+    #[serde(default, deserialize_with = "even_if_empty")]
+    selector: Option<Spanned<Option<String>>>,
     reason: Option<String>,
 }
 
@@ -229,13 +231,30 @@ fn condition(
 
 fn wall(text: WallText, names: &mut HashSet<String>) -> Result<SiteWall, PolicyError> {
     let name = name(&text.name, names)?;
-    let given =
-        |text: Option<String>| Some(text?.trim().to_owned()).filter(|text| !text.is_empty());
-    let (url, selector) = (text.url.as_ref().map(address).transpose()?, given(text.selector));
+    let url = text.url.as_ref().map(address).transpose()?;
+    let selector = text.selector.as_ref().map(css).transpose()?;
     if url.is_none() && selector.is_none() {
         return Err(at(&text.name, format!("the wall {name:?} needs `url` or `selector`")));
     }
-    Ok(SiteWall { name, url, selector, reason: given(text.reason) })
+    Ok(SiteWall { name, url, selector, reason: given(&text.reason) })
+}
+
+fn given(text: &Option<String>) -> Option<String> {
+    Some(text.as_ref()?.trim().to_owned()).filter(|text| !text.is_empty())
+}
+
+fn css(text: &Spanned<Option<String>>) -> Result<String, PolicyError> {
+    let css = given(&text.value)
+        .ok_or_else(|| at(text, "`selector` is empty; put it in quotes, as # begins a comment"))?;
+    selector::check(&css).map_err(|cause| at(text, format!("`selector` is not CSS: {cause}")))?;
+    Ok(css)
+}
+
+/// Tells a key that has no value from one that is missing.
+fn even_if_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    yaml: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(yaml).map(Some)
 }
 
 fn person(text: Spanned<PersonText>) -> Result<People, PolicyError> {

@@ -13,6 +13,7 @@ mod file;
 mod model;
 mod operator;
 mod request;
+mod selector;
 #[cfg(test)]
 mod tests;
 

@@ -69,6 +69,28 @@ test('a bad file fails the check and stops the start, with its cause', async () 
   assert.match((await runHandback(check)).stderr, /a method and an address/);
 });
 
+test("a wall's selector must be CSS", async () => {
+  const wall = (selector) =>
+    `  - url: https://a.example/*\n    selector: ${selector}\n    name: w${selector.length}\n`;
+  const check = (...selectors) =>
+    runHandback(['policy', 'check', fileWith(`walls:\n${selectors.map(wall).join('')}`)]);
+  for (const [selector, cause] of [
+    ['#captcha', /put it in quotes.* line \d/],
+    ['"#a["', /bracket.* line 3/],
+    ['text=Verify', /Playwright/],
+    ['//div[@id="a"]', /XPath/],
+    ['p:has-text("Code")', /Playwright/],
+    ['"#2fa"', /digit/],
+    ['a:not(.b', /parenthesis/],
+  ]) {
+    const { code, stderr } = await check(selector);
+    assert.equal(code, 2, selector);
+    assert.match(stderr, cause);
+  }
+  const good = ['iframe[src*="//a.b/[1]" i]', 'a > .w-1\\/2:not([b=c]), p:focus-visible', '.é'];
+  assert.match((await check(...good)).stdout, /Walls: 3/);
+});
+
 test('no edit lifts a rule until it is whole and good', async () => {
   const file = fileWith(START + REST);
   const proxy = await startHandback({ upstream, args: ['--policy', file] });
