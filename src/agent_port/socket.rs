@@ -98,10 +98,10 @@ pub async fn connect(
             pass_browserless,
             pass_cloudflare,
         };
+        let waits = [registry.login_on_first_use(connection), auto.watch_pages(connection)];
         Some(AgentHooks {
             sentinels: Box::new(own),
-            lookout: auto.watch_pages(connection),
-            first_use: registry.login_on_first_use(connection),
+            waits: waits.into_iter().flatten().collect(),
             user_agent,
         })
     };

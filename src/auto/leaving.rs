@@ -17,19 +17,37 @@ const LONGEST_SCRIPT: usize = 4096;
 pub enum Step {
     /// It goes to another page.
     Leaves,
-    /// A click or Enter. It may leave, or be the agent's own way through a form.
+    /// A click or Enter, which may do so.
     Presses,
+    /// The same right after typing, which is the agent's own way through a form.
+    Submits,
 }
 
-pub fn step(method: &str, params: &str) -> Option<Step> {
-    let has = |words: &[&str]| words.iter().any(|word| params.contains(word));
-    match class(method) {
-        Class::Navigation => Some(Step::Leaves),
-        Class::Script if params.len() > LONGEST_SCRIPT => None,
-        Class::Script if NAVIGATES.is_match(params) => Some(Step::Leaves),
-        Class::Script if has(&[".click()", ".submit()", ".requestSubmit("]) => Some(Step::Presses),
-        Class::Input if has(&["mousePressed", "touchStart"]) => Some(Step::Presses),
-        Class::Input if has(&["Enter"]) && !has(&["keyUp"]) => Some(Step::Presses),
-        _ => None,
+/// Follows one connection's commands.
+#[derive(Default)]
+pub struct Steps {
+    /// Since the last step.
+    has_typed: bool,
+}
+
+impl Steps {
+    pub fn next(&mut self, method: &str, params: &str) -> Option<Step> {
+        let has = |words: &[&str]| words.iter().any(|word| params.contains(word));
+        let press = if self.has_typed { Step::Submits } else { Step::Presses };
+        let step = match class(method) {
+            Class::Navigation => Step::Leaves,
+            Class::Script if params.len() > LONGEST_SCRIPT => return None,
+            Class::Script if NAVIGATES.is_match(params) => Step::Leaves,
+            Class::Script if has(&[".click()", ".submit()", ".requestSubmit("]) => press,
+            Class::Input if has(&["mousePressed", "touchStart"]) => press,
+            Class::Input if has(&["Enter"]) && has(&["keyDown", "rawKeyDown"]) => press,
+            Class::Input => {
+                self.has_typed |= has(&["\"text\""]) && !has(&["Enter"]);
+                return None;
+            }
+            _ => return None,
+        };
+        self.has_typed = false;
+        Some(step)
     }
 }

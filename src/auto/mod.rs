@@ -25,7 +25,7 @@ use crate::{
     page::walls::WallKind,
     policy::Policy,
     registry::{Connection, Raise, Registry, TabHint},
-    relay::agent_hooks::Lookout,
+    relay::agent_hooks::Wait,
 };
 
 #[derive(Debug, Clone, clap::Args)]
@@ -90,7 +90,7 @@ impl AutoRaiser {
     }
 
     /// Looks at an agent's pages until its connection closes. `None` if there can be no wall.
-    pub fn watch_pages(self: &Arc<Self>, connection: &Arc<Connection>) -> Option<Lookout> {
+    pub fn watch_pages(self: &Arc<Self>, connection: &Arc<Connection>) -> Option<Wait> {
         let may_change = self.registry.policy.has_changed().is_ok();
         (self.looks_for_walls() || may_change)
             .then(|| wall::watch(self.clone(), connection.clone()))

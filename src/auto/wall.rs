@@ -14,14 +14,14 @@ use tokio::{
 
 use super::{
     AutoRaiser, Obstacle, Site, Trigger,
-    leaving::{self, Step},
+    leaving::{Step, Steps},
 };
 use crate::{
     cdp::{ContextId, TargetId},
     lock,
     page::walls::{WallFinder, WallKind, WallReport},
     registry::Connection,
-    relay::{Attachment, Control, agent_hooks::Lookout},
+    relay::{Attachment, Control, agent_hooks::Wait},
 };
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
@@ -39,7 +39,7 @@ fn patience(kind: WallKind, step: Option<Step>) -> Duration {
     Duration::from_secs(match kind {
         WallKind::Cloudflare | WallKind::Turnstile | WallKind::Datadome => 5,
         WallKind::Site => 0,
-        _ if step == Some(Step::Leaves) => 0,
+        _ if matches!(step, Some(Step::Leaves | Step::Presses)) => 0,
         _ => 1,
     })
 }
@@ -60,7 +60,7 @@ struct Watched {
 }
 
 /// Watches until the connection closes, whenever there are walls to look for.
-pub fn watch(auto: Arc<AutoRaiser>, connection: Arc<Connection>) -> Lookout {
+pub fn watch(auto: Arc<AutoRaiser>, connection: Arc<Connection>) -> Wait {
     let (last_looks, mut asked) = mpsc::channel::<LastLook>(1);
     let mut watcher = Watcher { auto: auto.clone(), connection: connection.clone(), watched: None };
     let watching = async move {
@@ -83,9 +83,10 @@ pub fn watch(auto: Arc<AutoRaiser>, connection: Arc<Connection>) -> Lookout {
     tokio::spawn(async move {
         tokio::select! { () = connection.relay.closed() => {}, () = watching => {} }
     });
+    let mut steps = Steps::default();
     Box::new(move |command, sessions| {
-        let step = leaving::step(&command.method, command.params())?;
-        let is_wanted = auto.has_own_walls() || (step == Step::Leaves && auto.looks_for_walls());
+        let step = steps.next(&command.method, command.params())?;
+        let is_wanted = auto.has_own_walls() || (step != Step::Submits && auto.looks_for_walls());
         let tab = sessions.page_of(command.session()).filter(|_| is_wanted)?.clone();
         let (_waiting, looked) = oneshot::channel();
         last_looks.try_send(LastLook { tab, step, _waiting }).ok()?;

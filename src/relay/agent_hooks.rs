@@ -41,12 +41,12 @@ pub struct AgentReply {
 }
 
 /// What a command must wait for, if anything. All that the agent sends after it waits too.
-pub type Lookout = Box<dyn Fn(&Command, &Sessions) -> Option<BoxFuture<'static, ()>> + Send>;
+pub type Wait = Box<dyn FnMut(&Command, &Sessions) -> Option<BoxFuture<'static, ()>> + Send>;
 
 /// The agent's side of a connection.
 pub struct AgentHooks {
     pub sentinels: Box<dyn SentinelHandler>,
     pub user_agent: Option<String>,
-    pub lookout: Option<Lookout>,
-    pub first_use: Option<super::FirstUse>,
+    /// Each command meets them once, in this order.
+    pub waits: Vec<Wait>,
 }

@@ -13,9 +13,8 @@ use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnord
 use tokio_tungstenite::tungstenite::Message as Frame;
 
 use super::{
-    AgentPrompt, CdpError, Control, Done, Event, FirstUse, Pause, RelayHandle, Role, Session,
-    SharedVault,
-    agent_hooks::{AgentHooks, AgentReply, CommandContext, Lookout, PendingReply, SentinelHandler},
+    AgentPrompt, CdpError, Control, Done, Event, Pause, RelayHandle, Role, Session, SharedVault,
+    agent_hooks::{AgentHooks, AgentReply, CommandContext, PendingReply, SentinelHandler, Wait},
     outbox::Outbox,
     redactor::Redactor,
     rulings::Rulings,
@@ -52,12 +51,10 @@ enum Finished {
         wrapping: Wrapping,
     },
     Located(TargetId, TargetLocation),
-    /// The lookout is done with the page that this command is for.
-    Looked(Frame),
+    /// A command, and how many of the waits it has met.
+    Waited(Frame, usize),
     /// `None` if the question was withdrawn.
     Ruled(u64, Option<Result<(), Refusal>>),
-    /// The context of this command is ready for it.
-    Prepared(Frame),
 }
 
 pub struct Dispatcher {
@@ -66,13 +63,10 @@ pub struct Dispatcher {
     relay: RelayHandle,
     router: Router<ReplySender, EventSender>,
     sentinels: Option<Box<dyn SentinelHandler>>,
-    first_use: Option<FirstUse>,
-    /// A command waits for its context to be prepared. What follows it must not overtake it.
-    is_preparing: bool,
+    waits: Vec<Wait>,
+    /// A command is at one of the waits. What follows it must not overtake it.
+    is_waiting: bool,
     pauses: HashMap<HandoffId, Pause>,
-    lookout: Option<Lookout>,
-    /// A command waits for it. What follows must not overtake that.
-    is_looking: bool,
     /// Whoever waits for a pause to settle, or to be released.
     waiting: HashMap<HandoffId, Done>,
     latest: Option<HandoffId>,
@@ -88,22 +82,21 @@ impl Dispatcher {
     pub fn new(
         relay: RelayHandle,
         address: &Address,
-        mut hooks: Option<AgentHooks>,
+        hooks: Option<AgentHooks>,
         vault: Arc<SharedVault>,
         limits: &Limits,
     ) -> Self {
         let client = Client::new(hooks.as_ref().and_then(|hooks| hooks.user_agent.as_deref()));
+        let (sentinels, waits) = hooks.map(|hooks| (hooks.sentinels, hooks.waits)).unzip();
         let redactor = Box::new(Redactor::new(vault, &relay, address));
         Self {
             to_agent: Outbox::default(),
             to_browser: Outbox::default(),
             relay,
             router: Router::new(Sessions::new(address.page()), client, redactor, limits),
-            lookout: hooks.as_mut().and_then(|hooks| hooks.lookout.take()),
-            is_looking: false,
-            first_use: hooks.as_mut().and_then(|hooks| hooks.first_use.take()),
-            is_preparing: false,
-            sentinels: hooks.map(|hooks| hooks.sentinels),
+            sentinels,
+            waits: waits.unwrap_or_default(),
+            is_waiting: false,
             pauses: HashMap::new(),
             waiting: HashMap::new(),
             latest: None,
@@ -117,10 +110,7 @@ impl Dispatcher {
 
     /// Whether to read from the agent.
     pub(super) fn is_ready(&self) -> bool {
-        self.router.pause_filter().is_ready()
-            && self.raising.is_none()
-            && !self.is_looking
-            && !self.is_preparing
+        self.router.pause_filter().is_ready() && self.raising.is_none() && !self.is_waiting
     }
 
     /// Whether the browser must be read even if the agent is slow, as our sessions share its socket.
@@ -161,22 +151,23 @@ impl Dispatcher {
     }
 
     pub(super) fn agent_sent(&mut self, frame: Frame) {
+        self.take_command(frame, 0);
+    }
+
+    fn take_command(&mut self, frame: Frame, waits_met: usize) {
         let text = if let Frame::Text(text) = &frame { text.as_str() } else { "" };
         let command = Command::parse(text).ok();
         if command.as_ref().is_some_and(|command| self.sentinel(command)) {
             return;
         }
-        if let (Some(first_use), Some(command)) = (&mut self.first_use, &command)
-            && let Some(preparation) = first_use.preparation(command, self.router.sessions())
-        {
-            self.is_preparing = true;
-            return self.tasks.push(preparation.map(|()| Finished::Prepared(frame)).boxed());
-        }
-        if let (Some(lookout), Some(command), false) = (&self.lookout, &command, self.is_looking)
-            && let Some(look) = lookout(command, self.router.sessions())
-        {
-            self.is_looking = true;
-            return self.tasks.push(look.map(|()| Finished::Looked(frame)).boxed());
+        if let Some(command) = &command {
+            for (place, wait) in self.waits.iter_mut().enumerate().skip(waits_met) {
+                if let Some(wait) = wait(command, self.router.sessions()) {
+                    self.is_waiting = true;
+                    let waited = move |()| Finished::Waited(frame, place + 1);
+                    return self.tasks.push(wait.map(waited).boxed());
+                }
+            }
         }
         if self.router.agent_sent(command.as_ref(), text, Instant::now()) == Verdict::Pass {
             self.to_browser.push(frame);
@@ -287,13 +278,9 @@ impl Dispatcher {
                     self.router.ruled(ticket, ruling, Instant::now());
                 }
             }
-            Finished::Looked(frame) => {
-                self.agent_sent(frame);
-                self.is_looking = false;
-            }
-            Finished::Prepared(frame) => {
-                self.is_preparing = false;
-                self.agent_sent(frame);
+            Finished::Waited(frame, waits_met) => {
+                self.is_waiting = false;
+                self.take_command(frame, waits_met);
             }
             Finished::Located(target, place) => self.router.located(target, place, Instant::now()),
         }

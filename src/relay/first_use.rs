@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use futures_util::future::BoxFuture;
 use serde::Deserialize;
 
+use super::agent_hooks::Wait;
 use crate::cdp::{
     self, ContextId, TargetId,
     class::{self, Aim, Class},
@@ -26,35 +27,22 @@ pub enum UsedContext {
     OfTab(TargetId),
 }
 
-type Prepare = Box<dyn Fn(UsedContext) -> BoxFuture<'static, ()> + Send>;
-
-pub struct FirstUse {
-    prepare: Prepare,
-    used: HashSet<UsedContext>,
-}
-
-impl FirstUse {
-    pub fn new(prepare: Prepare) -> Self {
-        Self { prepare, used: HashSet::new() }
-    }
-
-    /// What this command must wait for.
-    pub(super) fn preparation(
-        &mut self,
-        command: &Command,
-        sessions: &Sessions,
-    ) -> Option<BoxFuture<'static, ()>> {
+pub fn on_first_use(
+    prepare: impl Fn(UsedContext) -> BoxFuture<'static, ()> + Send + 'static,
+) -> Wait {
+    let mut used = HashSet::new();
+    Box::new(move |command, sessions| {
         let context = match Wrapping::of(command, sessions) {
             Some((wrapping, inner)) => {
                 context_of(&Command::parse(&inner).ok()?, wrapping.session()?.as_ref(), sessions)?
             }
             None => context_of(command, command.session(), sessions)?,
         };
-        if self.used.len() >= MOST_CONTEXTS {
-            self.used.clear();
+        if used.len() >= MOST_CONTEXTS {
+            used.clear();
         }
-        self.used.insert(context.clone()).then(|| (self.prepare)(context))
-    }
+        used.insert(context.clone()).then(|| prepare(context))
+    })
 }
 
 fn context_of(command: &Command, session: &str, sessions: &Sessions) -> Option<UsedContext> {

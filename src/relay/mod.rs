@@ -28,7 +28,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::{
     carrier::{Carrier, Passenger},
-    first_use::{FirstUse, UsedContext},
+    first_use::{UsedContext, on_first_use},
     hidden_tabs::{Announced, HiddenTabs},
     rulings::{Announcement, Judge},
     session::{Attachment, Call, Session},

@@ -12,14 +12,14 @@ const site = await startSite({
   '/away': '<h1>Away</h1>',
   '/user/two_factor': `<h1>Step two</h1>${AWAY}`,
   '/puzzle': `<div id=captcha>Pick the cat</div>${AWAY}`,
-  '/code': '<form><input autocomplete=one-time-code aria-label=Code><button>Verify</button></form>',
+  '/code': `<form action=/away><input autocomplete=one-time-code aria-label=Code><button>Verify</button></form>${AWAY}`,
 });
 const upstream = await startChromium();
 const direct = await connectCdp(upstream.wsUrl);
 const file = join(tempDir(), 'policy.yaml');
 const WALLS = `walls:
   - { name: second-step, url: '${site.url}/user/two_factor', reason: Enter the code }
-  - { name: typo, selector: '#a[' }
+  - { name: typo, selector: ':hovr' }
   - { name: own-captcha, selector: '#captcha' }
 `;
 writeFileSync(file, 'walls: []');
@@ -86,13 +86,19 @@ test('one that a script brings up is found too, and ends by itself once it is pa
 test('--raise-on-wall stops an agent that leaves a code page at once', async (t) => {
   await browser.close();
   const watching = await startHandback({ upstream, args: ['--raise-on-wall'] });
-  const page = await newPage(t, await chromium.connectOverCDP(watching.agentUrl));
-  const { handoffId, reason, hurried } = await stoppedAt(watching, '/code', async () => {
-    await page.goto(`${site.url}/code`, { waitUntil: 'commit' });
-    await page.goto(`${site.url}/away`);
-  });
-  assert.match(reason, /one-time code/);
-  await watching.answer(handoffId);
-  await hurried;
-  assert.equal(page.url(), `${site.url}/away`);
+  const agent = await chromium.connectOverCDP(watching.agentUrl);
+  for (const [way, waitUntil] of [
+    ['a navigation', 'commit'],
+    ['a click', 'load'],
+  ]) {
+    const page = await newPage(t, agent);
+    const { handoffId, reason, hurried } = await stoppedAt(watching, '/code', async () => {
+      await page.goto(`${site.url}/code`, { waitUntil });
+      await WAYS_OUT[way](page);
+    });
+    assert.match(reason, /one-time code/);
+    await watching.answer(handoffId);
+    await hurried;
+    await page.waitForURL(`${site.url}/away`);
+  }
 });

@@ -14,7 +14,7 @@ use crate::{
     cdp::ContextId,
     feed::Effect,
     registry::{Connection, Registry},
-    relay::{CdpError, FirstUse, UsedContext},
+    relay::{CdpError, UsedContext, agent_hooks::Wait, on_first_use},
     sharing::LoginName,
     telemetry::METRICS,
 };
@@ -24,10 +24,10 @@ const PUT_TIME: Duration = Duration::from_secs(20);
 
 impl Registry {
     /// `None` for a connection that names no login.
-    pub fn login_on_first_use(self: &Arc<Self>, connection: &Arc<Connection>) -> Option<FirstUse> {
+    pub fn login_on_first_use(self: &Arc<Self>, connection: &Arc<Connection>) -> Option<Wait> {
         let name = connection.agent.as_ref()?.login.clone()?;
         let (registry, connection) = (self.clone(), connection.clone());
-        Some(FirstUse::new(Box::new(move |used| {
+        Some(on_first_use(move |used| {
             let (registry, connection, name) = (registry.clone(), connection.clone(), name.clone());
             // A task of its own, as reading a large state would hold the connection up.
             let putting = tokio::spawn(async move {
@@ -38,7 +38,7 @@ impl Registry {
                 }
             });
             putting.map(drop).boxed()
-        })))
+        }))
     }
 
     async fn put_login(
