@@ -17,8 +17,6 @@ const SHORT_CHARS: usize = 14;
 /// How clearly a message calls something its code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Evidence {
-    /// Its sentence speaks of a code.
-    Near,
     /// "Enter 482913", "The code for your payment is 482913", or a line of its own.
     Implied,
     /// "Code: 482913", or "482913 is your code".
@@ -48,11 +46,7 @@ pub fn choose(text: &str, wanted: Wanted) -> Result<String, NoCode> {
         judged.extend(evidence.map(|evidence| (evidence, candidate)));
     }
     let weight = |(evidence, one): &(Evidence, &Candidate)| {
-        (
-            !matches!(one.alphabet, Alphabet::Letters | Alphabet::Word)
-                && *evidence > Evidence::Near,
-            *evidence,
-        )
+        (!matches!(one.alphabet, Alphabet::Letters | Alphabet::Word), *evidence)
     };
     let best = judged.iter().map(weight).max().ok_or(NoCode::Absent)?;
     let best = judged.iter().filter(|one| weight(one) == best);
@@ -73,7 +67,7 @@ struct Message<'a> {
     stops: Vec<usize>,
     speaks_of_code: bool,
     speaks_of_purpose: bool,
-    is_advert: bool,
+    is_off_topic: bool,
     is_short: bool,
 }
 
@@ -87,7 +81,9 @@ struct Around<'a> {
     text_before: &'a str,
     text_after: &'a str,
     words_before: &'a [Word],
-    words_after: &'a [Word],
+    /// The words that no comma parts from it.
+    clause_before: &'a [Word],
+    clause_after: &'a [Word],
     /// The word that follows it, if only marks come between.
     next: Option<Meaning>,
 }
@@ -103,7 +99,7 @@ impl<'a> Message<'a> {
             stops: marks.filter(|at| ends_sentence(text, *at)).collect(),
             speaks_of_code: has(words, &[Meaning::Code, Meaning::OneTimeCode]),
             speaks_of_purpose,
-            is_advert: has(words, &[Meaning::Sale]) && !speaks_of_purpose,
+            is_off_topic: has(words, &[Meaning::OtherTopic]) && !speaks_of_purpose,
             is_short: text.chars().count() <= SHORT_CHARS
                 && !has(words, &[Meaning::Thing, Meaning::OtherNumber]),
         }
@@ -125,7 +121,7 @@ impl<'a> Message<'a> {
         };
         let label = around.label.map(|word| word.meaning);
         let (named_before, named_after) =
-            (has(around.words_before, names), has(around.words_after, names));
+            (has(around.words_before, names), has(around.clause_after, names));
         let is_no_word = is_digits
             || (candidate.alphabet == Alphabet::Mixed
                 && !candidate.written.contains(char::is_lowercase));
@@ -134,34 +130,42 @@ impl<'a> Message<'a> {
         let (is_first, is_last) = (is_opening(around.text_before), is_blank(around.text_after));
         let is_passed_on = self.is_short && around.is_introduced;
         let has_likely_length = candidate.len() == self.wanted.length.unwrap_or(USUAL_LENGTH);
+        let ends_clause = !around.text_after.trim_start().starts_with(char::is_alphanumeric);
+        let is_denied = [around.clause_before, around.clause_after]
+            .iter()
+            .any(|clause| has(clause, &[Meaning::Denial]));
 
         let evidence = match label {
-            _ if self.is_advert => return None,
+            _ if self.is_off_topic || is_denied => return None,
             _ if candidate.alphabet == Alphabet::Word && !(is_last && named_before) => return None,
-            Some(Meaning::OtherNumber | Meaning::Sale) => return None,
-            Some(Meaning::Thing) if around.is_introduced && named_before && !could_be_a_phone => {
+            Some(Meaning::OtherNumber) => return None,
+            _ if around.next == Some(Meaning::Sent) => return None,
+            Some(label) if names.contains(&label) => Evidence::Named,
+            Some(Meaning::Enter) if is_about_codes => Evidence::Implied,
+            // "We sent a code to your phone: 555012"
+            _ if has(around.clause_before, &[Meaning::Sent]) => return None,
+            Some(Meaning::Thing | Meaning::OtherTopic)
+                if around.is_introduced && named_before && !could_be_a_phone =>
+            {
                 Evidence::Implied
             }
-            Some(Meaning::Thing) => return None,
-            Some(label) if names.contains(&label) => Evidence::Named,
+            Some(Meaning::Thing | Meaning::OtherTopic) => return None,
             Some(Meaning::Purpose) if named_before => Evidence::Named,
             _ if named_after && !named_before && around.next == Some(Meaning::Is) => {
                 Evidence::Named
             }
             _ if named_after && is_first && is_digits => Evidence::Implied,
-            _ if named_before && around.is_introduced => Evidence::Implied,
-            Some(Meaning::Enter) if is_about_codes => Evidence::Implied,
+            _ if named_before && around.is_introduced && (ends_clause || has_likely_length) => {
+                Evidence::Implied
+            }
             Some(Meaning::Purpose) if is_digits && around.is_introduced && is_last => {
                 Evidence::Implied
             }
             _ if is_about_codes && is_blank(around.text_before) && is_last => Evidence::Implied,
-            _ if (named_before || named_after || is_passed_on) && has_likely_length => {
-                is_digits.then_some(Evidence::Near)?
-            }
+            _ if is_passed_on && is_digits && has_likely_length => Evidence::Implied,
             _ => return None,
         };
-        let is_clear =
-            evidence == Evidence::Named || (evidence > Evidence::Near && has_likely_length);
+        let is_clear = evidence == Evidence::Named || has_likely_length;
         (is_clear || !candidate.could_be_a_year()).then_some(evidence)
     }
 
@@ -205,7 +209,8 @@ impl<'a> Message<'a> {
             text_before,
             text_after,
             words_before: within(start, place.start),
-            words_after,
+            clause_before: within(start + text_before.rfind(',').unwrap_or(0), place.start),
+            clause_after: within(place.end, text_after.find(',').map_or(end, |at| place.end + at)),
             next: next.map(|word| word.meaning),
         }
     }

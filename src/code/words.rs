@@ -23,18 +23,24 @@ pub enum Meaning {
     Thing,
     /// Always names some other number.
     OtherNumber,
-    Sale,
+    /// Sales, bookings and parcels, which have codes of their own.
+    OtherTopic,
+    /// The number beside it is where a code went.
+    Sent,
+    /// Its clause gives no code to type.
+    Denial,
 }
 
 /// In lower case, with commas between. A `*` lets the word go on at that end. Scripts without spaces
 /// need none. Where words overlap, the first and then the longest counts. `\0` is an amount.
-const WORDS: [(Meaning, &str); 11] = [
+const WORDS: [(Meaning, &str); 13] = [
     (
         Meaning::Code,
         "*code,codes,codigo,código,codi,codice,cod,codul,*kod,kodu*,kodi,*kode,*koden,*kód,kódja,kodas,\
          kods,*koodi*,kood,pin,token,clave,chave,mã,ma xac,ma so,msimbo,nambari,код*,*κωδικ*,*رمز*,کد,\
          كود,الكود,کوڈ,*קוד,कोड,কোড,குறியீடு,కోడ్,ಕೋಡ್,കോഡ്,કોડ,ਕੋਡ,รหัส,コード,코드,代码,代碼,码,碼,\
-         კოდი,կոդ*,ኮድ",
+         კოდი,կոդ*,ኮድ,kod to,confirmation code,bestätigungscode,code de confirmation,\
+         código de confirmación,código de confirmação,codice di conferma",
     ),
     (
         Meaning::OneTimeCode,
@@ -56,7 +62,8 @@ const WORDS: [(Meaning, &str); 11] = [
          log on,logon,logging in,sign in,sign-in,signin,signing in,security,one-time,one time,\
          single-use,two-factor,2-step,access,bestätig*,anmeld*,sicherheits*,connexion,connecter,\
          sécurité,iniciar sesión,acceso,acesso,accesso,seguridad,segurança,sicurezza,bevestig*,inlog*,\
-         weryfik*,logowani*,jednorazow*,ověř*,doğrula*,dogrula*,giriş,onay*,bekräft*,bekræft*,\
+         weryfik*,weryfikacyjny to,logowani*,logowania to,jednorazow*,jednorazowy to,\
+         autoryzac*,autoryzacyjny to,ověř*,doğrula*,dogrula*,giriş,onay*,bekräft*,bekræft*,\
          bekreft*,vahvist*,masuk,xác minh,xác thực,xac thuc,đăng nhập,uthibitisho,подтвер*,підтвер*,\
          вход*,вхід,провер*,авториз*,одноразов*,επαλήθευσ*,επιβεβαίωσ*,*تحقق,*تفعيل,*تأكيد,تایید,تأیید,\
          ورود,*אימות,सत्यापन,যাচাই*,ยืนยัน,验证,驗證,登录,登入,認証,ログイン,인증,로그인",
@@ -69,17 +76,18 @@ const WORDS: [(Meaning, &str); 11] = [
     ),
     (
         Meaning::Is,
-        "is,it's,as,ist,lautet,als,est,comme,es,como,é,è,come,jest,je,este,är,er,on,adalah,ialah,ay,ni,là,\
+        "is,it's,as,ist,lautet,als,est,comme,es,como,é,è,e',come,jest,je,este,är,er,on,adalah,ialah,ay,ni,là,\
          la,ваш,это,είναι,هو,است,הוא,आपका,আপনার,คือ,为,為,是,は,が,는,은",
     ),
     (Meaning::Or, "or,and,oder,und,ou,et,o,y,и,oppure,of,lub,veya,или,або,أو,或,または,또는"),
     (
         Meaning::Filler,
-        "no,nr,n,º,number,nummer,numéro,número,numero,le,el,in,номер,号,號,番号,번호",
+        "no,nr,n,º,number,nummer,numéro,número,numero,le,el,in,номер,号,號,番号,번호,sms,below,anda,kamu,dvs,σας,\
+         شما,الخاص بك,שלך,ของคุณ,của bạn,cua ban,sent you,to send,booking.com",
     ),
     (
         Meaning::Thing,
-        "phone,mobile,order,account,acct,a/c,card,booking,invoice,transaction,txn,payment,purchase,ticket,parcel,\
+        "phone,mobile,order,account,acct,a/c,card,invoice,transaction,txn,payment,purchase,ticket,\
          bestellung,auftrag,konto,karte,commande,compte,carte,facture,pedido,cuenta,conta,tarjeta,\
          cartão,ordine,carta,bestelling,zamówieni*,operacj*,sipariş,pesanan,заказ*,карт*,счет*,счёт*,\
          订单,訂單,账户,账号,注文,주문,طلب,حساب,بطاقة",
@@ -97,9 +105,26 @@ const WORDS: [(Meaning, &str); 11] = [
          código de rastre*,код ошибки,取件码,号码,號碼,错误码,รหัสอ้างอิง",
     ),
     (
-        Meaning::Sale,
+        Meaning::OtherTopic,
         "promo*,coupon*,voucher*,discount*,sale,at checkout,\0 off,gutschein*,rabatt*,réduction,descuento,\
-         cupón,cupom,desconto,sconto,korting*,indirim*,diskon,промокод*,скидк*,*خصم,تخفیف*,优惠,優惠,クーポン,쿠폰",
+         cupón,cupom,desconto,sconto,korting*,indirim*,diskon,промокод*,скидк*,*خصم,تخفیف*,优惠,優惠,クーポン,쿠폰,\
+         gift card,booking,reservation,flight,parcel,package,tracking,locker,pickup,pick-up,courier,\
+         wifi,wi-fi,buchung*,reservierung*,paket*,sendung*,abhol*,réservation,colis,suivi,reserva,\
+         paquete,seguimiento,encomenda,rastre*,prenotazione,pacco,pakket*,paczk*,kargo*,посылк*,\
+         бронирован*,快递,快遞,包裹,取件,予約,荷物,택배,예약",
+    ),
+    (
+        Meaning::Sent,
+        "send,sent,sending,texted,emailed,*gesendet,*geschickt,senden,envoy*,enviad*,enviamos,enviar*,\
+         inviat*,verzonden,gestuurd,wysła*,gönder*,dikirim*,отправ*,высла*,надісла*,发送至,发送到,發送至,\
+         numaralı,までお電話,送信先,إرسال,أرسلنا",
+    ),
+    (
+        Meaning::Denial,
+        "old,previous,no longer,has expired,is invalid,incorrect,wrong,was used,been used,cost,costs,\
+         price,alter,abgelaufen,ungültig,falsch,kostet,preis,ancien,a expiré,coûte,prix,anterior,\
+         ha caducado,expirou,incorrecto,incorreto,cuesta,custa,precio,preço,scaduto,errato,prezzo,\
+         старый,истек,истёк,неверн*,стоит,цена,已过期,已失效,价格,間違,만료되었",
     ),
 ];
 
