@@ -29,6 +29,8 @@ pub struct FormFindings {
     pub address: String,
     pub form: Option<FoundForm>,
     pub has_card_fields: bool,
+    /// The ids of the frames that something lies on.
+    pub covered_frames: Vec<String>,
     pub walls: Vec<Wall>,
     #[serde(default)]
     pub frames: Vec<super::walls::VisibleChild>,

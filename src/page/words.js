@@ -193,6 +193,7 @@
     refusal: anyOf(`
       (incorrect|invalid|wrong|expired) (\\S+ )?(code|password|credentials|token|login), (code|password|token|session) (is |was |has )?(incorrect|invalid|wrong|expired), ^(incorrect|invalid|wrong|denied|forbidden),
       too many (\\S+ )?(attempts|tries|requests), account (is |was |has been )?(temporarily )?(locked|suspended|blocked|disabled), (sign in|log ?in|verification|authentication|payment) (has )?failed, access denied, (card|payment) (was )?declined,
+      something went wrong, an? (\\S+ )?error (has )?occurred, fehler (ist )?aufgetreten, une erreur (est survenue|s.est produite), algo salió mal, algo deu errado, что.то пошло не так,
       zu viele, gesperrt, falscher code, trop de tentatives, code incorrect, demasiados intentos, código (incorrecto|inválido), muitas tentativas, слишком много, неверный (код|пароль), заблокирован, 验证码错误, 次数过多, ロックされ`),
     goodNews: anyOf(`
       success, <(sent|verified|accepted|welcome)>, on its way, thank, (checking|verifying|signing|redirecting|loading)>, please wait, erfolgreich, gesendet, envoyé, enviado, inviato, отправлен, 成功, 已发送, 送信しました`),

@@ -86,6 +86,10 @@ describe('forms', { concurrency: 3 }, () => {
       result: 'refused',
       message: 'Too many attempts. Come back tomorrow.',
     });
+
+    site.routes['/fault'] = page('<p>Something went wrong.</p>', 'Oops');
+    const faulty = await wall(t, page(form(CODE_FIELD).replace('/done', '/fault')));
+    assert.equal((await faulty.send({ code: CODE })).result, 'refused');
   });
 
   test('a repeated post submits once, and gets the same answer', async (t) => {
@@ -183,6 +187,10 @@ describe('forms', { concurrency: 3 }, () => {
       styled('clip-path: inset(100%)'),
       (input) => wrapped('height: 40px')(styled('position: absolute; z-index: -1')(input)),
       styled('transform: scale(0)'),
+      styled('filter: opacity(0.01)'),
+      styled('mask-image: linear-gradient(transparent, transparent)'),
+      styled('border: 0; background: none; color: transparent'),
+      styled('position: absolute; top: 9999px'),
       wrapped('height: 0; overflow: hidden'),
       (input) => wrapped('height: 20px; overflow: hidden')(styled('margin-top: 60px')(input)),
       (input) => `<div aria-hidden="true">${input}</div>`,
@@ -225,6 +233,8 @@ describe('forms', { concurrency: 3 }, () => {
     for (const [script, left] of [
       [`user.oninput = () => password.replaceWith(password.cloneNode())`, ''],
       [`user.oninput = () => password.style.opacity = 0`, ''],
+      [`user.oninput = () => user.form.action = '${site.crossUrl}/done'`, ''],
+      [`password.onblur = () => user.form.action = '${site.crossUrl}/done'`, PASSWORD],
       [`password.oninput = () => password.value.length === 3 && note.focus()`, 'cor'],
     ]) {
       const html = page(
@@ -306,6 +316,8 @@ describe('forms', { concurrency: 3 }, () => {
         `${card}<input autocomplete="cc-exp-year"><select name="exp_month"><option>1</select>`,
       ),
       Covered: `${form(CODE_FIELD)}<div style="position: fixed; inset: 0; background: #0008"></div>`,
+      'Covered frame': `<iframe height="400" src="${site.crossUrl}/sign-in"></iframe>
+        <div style="position: absolute; inset: 0; background: white">Hello</div>`,
     })) {
       const { status, json } = await (await wall(t, page(body, title))).get();
       assert.deepEqual([status, json.code], [404, 'no_form'], title);

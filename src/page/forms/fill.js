@@ -14,7 +14,10 @@
 
   /** @param {HTMLInputElement | undefined} input */
   const isReal = (input) =>
-    !!input?.isConnected && probe.isTypeable(input) && forms.sightOf(input) !== 'decoy';
+    !!input?.isConnected &&
+    probe.isTypeable(input) &&
+    forms.sightOf(input) !== 'decoy' &&
+    forms.offered.isAimedAsShown();
 
   /**
    * How much work the page has put off since the last call. A document numbers its timers in one
@@ -84,7 +87,7 @@
      */
     reachControl(key) {
       const control = elementOf(key);
-      if (!control?.isConnected) return 'gone';
+      if (!control?.isConnected || !forms.offered.isAimedAsShown()) return 'gone';
       if (forms.isDisabled(control)) {
         // Many forms check a field, and enable their button, only once it is left.
         activeElement()?.blur();
@@ -116,7 +119,9 @@
     /** For what nothing else presses. @param {number} key */
     clickControl: (key) => void elementOf(key).click(),
 
-    hasKeyboard: (/** @type {number} */ key) => activeElement() === elementOf(key),
+    /** Whether a key would press this control, and send the form where it was to go. */
+    isReadyToPress: (/** @type {number} */ key) =>
+      activeElement() === elementOf(key) && forms.offered.isAimedAsShown(),
 
     seenSubmission: () => seen.submitted,
   });

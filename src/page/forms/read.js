@@ -15,7 +15,7 @@
   const { fields, keepFields, asksForCode, asksToSignIn, all, isInView } = probe.walls;
   const { forms } = probe;
   const { holds, inPageOrder, lineage, sightOf, isShown, within } = forms;
-  const MOST = { fields: 5, cardFields: 12, plainFields: 2, value: 320 };
+  const MOST = { fields: 5, cardFields: 12, plainFields: 2, value: 320, frames: 24 };
 
   /** @param {Part} part */
   const isCard = (part) => part.kind.startsWith('card_');
@@ -226,18 +226,32 @@
     return groups.find((group) => group.some((part) => part.inputs.includes(active)));
   }
 
+  /** The origin that a form posts to. @param {HTMLInputElement} input @param {Element} [send] */
+  function targetOf(input, send) {
+    const action = send?.getAttribute('formaction') ?? input.form?.getAttribute('action') ?? '';
+    return URL.parse(action, document.baseURI)?.origin ?? '';
+  }
+
+  /** The ids of the frames whose forms a person would not see. */
+  const coveredFrames = () =>
+    all('iframe, frame')
+      .filter(forms.isCoveredFrame)
+      .slice(0, MOST.frames)
+      .flatMap((/** @type {Element} */ one) => probe.inside(one, 1000).frame ?? []);
+
   /** @param {Part[]} group */
   function formOf(group) {
     const scope = scopeOf(group);
     if (needsMore(scope) || hasLockedField(scope, group)) return undefined;
     const send = forms.sendButtonOf(scope, group.at(-1)?.inputs.at(-1));
-    const action = group[0].inputs[0].form?.getAttribute('action') ?? '';
-    forms.offered = { scope, inputs: group.flatMap((part) => part.inputs) };
+    const inputs = group.flatMap((part) => part.inputs);
+    const postsTo = targetOf(inputs[0], send);
+    forms.offered = { scope, inputs, isAimedAsShown: () => targetOf(inputs[0], send) === postsTo };
     return {
       fields: group.map(describe),
       choices: forms.choicesOf(scope, send),
       button: send && { key: keyOf(send), label: forms.captionOf(send) },
-      postsTo: URL.parse(action, document.baseURI)?.origin ?? '',
+      postsTo,
       heading: plain(all('h1, h2').find(isShown)?.innerText).slice(0, 200),
       ...forms.messagesOf(scope),
     };
@@ -255,6 +269,7 @@
       ...sighting,
       ...probe.surroundings(),
       form,
+      coveredFrames: coveredFrames(),
       hasCardFields: parts.some(isCard),
       unfinished: sighting.unfinished || (!form && lingers),
       refusals: thorough && !form && window === top ? forms.refusalsInPage() : [],

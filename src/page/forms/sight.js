@@ -1,11 +1,14 @@
 // Whether a person would see a field and could reach it. What they would not is a decoy, set for
 // bots or for password managers, and is never offered or filled.
 ((/** @type {any} */ probe) => {
-  const { parentOf, markOf, labelOf } = probe.fields;
+  const { classify, parentOf, markOf, labelOf } = probe.fields;
   const { shows, isInView, ancestors } = probe.walls;
   const FAINTEST = 0.1;
   /** A page that is too wide for its window has no field this many pixels beyond it. */
   const FAR_OFF = 600;
+  /** Nor is anything placed this far below its own place. */
+  const FAR_DOWN = 5000;
+  const CLEAR = 'rgba(0, 0, 0, 0)';
   const CLIPPED =
     /^(rect\((-?[01]px,? ?){4}\)|inset\((50|100)%|circle\(0|polygon\((0px 0px,? ?)+\))/;
   const TRAP = /leave (this )?(field |input |box )?(blank|empty)|do not fill|honey ?pot/i;
@@ -29,9 +32,25 @@
   const lineage = (element) => [element, ...ancestors(element)];
 
   /** @param {Element} element */
+  function opacityOf(element) {
+    const { opacity, filter, maskImage } = getComputedStyle(element);
+    const isMaskedOut =
+      /^[\w-]*gradient/.test(maskImage) && !/rgba?\(/.test(maskImage.replaceAll(CLEAR, ''));
+    return isMaskedOut ? 0 : Number(opacity) * Number(/opacity\((.+?)\)/.exec(filter)?.[1] ?? 1);
+  }
+
+  /** @param {Element} element */
   const isFaint = (element) =>
-    lineage(element).reduce((all, one) => all * Number(getComputedStyle(one).opacity), 1) <
-    FAINTEST;
+    lineage(element).reduce((all, one) => all * opacityOf(one), 1) < FAINTEST;
+
+  /** It has no ink at all. A code's field may be so, over drawn boxes. @param {HTMLInputElement} input */
+  function isUnpainted(input) {
+    const { color, backgroundColor, borderBottomWidth, borderBottomColor } =
+      getComputedStyle(input);
+    const hasBorder = borderBottomWidth !== '0px' && borderBottomColor !== CLEAR;
+    const isClear = color === CLEAR && backgroundColor === CLEAR && !hasBorder;
+    return isClear && input.maxLength !== 1 && !['code', 'pin'].includes(classify(input).kind);
+  }
 
   /** Hidden by other means than `shows` knows. @param {Element} element */
   function isTuckedAway(element) {
@@ -41,7 +60,7 @@
       const style = getComputedStyle(one);
       if (one.matches('[aria-hidden=true], [inert]')) return true;
       if (CLIPPED.test(style.clip) || CLIPPED.test(style.clipPath)) return true;
-      if (/opacity\(0\)/.test(style.filter)) return true;
+      if (style.position === 'absolute' && parseFloat(style.top) >= FAR_DOWN) return true;
       if (one === element || one.matches('html, body')) return false;
       const edge = one.getBoundingClientRect();
       const isBeside = box.left >= edge.right || box.right <= edge.left;
@@ -69,7 +88,7 @@
         !holds(hit, input) &&
         !hit.matches('input, :has(input)') &&
         hit.offsetHeight <= 2 * box.height &&
-        getComputedStyle(hit).backgroundColor === 'rgba(0, 0, 0, 0)');
+        getComputedStyle(hit).backgroundColor === CLEAR);
     if (!hits.length || hits.some(isSeeThrough)) return 'nothing';
     const floats = (/** @type {Element} */ one) =>
       /fixed|sticky/.test(getComputedStyle(one).position) && !holds(one, input);
@@ -88,6 +107,7 @@
    */
   function sightOf(input) {
     if (!shows(input, false) || isTuckedAway(input) || TRAP.test(labelOf(input))) return 'decoy';
+    if (isUnpainted(input)) return 'decoy';
     const cover = isInView(input) ? coverOf(input) : 'nothing';
     if (cover !== 'page' && !isFaint(input)) return cover === 'overlay' ? 'overlaid' : 'plain';
     const around = parentOf(input);
@@ -98,5 +118,9 @@
   /** Whether a button, a link or a line of text is there for a person. @param {Element} element */
   const isShown = (element) => shows(element) && !isTuckedAway(element) && !isFaint(element);
 
-  probe.forms = { holds, inPageOrder, lineage, sightOf, isShown };
+  /** @param {Element} frame */
+  const isCoveredFrame = (frame) =>
+    shows(frame) && (!isShown(frame) || (isInView(frame) && coverOf(frame) !== 'nothing'));
+
+  probe.forms = { holds, inPageOrder, lineage, sightOf, isShown, isCoveredFrame };
 })(/** @type {any} */ (globalThis).handback);

@@ -66,9 +66,9 @@ pub async fn read(tree: &FrameTree, worlds: &mut Worlds, thorough: bool) -> Opti
     let mut scene = Scene { document: tree.document, ..Scene::default() };
     let (mut forms, mut card_frames) = (Vec::new(), 0);
     let (mut loading, mut lacks_frame) = (false, false);
-    let mut queue = VecDeque::from([(&tree.page, tree.top.clone(), true)]);
+    let mut queue = VecDeque::from([(&tree.page, tree.top.clone(), true, false)]);
     for _ in 0..MOST_FRAMES {
-        let Some((session, frame, in_view)) = queue.pop_front() else { break };
+        let Some((session, frame, in_view, is_covered)) = queue.pop_front() else { break };
         let is_top = frame == tree.top;
         let args = json!([new_look(), thorough && is_top]);
         let asked = worlds.ask::<FormFindings>((session, &frame), "form", args);
@@ -88,8 +88,15 @@ pub async fn read(tree: &FrameTree, worlds: &mut Worlds, thorough: bool) -> Opti
         scene.has_wall |= in_view && found.walls.iter().any(|wall| wall.in_view);
         scene.errors.extend(found.refusals);
         queue.extend(found.frames.into_iter().map(|child| {
-            (tree.frames.get(&child.id).unwrap_or(session), child.id, in_view && child.in_view)
+            let is_covered = is_covered || found.covered_frames.contains(&child.id);
+            let session = tree.frames.get(&child.id).unwrap_or(session);
+            (session, child.id, in_view && child.in_view, is_covered)
         }));
+        if is_covered {
+            // Pages put a spinner on a form while they check it.
+            scene.unfinished |= found.form.is_some();
+            continue;
+        }
         let origin = tree.origin_of(&found.address);
         forms.extend(found.form.map(|found| (PlacedForm { found, world, frame, origin }, in_view)));
     }

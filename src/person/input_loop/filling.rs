@@ -148,19 +148,21 @@ impl InputLoop {
         text: &str,
         tree: &Tree,
     ) -> Result<bool, Refusal> {
-        let held = held_by(form, field).await?;
+        let (held, focus) = tokio::join!(held_by(form, field), self.enter(form, field, 0, tree));
+        let (held, mut focus) = (held?, focus?);
         if held == text {
             // The shield must know it all the same.
-            let focus = self.enter(form, field, 0, tree).await?;
             self.confirm(Some(&focus)).await;
             return Ok(false);
         }
-        for part in (0..field.ids.len()).rev().filter(|_| !held.is_empty()) {
-            let focus = self.enter(form, field, part, tree).await?;
-            self.empty_field(&focus, tree).await;
+        if !held.is_empty() {
+            for part in (0..field.ids.len()).rev() {
+                let focus = self.enter(form, field, part, tree).await?;
+                self.empty_field(&focus, tree).await;
+            }
+            focus = self.enter(form, field, 0, tree).await?;
         }
         self.boxes.forget();
-        let mut focus = self.enter(form, field, 0, tree).await?;
         // A mask, as on a phone number, may need time between keys.
         if field.kind == FieldKind::Username && text.contains(char::is_alphabetic) {
             self.send_in_one_go(text, &focus).await;
@@ -180,8 +182,9 @@ impl InputLoop {
                 lock(&self.handle.forms.traffic).expect(Some(text));
             }
             match piece {
-                // No page regroups a password, so the shield knows what each key makes of it.
-                Piece::Key(stroke) if field.kind == FieldKind::Password && at + 1 < count => {
+                // The look before the next key tells the shield what this one did. A card's groups
+                // are told at once.
+                Piece::Key(stroke) if !field.kind.is_card() && at + 1 < count => {
                     self.send_unconfirmed(&stroke, Some(&focus), KeyAction::Press, false).await;
                 }
                 piece => self.send_piece(piece, Some(&focus)).await,
@@ -218,13 +221,13 @@ impl InputLoop {
         at: usize,
         tree: &Tree,
     ) -> Result<Focus, Refusal> {
-        let is_real = form.world.ask("isRealFocus", json!([]));
-        let (is_real, mut focus) = tokio::join!(is_real, self.find_focus(tree));
         if field.ids.len() > 1 {
             // The page may be about to move on too.
             sleep(POLL).await;
             return self.enter(form, field, at, tree).await;
         }
+        let is_real = form.world.ask("isRealFocus", json!([]));
+        let (is_real, mut focus) = tokio::join!(is_real, self.find_focus(tree));
         if focus.as_ref().and_then(|focus| focus.entry.as_ref()).is_some_and(|one| one.is_split()) {
             focus = self.past_filled_box(focus, tree).await;
         } else if !matches!(is_real, Ok(true)) {

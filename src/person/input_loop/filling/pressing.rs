@@ -55,10 +55,10 @@ impl InputLoop {
             Reach::Click => return self.click_control(form, control, tree).await,
             Reach::Disabled | Reach::Gone => return Err(page_changed()),
         };
-        let has_keyboard = form.world.ask("hasKeyboard", json!([control]));
-        let (has_keyboard, focus) = tokio::join!(has_keyboard, self.find_focus(tree));
+        let is_ready = form.world.ask("isReadyToPress", json!([control]));
+        let (is_ready, focus) = tokio::join!(is_ready, self.find_focus(tree));
         let focus = focus.filter(|focus| focus.frame.id == form.frame);
-        let (Ok(true), Some(focus), Some(stroke)) = (has_keyboard, focus, Stroke::new(key, "", 0))
+        let (Ok(true), Some(focus), Some(stroke)) = (is_ready, focus, Stroke::new(key, "", 0))
         else {
             return Err(page_changed());
         };
