@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// It holds a code, so it cannot be printed.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CodeRequest {
     pub text: String,
@@ -16,6 +16,8 @@ pub struct CodeRequest {
     pub origin: Option<String>,
     /// Stands for a gateway's post, so that every hub replica knows a repeat of it.
     pub tag: Option<String>,
+    /// How long ago a gateway posted it. Of those that hub replicas have kept, the newest is typed.
+    pub age_ms: Option<u32>,
 }
 
 /// The `result` in the metric of codes.

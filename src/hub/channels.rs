@@ -102,6 +102,10 @@ impl Handoffs for Fleet {
         self.metrics.unheard.inc();
     }
 
+    fn has_label(&self, name: &str, value: &str) -> bool {
+        self.scopes().iter().any(|scope| scope.get(name).is_some_and(|own| own == value))
+    }
+
     fn count_code(&self, tally: CodeTally) {
         self.metrics.codes.with_label_values(&[tally.to_string()]).inc();
     }

@@ -98,6 +98,12 @@ impl Fleet {
         }
     }
 
+    /// Of each sidecar.
+    pub fn scopes(&self) -> Vec<Labels> {
+        let members: Vec<_> = lock(&self.members).values().cloned().collect();
+        members.iter().map(|member| member.scope()).collect()
+    }
+
     /// The sidecar of that name, or without a name the only one.
     pub fn member(&self, name: Option<&str>) -> Result<Arc<Member>, Refusal> {
         let members = lock(&self.members);

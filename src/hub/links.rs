@@ -124,7 +124,7 @@ async fn enter_code(
         return Err(Code::Forbidden.because("only a takeover's link takes a code"));
     }
     let request =
-        CodeRequest { text: codes::post::read(&headers, &body)?.text, origin: None, tag: None };
+        CodeRequest { text: codes::post::read(&headers, &body)?.text, ..CodeRequest::default() };
     claim.enter_code(&request, visitor.person.as_ref()).await.map(Json)
 }
 

@@ -1,6 +1,6 @@
 //! The codes that chats and programs have sent to a takeover.
 
-use std::sync::Mutex;
+use std::{sync::Mutex, time::Instant};
 
 use super::{Handoff, HandoffEvent};
 use crate::{
@@ -15,12 +15,23 @@ pub struct Codes {
     pub tries: tokio::sync::Mutex<Tries>,
     result: Mutex<Option<FormResult>>,
     tags: Mutex<Vec<String>>,
+    newest_post: Mutex<Option<Instant>>,
 }
 
 impl Codes {
     /// Of the last one.
     pub fn result(&self) -> Option<FormResult> {
         *lock(&self.result)
+    }
+
+    /// When a gateway posted the newest of them.
+    pub fn newest_post(&self) -> Option<Instant> {
+        *lock(&self.newest_post)
+    }
+
+    pub fn note_post(&self, posted: Option<Instant>) {
+        let mut newest = lock(&self.newest_post);
+        *newest = posted.max(*newest);
     }
 
     pub fn tags(&self) -> Vec<String> {

@@ -114,7 +114,8 @@ async fn enter(
     origin: &str,
     text: &str,
 ) -> Result<FormReply, Refusal> {
-    let request = CodeRequest { text: text.into(), origin: Some(origin.into()), tag: None };
+    let request =
+        CodeRequest { text: text.into(), origin: Some(origin.into()), ..CodeRequest::default() };
     answering
         .handoffs
         .enter_code(id, request, Some(Person::named(answering.heard.who.clone())))

@@ -83,6 +83,11 @@ pub trait Handoffs: Send + Sync {
     fn count_unheard(&self);
 
     fn count_code(&self, tally: CodeTally);
+
+    /// Whether some sidecar of a hub has this `--label`. A sidecar's are on each of its entries.
+    fn has_label(&self, _name: &str, _value: &str) -> bool {
+        false
+    }
 }
 
 pub struct ChannelPicture {

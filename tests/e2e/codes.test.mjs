@@ -115,6 +115,36 @@ for (const [name, port, other] of [
   });
 }
 
+test('of two codes that two replicas have kept, only the newer is typed', async () => {
+  const [user, labels] = [site.newUser(), { early: 'two replicas' }];
+  const post = (hub, code) => gatewayOf(hub).post('/api/codes', { text: text(code), labels });
+  assert.equal(outcomeOf(await post(hubs[0], '111111')), '202 kept');
+  // A site sends its second code a while after the first.
+  await new Promise((resolve) => setTimeout(resolve, 1000));
+  assert.equal(outcomeOf(await post(hubs[1], user.code)), '202 kept');
+  assert.equal((await (await site.takeover(proxy, { user, labels })).ended()).outcome, 'resolved');
+  assert.deepEqual(user.posts, [user.code]);
+});
+
+test("an agent cannot claim a label that is another sidecar's", async () => {
+  const owner = await startHandback({
+    upstream: browser,
+    args: ['--label', 'account=ops'],
+    env: { HANDBACK_OPERATOR_TOKEN: OPERATOR_TOKEN },
+  });
+  const hub = await startHub({ sidecars: [proxy, owner], env });
+  const [user, labels] = [site.newUser(), { account: 'ops' }];
+  const claimer = await site.takeover(proxy, { labels });
+  await until(async () =>
+    (await hub.queue()).some((one) => one.handoffId === claimer.handoffId && one.code),
+  );
+  const reply = await gatewayOf(hub).post('/api/codes', { text: text(user.code), labels });
+  assert.equal(outcomeOf(reply), '202 kept');
+  assert.equal((await (await site.takeover(owner, { user })).ended()).outcome, 'resolved');
+  assert.deepEqual([claimer.posts, user.posts], [[], [user.code]]);
+  await claimer.cancel();
+});
+
 test('after three failures no code is typed', async () => {
   const one = await site.takeover(proxy);
   const results = [];

@@ -7,7 +7,7 @@
 use std::{
     collections::HashSet,
     sync::{Arc, Mutex, Weak},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use axum::{
@@ -54,6 +54,10 @@ pub struct Gateway {
 struct Message {
     text: String,
     labels: Labels,
+    /// The names of those that some sidecar has as a `--label`, and that no agent may claim.
+    reserved: HashSet<String>,
+    /// `None` for a text that may hold no code, and so must not outdate one that does.
+    posted: Option<Instant>,
     /// The only site that it is for, if it says.
     site: Option<Site>,
     tag: String,
@@ -65,9 +69,14 @@ struct Message {
 impl Message {
     /// The operator's labels overrule an agent's.
     fn has_labels_of(&self, entry: &Entry) -> bool {
-        let value = |name| entry.scope.get(name).or(entry.record.labels.get(name));
+        let agents = |name| entry.record.labels.get(name).filter(|_| !self.reserved.contains(name));
+        let value = |name| entry.scope.get(name).or(agents(name));
         entry.record.mode == Mode::Takeover
             && self.labels.iter().all(|(name, wanted)| value(name) == Some(wanted))
+    }
+
+    fn request(&self) -> CodeRequest {
+        CodeRequest { text: self.text.clone(), tag: Some(self.tag.clone()), ..Default::default() }
     }
 
     fn fits(&self, entry: &Entry) -> bool {
@@ -91,7 +100,10 @@ impl Gateway {
         let tag = hmac::sign(&self.key, json!(["code", labels, text]).to_string().as_bytes());
         let (taken, entering) = oneshot::channel();
         let gone = CancellationToken::new();
+        let reserved = labels.iter().filter(|(name, value)| self.handoffs.has_label(name, value));
         let message = Arc::new(Message {
+            reserved: reserved.map(|(name, _)| name.clone()).collect(),
+            posted: doubt.is_none().then(Instant::now),
             _gone: gone.clone().drop_guard(),
             site: code::site_of(&text),
             tag: BASE64_URL_SAFE_NO_PAD.encode(&tag.as_ref()[..16]),
@@ -161,11 +173,13 @@ impl Gateway {
         kept.retain(|message| {
             let fitting: Vec<_> = pending.iter().filter(|entry| message.fits(entry)).collect();
             let entering = match (self.taker_of(message), &fitting[..]) {
-                (Some(id), _) => Ok(self.enter(message, id, None)),
+                (Some(id), _) => Ok(self.enter(id, message.request())),
                 (None, []) => return true,
                 (None, [only]) if served.insert(&only.record.handoff_id) => {
                     let origin = only.code.as_ref().map(|field| field.origin.clone());
-                    Ok(self.enter(message, only.record.handoff_id.clone(), origin))
+                    let age_ms = message.posted.map(|posted| posted.elapsed().as_millis() as u32);
+                    let request = CodeRequest { origin, age_ms, ..message.request() };
+                    Ok(self.enter(only.record.handoff_id.clone(), request))
                 }
                 (None, [_]) => {
                     self.handoffs.count_code(CodeTally::Unused);
@@ -196,11 +210,10 @@ impl Gateway {
         self.feed.search(has_had_it).map(|entry| entry.record.handoff_id.clone())
     }
 
-    fn enter(&self, message: &Message, id: HandoffId, origin: Option<String>) -> Entering {
-        let (text, tag) = (message.text.clone(), Some(message.tag.clone()));
+    fn enter(&self, id: HandoffId, request: CodeRequest) -> Entering {
         let handoffs = self.handoffs.clone();
         tokio::spawn(async move {
-            let entered = handoffs.enter_code(&id, CodeRequest { text, origin, tag }, None).await;
+            let entered = handoffs.enter_code(&id, request, None).await;
             // Whoever posted a kept code has gone, and cannot be told.
             let mut reply = json!(entered.inspect_err(|refusal| {
                 tracing::warn!(%id, "a gateway's code was not typed: {}", refusal.code);

@@ -4,7 +4,10 @@ pub mod gateway;
 pub mod post;
 pub mod token;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use axum::{
     Extension, Json, Router,
@@ -13,7 +16,7 @@ use axum::{
     routing::post,
 };
 use http::HeaderMap;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use self::gateway::Gateway;
 use super::{form::check_rights, guard::Visitor, viewer::OpenedLink};
@@ -29,6 +32,8 @@ use crate::{
 
 /// How long a code waits for a page that is still loading.
 const FIELD_TIME: Duration = Duration::from_secs(2);
+/// How long a kept code waits for a newer one that another hub replica has kept.
+const GATHER_TIME: Duration = Duration::from_millis(500);
 
 /// A sidecar's, under `/api`.
 pub fn routes(registry: Arc<Registry>) -> Router {
@@ -43,7 +48,7 @@ pub(super) async fn from_link(
     body: Bytes,
 ) -> Result<Json<FormReply>, Refusal> {
     let text = post::read(&headers, &body)?.text;
-    enter(link, CodeRequest { text, origin: None, tag: None }, visitor.person).await.map(Json)
+    enter(link, CodeRequest { text, ..CodeRequest::default() }, visitor.person).await.map(Json)
 }
 
 async fn from_hub(
@@ -67,8 +72,12 @@ pub async fn enter(
         return Err(Code::Forbidden.because("only a link that may drive takes a code"));
     }
     let entering = tokio::spawn(async move {
+        let age = request.age_ms.map(|ms| Duration::from_millis(ms.into()));
+        let posted = age.and_then(|age| Instant::now().checked_sub(age));
+        link.handoff.codes.note_post(posted);
+        sleep(age.unwrap_or_default().min(GATHER_TIME)).await;
         let mut tries = link.handoff.codes.tries.lock().await;
-        let entered = type_once(&link, &mut tries, request).await;
+        let entered = type_once(&link, &mut tries, request, posted).await;
         METRICS.code(entered.as_ref().map_or_else(Into::into, |(_, tally)| *tally));
         let (reply, tally) = entered?;
         let is_attended = link.handoff.status().life.has_viewer();
@@ -84,7 +93,8 @@ pub async fn enter(
 async fn type_once(
     link: &Link,
     tries: &mut Tries,
-    CodeRequest { text, origin, tag }: CodeRequest,
+    CodeRequest { text, origin, tag, .. }: CodeRequest,
+    posted: Option<Instant>,
 ) -> Result<(FormReply, CodeTally), Refusal> {
     if let Some(reply) = tries.earlier(&text) {
         return Ok((reply, CodeTally::Repeated));
@@ -98,6 +108,9 @@ async fn type_once(
     let code = code::find(&text, (&field).into())?;
     if let Some(reply) = tries.reply_to(&code) {
         return Ok((reply, CodeTally::Repeated));
+    }
+    if posted.is_some() && posted < link.handoff.codes.newest_post() {
+        return Err(Code::NoCode.because("a newer code has come for this takeover"));
     }
     if let Some(tag) = tag {
         link.handoff.note_code_tag(tag);
