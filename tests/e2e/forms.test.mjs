@@ -147,8 +147,8 @@ describe('forms', { concurrency: 3 }, () => {
           .then(() => location = '/done')">Verify</div>`);
     const frame = `<iframe style="margin: 20px; width: 500px; height: 400px" src="${site.crossUrl}/drawn"></iframe>`;
     for (const where of ['/drawn', frame]) {
-      const { get, send, posts } = await wall(t, where);
-      const trust = choice((await get()).json, 'Trust this device');
+      const { read, send, posts } = await wall(t, where);
+      const trust = choice(await read(), 'Trust this device');
       assert.equal((await send({ code: CODE, [trust]: true })).result, 'passed');
       assert.deepEqual(posts(), [{ code: CODE, trust: 'true' }]);
     }
