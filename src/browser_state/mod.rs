@@ -7,11 +7,15 @@
 mod blank_page;
 mod context;
 mod cookies;
+mod named;
 mod renewals;
 mod storage;
 mod trail;
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 pub use self::{
     blank_page::Arrived,
@@ -84,7 +88,7 @@ fn web_url(url: &str) -> Option<url::Url> {
 }
 
 /// Gives the places of a person's secrets in a value, in order.
-pub type FindSecrets<'a> = &'a dyn Fn(&[u8]) -> Vec<std::ops::Range<usize>>;
+pub type FindSecrets<'a> = &'a dyn Fn(&[u8]) -> Vec<Range<usize>>;
 
 impl BrowserState {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, StateError> {
@@ -140,7 +144,19 @@ struct Cutter<'a> {
 impl Cutter<'_> {
     /// Returns whether the text had a secret.
     fn cut(&mut self, text: &mut String) -> bool {
-        let found = (self.find)(text.as_bytes());
+        let had_typed = self.cut_out((self.find)(text.as_bytes()), text);
+        self.cut_out(named::passwords_in_json(text), text) || had_typed
+    }
+
+    /// Returns whether `value` is stored under the name of a password.
+    fn is_password(&mut self, name: &Value, value: &Value) -> bool {
+        let is_password = name.as_str().is_some_and(named::names_a_password)
+            && value.as_str().is_some_and(|value| !matches!(value, "" | "true" | "false"));
+        self.has_cut |= is_password;
+        is_password
+    }
+
+    fn cut_out(&mut self, found: Vec<Range<usize>>, text: &mut String) -> bool {
         if found.is_empty() {
             return false;
         }

@@ -122,17 +122,22 @@ impl OriginStorage {
     pub(super) fn remove_secrets(&mut self, cutter: &mut Cutter) {
         self.items.retain_mut(|(key, value)| {
             let is_emptied = cut_value(value, cutter) && *value == "";
-            !is_emptied && !cut_value(key, cutter)
+            !is_emptied && !cutter.is_password(key, value) && !cut_value(key, cutter)
         });
         for store in self.databases.iter_mut().flat_map(|database| &mut database.stores) {
             store.records.retain_mut(|(key, value)| {
                 cut_value(value, cutter);
-                !cut_value(key, cutter)
+                !cutter.is_password(key, value) && !cut_value(key, cutter)
             });
         }
         for node in &mut self.nodes {
             for value in &mut node.values {
                 cut_value(value, cutter);
+            }
+            for (name, value) in node.names.iter().zip(&mut node.values) {
+                if cutter.is_password(name, value) {
+                    *value = "".into();
+                }
             }
             // Set as in JSON, where a name such as "password" is not taken for a weak secret.
             for name in &mut node.names {

@@ -233,10 +233,13 @@ for (const args of [[], ['--no-shield']]) {
       localStorage.whole = typed;
       localStorage[typed] = 'as a key';
       localStorage.json = JSON.stringify({ password: typed, token: 'kept-1' });
+      localStorage.savedPassword = 'staple of the agent';
+      localStorage.user = JSON.stringify({ pwd: 'the "agent" staple', id: 7 });
       localStorage.basic = btoa(`ann:${String.fromCharCode(...utf8)}`);
       document.cookie = `remember=kept-2&pw=${encodeURIComponent(typed)}`;
       const wide = Uint16Array.from(typed, (one) => one.charCodeAt(0));
       const value = { typed, utf8, wide, blob: new Blob([typed]), [typed]: 1, token: 'kept-3' };
+      value.Password = 'staple of the agent';
       const opening = indexedDB.open('auth');
       opening.onupgradeneeded = () => opening.result.createObjectStore('all').put(value, 1);
       await done(opening);
@@ -255,6 +258,7 @@ for (const args of [[], ['--no-shield']]) {
     const direct = await (await connectCdp(upstream.wsUrl)).attach(targetId);
     assert.deepEqual(await direct.evaluate('({ ...localStorage })'), {
       json: '{"password":"","token":"kept-1"}',
+      user: '{"pwd":"","id":7}',
     });
     assert.equal(await direct.evaluate('document.cookie'), 'remember=kept-2&pw=');
     const stored = await direct.evaluate(`(${describeStorage})()`);
