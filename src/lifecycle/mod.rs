@@ -4,6 +4,8 @@
 //! person's session has a [`Presence`], which cannot end it. Its task alone has the [`TaskControls`].
 
 mod codes;
+#[cfg(test)]
+mod example;
 mod login;
 mod presence;
 

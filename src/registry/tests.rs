@@ -44,30 +44,7 @@ async fn raise<F>(registry: &Arc<Registry>, serve: impl FnOnce(Presence) -> F) -
 where
     F: Future<Output = Option<Value>> + Send + 'static,
 {
-    let (id, options) = (HandoffId(new_id()), Options::takeover("test", &registry.limits));
-    let life = Life::new(&options, registry.limits.max_timeout, Instant::now());
-    let facts = Facts {
-        operator: None,
-        listed_id: id.clone(),
-        via: Via::Operator,
-        terms: Terms::new(Via::Operator, options.mode),
-        scope: Scope {
-            id: id.clone(),
-            context: ContextId::new("context"),
-            is_default_context: true,
-            tab: TargetId::new("tab"),
-            window: None,
-            takeover: true,
-        },
-        id,
-        options: Arc::new(options),
-        raiser: None,
-        agent: None,
-        raised_at: 0,
-        warning: None,
-        ask: None,
-    };
-    let (handoff, controls, events) = Handoff::new(facts, life, "https://first.example/a");
+    let (handoff, controls, events) = Handoff::example(&registry.limits);
     let (_, link, pause) = registry.prepare(&handoff, Rights::of(handoff.options.mode), None);
     let (settled, unsettled) = mpsc::channel(1);
     let replaced = registry.admit(&link, pause, None, settled).unwrap();

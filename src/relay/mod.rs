@@ -16,6 +16,8 @@ mod redactor;
 mod rulings;
 mod session;
 mod shared_vault;
+#[cfg(test)]
+mod tests;
 pub mod watcher;
 
 use std::{
