@@ -224,6 +224,7 @@ test("a hub's dashboard and chats show an ask, and approve it without a picture"
   await inspect(operator, 'rule-review-command');
   assert.match(await telegram.press(command, 'Allow for 15 min'), /15 minutes/);
   await reloaded;
+  await until(() => page.evaluate('!window.w'), 'the new document');
   await page.send('Page.reload');
   assert.deepEqual([...telegram.violations, ...slack.violations], []);
 });
