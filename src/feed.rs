@@ -23,7 +23,7 @@ use tokio::sync::broadcast;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use self::{
-    activity::{Activity, ActivityKind, Effect},
+    activity::{Activity, ActivityKind},
     history_record::{EndedHandoff, Gap, HistoryRecord},
     journal::{Batch, Journal, Position, Priority},
     journals::{Journals, Report},

@@ -5,11 +5,11 @@ use serde_json::{Map, Value, json};
 
 use super::{iso_time, now_ms, page_path};
 use crate::{
-    handoff::{HandoffId, Labels, origin, record::display_as_serialized},
+    handoff::{Effect, HandoffId, Labels, origin, record::display_as_serialized},
     policy::Verdict,
 };
 
-display_as_serialized!(ActivityKind, Effect);
+display_as_serialized!(ActivityKind);
 
 /// A method or a command is the agent's word, of any length.
 const MAX_WORD_CHARS: usize = 128;
@@ -21,23 +21,6 @@ pub enum ActivityKind {
     Stop,
     Watch,
     Login,
-}
-
-/// What came of an activity.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Effect {
-    Allowed,
-    Denied,
-    /// An earlier approval's grant let it through.
-    Granted,
-    Stopped,
-    Lifted,
-    Watched,
-    Saved,
-    Restored,
-    Renewed,
-    Forgotten,
 }
 
 /// One thing that happened at one moment. A field without a value is left out.

@@ -2,6 +2,7 @@
 
 pub mod admission;
 pub mod ask;
+mod effect;
 pub mod field;
 pub mod filter;
 pub mod life;
@@ -14,6 +15,7 @@ pub mod stop;
 pub mod tally;
 pub mod terms;
 
+pub use effect::Effect;
 pub use options::{Labels, Mobile, Mode, Options};
 pub use record::{By, Ending, HandoffId, Outcome, Record};
 pub use refusal::{Code, Refusal};

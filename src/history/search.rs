@@ -6,8 +6,8 @@ use url::{Position, Url};
 
 use super::{export::Format, terms::Field};
 use crate::{
-    feed::{ActivityKind, Effect},
-    handoff::{Code, Outcome, Refusal, options::keyword},
+    feed::ActivityKind,
+    handoff::{Code, Effect, Outcome, Refusal, options::keyword},
     store::{Place, Span, Term},
 };
 

@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 use super::{auth::accept_socket, guard::Scopes};
 use crate::{
     api::http::Query,
-    feed::{Activity, Effect, Feed},
-    handoff::{Code, Labels, Refusal},
+    feed::{Activity, Feed},
+    handoff::{Code, Effect, Labels, Refusal},
     keeper::{Keeper, calls::MAX_MESSAGE_BYTES},
     policy::{NAMESPACE, Operator, Role},
     registry::Registry,

@@ -13,9 +13,9 @@ use tokio::{sync::mpsc, time::sleep_until};
 use super::{Connection, Registry, task::HandoffTask};
 use crate::{
     cdp::{ContextId, TargetId},
-    feed::{self, Activity, Effect},
+    feed::{self, Activity},
     handoff::{
-        Ending, HandoffId, Mode, Options, Outcome, Refusal, Rights, Terms, Via,
+        Effect, Ending, HandoffId, Mode, Options, Outcome, Refusal, Rights, Terms, Via,
         ask::{
             RuleAsk, Ruling, Subject,
             blocks::{BlockReport, Sender},

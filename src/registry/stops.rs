@@ -21,9 +21,9 @@ use crate::{
         sessions::UsedContexts,
         targets::{TargetInfo, TargetsReply},
     },
-    feed::{Activity, Agent, AgentState, Effect},
+    feed::{Activity, Agent, AgentState},
     handoff::{
-        By, Code, Ending, Outcome, Owner, Refusal,
+        By, Code, Effect, Ending, Outcome, Owner, Refusal,
         stop::{self, Stopped},
     },
     lock,

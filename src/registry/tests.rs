@@ -9,8 +9,8 @@ use super::{task::HandoffTask, *};
 use crate::{
     cdp::TargetId,
     feed::FeedMessage,
-    handoff::{By, Options, Rights, Terms, Via, life::Life, pause::Scope},
-    lifecycle::{Facts, Presence},
+    handoff::{By, Rights},
+    lifecycle::Presence,
     relay::RelayHandle,
     upstream::{Address, Source},
 };

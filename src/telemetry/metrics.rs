@@ -11,8 +11,7 @@ use prometheus::{
 
 use crate::{
     code::CodeTally,
-    feed::Effect,
-    handoff::{Code, Mode, Outcome, Via},
+    handoff::{Code, Effect, Mode, Outcome, Via},
     policy::Verdict,
 };
 

@@ -12,7 +12,7 @@ use super::Had;
 use crate::{
     browser_state::{BrowserContext, BrowserState},
     cdp::ContextId,
-    feed::Effect,
+    handoff::Effect,
     registry::{Connection, Registry},
     relay::{CdpError, UsedContext, agent_hooks::Wait, on_first_use},
     sharing::LoginName,

@@ -20,7 +20,8 @@ use super::{Connection, Registry};
 use crate::{
     browser_state::{BrowserState, Landmarks},
     cdp::ContextId,
-    feed::{Activity, Effect},
+    feed::Activity,
+    handoff::Effect,
     lock,
     relay::SharedVault,
     sharing::{LoginName, State, Version},

@@ -11,8 +11,7 @@ use super::{
 };
 use crate::{
     browser_state::{BrowserState, Reading, Trail, page_of},
-    feed::Effect,
-    handoff::{By, Ending, Outcome},
+    handoff::{By, Effect, Ending, Outcome},
     keeper::Ticket,
     lifecycle::LoginStage,
     lock,

@@ -12,8 +12,8 @@ use super::{ContextLogin, Had};
 use crate::{
     browser_state::{Arrived, BrowserContext, BrowserState, Landmarks, StateError, page_of},
     cdp::TargetId,
-    feed::{Activity, Effect},
-    handoff::{By, Ending, Outcome, Via},
+    feed::Activity,
+    handoff::{By, Effect, Ending, Outcome, Via},
     keeper::{Ticket, Turn},
     lifecycle::{Handoff, LoginStage, Presence},
     page::standing::Standing,
