@@ -1,6 +1,7 @@
 // Times a page of 200 requests under 100 and 1,000 rules, beside the same with no policy, and how
 // soon a held request is on the dashboard's feed.
 import { parseArgs } from 'node:util';
+import { PNG } from 'pngjs';
 import { openSocket } from '../tests/support/cdp.mjs';
 import { post, startGuarded, startShop } from '../tests/support/guarded.mjs';
 import { stopAll } from '../tests/support/processes.mjs';
@@ -16,12 +17,13 @@ const { values: options } = parseArgs({
 const runs = Number(options.runs);
 const WARM_UP = Math.ceil(runs / 15);
 
+const PICTURE = PNG.sync.write(new PNG({ width: 8, height: 8 }));
 const images = Array.from({ length: REQUESTS }, (_, n) => `<img src="/image?${n}">`).join('');
 const shop = await startShop({
   '/page': `<!doctype html>${images}`,
   '/image'(_, response) {
-    response.setHeader('content-type', 'image/svg+xml').setHeader('cache-control', 'no-store');
-    return '<svg xmlns="http://www.w3.org/2000/svg" width="8" height="8"/>';
+    response.setHeader('content-type', 'image/png').setHeader('cache-control', 'no-store');
+    response.end(PICTURE);
   },
 });
 
