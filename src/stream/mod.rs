@@ -177,6 +177,10 @@ impl Stream {
         if !std::mem::replace(&mut self.probed, true) {
             return Ok(self.send(Steps::default(), clock()));
         }
+        // The viewer may still be fetching the script that draws, and more would go ahead of that.
+        if self.view.id != 0 && !self.pacer.has_heard() {
+            return Ok(NextUpdate::Wait(None));
+        }
         loop {
             let now = clock();
             let Some(ready) = self.pacer.ready_at(now) else { return Ok(NextUpdate::Wait(None)) };

@@ -63,6 +63,10 @@ impl Pacer {
         measured.max(proven).max(presumed).max(MIN_RATE)
     }
 
+    pub fn has_heard(&self) -> bool {
+        self.round_trip.is_some()
+    }
+
     pub fn next_sequence(&self) -> u32 {
         self.sequence.wrapping_add(1)
     }

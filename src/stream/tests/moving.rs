@@ -134,3 +134,15 @@ fn only_the_part_in_view_is_sharpened_and_the_rest_when_it_is_shown() {
     rig.settle();
     assert!(rig.canvas.worst_error(&rig.page) <= CODEC_ERROR);
 }
+
+#[test]
+fn only_the_first_picture_is_sent_until_the_viewer_is_heard() {
+    let mut rig = Rig::new(Image::drawn(480, 320, text), SLOW_4G, 150);
+    rig.stalled_until = rig.now + Duration::from_secs(1);
+    rig.run(1);
+    let first = rig.sent;
+    play(&mut rig, FILM, 0..10);
+    assert_eq!(rig.sent, first);
+    rig.settle();
+    assert!(rig.canvas.worst_error(&rig.page) <= CODEC_ERROR);
+}
