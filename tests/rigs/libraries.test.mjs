@@ -366,13 +366,13 @@ test('the warning of a proxy with no channel comes once a link goes to nobody', 
       const browser = await chromium.connectOverCDP((await startProxy({ args: [${upstream}] })).url);
       const page = await browser.newPage();
       console.error('raising');
-      await raiseHand(page, { reason: 'r', mode: 'approval', action: 'a', timeoutMs: 1 });
+      await raiseHand(page, { reason: 'r', mode: 'approval', action: 'a', timeoutMs: 3000 });
       await browser.close();`),
     startPython(`import sys, handback_client as h, playwright.sync_api as p
 with h.start_proxy(${upstream}) as proxy, p.sync_playwright() as playwright:
     page = playwright.chromium.connect_over_cdp(proxy.url).new_page()
     print("raising", file=sys.stderr)
-    h.raise_hand(page, "r", timeout_ms=1)`),
+    h.raise_hand(page, "r", timeout_ms=3000)`),
   ];
   for (const agent of agents) {
     await finished(agent);

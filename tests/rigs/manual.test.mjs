@@ -76,8 +76,8 @@ test('every handback command has the flags that it is given', async () => {
   for (const page of pages) {
     const code = found(/(```[^]*?```|`[^`]+`)/g, read(page).replaceAll('\\\n', ' ')).join('\n');
     for (const line of found(/(?:^|[`(]|\$ |xvfb-run -a )handback ([a-z][^`|&#\n]*)/gm, code)) {
-      const [command] = line.split(/\s/);
-      const help = await (helps[command] ??= runHandback([command, '--help']));
+      const [command] = /^(?:policy|login) [a-z]+|^\S+/.exec(line);
+      const help = await (helps[command] ??= runHandback([...command.split(' '), '--help']));
       assert.equal(help.code, 0, `${page}: handback ${command}`);
       for (const flag of found(/ (--[\w-]+)/g, line)) {
         assert.match(help.stdout, new RegExp(`${flag}(?![\\w-])`), `${page}: handback ${line}`);
