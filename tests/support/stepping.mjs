@@ -27,7 +27,8 @@ export async function startStepper(wsUrl) {
   let [left, waiting, reached, forward] = [Infinity];
   server.on('connection', (client, { headers }) => {
     const name = headers['user-agent'] && { 'user-agent': headers['user-agent'] };
-    const onward = new WebSocket(wsUrl, { headers: name });
+    // Compressing takes a moment, in which a denial could overtake the command.
+    const onward = new WebSocket(wsUrl, { perMessageDeflate: false, headers: name });
     onStop(() => [client, onward].forEach((socket) => socket.terminate()));
     forward = (text) => onward.send(text);
     client.pause();
