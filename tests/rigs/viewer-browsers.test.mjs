@@ -23,14 +23,18 @@ function middleOf(id) {
 
 /** `browser` has `open(link)`, `run(function, argument)`, `click(point)` and `type(text)`. */
 async function rescue(t, browser) {
+  const form = () =>
+    until(() => browser.run(() => document.activeElement.matches('#form input')), 'the form');
   const byForm = await raise(t, CODE_WALL);
   await browser.open(byForm.url);
-  await until(() => browser.run(() => document.activeElement.matches('#form input')), 'the form');
+  await form();
   await browser.type('731904\n');
   await submits('731904');
 
   const handoff = await raise(t, CODE_WALL);
   await browser.open(handoff.url);
+  // The picture moves when the form comes.
+  await form();
   await browser.click(await until(() => browser.run(locate, handoff.at.code), 'the picture'));
   await until(() =>
     browser.run(() => document.activeElement.matches('[autocomplete=one-time-code]')),
