@@ -56,8 +56,9 @@ async function succeed(command, args, cwd = project) {
 
 async function installNode() {
   await succeed('npm', ['pack', '--pack-destination', project], join(ROOT, 'clients/node'));
+  const packed = readdirSync(project).find((name) => name.endsWith('.tgz'));
   writeFileSync(join(project, 'package.json'), '{"type":"module"}');
-  await succeed('npm', ['install', '--offline', '--no-audit', './handback-0.1.0.tgz']);
+  await succeed('npm', ['install', '--offline', '--no-audit', `./${packed}`]);
   for (const name of ['playwright-core', 'puppeteer-core', '@types']) {
     symlinkSync(
       realpathSync(join(ROOT, 'node_modules', name)),
