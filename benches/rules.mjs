@@ -5,6 +5,7 @@ import { PNG } from 'pngjs';
 import { openSocket } from '../tests/support/cdp.mjs';
 import { post, startGuarded, startShop } from '../tests/support/guarded.mjs';
 import { stopAll } from '../tests/support/processes.mjs';
+import { nextMessage } from './clock.mjs';
 import { cpuMs, percentile, printTable } from './figures.mjs';
 
 const REQUESTS = 200;
@@ -38,7 +39,7 @@ function rules(count) {
 
 /** As the page times its own load. The agent listens to the network, as Playwright does. */
 async function load({ agent, page, proxy }, origin) {
-  const [cpu, loaded] = [cpuMs(proxy.pid), next(agent.socket, 'Page.loadEventFired')];
+  const [cpu, loaded] = [cpuMs(proxy.pid), nextMessage(agent.socket, 'Page.loadEventFired')];
   await page.send('Page.navigate', { url: `${origin}/page` });
   await loaded;
   const ms = await page.evaluate(`performance.getEntriesByType('navigation')[0].loadEventStart`);
@@ -46,20 +47,13 @@ async function load({ agent, page, proxy }, origin) {
   return { ms, cpu: cpuMs(proxy.pid) - cpu };
 }
 
-const next = (socket, word) =>
-  new Promise((resolve) => {
-    socket.on('message', function look(data) {
-      if (data.includes(word)) resolve(socket.off('message', look));
-    });
-  });
-
 async function timeAsks({ proxy, page }) {
   const headers = { authorization: `Bearer ${proxy.operatorToken}` };
   const feed = await openSocket(`${proxy.humanUrl.replace('http', 'ws')}/api/events`, { headers });
   await page.goto(shop.url);
   const times = [];
   for (let run = 0; run < runs; run++) {
-    const [began, shown] = [performance.now(), next(feed, `ask${run}x`)];
+    const [began, shown] = [performance.now(), nextMessage(feed, `ask${run}x`)];
     const paying = post(page, `/pay?ask${run}x`);
     await shown;
     times.push(performance.now() - began);

@@ -42,3 +42,9 @@ bench: bench-history
 .PHONY: bench-history
 bench-history: setup-test release postgres ## Time searches and exports of a million records
 	TEST_PATIENCE_MS=900000 $(BENCH) benches/history.mjs $(ARGS)
+
+bench: bench-interfaces
+.PHONY: bench-interfaces
+bench-interfaces: setup-test python release ## Time each feature through every interface
+	$(NPM_BIN)/tsc -p clients/node
+	$(BENCH) benches/interfaces.mjs $(ARGS)

@@ -70,7 +70,7 @@ export async function startGuarded(rules, { browser, args = [] } = {}) {
   return Object.assign(proxy, {
     browser,
     write,
-    connect: () => connectCdp(proxy.wsUrl),
+    connect: (options) => connectCdp(proxy.wsUrl, options),
     asks: async () => (await proxy.operator.get('/api/handoffs')).json.handoffs,
     /** Answers the next ask, and returns it as it was shown. */
     async rule(outcome) {
