@@ -1,5 +1,8 @@
 //! Which CDP methods a rule's `command` covers.
 
+/// Each line is a domain and its commands: those in `/json/protocol` of Chromium 156, and older ones.
+const LISTED: &str = include_str!("commands.txt");
+
 /// Methods that do the same as each other. Forbidding one forbids them all.
 const ALIASES: &[&[&str]] = &[
     &["DOM.setFileInputFiles", "Input.dispatchDragEvent", "Page.handleFileChooser"],
@@ -57,8 +60,29 @@ impl CommandPattern {
         }
     }
 
+    /// Refuses what names no listed command, as a rule with a slip in it would never match.
+    pub fn check_listed(&self) -> Result<(), String> {
+        if listed().any(|(domain, name)| self.has(domain, name)) {
+            return Ok(());
+        }
+        let own = format!("{}.{}", self.domain, self.method.as_deref().unwrap_or("*"));
+        let alike = listed().map(|(domain, name)| match self.method {
+            Some(_) => format!("{domain}.{name}"),
+            None => format!("{domain}.*"),
+        });
+        let nearest = alike.min_by_key(|name| strsim::levenshtein(name, &format!("{own:.64}")));
+        Err(format!(
+            "Chromium has no command {own:.64} (the nearest is {}); if your browser has, give the \
+             rule `unlisted: true`",
+            nearest.unwrap_or_default()
+        ))
+    }
+
     pub fn names(&self, method: &str) -> bool {
-        let Some((domain, name)) = method.split_once('.') else { return false };
+        method.split_once('.').is_some_and(|(domain, name)| self.has(domain, name))
+    }
+
+    fn has(&self, domain: &str, name: &str) -> bool {
         self.domain.eq_ignore_ascii_case(domain)
             && self.method.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(name))
     }
@@ -67,5 +91,45 @@ impl CommandPattern {
     pub fn covers(&self, method: &str) -> bool {
         let group = ALIASES.iter().find(|group| group.contains(&method));
         self.names(method) || group.is_some_and(|group| group.iter().any(|alias| self.names(alias)))
+    }
+}
+
+fn listed() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let domains = LISTED.lines().filter_map(|line| line.split_once(' '));
+    domains.flat_map(|(domain, names)| names.split(' ').map(move |name| (domain, name)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::policy::Policy;
+
+    fn denying(command: &str) -> Result<Policy, String> {
+        Policy::parse(&format!("rules: [{{ name: a, then: deny, command: {command} }}]"))
+            .map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn a_command_that_no_browser_has_is_refused_with_the_nearest() {
+        for (command, nearest) in [
+            ("DOM.setFileInputFile", "DOM.setFileInputFiles"),
+            ("Page.setFileInputFiles", "DOM.setFileInputFiles"),
+            ("[Page.reload, Netwrok.getCookies]", "Network.getCookies"),
+            ("Stroage.*", "Storage.*"),
+            ("Page.loadEventFired", ""),
+        ] {
+            let error = denying(command).unwrap_err();
+            assert!(error.contains(&format!("the nearest is {nearest}")), "{error}");
+            assert!(error.contains("line 1"), "{error}");
+        }
+        for command in ALIASES.concat().into_iter().chain(["dom.SETFILEINPUTFILES", "storage.*"]) {
+            denying(command).unwrap();
+        }
+    }
+
+    #[test]
+    fn a_newer_browsers_command_is_taken_on_the_rules_word() {
+        let policy = denying("Wallet.pay, unlisted: true").unwrap();
+        assert!(policy.rule_for_command("Wallet.pay").is_some());
     }
 }

@@ -51,6 +51,9 @@ struct RuleText {
     name: Spanned<String>,
     request: Option<RequestText>,
     command: Option<Spanned<OneOrMore>>,
+    /// Its commands are of a browser that is newer than handback, or not Chromium.
+    #[serde(default)]
+    unlisted: bool,
     then: Spanned<String>,
     approvers: Option<OneOrMore>,
 }
@@ -148,10 +151,15 @@ fn rule(text: RuleText, names: &mut HashSet<String>) -> Result<Rule, PolicyError
     let subject = match (text.request, text.command) {
         (Some(request), None) => Subject::Request(request_pattern(request, then)?),
         (None, Some(commands)) => {
-            let patterns = commands.value.0.iter().map(|command| CommandPattern::parse(command));
-            Subject::Commands(
-                patterns.collect::<Result<_, _>>().map_err(|cause| at(&commands, cause))?,
-            )
+            let read = |command: &String| {
+                let pattern = CommandPattern::parse(command)?;
+                if !text.unlisted {
+                    pattern.check_listed()?;
+                }
+                Ok(pattern)
+            };
+            let patterns: Result<_, String> = commands.value.0.iter().map(read).collect();
+            Subject::Commands(patterns.map_err(|cause| at(&commands, cause))?)
         }
         _ => {
             return Err(at(
