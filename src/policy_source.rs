@@ -5,6 +5,9 @@
 //!
 //! Invariant: a file that is missing, empty, bad or still being written leaves the old rules in force.
 
+#[cfg(target_os = "linux")]
+mod writers;
+
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
@@ -14,6 +17,8 @@ use std::{
 use anyhow::anyhow;
 use tokio::{io::AsyncReadExt, sync::watch, time::sleep};
 
+#[cfg(target_os = "linux")]
+use self::writers::Writers;
 use crate::{
     policy::{MAX_FILE_BYTES, Policy},
     telemetry::{METRICS, POLICY_FILE_BAD},
@@ -24,6 +29,8 @@ const READ_EVERY: Duration = Duration::from_millis(250);
 const SETTLE: Duration = Duration::from_millis(400);
 /// The same for one that may be only the start of a file, which can be a good policy too.
 const SETTLE_IF_SHORTER: Duration = Duration::from_secs(3);
+/// YAML's mark for the end of a document.
+const END: &str = "...";
 
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct PolicyArgs {
@@ -44,11 +51,12 @@ impl PolicyArgs {
         }
         let Some(path) = self.policy.clone() else { return Ok(watch::channel(Arc::default()).1) };
         let bad = |cause| anyhow!("--policy {}: {cause}", path.display());
+        let file = FollowedFile::new(path.clone());
         let text = read(&path).await.map_err(bad)?;
         let policy = Policy::parse(&text).map_err(|cause| bad(cause.to_string()))?;
         announce(&policy);
         let (sender, receiver) = watch::channel(Arc::new(policy));
-        tokio::spawn(follow_edits(path, text, sender));
+        tokio::spawn(follow_edits(file, text, sender));
         Ok(receiver)
     }
 }
@@ -79,7 +87,12 @@ fn announce(policy: &Policy) {
     tracing::info!(rules, walls, people, "the policy is in force");
 }
 
-async fn follow_edits(path: PathBuf, mut in_force: String, sender: watch::Sender<Arc<Policy>>) {
+async fn follow_edits(
+    mut file: FollowedFile,
+    mut in_force: String,
+    sender: watch::Sender<Arc<Policy>>,
+) {
+    let path = file.path.clone();
     // A pipe, as in `--policy <(…)`, can be read only once.
     if tokio::fs::metadata(&path).await.is_ok_and(|file| !file.is_file()) {
         return;
@@ -87,11 +100,11 @@ async fn follow_edits(path: PathBuf, mut in_force: String, sender: watch::Sender
     let mut seen = Ok(in_force.clone());
     while !sender.is_closed() {
         sleep(READ_EVERY).await;
-        let edit = read(&path).await;
-        if edit == seen || !stays(&path, &edit, SETTLE).await {
+        let edit = file.read().await;
+        if edit == seen || !file.stays(&edit, SETTLE).await {
             continue;
         }
-        match parse(edit.clone()).await {
+        match parse(edit.clone().and_then(|text| check_end(text, &in_force))).await {
             Err(cause) => {
                 tracing::error!("--policy {}: {cause}; the old policy stays", path.display());
                 POLICY_FILE_BAD.set(1);
@@ -99,7 +112,7 @@ async fn follow_edits(path: PathBuf, mut in_force: String, sender: watch::Sender
             Ok((text, _)) if text == in_force => POLICY_FILE_BAD.set(0),
             Ok((text, policy)) => {
                 let is_shorter = in_force.starts_with(&text) || drops(&policy, &sender.borrow());
-                if is_shorter && !stays(&path, &edit, SETTLE_IF_SHORTER - SETTLE).await {
+                if is_shorter && !file.stays(&edit, SETTLE_IF_SHORTER - SETTLE).await {
                     continue;
                 }
                 let policy = Arc::new(policy);
@@ -113,16 +126,54 @@ async fn follow_edits(path: PathBuf, mut in_force: String, sender: watch::Sender
     }
 }
 
-/// Whether the file reads the same for this long.
-async fn stays(path: &Path, edit: &Result<String, String>, time: Duration) -> bool {
-    let began = Instant::now();
-    while began.elapsed() < time {
-        sleep(READ_EVERY).await;
-        if read(path).await != *edit {
-            return false;
+struct FollowedFile {
+    path: PathBuf,
+    #[cfg(target_os = "linux")]
+    writers: Option<Writers>,
+}
+
+impl FollowedFile {
+    fn new(path: PathBuf) -> Self {
+        Self {
+            #[cfg(target_os = "linux")]
+            writers: Writers::watch(&path)
+                .inspect_err(|cause| {
+                    tracing::warn!("cannot tell when --policy is being written (inotify): {cause}");
+                })
+                .ok(),
+            path,
         }
     }
-    true
+
+    async fn read(&mut self) -> Result<String, String> {
+        // Asked first, as a writer could finish between a reading of its half and the question.
+        #[cfg(target_os = "linux")]
+        if self.writers.as_mut().is_some_and(|writers| writers.is_unfinished(&self.path)) {
+            return Err("a program has written to it, and has not closed it yet".into());
+        }
+        read(&self.path).await
+    }
+
+    /// Whether it reads the same for this long.
+    async fn stays(&mut self, edit: &Result<String, String>, time: Duration) -> bool {
+        let began = Instant::now();
+        while began.elapsed() < time {
+            sleep(READ_EVERY).await;
+            if self.read().await != *edit {
+                return false;
+            }
+        }
+        true
+    }
+}
+
+/// Only the text itself can show that its writer has died, or has stalled on another machine.
+fn check_end(text: String, in_force: &str) -> Result<String, String> {
+    let has_end = |text: &str| text.lines().any(|line| line.trim_end() == END);
+    if has_end(in_force) && !has_end(&text) {
+        return Err(format!("it has lost its last line, `{END}`, so it may be cut short"));
+    }
+    Ok(text)
 }
 
 /// On another thread, as a thousand rules take a while to compile.

@@ -1,6 +1,15 @@
 // The policy file: `handback policy check`, and what a running handback makes of each kind of edit.
 import assert from 'node:assert/strict';
-import { appendFileSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  closeSync,
+  mkdirSync,
+  openSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { examples } from '../support/examples.mjs';
@@ -119,6 +128,37 @@ test('no edit lifts a rule until it is whole and good', async () => {
 
   renameSync(fileWith(START), file);
   await until(async () => (await verdict()) === 'allowed', 'the rule to be lifted');
+});
+
+test('a writer that stalls or dies after a good first half lifts nothing', async () => {
+  async function follow(content, edit) {
+    const file = fileWith(content);
+    const proxy = await startHandback({ upstream, args: ['--policy', file] });
+    await edit(file, proxy);
+    await proxy.output(/in force rules=3/);
+    assert.doesNotMatch(proxy.stderr, /in force rules=1/);
+    assert.equal(await proxy.metric('policy_file_bad'), 0);
+  }
+  const MORE = REST + rule('more', 'Page.close');
+  async function stall(file, proxy) {
+    const writer = openSync(file, 'w');
+    writeFileSync(writer, START);
+    await proxy.output(/has not closed it yet; the old policy stays/);
+    writeFileSync(writer, MORE);
+    closeSync(writer);
+  }
+  const removeAndStall = (file, proxy) => (rmSync(file), stall(file, proxy));
+  async function die(file, proxy) {
+    writeFileSync(file, START);
+    await proxy.output(/may be cut short; the old policy stays/);
+    writeFileSync(file, `${START}${MORE}...\r\n# Done\n`);
+  }
+  // Only Linux tells who has a file open.
+  const stalls = process.platform === 'linux' ? [stall, removeAndStall] : [];
+  await Promise.all([
+    ...stalls.map((edit) => follow(START + REST, edit)),
+    follow(`${START}${REST}...\n`, die),
+  ]);
 });
 
 test("a ConfigMap's swap of its symlink is followed, by a hub too", async () => {
