@@ -179,8 +179,8 @@ impl Sources {
         };
         if self.named.iter().any(is_keyless) {
             tracing::warn!(
-                "to its sidecars, whoever has the operator token can pass for this hub and name any \
-                 approver; give it --signing-key, and them --hub-public-key"
+                "nobody who signs in here can approve a rule with approvers; give this hub \
+                 --signing-key, and its sidecars --hub-public-key"
             );
         }
     }

@@ -128,6 +128,10 @@ pub fn check_approver(link: &Link, person: Option<&Person>) -> Result<(), Refusa
     };
     let cause = match person {
         Some(person) if person.is_among(&ask.approvers) => return Ok(()),
+        Some(person) if person.is_unproven => {
+            "a hub can vouch for one only with --signing-key, and --hub-public-key on this sidecar"
+                .into()
+        }
         Some(person) => {
             format!("{} has not signed in as one, with the role responder", person.name)
         }

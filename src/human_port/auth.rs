@@ -75,7 +75,6 @@ impl Operators {
         }
     }
 
-    /// A sidecar cannot tell whether people sign in on its hub, unless it has none.
     pub fn warn_of_approvers(&self, policy: &Policy) {
         if self.sign_in.is_some() || matches!(self.hub, HubProof::Key(_)) {
             return;
@@ -83,7 +82,8 @@ impl Operators {
         for rule in policy.rules.iter().filter(|rule| !rule.approvers.is_empty()) {
             tracing::warn!(
                 rule = rule.name,
-                "nobody can approve a rule with approvers until this sidecar or its hub has --oidc-issuer"
+                "nobody can approve a rule with approvers until this sidecar has --oidc-issuer, or \
+                 --hub-public-key for a hub that has it"
             );
         }
     }

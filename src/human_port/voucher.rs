@@ -3,6 +3,7 @@
 //! It is good for one path and one minute. The signature is by the hub's key, and the HMAC by the
 //! operator token that a hub shares with its named sidecars. Either may be empty. A sidecar that
 //! knows the hub's key believes the signature alone, so there the operator token can name nobody.
+//! Any other takes only the name, so nowhere can that token make an approver.
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use ring::hmac;
@@ -56,7 +57,11 @@ pub fn read(voucher: &str, path: &str, proof: Proof, now_ms: u64) -> Option<Pers
         }
     };
     let claims: Claims = serde_json::from_slice(&decode(claims).filter(|_| is_genuine)?).ok()?;
-    (claims.path == path && now_ms <= claims.until).then_some(claims.person)
+    let person = match proof {
+        Proof::HubKey(_) => claims.person,
+        Proof::SharedToken(_) => Person { is_unproven: true, ..Person::named(claims.person.name) },
+    };
+    (claims.path == path && now_ms <= claims.until).then_some(person)
 }
 
 /// The prefix keeps it apart from all else that the hub's key signs.
@@ -77,7 +82,7 @@ mod tests {
         let (token, person) = (Token::random(), Person::named("kim@example.com".into()));
         let voucher = write(&person, "/a", (Some(&token), None), 5);
         let read = |path, token, now| read(&voucher, path, Proof::SharedToken(token), now);
-        assert_eq!(read("/a", &token, 60_005), Some(person));
+        assert_eq!(read("/a", &token, 60_005), Some(Person { is_unproven: true, ..person }));
         assert_eq!(read("/a", &token, 60_006), None);
         assert_eq!(read("/b", &token, 5), None);
         assert_eq!(read("/a", &Token::random(), 5), None);

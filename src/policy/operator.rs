@@ -16,6 +16,9 @@ pub struct Person {
     /// Only an address that the provider has verified.
     pub email: Option<String>,
     pub groups: Vec<String>,
+    /// A hub without a key has named them, as anyone with the operator token could have.
+    #[serde(skip)]
+    pub is_unproven: bool,
 }
 
 impl Person {
@@ -130,7 +133,7 @@ mod tests {
 
     fn operator(groups: &[&str], email: Option<&str>) -> Operator {
         let groups = groups.iter().map(|group| group.to_string()).collect();
-        let person = Person { name: "someone".into(), email: email.map(Into::into), groups };
+        let person = Person { email: email.map(Into::into), groups, ..Person::default() };
         Policy::parse(PEOPLE).unwrap().operator(person)
     }
 

@@ -61,7 +61,6 @@ for (const [name, sidecarEnv, hubEnv] of [
     { HANDBACK_HUB_PUBLIC_KEY: keys.publicKey },
     { ...provider.env, HANDBACK_SIGNING_KEY: keys.privateKey },
   ],
-  ['a hub without one', {}, provider.env],
 ]) {
   test(`${name}: a yes counts only from an approver with a role in scope`, async (t) => {
     const chat = await startTelegram();
@@ -91,9 +90,7 @@ for (const [name, sidecarEnv, hubEnv] of [
     }
     const direct = asOperator(proxy, TOKEN);
     await refused(direct.post(`${asked.path}?chat=true`, { ...YES, by: 'channel', who: 'leads' }));
-    if (name !== 'a hub without one')
-      await refused(direct.post(asked.path, YES, voucher(asked.path)));
-    else assert.match(server.stderr, /can pass for this hub/);
+    await refused(direct.post(asked.path, YES, voucher(asked.path)));
     assert.deepEqual(Object.keys((await chat.message(/payments/)).buttons), ['Deny']);
 
     const lead = await as('lead', 'leads', 'billing');
@@ -114,6 +111,25 @@ for (const [name, sidecarEnv, hubEnv] of [
     assert.equal(await third.paying, 'failed');
   });
 }
+
+test('through a hub without a key nobody can approve, as its token could name anyone', async (t) => {
+  const { proxy, server, ask } = await start(t, {}, provider.env);
+  assert.match(proxy.stderr, /nobody can approve.*--hub-public-key/);
+  const { path, paying, url } = await ask();
+  const lead = await signIn(server, provider, person('lead', 'leads', 'billing'));
+  const link = new URL(url);
+  const direct = linkClient(new URL(link.pathname + link.hash, proxy.humanUrl).href);
+  for (const { status, json } of [
+    await lead.post(path, YES),
+    await asOperator(proxy, TOKEN).post(path, YES, voucher(path)),
+    await direct.post('/answer', YES, voucher(`${link.pathname}/answer`)),
+  ]) {
+    assert.equal(status, 403);
+    assert.match(json.message, /only with --signing-key, and --hub-public-key/);
+  }
+  assert.equal((await lead.post(path, { outcome: 'denied' })).json.who, 'lead@example.com');
+  assert.equal(await paying, 'failed');
+});
 
 test('where nobody can sign in, nobody can approve, and the log and the refusal say why', async (t) => {
   const { proxy, token, ask } = await start(t, {});

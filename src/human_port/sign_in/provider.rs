@@ -226,7 +226,7 @@ fn person(
         serde_json::to_vec(&groups)?.len() <= MAX_GROUPS_BYTES,
         "the groups are over {MAX_GROUPS_BYTES} bytes; have the provider send fewer"
     );
-    Ok(Person { name, email: email.map(Into::into), groups })
+    Ok(Person { email: email.map(Into::into), groups, ..Person::named(name) })
 }
 
 struct Http {
