@@ -2,6 +2,7 @@ use futures_util::FutureExt;
 use serde_json::json;
 
 use super::*;
+use crate::handoff::{Outcome, Via};
 
 fn entry(id: &str, outcome: &str, raised_at: u64) -> Entry {
     let fields = json!({
