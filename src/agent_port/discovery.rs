@@ -16,9 +16,7 @@ use super::guard::{self, SentQuery};
 use crate::{
     cdp::{self, TargetId},
     enforce::Enforcement,
-    handoff::{Refusal, pause::TargetLocation},
     registry::Registry,
-    telemetry::METRICS,
     upstream::{self, Address},
 };
 
@@ -43,12 +41,7 @@ pub async fn answer(
     allowed.map_err(IntoResponse::into_response)?;
     if !matches!(route, "version" | "list" | "protocol") {
         let target = target.filter(|_| matches!(route, "close" | "activate"));
-        let may_go = async {
-            registry.refuse_if_stopped_at(target.as_ref()).await?;
-            hold(registry, target.as_ref()).await?;
-            registry.refuse_if_stopped_at(target.as_ref()).await
-        };
-        may_go.await.map_err(IntoResponse::into_response)?;
+        registry.hold_request(target.as_ref()).await.map_err(IntoResponse::into_response)?;
     }
     wanted.path = Some(path.clone());
     let answer = registry.upstream.fetch(request.method().clone(), &wanted).await;
@@ -76,28 +69,6 @@ pub async fn answer(
     }
     let json = registry.scrub(format!("{:#}\n", json.unwrap_or_default()));
     Ok((status, [(header::CONTENT_TYPE, "application/json; charset=UTF-8")], json).into_response())
-}
-
-/// Holds a request as a connection holds a command. With no target it opens a tab.
-async fn hold(registry: &Arc<Registry>, target: Option<&TargetId>) -> Result<(), Refusal> {
-    let place = match target {
-        None => TargetLocation::InDefaultContext,
-        Some(_) if registry.pausing().is_empty() => return Ok(()),
-        Some(target) => {
-            registry.context_of(target).await.map_or(TargetLocation::Anywhere, TargetLocation::In)
-        }
-    };
-    while let Some(handoff) = registry.pausing().into_iter().find(|one| one.scope.covers(&place)) {
-        let _held = METRICS.held_commands.raise();
-        handoff.note_held_command();
-        handoff.finished().await;
-        if let Some(ending) = handoff.ending()
-            && !handoff.terms.resumes(&ending)
-        {
-            return Err(ending.outcome.interruption());
-        }
-    }
-    Ok(())
 }
 
 /// How the agent reached us, and so how it can again.

@@ -10,6 +10,7 @@ mod chronicle;
 mod connections;
 mod links;
 mod logins;
+mod pauses;
 mod raise;
 mod reattach;
 mod showing;
@@ -30,7 +31,10 @@ use std::{
 };
 
 use serde_json::Value;
-use tokio::{sync::watch, time::sleep_until};
+use tokio::{
+    sync::{oneshot, watch},
+    time::sleep_until,
+};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{archive::Archive, links::Links, logins::Logins, tab_links::TabLink};
@@ -44,11 +48,11 @@ pub use self::{
     watches::{MOST_WATCH_LINKS, Sight, WatchLink},
 };
 use crate::{
-    cdp::ContextId,
     feed::{Feed, new_id},
     handoff::{
-        Code, Ending, HandoffId, Labels, Outcome, Refusal, admission,
+        Code, Ending, HandoffId, Labels, Outcome, Refusal,
         ask::{blocks::Blocks, lines::Lines},
+        pause::Release,
         terms::Rank,
     },
     keeper::Keeper,
@@ -107,6 +111,8 @@ struct RegistryState {
     /// Until their ending is complete, oldest first.
     open: Vec<Arc<Handoff>>,
     pauses: Vec<Pause>,
+    /// The `/json/*` requests that wait, each with its pause.
+    held_requests: Vec<(HandoffId, oneshot::Sender<Release>)>,
     stops: stops::Stops,
     links: Links,
     tab_links: HashMap<HandoffId, Arc<TabLink>>,
@@ -213,18 +219,6 @@ impl Registry {
             .filter(|handoff| handoff.terms.rank != Rank::View && handoff.is_pending())
             .filter(|handoff| !handoff.status().is_deciding())
             .collect()
-    }
-
-    /// Every handoff whose pause is in force. It outlasts the ending by the time that clean-up takes.
-    pub fn pausing(&self) -> Vec<Arc<Handoff>> {
-        lock(&self.state).open.iter().filter(|handoff| handoff.terms.pauses).cloned().collect()
-    }
-
-    pub fn refuse_if_paused(&self, context: &ContextId) -> Result<(), Refusal> {
-        if self.pausing().iter().any(|handoff| handoff.scope.context == *context) {
-            return Err(admission::page_is_taken());
-        }
-        Ok(())
     }
 
     /// Takes the person's secrets out of JSON that is meant for an agent.

@@ -195,22 +195,6 @@ impl Registry {
         }
     }
 
-    /// Treats a connection as the one that raised this handoff by header. Returns whether its pause
-    /// is still in force.
-    pub fn rejoin(&self, connection: &Connection, handoff: &Handoff) -> bool {
-        let state = lock(&self.state);
-        let Some(pause) = state.pauses.iter().find(|pause| pause.scope.id == handoff.id).cloned()
-        else {
-            return false;
-        };
-        connection.relay.control(Control::Pause {
-            pause,
-            role: Role::HeaderRaiser,
-            settled: mpsc::channel(1).0,
-        });
-        true
-    }
-
     fn refuse_if_draining(&self) -> Result<(), Refusal> {
         if self.draining.is_cancelled() {
             let message = "handback is shutting down and takes no new handoffs";

@@ -123,7 +123,7 @@ impl Registry {
     }
 
     /// For `/json/*`. With no target it opens a tab, in the default context.
-    pub async fn refuse_if_stopped_at(
+    pub(super) async fn refuse_if_stopped_at(
         self: &Arc<Self>,
         target: Option<&TargetId>,
     ) -> Result<(), Refusal> {

@@ -132,7 +132,7 @@ impl Registry {
     }
 
     /// `None` if no browser will say.
-    pub async fn context_of(self: &Arc<Self>, target: &TargetId) -> Option<ContextId> {
+    pub(super) async fn context_of(self: &Arc<Self>, target: &TargetId) -> Option<ContextId> {
         if self.agents().is_empty() {
             let own = self.dial().await.ok()?;
             return own.connection.describe(target).await.ok()?.browser_context_id;

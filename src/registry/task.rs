@@ -12,7 +12,7 @@ use super::{
     logins::LOGIN_TIME, tabs::FoundTab,
 };
 use crate::{
-    handoff::{Ending, Outcome, pause::Release},
+    handoff::{Ending, Outcome},
     lifecycle::{Handoff, HandoffEvent, HandoffEvents, TaskControls},
     lock,
     person::{CLEAN_UP_TIME, Exit, PersonSession},
@@ -214,28 +214,6 @@ impl Registry {
         };
         handoff.begin_ending(Ending::system(Outcome::Disconnected, explain(&lost)));
         None
-    }
-
-    /// Completes when every connection has dealt with what it held.
-    async fn unpause(&self, handoff: &Handoff) {
-        let life = handoff.status().life;
-        let release = Release {
-            id: handoff.id.clone(),
-            outcome: life.ending().map_or(Outcome::Cancelled, |ending| ending.outcome),
-            resume: life.ending().is_some_and(|ending| handoff.terms.resumes(ending)),
-            touched: life.touched,
-            restore_emulation: handoff.options.mobile.is_some(),
-        };
-        let (done, mut undone) = mpsc::channel(1);
-        {
-            let mut state = lock(&self.state);
-            state.pauses.retain(|pause| pause.scope.id != handoff.id);
-            for connection in state.connections.values() {
-                connection.relay.control(Control::Release(release.clone(), done.clone()));
-            }
-        }
-        drop(done);
-        undone.recv().await;
     }
 }
 

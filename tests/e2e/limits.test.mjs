@@ -59,6 +59,18 @@ test('past 10,000 held commands or 64 MiB each further one fails, and what is he
   );
 });
 
+test('past --max-held-commands a further /json request fails, and those held still run', async (t) => {
+  const { proxy, pause, ...rig } = await startRig({ browser, args: ['--max-held-commands', '2'] });
+  const page = await (await rig.agent(t)).newPage('', { isolated: true });
+  const { handoffId } = await pause(t, page);
+  const activate = () => fetch(`${proxy.agentUrl}/json/activate/${page.targetId}`);
+  const held = [activate(), activate()];
+  await until(async () => (await proxy.metric('held_commands')) === 2);
+  assert.equal((await (await activate()).json()).code, 'held_limit');
+  await proxy.answer(handoffId);
+  for (const { status } of await Promise.all(held)) assert.equal(status, 200);
+});
+
 test('past 1,024 unanswered sentinels each further one fails, and the rest are answered', async (t) => {
   const { proxy, pause, ...rig } = await startRig({ browser, ...capped(64) });
   const agent = await rig.agent(t);
