@@ -108,7 +108,9 @@ async fn consider(
     paused: &PausedResponse,
 ) -> Option<()> {
     // A failure or a redirect puts no page in front of anyone.
-    matches!(paused.response_status_code, 200..300 | 400..).then_some(())?;
+    if !matches!(paused.response_status_code, 200..300 | 400..) {
+        return None;
+    }
     let tab = connection.describe(&paused.frame_id).await.ok().filter(|tab| tab.is_page())?;
     let site = Site { context: tab.browser_context_id?, origin: origin(&paused.request.url) };
     let (url, policy) = (paused.request.url.parse().ok()?, auto.registry.policy.borrow().clone());

@@ -38,6 +38,7 @@ use tokio::{sync::watch, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use self::{fleet::Fleet, sources::Sources};
+pub use self::{receipts::ReceiptKey, sanitize::Sanitizer};
 use crate::{
     admin_port,
     history::HistoryWriter,

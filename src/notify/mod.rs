@@ -18,7 +18,7 @@ mod message;
 mod ntfy;
 mod rate_limit;
 mod slack;
-mod teams;
+pub mod teams;
 mod telegram;
 pub mod terminal;
 #[cfg(test)]
@@ -35,13 +35,13 @@ use futures_util::future::{BoxFuture, join_all};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-pub use self::args::Args;
 use self::{
     answers::Amendments,
     channel::Channel,
     rate_limit::RateLimiter,
     teams::{Audience, Team},
 };
+pub use self::{args::Args, channel::ChatButton};
 use crate::{
     code::{CodeRequest, CodeTally},
     feed::Feed,

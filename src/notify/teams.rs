@@ -59,7 +59,7 @@ pub fn read(path: &Path) -> anyhow::Result<Vec<Team>> {
     parse(&std::fs::read_to_string(path)?)
 }
 
-fn parse(text: &str) -> anyhow::Result<Vec<Team>> {
+pub fn parse(text: &str) -> anyhow::Result<Vec<Team>> {
     let teams: Option<BTreeMap<String, TeamText>> =
         serde_saphyr::from_str(text).map_err(|fault| {
             let line = fault.location().map_or(1, |place| place.line());

@@ -32,7 +32,9 @@ impl Policy {
 
     /// Returns the value, if it has been hidden.
     pub fn hide_cookie(&self, cookie: &mut Value) -> Option<String> {
-        self.hides_cookie(cookie).then_some(())?;
+        if !self.hides_cookie(cookie) {
+            return None;
+        }
         let Value::String(value) = cookie.get_mut("value")? else { return None };
         Some(std::mem::replace(value, HIDDEN.into()))
     }

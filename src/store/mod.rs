@@ -34,6 +34,7 @@ pub use self::{
     error::StoreError,
     history::{NewRecord, Place, Span, Term},
     logins::{Listed, LoginId},
+    seal::{Binding, Key},
     sessions::Session,
 };
 

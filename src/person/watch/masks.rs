@@ -99,7 +99,9 @@ impl Masks {
             state.changes = self.evaluate(world, mask).await?;
         }
         if self.drawn.as_ref().is_none_or(|(drawn, _)| *drawn != state) {
-            redraw(&self.page).await.then_some(())?;
+            if !redraw(&self.page).await {
+                return None;
+            }
             self.drawn = Some((state, self.evaluate(world, "Date.now() / 1000".into()).await?));
         }
         self.drawn.as_ref().map(|(_, since)| *since)
