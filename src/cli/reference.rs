@@ -8,9 +8,11 @@ use super::Cli;
 
 const INTRODUCTION: &str = "# Flags
 
-Each flag, but for those of `policy check`, has an environment variable, which the flag overrides: `--public-url` is \
-`HANDBACK_PUBLIC_URL`. Durations are written `90s` or `5m`, and sizes `64MiB` or `50MB`. \
-Give secrets as variables, since flags show in the process list.
+To see one command's flags, run `handback proxy --help`. This page has them all.
+
+Each flag has an environment variable, which it overrides: `--public-url` is `HANDBACK_PUBLIC_URL`. \
+Only those of `policy check` have none. Give secrets as variables, since flags show in the process \
+list. Write durations as `90s` or `5m`, and sizes as `64MiB` or `50MB`.
 ";
 
 struct Row {
@@ -40,9 +42,32 @@ fn commands(parent: &Command) -> Vec<(String, &Command)> {
     found
 }
 
+/// The commands that most rows share are named once, above the table.
+fn table(rows: &[Row]) -> String {
+    let sharing = |row: &&Row| rows.iter().filter(|other| other.commands == row.commands).count();
+    let usual = &rows.iter().max_by_key(sharing).unwrap().commands;
+    let is_mixed = rows.iter().any(|row| &row.commands != usual);
+    let mut text = format!("For `{}`", usual.join("`, `"));
+    text += if is_mixed {
+        ", unless a row names others.\n\n| Flag | Default | Meaning | For |\n|---|---|---|---|\n"
+    } else {
+        ".\n\n| Flag | Default | Meaning |\n|---|---|---|\n"
+    };
+    for row in rows {
+        if is_mixed {
+            let others =
+                if &row.commands == usual { String::new() } else { row.commands.join(", ") };
+            writeln!(text, "{} | {others} |", row.cells).unwrap();
+        } else {
+            writeln!(text, "{} |", row.cells).unwrap();
+        }
+    }
+    text
+}
+
 fn reference() -> String {
     let (cli, mut rows) = (Cli::command(), Vec::<Row>::new());
-    let mut text = format!("{INTRODUCTION}\n| Command | |\n|---|---|\n");
+    let mut text = format!("{INTRODUCTION}\n| Command | Use it to |\n|---|---|\n");
     for (name, command) in commands(&cli) {
         writeln!(text, "| `handback {name}` | {} |", command.get_about().unwrap()).unwrap();
         for flag in command.get_arguments().chain(cli.get_arguments()) {
@@ -63,11 +88,8 @@ fn reference() -> String {
         }
     }
     while let Some(heading) = rows.first().map(|row| row.heading.clone()) {
-        write!(text, "\n## {heading}\n\n| Flag | Default | | Commands |\n|---|---|---|---|\n")
-            .unwrap();
-        for row in rows.extract_if(.., |row| row.heading == heading) {
-            writeln!(text, "{} | {} |", row.cells, row.commands.join(", ")).unwrap();
-        }
+        let section: Vec<Row> = rows.extract_if(.., |row| row.heading == heading).collect();
+        write!(text, "\n## {heading}\n\n{}", table(&section)).unwrap();
     }
     text
 }
