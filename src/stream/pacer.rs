@@ -6,7 +6,7 @@
 //! The viewer acknowledges an update once it has drawn it, which gives the round trip and the rate.
 //! Until then the rate is presumed to be 1.6 Mbit/s, or local if the round trip is under
 //! 10 ms. Nothing more is sent while a round trip plus 100 ms of bytes, or up to 32 updates, are
-//! unacknowledged.
+//! unacknowledged, or while an acknowledgement is overdue, which is the first sign of a fall in rate.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -28,6 +28,10 @@ const LEAD: Duration = Duration::from_millis(15);
 const PROOF_LIFE: Duration = Duration::from_secs(2);
 /// A delay that no busy viewer explains.
 const CONGESTED: Duration = Duration::from_millis(200);
+/// An acknowledgement is overdue when it is this much later than the rate explains.
+const OVERDUE: Duration = Duration::from_millis(60);
+/// So few bytes make no queue, and a key's echo must not wait for a packet that was lost before it.
+const HARMLESS: usize = 4000;
 const MAX_IN_FLIGHT: usize = 32;
 
 struct Sent {
@@ -119,6 +123,12 @@ impl Pacer {
         let bytes: usize = self.in_flight.iter().map(|sent| sent.bytes).sum();
         let max_updates = MAX_IN_FLIGHT.min(3 + round_trip.as_millis() as usize / 16);
         if self.in_flight.len() >= max_updates || bytes as f64 > window {
+            return None;
+        }
+        let is_overdue = |sent: &Sent| {
+            now > sent.at + round_trip + Duration::from_secs_f64(sent.bytes as f64 / rate) + OVERDUE
+        };
+        if bytes > HARMLESS && self.in_flight.front().is_some_and(is_overdue) {
             return None;
         }
         let mut idle = self.arrived.and_then(|arrived| arrived.checked_sub(round_trip));
