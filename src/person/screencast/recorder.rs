@@ -58,6 +58,7 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn start(session: Session, now: Instant) -> Self {
+        let quality = Quality::new(session.carrier().far_browser().is_some());
         let mut recorder = Self {
             session,
             runtime: Handle::current(),
@@ -65,8 +66,8 @@ impl Recorder {
             schedule: Schedule::default(),
             owed: VecDeque::new(),
             last_ack: now,
-            quality: Quality::default(),
-            capturing_at: Quality::default().get(false),
+            capturing_at: quality.get(false),
+            quality,
         };
         recorder.restart(now);
         recorder
@@ -97,8 +98,9 @@ impl Recorder {
 
     /// Notes a frame, which [`Self::poll`] acknowledges, and returns whether to show it.
     pub fn captured(&mut self, start: i64, drawn: Option<f64>, bytes: usize, now: Instant) -> bool {
-        if let Some(rate) = self.session.carrier().far_browser().and_then(|way| way.rate()) {
-            self.quality.captured(bytes, rate);
+        match self.session.carrier().far_browser() {
+            Some(distance) => self.quality.captured(bytes, distance.rate()),
+            None => self.quality = Quality::new(false),
         }
         self.owed.push_back(start);
         if self.owed.len() > BURST as usize {
