@@ -1,7 +1,7 @@
 // Times the live view beside the baseline, from the pixels of a second Chromium.
 //   node benches/picture.mjs [--link slow-4g] [--pages signin,text] [--size 1280x720]
 //                            [--scenes keys,scroll] [--no-baseline] [--tls]
-//                            [--browser-link hosted]
+//                            [--browser-link hosted] [--touch]
 import { parseArgs } from 'node:util';
 import { connectCdp } from '../tests/support/cdp.mjs';
 import { startChromium } from '../tests/support/chromium.mjs';
@@ -44,6 +44,7 @@ const { values: options } = parseArgs({
     size: { type: 'string', default: '1280x720' },
     'browser-link': { type: 'string', default: 'loopback' },
     tls: { type: 'boolean' },
+    touch: { type: 'boolean' },
     'no-baseline': { type: 'boolean' },
   },
 });
@@ -96,7 +97,7 @@ async function measure(name, isBaseline) {
     options.tls ? await secured(server.url) : server.url,
     LINKS[options.link],
   );
-  const phone = await openPhone(phones, link.url);
+  const phone = await openPhone(phones, link.url, options.touch);
   const rig = { phone, page, link, isBaseline, pid: server.pid ?? process.pid };
   const figures = {};
   for (const [scene, play] of Object.entries(SCENES)) {

@@ -3,6 +3,7 @@
 
 /** Rectangles as [x, y, width, height]. */
 export const LAYOUT = {
+  card: [79, 120, 388, 250],
   field: [103, 203, 340, 44],
   /** Where the first typed character lies, clear of the caret. Each next is `pitch` further on. */
   glyph: [114, 213, 8, 24],
@@ -88,7 +89,7 @@ function build(name, layout) {
   const at = ([x, y, width, height]) =>
     `position:fixed;box-sizing:border-box;border:0;left:${x}px;top:${y}px;width:${width}px;height:${height}px`;
   document.body.innerHTML = `${contents[name]()}
-    <form style="${at([79, 120, 388, 250])};background:#f4f5f7;color:#222;padding:8px 24px">
+    <form style="${at(layout.card)};background:#f4f5f7;color:#222;padding:8px 24px">
       <h2>Enter your code</h2>
       <input autocomplete=off spellcheck=false style="${at(layout.field)};padding:0 9px;
         background:#fff;color:#000;font:20px monospace;letter-spacing:calc(${layout.pitch}px - 1ch)">

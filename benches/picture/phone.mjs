@@ -43,12 +43,13 @@ function watch(layout) {
 
 export const decodePng = (base64) => PNG.sync.read(Buffer.from(base64, 'base64'));
 
-/** Opens `url` with a cold cache. */
-export async function openPhone(cdp, url) {
+/** Opens `url` with a cold cache. With touch the viewer zooms in, and with a mouse it shows all. */
+export async function openPhone(cdp, url, hasTouch = false) {
   const tab = await cdp.newPage(undefined, { isolated: true });
   const screen = { width: 390, height: 844, deviceScaleFactor: 1, mobile: false };
   await tab.send('Emulation.setDeviceMetricsOverride', screen);
   await tab.send('Emulation.setFocusEmulationEnabled', { enabled: true });
+  await tab.send('Emulation.setTouchEmulationEnabled', { enabled: hasTouch });
   await tab.send('Page.enable');
   const source = `(${watch})(${JSON.stringify(LAYOUT)})`;
   await tab.send('Page.addScriptToEvaluateOnNewDocument', { source });
@@ -63,6 +64,7 @@ export async function openPhone(cdp, url) {
 
   return {
     shows,
+    hasTouch,
     evaluate: tab.evaluate,
     /** Returns all that was logged since the last call. */
     take: () =>
@@ -82,6 +84,13 @@ export async function openPhone(cdp, url) {
         return { x, y, scale: width / canvas.width };
       })()`);
       const point = { x: x + (left + width / 2) * scale, y: y + (top + height / 2) * scale };
+      if (hasTouch) {
+        await tab.send('Input.dispatchTouchEvent', { type: 'touchStart', touchPoints: [point] });
+        return void (await tab.send('Input.dispatchTouchEvent', {
+          type: 'touchEnd',
+          touchPoints: [],
+        }));
+      }
       for (const type of ['mousePressed', 'mouseReleased']) {
         await tab.send('Input.dispatchMouseEvent', {
           type,

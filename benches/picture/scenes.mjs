@@ -3,7 +3,8 @@
 //
 // A code entry is opening the link, a tap, six digits at three a second, and Enter. The age of a
 // picture is the median at the moment of drawing. Scrolling runs at 600 pixels a second. PSNR is
-// against a lossless screenshot, and the baseline is given 2 s.
+// against a lossless screenshot, and the baseline is given 2 s. With touch it is of the card, to which
+// the viewer zooms.
 import { setTimeout as delay } from 'node:timers/promises';
 import { cpuMs, percentile } from '../figures.mjs';
 import { LAYOUT } from './pages.mjs';
@@ -25,9 +26,16 @@ async function type(phone, text) {
 async function sharpness({ phone, page, isBaseline }, restedAt) {
   const seen = await phone.pixels(restedAt + (isBaseline ? 2000 : 1000));
   const truth = decodePng((await page.send('Page.captureScreenshot')).data);
+  const [left, top, width, height] = phone.hasTouch
+    ? LAYOUT.card
+    : [0, 0, truth.width, truth.height];
   let squares = 0;
-  for (let at = 0; at < truth.data.length; at++) squares += (truth.data[at] - seen.data[at]) ** 2;
-  return 10 * Math.log10((255 ** 2 * truth.width * truth.height * 3) / squares);
+  for (let y = top; y < top + height; y++) {
+    const start = (y * truth.width + left) * 4;
+    for (let at = start; at < start + width * 4; at++)
+      squares += (truth.data[at] - seen.data[at]) ** 2;
+  }
+  return 10 * Math.log10((255 ** 2 * width * height * 3) / squares);
 }
 
 async function motion({ phone, page }, kind, ms = MOVE_MS) {

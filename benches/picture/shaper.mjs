@@ -45,10 +45,12 @@ class Direction {
   carry(from, to) {
     const flying = [];
     from.on('data', (data) => {
-      this.bytes += data.length;
       for (let at = 0; at < data.length; at += PACKET_BYTES) {
         const packet = data.subarray(at, at + PACKET_BYTES);
-        this.#queue(packet.length, flying, () => to.write(packet));
+        this.#queue(packet.length, flying, () => {
+          this.bytes += packet.length;
+          to.write(packet);
+        });
       }
       if (this.#queuedBytes > this.#link.queueBytes) this.#stopped.add(from.pause());
     });
@@ -88,7 +90,7 @@ function land(flying) {
   if (flying[0]) setTimeout(land, flying[0].due - performance.now(), flying);
 }
 
-/** Returns `url` as reached through `link`, and a count of the bytes carried both ways. */
+/** Returns `url` as reached through `link`, and a count of the bytes that have arrived both ways. */
 export async function shape(url, link) {
   if (!link) return { url, bytes: () => NaN, stop() {} };
   const shaped = new URL(url);
