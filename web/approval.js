@@ -63,7 +63,7 @@ on('shot', (shot) => {
   byId('changed').animate({ opacity: [0.2, 1] }, 500);
 });
 
-on('binary', async (bytes) => {
+on('binary', async ({ bytes }) => {
   const shot = announced;
   if (!shot) return;
   const image = shot.width ? await createImageBitmap(new Blob([bytes])) : undefined;

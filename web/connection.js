@@ -127,9 +127,10 @@ function forgetUpTo(confirmed) {
 }
 
 /** @param {MessageEvent} event */
-function receive({ data }) {
-  const message = typeof data === 'string' ? JSON.parse(data) : data;
-  const type = message.type ?? 'binary';
+function receive({ data, timeStamp }) {
+  const isText = typeof data === 'string';
+  const message = isText ? JSON.parse(data) : { type: 'binary', bytes: data, arrivedAt: timeStamp };
+  const { type } = message;
   heardAt = Date.now();
   if (unreachableTimer) emit('reachable', true);
   clearTimeout(unreachableTimer);

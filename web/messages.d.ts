@@ -163,7 +163,7 @@ export interface Incoming {
 
 /** What connection.js tells its listeners: the messages, and some events of its own. */
 export interface Events extends Incoming {
-  binary: ArrayBuffer;
+  binary: { bytes: ArrayBuffer; arrivedAt: number };
   /** Whether the person is seated on a socket that is known to work. */
   live: boolean;
   /** After `hello`: the present state has come, and an open prompt with it. */

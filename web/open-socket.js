@@ -39,8 +39,10 @@ function viewerId() {
   return id;
 }
 
+export const viewer = viewerId();
+
 const base = location.origin.replace('http', 'ws') + location.pathname.replace(/\/$/, '');
-const address = `${base}/ws?viewer=${viewerId()}`;
+const address = `${base}/ws?viewer=${viewer}`;
 
 /** A new socket, which keeps what it receives in `early` until it is given another listener. */
 export function dial() {

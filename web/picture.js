@@ -22,6 +22,8 @@ export class Picture {
   #onChange;
   #drawn = Promise.resolve();
   #socket = 0;
+  /** The view that was on the canvas before the first socket drew. */
+  #earlyView = 0;
 
   /**
    * @param {HTMLCanvasElement} canvas
@@ -35,9 +37,16 @@ export class Picture {
     canvas.addEventListener('contextrestored', () => this.#acknowledge(0, 0, true));
   }
 
+  /**
+   * Draws nothing until a picture that came another way has been drawn, or has failed to come.
+   * @param {Promise<number>} view
+   */
+  goOnFrom(view) {
+    this.#drawn = view.then((id) => void (this.#earlyView = id));
+  }
+
   /** @param {ArrayBuffer} update */
-  receive(update) {
-    const arrived = performance.now();
+  receive(update, arrivedAt = performance.now()) {
     const socket = this.#socket;
     const data = new DataView(update);
     const decoding = decode(data).catch(() => null);
@@ -45,11 +54,21 @@ export class Picture {
       .then(async () => {
         const steps = await decoding;
         if (socket !== this.#socket) return;
-        const changed = steps && this.#draw(data, steps);
-        this.#acknowledge(data.getUint32(0), performance.now() - arrived, !steps);
+        const isLost = !steps || this.#lacksBase(data.getUint32(4), steps.length);
+        const changed = !isLost && this.#draw(data, steps);
+        this.#acknowledge(data.getUint32(0), performance.now() - arrivedAt, isLost);
         if (changed) this.#onChange();
       })
       .catch(reportError);
+    return this.#drawn;
+  }
+
+  /**
+   * Whether a probe says that a picture was sent earlier, which is not here.
+   * @type {(view: number, steps: number) => boolean}
+   */
+  #lacksBase(view, steps) {
+    return !steps && !this.view && view !== 0 && view !== this.#earlyView;
   }
 
   /** Forgets the updates of an earlier socket, but keeps the pixels. */
@@ -60,7 +79,11 @@ export class Picture {
   clear() {
     this.reset();
     this.view = 0;
-    this.#context.clearRect(0, 0, this.#context.canvas.width, this.#context.canvas.height);
+    const context = this.#context;
+    this.#drawn = this.#drawn.then(() => {
+      this.#earlyView = 0;
+      context.clearRect(0, 0, context.canvas.width, context.canvas.height);
+    });
   }
 
   /**

@@ -5,6 +5,7 @@ import { on, send } from './connection.js';
 import { isTouch } from './device.js';
 import { button, byId, make } from './dom.js';
 import { showNewPicture } from './auto-zoom.js';
+import { firstView } from './first.js';
 import { afterForm } from './form.js';
 import { holdToConfirm } from './hold-button.js';
 import { notice } from './notice.js';
@@ -25,6 +26,7 @@ const picture = new Picture(canvas, {
     showNewPicture(picture.scale);
   },
 });
+picture.goOnFrom(firstView);
 let streaming = false;
 
 // A picture from an earlier socket may show a page that has since changed.
@@ -37,7 +39,7 @@ on('hello', ({ mode, canDrive }) => {
   stage.classList.toggle('old', streaming);
   if (canDrive && !isTouch() && document.activeElement === document.body) box.focus();
 });
-on('binary', (bytes) => streaming && picture.receive(bytes));
+on('binary', ({ bytes, arrivedAt }) => streaming && picture.receive(bytes, arrivedAt));
 on('unseated', () => picture.clear());
 
 /** @param {Tab} tab */

@@ -1,4 +1,4 @@
-//! Serves every link. The page is the hub's own: from a sidecar come only socket messages, a JPEG,
+//! Serves every link. The page is the hub's own: from a sidecar come only socket messages, pictures,
 //! a form and a record, so nothing that a pod says can run on the origin that holds the operator
 //! token.
 
@@ -28,7 +28,7 @@ use crate::{
     handoff::{By, Code, Record, Refusal, Via},
     human_port::{
         auth::accept_socket,
-        codes, form,
+        codes, first, form,
         guard::Visitor,
         screenshot,
         sign_in::Tenure,
@@ -54,6 +54,7 @@ struct HubLinks {
 pub fn routes(fleet: Arc<Fleet>) -> Router {
     let failures = Arc::new(Failures::new(fleet.limits.max_failed_tokens));
     Router::new()
+        .route("/h/{id}/first", get(first))
         .route("/h/{id}/ws", get(socket))
         .route("/h/{id}/screenshot", get(screenshot))
         .route("/h/{id}/answer", post(answer))
@@ -145,12 +146,23 @@ async fn answer(
     Ok(Json(entry.record.clone()))
 }
 
-async fn read_form(
-    OpenedClaim(claim): OpenedClaim,
-    uri: Uri,
-) -> Result<impl IntoResponse, Refusal> {
-    let route = if form::is_optional(&uri) { "form?optional" } else { "form" };
-    claim.call_for(route, MemberRequest::default()).await.map(form::reply)
+async fn first(OpenedClaim(claim): OpenedClaim, uri: Uri) -> Result<Response, Refusal> {
+    let viewer = viewer_query(&viewer_id(uri.query().unwrap_or_default())?);
+    let [form, picture] = ["form", "picture"].map(|part| format!("first?{viewer}&part={part}"));
+    let claim = Arc::new(claim);
+    let for_form = claim.clone();
+    Ok(first::reply(
+        async move { for_form.call_for(&form, MemberRequest::default()).await.ok()? },
+        async move { Some(claim.call(&picture, MemberRequest::default()).await.ok()?.1) },
+    ))
+}
+
+fn viewer_query(viewer: &str) -> String {
+    url::form_urlencoded::Serializer::new(String::new()).append_pair("viewer", viewer).finish()
+}
+
+async fn read_form(OpenedClaim(claim): OpenedClaim) -> Result<impl IntoResponse, Refusal> {
+    claim.call_for("form", MemberRequest::default()).await.map(form::reply)
 }
 
 async fn submit_form(
@@ -193,8 +205,7 @@ async fn socket(
 /// Passes messages both ways, until either side closes or falls silent. It holds one message for
 /// each direction, so a slow phone slows the sidecar's pacing rather than filling the hub.
 async fn relay(socket: &mut ServerSocket, claim: &Claim, viewer: &str, visitor: &Visitor) {
-    let viewer: String = url::form_urlencoded::byte_serialize(viewer.as_bytes()).collect();
-    let path = format!("/h/{}/ws?viewer={viewer}", claim.entry.record.handoff_id);
+    let path = format!("/h/{}/ws?{}", claim.entry.record.handoff_id, viewer_query(viewer));
     let Ok(sidecar) = claim.member.open(&path, claim.token.as_ref(), visitor.person.as_ref()).await
     else {
         return;

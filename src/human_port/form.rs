@@ -1,7 +1,7 @@
 //! `GET` and `POST /h/<id>/form`, and the viewer's `submitForm`.
 
 use axum::{Json, body::Bytes, response::IntoResponse};
-use http::{Uri, header::CACHE_CONTROL};
+use http::header::CACHE_CONTROL;
 
 use super::viewer::DrivingLink;
 use crate::{
@@ -14,26 +14,15 @@ use crate::{
     },
 };
 
-pub(super) async fn read(
-    DrivingLink(link): DrivingLink,
-    uri: Uri,
-) -> Result<impl IntoResponse, Refusal> {
-    match async { link?.viewer.form().await }.await {
-        Err(refusal) if !is_optional(&uri) => Err(refusal),
-        form => Ok(reply(form.ok())),
-    }
-}
-
-/// The viewer asks on every link, with `?optional`. It gets `null` for no form, and counts as no refusal.
-pub fn is_optional(uri: &Uri) -> bool {
-    uri.query() == Some("optional")
+pub(super) async fn read(DrivingLink(link): DrivingLink) -> Result<impl IntoResponse, Refusal> {
+    link.viewer.form().await.map(reply)
 }
 
 pub(super) async fn submit(
     DrivingLink(link): DrivingLink,
     body: Bytes,
 ) -> Result<Json<FormReply>, Refusal> {
-    link?.viewer.submit_form(FormAnswer::read(body_fields(&body)?)?).await.map(Json)
+    link.viewer.submit_form(FormAnswer::read(body_fields(&body)?)?).await.map(Json)
 }
 
 /// The same on a viewer's socket.
@@ -50,7 +39,7 @@ pub(super) async fn submit_for_viewer(link: &Link, answer: FormAnswer) -> ToView
 }
 
 /// A form may hold a person's name, so no cache keeps it.
-pub fn reply(form: Option<Form>) -> impl IntoResponse {
+pub fn reply(form: Form) -> impl IntoResponse {
     ([(CACHE_CONTROL, "no-store")], Json(form))
 }
 

@@ -9,6 +9,7 @@ mod channels;
 pub mod codes;
 mod dashboard;
 pub mod events;
+pub mod first;
 pub mod form;
 pub mod guard;
 pub mod history;

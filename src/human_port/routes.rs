@@ -45,6 +45,7 @@ const ROUTES: &[(&str, &str, Need)] = &[
     ("GET", "/auth/me", Nothing),
     ("POST", "/auth/logout", Nothing),
     ("GET", "/h/{id}", Nothing),
+    ("GET", "/h/{id}/first", Link),
     ("GET", "/h/{id}/ws", Link),
     ("GET", "/h/{id}/screenshot", Link),
     ("POST", "/h/{id}/answer", Link),

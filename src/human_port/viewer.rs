@@ -38,6 +38,7 @@ struct Links {
 pub fn routes(registry: Arc<Registry>) -> Router {
     let failures = Arc::new(Failures::new(registry.limits.max_failed_tokens));
     Router::new()
+        .route("/h/{id}/first", get(super::first::serve))
         .route("/h/{id}/ws", get(socket))
         .route("/h/{id}/screenshot", get(screenshot))
         .route("/h/{id}/answer", post(answer))
@@ -109,7 +110,7 @@ impl FromRequestParts<Links> for OpenedLink {
 }
 
 /// The same for a form, which only a pending link that may drive has. A link on a tab may have one too.
-pub(super) struct DrivingLink(pub Result<Arc<Link>, Refusal>);
+pub(super) struct DrivingLink(pub Arc<Link>);
 
 impl FromRequestParts<Links> for DrivingLink {
     type Rejection = Refusal;
@@ -117,17 +118,32 @@ impl FromRequestParts<Links> for DrivingLink {
     async fn from_request_parts(request: &mut Parts, links: &Links) -> Result<Self, Refusal> {
         let (key, registry) = (LinkKey::of(request).await, &links.registry);
         let link = match registry.tab_link(&key.id, &key.token) {
-            // The viewer's socket is following it at this moment, and will tell of the form.
-            Some(_) if super::form::is_optional(&request.uri) => {
-                return Ok(Self(Err(super::form::forbidden())));
-            }
             Some(on_tab) => registry.follow_tab_link(&on_tab).await?,
             None if registry.watch_link(&key.id, &key.token).is_some() => {
-                return Ok(Self(Err(super::form::forbidden())));
+                return Err(super::form::forbidden());
             }
             None => links.open(&key)?,
         };
-        Ok(Self(super::form::check_rights(&link).map(|()| link)))
+        super::form::check_rights(&link).map(|()| Self(link))
+    }
+}
+
+/// The same for a viewer that has just loaded. It asks on every link, so a right token is never refused.
+pub(super) struct ArrivingLink(pub Option<Arc<Link>>);
+
+impl FromRequestParts<Links> for ArrivingLink {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(request: &mut Parts, links: &Links) -> Result<Self, Refusal> {
+        let (key, registry) = (LinkKey::of(request).await, &links.registry);
+        // The viewer's socket is following such a link at this moment.
+        if registry.tab_link(&key.id, &key.token).is_some()
+            || registry.watch_link(&key.id, &key.token).is_some()
+        {
+            return Ok(Self(None));
+        }
+        let link = links.open(&key)?;
+        Ok(Self(super::form::check_rights(&link).is_ok().then_some(link)))
     }
 }
 

@@ -56,6 +56,7 @@ struct News {
     attention: Option<Rect>,
     sight: Option<Rect>,
     acks: Vec<(Ack, Instant)>,
+    has_new_network: bool,
 }
 
 #[derive(Deserialize)]
@@ -106,6 +107,11 @@ impl Screencast {
     /// Stops capturing until the next [`Self::show`].
     pub fn hide(&self) {
         self.change(|state| state.recorder = None);
+    }
+
+    /// Further updates go another way, to a viewer that should have had those so far.
+    pub fn change_network(&self) {
+        self.change(|state| state.news.has_new_network = true);
     }
 
     /// The tab has a new document, at which no earlier picture can aim.
@@ -222,6 +228,9 @@ impl ScreencastShared {
         let mut due = Some(Instant::now());
         let mut warned = false;
         while let Some(news) = self.wait(due, stream.pace(Instant::now())) {
+            if news.has_new_network {
+                stream.change_network();
+            }
             if let Some(capture) = news.frame {
                 stream.frame(capture);
             }
@@ -263,8 +272,8 @@ impl ScreencastShared {
         while !state.closed {
             let now = Instant::now();
             let check = state.recorder.as_mut().and_then(|recorder| recorder.poll(pace, now));
-            let News { frame, sight, acks, .. } = &state.news;
-            let news = frame.is_some() || sight.is_some() || !acks.is_empty();
+            let News { frame, sight, acks, has_new_network, .. } = &state.news;
+            let news = frame.is_some() || sight.is_some() || !acks.is_empty() || *has_new_network;
             if news || due.is_some_and(|due| due <= now) {
                 return Some(std::mem::take(&mut state.news));
             }

@@ -3,6 +3,8 @@
 //! What the viewer shows is state, not a stream: a socket sends whatever differs from what it sent
 //! last, so a slow or returning viewer gets the present and nothing queues.
 
+mod picture;
+
 use std::sync::{
     Arc, Mutex, MutexGuard,
     atomic::{AtomicU32, Ordering},
@@ -15,6 +17,7 @@ use tokio::{
     time::timeout,
 };
 
+use self::picture::{Picture, Updates};
 use super::{
     SessionSetup,
     approval::Shots,
@@ -29,6 +32,7 @@ use crate::{
     relay::Session,
     viewer::{
         Ask, Input, ObstacleKind, Prompt, PromptReply, ToViewer, ViewerError,
+        form::Form,
         seat::{Claim, Departure, Seat, Standing, Ticket},
     },
 };
@@ -95,28 +99,6 @@ impl ViewerState {
     }
 }
 
-#[derive(Default)]
-struct Picture {
-    cast: Option<Arc<Screencast>>,
-    hidden: bool,
-    tab: Option<Session>,
-    /// Some tab has been brought to the front.
-    fronted: bool,
-}
-
-impl Picture {
-    fn refresh(&mut self) {
-        match (&self.cast, &self.tab) {
-            (Some(cast), Some(tab)) if !self.hidden => {
-                cast.show(tab.clone());
-                self.fronted = true;
-            }
-            (Some(cast), _) => cast.hide(),
-            (None, _) => {}
-        }
-    }
-}
-
 pub struct ViewerShared {
     pub(super) setup: SessionSetup,
     pub(super) shown: watch::Sender<ViewerState>,
@@ -171,11 +153,7 @@ impl ViewerHandle {
     }
 
     /// Seats a viewer, unless another has the seat. The receiver has a takeover's picture.
-    pub fn take_seat(
-        &self,
-        viewer: &str,
-        claim: Claim,
-    ) -> Option<(SeatedViewer, Option<mpsc::Receiver<Bytes>>)> {
+    pub fn take_seat(&self, viewer: &str, claim: Claim) -> Option<(SeatedViewer, Option<Updates>)> {
         // Held throughout, so that the seat and the picture never belong to different sockets.
         let mut picture = self.picture();
         let (mut claimed, mut returning) = (None, false);
@@ -187,13 +165,8 @@ impl ViewerHandle {
         let (ticket, typed) = claimed?;
         self.setup.tally.reconnects.add(returning.into());
         let _attendance = self.setup.handoff.attend();
-        let (cast, updates) = self.setup.rights.view.then(Screencast::new).unzip();
-        let cast = cast.map(Arc::new);
-        if let Some(old) = &picture.cast {
-            old.hide();
-        }
-        (picture.cast, picture.hidden) = (cast.clone(), false);
-        picture.refresh();
+        picture.hidden = false;
+        let (cast, updates) = self.setup.rights.view.then(|| picture.open(viewer)).unzip();
         self.reseated.notify_one();
         Some((
             SeatedViewer {
@@ -219,6 +192,14 @@ impl ViewerHandle {
 
     pub fn watch(&self) -> (watch::Receiver<ViewerState>, broadcast::Receiver<ToViewer>) {
         (self.shown.subscribe(), self.news.subscribe())
+    }
+
+    /// The form as it was last read.
+    pub fn offered_form(&self) -> Option<Form> {
+        match &self.shown.borrow().form {
+            Some(ToViewer::Form { form }) => form.as_deref().cloned(),
+            _ => None,
+        }
     }
 
     /// Lets go of all that was seen of the page, as a viewer handle is kept for a while after the ending.
@@ -391,9 +372,7 @@ impl SeatedViewer {
         let mut picture = self.handle.picture();
         let had_seat = self.handle.seat.send_if_modified(change);
         if had_seat {
-            if let Some(cast) = picture.cast.take() {
-                cast.hide();
-            }
+            picture.stop();
             self.handle.reseated.notify_one();
         }
         had_seat

@@ -9,7 +9,8 @@
 //! sight   1 rect                               the part of the canvas that the viewer shows
 //! ```
 //!
-//! An update of view 0 draws nothing: it measures the round trip.
+//! A socket's first update is a probe, which has no steps and measures the round trip. Its view is 0,
+//! or that of the picture that the viewer was sent before the socket opened.
 
 use std::time::Duration;
 

@@ -142,6 +142,11 @@ impl Stream {
         self.mirror.sight = Some(sight);
     }
 
+    /// Measures afresh. The probe names the view so far, and a viewer that lacks it says so.
+    pub fn change_network(&mut self) {
+        (self.pacer, self.probed) = (Pacer::default(), false);
+    }
+
     /// Returns the time from sending the update to this acknowledgement.
     pub fn acknowledge(&mut self, ack: Ack, now: Instant) -> Option<Duration> {
         if ack.lost {

@@ -83,14 +83,18 @@ impl Seat {
         self.viewers.iter().any(|(id, _)| id == viewer)
     }
 
-    /// Returns a ticket and the last `seq` taken from `viewer`, or `None` if someone else is here.
-    pub fn claim(&mut self, viewer: &str, claim: Claim) -> Option<(Ticket, u64)> {
+    pub fn is_open_to(&self, viewer: &str, claim: Claim) -> bool {
         let is_open = match self.state {
             State::Free => true,
             State::Kept(Departure::Closed) => claim == Claim::Arrived,
             State::Taken | State::Kept(_) => false,
         };
-        if !is_open && claim != Claim::TakeOver && !self.is_latest(viewer) {
+        is_open || claim == Claim::TakeOver || self.is_latest(viewer)
+    }
+
+    /// Returns a ticket and the last `seq` taken from `viewer`, or `None` if someone else is here.
+    pub fn claim(&mut self, viewer: &str, claim: Claim) -> Option<(Ticket, u64)> {
+        if !self.is_open_to(viewer, claim) {
             return None;
         }
         let place = self.viewers.iter().position(|(id, _)| id == viewer);

@@ -33,6 +33,7 @@ const ROUTES = {
   'GET /auth/me': ['nothing'],
   'POST /auth/logout': ['nothing'],
   'GET /h/{id}': ['nothing'],
+  'GET /h/{id}/first': ['link'],
   'GET /h/{id}/ws': ['link'],
   'GET /h/{id}/screenshot': ['link'],
   'POST /h/{id}/answer': ['link'],

@@ -168,6 +168,32 @@ fn no_queue_builds(round_trip_ms: u64) {
 }
 
 #[test]
+fn a_fall_in_rate_leaves_no_queue_for_long() {
+    let mut rig = Rig::new(Image::drawn(640, 240, text), 1.25e6, 80);
+    for frame in 0..90 {
+        match frame {
+            25 => rig.rate = 50e3,
+            70 => rig.longest_wait = Duration::ZERO,
+            _ => {}
+        }
+        take(&mut rig, Step::Scroll { header: 0, left: 0, top: frame * 60 });
+        rig.run(33);
+    }
+    assert!(rig.longest_wait < Duration::from_millis(120), "{:?}", rig.longest_wait);
+}
+
+#[test]
+fn a_new_network_is_sent_only_what_the_viewer_lacks() {
+    let (mut rig, whole) = resting();
+    rig.stream.change_network();
+    rig.settle();
+    assert_eq!(rig.sent, 16, "a probe");
+    take(&mut rig, Step::LoseCanvas);
+    rig.settle();
+    assert!(rig.sent > whole / 2 && rig.canvas.worst_error(&rig.page) <= CODEC_ERROR);
+}
+
+#[test]
 fn a_dead_link_is_sent_a_bounded_amount() {
     let (mut rig, _) = resting();
     take(&mut rig, Step::Stall(60_000));
