@@ -22,10 +22,7 @@ use crate::{
     limits,
     net::websocket::{self, Frames},
     registry::{AgentInfo, Caller, Connection, Raise, Registry, TabHint},
-    relay::{
-        agent_hooks::AgentHooks,
-        pump::{self, Arrival},
-    },
+    relay::{agent_hooks::AgentHooks, pump::Arrival},
 };
 
 const MAX_USER_AGENT: usize = 200;
@@ -74,12 +71,11 @@ pub async fn connect(
     check_labels(&labels, &registry.limits)?;
     let raise =
         (!options.0.is_empty()).then(|| Options::parse(options, &registry.limits)).transpose()?;
-    let config = pump::config(&registry.limits);
-    let (response, upgrade) =
-        websocket::accept_agent(&mut request, pump::agent_config(&registry.limits))?;
+    let max_size = registry.limits.max_message_size;
+    let (response, upgrade) = websocket::accept_agent(&mut request, max_size)?;
     let (wanted, frames) = (super::wanted(&request), Frames::of(request.headers()));
     let dialled =
-        registry.upstream.dial(&wanted, config).await.map_err(IntoResponse::into_response)?;
+        registry.upstream.dial(&wanted, max_size).await.map_err(IntoResponse::into_response)?;
 
     let user_agent = wanted.headers.get(header::USER_AGENT).and_then(|name| name.to_str().ok());
     let user_agent = user_agent.map(|name| format!("{name:.MAX_USER_AGENT$}"));

@@ -147,11 +147,12 @@ impl Member {
             let value = HeaderValue::try_from(self.vouch(person, path)).map_err(Error::from)?;
             request.headers_mut().insert(voucher::HEADER, value);
         }
-        let opening = async {
+        // Unboxed, the handshakes would take their room for as long as the caller keeps the socket.
+        let opening = Box::pin(async {
             let stream = self.transport.connect(&self.address).await?;
             let config = Some(websocket::config(MAX_BYTES));
             Ok(client_async_with_config(request, stream, config).await?.0)
-        };
+        });
         timeout(CONNECT_TIME.min(self.patience), opening).await.map_err(|_| MemberFault::Silent)?
     }
 

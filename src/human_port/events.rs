@@ -26,7 +26,7 @@ use super::{auth::accept_socket, guard::Scopes, sign_in::Tenure};
 use crate::{
     feed::{Feed, Position, Sight, now_ms},
     handoff::{Code, Labels, Refusal},
-    net::websocket::{ServerSocket, close_gently, send_within},
+    net::websocket::{ServerSocket, close_gently, send_in_pieces, send_within},
     policy::Operator,
 };
 
@@ -104,7 +104,7 @@ async fn follow(
                 _ => return,
             },
         };
-        if send_within(&mut socket, message, SEND_TIME).await.is_err() {
+        if send_in_pieces(&mut socket, message, SEND_TIME).await.is_err() {
             return;
         }
     }

@@ -1,5 +1,6 @@
 //! HTTP and WebSocket plumbing shared by every port: bounded serving, upgrades, tokens and TLS.
 
+pub mod cdp_socket;
 pub mod deflate;
 pub mod distance;
 mod guessable;

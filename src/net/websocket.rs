@@ -3,33 +3,36 @@
 use std::time::Duration;
 
 use axum::{body::Body, extract::Request, response::Response};
+use bytes::Bytes;
 use futures_util::{Sink, SinkExt, StreamExt};
 use http::{HeaderMap, HeaderName, HeaderValue, header};
-use hyper::upgrade::{OnUpgrade, Upgraded};
+use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
-use tokio::{
-    io::{AsyncRead, AsyncWrite},
-    net::TcpStream,
-    time::timeout,
-};
+use tokio::{net::TcpStream, time::timeout};
 use tokio_tungstenite::{
     MaybeTlsStream, WebSocketStream,
     tungstenite::{
         Message,
         handshake::{derive_accept_key, server::create_response_with_body},
-        protocol::{Role, WebSocketConfig},
+        protocol::{
+            Role, WebSocketConfig,
+            frame::{
+                Frame,
+                coding::{Data, OpCode},
+            },
+        },
     },
 };
 
-use super::deflate::{Deflate, DeflateStream};
+use super::{cdp_socket::CdpSocket, deflate::Deflate};
 use crate::handoff::{Code, Refusal};
 
 pub type ServerStream = TokioIo<Upgraded>;
 pub type ServerSocket = WebSocketStream<ServerStream>;
 pub type ClientStream = MaybeTlsStream<TcpStream>;
 pub type ClientSocket = WebSocketStream<ClientStream>;
-pub type AgentSocket = WebSocketStream<DeflateStream<ServerStream>>;
-pub type BrowserSocket = WebSocketStream<DeflateStream<ClientStream>>;
+pub type AgentSocket = CdpSocket<ServerStream>;
+pub type BrowserSocket = CdpSocket<ClientStream>;
 
 pub fn is_upgrade(request: &Request) -> bool {
     request
@@ -88,28 +91,27 @@ pub fn accept(
             .headers_mut()
             .insert(header::SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(protocol));
     }
-    Ok((response, upgraded(hyper::upgrade::on(request), config, |stream| stream)))
+    let upgrade = hyper::upgrade::on(request);
+    Ok((response, async move {
+        let stream = TokioIo::new(upgrade.await.ok()?);
+        Some(WebSocketStream::from_raw_socket(stream, Role::Server, Some(config)).await)
+    }))
 }
 
 /// The same for an agent, which may ask for compression.
 pub fn accept_agent(
     request: &mut Request,
-    config: WebSocketConfig,
+    max_size: usize,
 ) -> Result<(Response, impl Future<Output = Option<AgentSocket>> + use<>), Refusal> {
     let mut response = switch_protocols(request)?;
     let (deflate, agreed) = Deflate::accept(request.headers()).unzip();
     response.headers_mut().extend(agreed.map(|agreed| (header::SEC_WEBSOCKET_EXTENSIONS, agreed)));
-    let wrap = |stream| DeflateStream::upgraded(stream, deflate);
-    Ok((response, upgraded(hyper::upgrade::on(request), config, wrap)))
-}
-
-async fn upgraded<S: AsyncRead + AsyncWrite + Unpin>(
-    upgrade: OnUpgrade,
-    config: WebSocketConfig,
-    wrap: impl FnOnce(ServerStream) -> S,
-) -> Option<WebSocketStream<S>> {
-    let stream = wrap(TokioIo::new(upgrade.await.ok()?));
-    Some(WebSocketStream::from_raw_socket(stream, Role::Server, Some(config)).await)
+    let upgrade = hyper::upgrade::on(request);
+    Ok((response, async move {
+        let mut socket = CdpSocket::new(TokioIo::new(upgrade.await.ok()?), Role::Server, max_size);
+        socket.deflate = deflate;
+        Some(socket)
+    }))
 }
 
 fn switch_protocols(request: &Request) -> Result<Response, Refusal> {
@@ -148,6 +150,31 @@ pub async fn send_within(
     }
 }
 
+/// The same, but a long text goes in fragments: the library copies each frame into a buffer that
+/// never shrinks. If this is cancelled, nothing more can be sent on the socket.
+pub async fn send_in_pieces(
+    socket: &mut (impl Sink<Message> + Unpin),
+    message: Message,
+    most: Duration,
+) -> Result<(), SocketEnded> {
+    const PIECE: usize = 16 << 10;
+    let mut rest = match message {
+        Message::Text(text) if text.len() > PIECE => Bytes::from(text),
+        short => return send_within(socket, short, most).await,
+    };
+    let sending = async {
+        let mut kind = Data::Text;
+        while !rest.is_empty() {
+            let piece = rest.split_to(rest.len().min(PIECE));
+            let frame = Frame::message(piece, OpCode::Data(kind), rest.is_empty());
+            socket.send(Message::Frame(frame)).await.or(Err(SocketEnded))?;
+            kind = Data::Continue;
+        }
+        Ok(())
+    };
+    timeout(most, sending).await.or(Err(SocketEnded))?
+}
+
 /// Sends `last` and closes. Then it reads to the end, since closing with bytes unread resets the
 /// connection, which can take the last message with it.
 pub async fn close_gently(mut socket: ServerSocket, last: Option<Message>) {
@@ -159,4 +186,23 @@ pub async fn close_gently(mut socket: ServerSocket, last: Option<Message>) {
         while let Some(Ok(_)) = socket.next().await {}
     };
     timeout(FAREWELL, farewell).await.ok();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_long_text_arrives_whole_though_no_frame_is_long() {
+        let (ours, theirs) = tokio::io::duplex(1 << 20);
+        let short_frames = WebSocketConfig::default().max_frame_size(Some(16 << 10));
+        let mut ours = WebSocketStream::from_raw_socket(ours, Role::Server, None).await;
+        let mut theirs =
+            WebSocketStream::from_raw_socket(theirs, Role::Client, Some(short_frames)).await;
+        for characters in [1, 5462, 16_384, 50_000] {
+            let text = Message::text("語".repeat(characters));
+            send_in_pieces(&mut ours, text.clone(), FAREWELL).await.unwrap();
+            assert!(theirs.next().await.unwrap().unwrap() == text);
+        }
+    }
 }

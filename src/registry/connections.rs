@@ -9,7 +9,6 @@ use chromiumoxide_cdp::cdp::browser_protocol::target::GetTargetInfoParams;
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use http::HeaderMap;
 use tokio::sync::{mpsc, oneshot};
-use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
 use super::Registry;
 use crate::{
@@ -184,13 +183,13 @@ impl Registry {
     /// Dials the upstream's own browser.
     pub async fn dial(self: &Arc<Self>) -> Result<ConnectionLease, Refusal> {
         let dialled =
-            self.upstream.dial(&UpstreamRequest::default(), pump::config(&self.limits)).await;
+            self.upstream.dial(&UpstreamRequest::default(), self.limits.max_message_size).await;
         Ok(self.own(dialled.map_err(|failure| Refusal::from(&failure))?, HeaderMap::new()))
     }
 
     /// Dials the browser of a closed connection, if its address is sure to reach the same one.
     pub(super) async fn dial_again(self: &Arc<Self>, lost: &Connection) -> Option<ConnectionLease> {
-        self.dial_beside(lost, pump::config(&self.limits)).await
+        self.dial_beside(lost, self.limits.max_message_size).await
     }
 
     /// Dials the browser that a socket to one page belongs to, with the same key.
@@ -200,7 +199,7 @@ impl Registry {
     ) -> Result<ConnectionLease, Refusal> {
         let (query, headers) = (page.address.url().query().map(Into::into), page.headers.clone());
         let wanted = UpstreamRequest { path: None, query, headers };
-        let dialled = self.upstream.dial(&wanted, pump::config(&self.limits)).await;
+        let dialled = self.upstream.dial(&wanted, self.limits.max_message_size).await;
         Ok(self.own(dialled.map_err(|failure| Refusal::from(&failure))?, wanted.headers))
     }
 
@@ -208,25 +207,20 @@ impl Registry {
     /// and the browser sends the request if that closes the connection.
     pub async fn dial_for_rules(self: &Arc<Self>, beside: &Connection) -> Option<ConnectionLease> {
         /// Chromium drops what does not fit in its buffer of 256 MiB.
-        const LARGEST_MESSAGE: Option<usize> = Some(512 << 20);
-        let config = pump::config(&self.limits);
-        self.dial_beside(
-            beside,
-            config.max_message_size(LARGEST_MESSAGE).max_frame_size(LARGEST_MESSAGE),
-        )
-        .await
+        const LARGEST_MESSAGE: usize = 512 << 20;
+        self.dial_beside(beside, LARGEST_MESSAGE).await
     }
 
     async fn dial_beside(
         self: &Arc<Self>,
         other: &Connection,
-        config: WebSocketConfig,
+        max_size: usize,
     ) -> Option<ConnectionLease> {
         let Connection { address, headers, .. } = other;
         if !address.joins_running_browser() {
             return None;
         }
-        let socket = self.upstream.open(address, headers, config).await.ok()?;
+        let socket = self.upstream.open(address, headers, max_size).await.ok()?;
         Some(self.own((socket, address.clone()), headers.clone()))
     }
 
@@ -237,7 +231,8 @@ impl Registry {
             if !one.relay.carrier.should_avoid() || one.stand_in.get().is_some() {
                 return;
             }
-            match self.dial_again(&one).await {
+            // Unboxed, its 20 kB would be taken for every agent at every raise.
+            match Box::pin(self.dial_again(&one)).await {
                 Some(own) => drop(one.stand_in.set(own)),
                 None => one.relay.carrier.mark_irreplaceable(),
             }

@@ -213,7 +213,9 @@ impl Dispatcher {
     pub(super) fn browser_sent(&mut self, frame: Frame) {
         let Frame::Text(text) = &frame else { return self.to_agent.push(frame) };
         if self.router.browser_sent(text, &Instant::now) == Verdict::Pass {
-            self.to_agent.push(frame);
+            // A short one would keep a whole read buffer, which may be full of our own pictures.
+            let must_copy = self.carries_ours() && text.len() < 64 << 10;
+            self.to_agent.push(if must_copy { Frame::text(text.as_str()) } else { frame });
         }
         self.carry_out();
     }

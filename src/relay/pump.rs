@@ -24,7 +24,6 @@ use tokio_tungstenite::tungstenite::{
     protocol::{CloseFrame, frame::coding::CloseCode},
 };
 
-pub use super::peer::{agent_config, config};
 use super::{
     Control, RelayHandle,
     carrier::Reading,
@@ -68,7 +67,7 @@ pub async fn run(
     arrival: BoxFuture<'static, Option<Arrival>>,
     limits: &Limits,
 ) -> impl Future + use<> {
-    if let Some(meter) = &browser.get_ref().meter {
+    if let Some(meter) = &browser.meter {
         relay.carrier.set_far_browser(meter.distance.clone());
     }
     let now = Instant::now();
@@ -139,9 +138,25 @@ impl Pump {
         loop {
             match self.pass(cx) {
                 Ok(true) => {}
-                Ok(false) => return Poll::Pending,
+                Ok(false) => break,
                 Err(closing) => return Poll::Ready(closing),
             }
+        }
+        self.shrink_buffers();
+        Poll::Pending
+    }
+
+    /// A message that waits in an outbox shares the buffer that it was read into.
+    fn shrink_buffers(&mut self) {
+        if self.dispatcher.to_agent.is_empty()
+            && let Some(browser) = &mut self.browser
+        {
+            browser.shrink();
+        }
+        if self.dispatcher.to_browser.is_empty()
+            && let Some(agent) = &mut self.agent
+        {
+            agent.shrink();
         }
     }
 

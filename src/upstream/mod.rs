@@ -22,7 +22,7 @@ use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, header
 use hyper_util::rt::TokioIo;
 use serde::Deserialize;
 use tokio::time::timeout;
-use tokio_tungstenite::tungstenite::{Error, client::IntoClientRequest, protocol::WebSocketConfig};
+use tokio_tungstenite::tungstenite::{Error, client::IntoClientRequest};
 use tokio_util::task::AbortOnDropHandle;
 use url::{Position, Url};
 
@@ -34,8 +34,8 @@ pub use self::{
 use self::{dial_queue::DialQueue, local::LocalBrowser};
 use crate::net::{
     self,
-    deflate::{self, Deflate, DeflateStream},
-    distance::Distance,
+    deflate::{self, Deflate},
+    distance::{Distance, RateMeter},
     websocket::{BrowserSocket, ClientStream},
 };
 
@@ -114,28 +114,28 @@ impl Upstream {
         }
     }
 
-    /// Opens a socket, and returns the address that it turned out to have.
+    /// Opens a socket, and returns the address that it turned out to have. `max_size` is for a message.
     pub async fn dial(
         &self,
         wanted: &UpstreamRequest,
-        config: WebSocketConfig,
+        max_size: usize,
     ) -> Result<(BrowserSocket, Address), Failure> {
-        let dialled = self.patiently(|| self.dial_once(wanted, config)).await;
+        let dialled = self.patiently(|| self.dial_once(wanted, max_size)).await;
         dialled.inspect_err(Failure::count)
     }
 
     async fn dial_once(
         &self,
         wanted: &UpstreamRequest,
-        config: WebSocketConfig,
+        max_size: usize,
     ) -> Result<(BrowserSocket, Address), Failure> {
         let address =
             self.base().await?.with(wanted.path.as_deref().unwrap_or("/"), wanted.query.as_deref());
         let (is_bare, headers) = (address.path() == "/", &wanted.headers);
         if is_bare && !address.is_socket {
-            return self.discover(&address, headers, config).await;
+            return self.discover(&address, headers, max_size).await;
         }
-        let refusal = match self.open(&address, headers, config).await {
+        let refusal = match self.open(&address, headers, max_size).await {
             Ok(socket) => return Ok((socket, address)),
             Err(failure) if wanted.path.is_some() => return Err(failure),
             Err(failure) => failure,
@@ -145,11 +145,11 @@ impl Upstream {
             Some(StatusCode::NOT_FOUND)
                 if is_bare || address.path().starts_with("/devtools/browser/") =>
             {
-                self.discover(&address, headers, config).await
+                self.discover(&address, headers, max_size).await
             }
             // This is what a desktop Chrome says at `/`, and a service to a wrong key.
             Some(StatusCode::FORBIDDEN) if is_bare => {
-                self.discover(&address, headers, config).await.or(Err(refusal))
+                self.discover(&address, headers, max_size).await.or(Err(refusal))
             }
             _ => Err(refusal),
         }
@@ -160,7 +160,7 @@ impl Upstream {
         &self,
         base: &Address,
         headers: &HeaderMap,
-        config: WebSocketConfig,
+        max_size: usize,
     ) -> Result<(BrowserSocket, Address), Failure> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
@@ -185,7 +185,7 @@ impl Upstream {
         } else {
             return Err(Failure::refused(base, answer));
         };
-        Ok((self.open(&address, headers, config).await?, address))
+        Ok((self.open(&address, headers, max_size).await?, address))
     }
 
     /// Opens exactly this address, once.
@@ -193,7 +193,7 @@ impl Upstream {
         &self,
         address: &Address,
         headers: &HeaderMap,
-        config: WebSocketConfig,
+        max_size: usize,
     ) -> Result<BrowserSocket, Failure> {
         let unreachable = |cause: Error| Failure::at(address, cause);
         let is_far = self.is_far(address, headers).await?;
@@ -203,14 +203,14 @@ impl Upstream {
             if is_far {
                 request.headers_mut().insert(header::SEC_WEBSOCKET_EXTENSIONS, deflate::OFFER);
             }
-            let upgrade = |stream| async {
-                let stream = DeflateStream::dialled(stream, is_far.then(|| self.distance.clone()));
-                Ok(tokio_tungstenite::client_async_with_config(request, stream, Some(config)).await)
-            };
+            let upgrade =
+                |stream| async { Ok(BrowserSocket::dial(request, stream, max_size).await) };
             match self.exchange(address, upgrade).await? {
                 Ok((mut socket, answer)) => {
-                    socket.get_mut().deflate =
-                        Deflate::agreed(answer.headers(), self.distance.clone());
+                    if is_far {
+                        socket.deflate = Deflate::agreed(answer.headers(), self.distance.clone());
+                        socket.meter = Some(RateMeter::new(self.distance.clone()));
+                    }
                     return Ok(socket);
                 }
                 Err(Error::Http(answer)) => {
