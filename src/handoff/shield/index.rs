@@ -14,6 +14,8 @@ use super::{
 
 const GRAM: usize = 4;
 const STRIDE: usize = OPENING - GRAM + 1;
+/// The quick test takes this many bytes at once, and answers with a bit for each stride.
+const BLOCK: usize = 64 * STRIDE;
 /// Anything shorter is no key, and is found only where it stands alone.
 pub const SHORTEST: usize = 3;
 /// How many characters of each key are in the table of prefixes.
@@ -75,9 +77,18 @@ impl<const WORDS: usize> Bits<WORDS> {
 
 /// Capitals count as small letters, and the signs from space to slash as one.
 #[inline]
-fn blur(bytes: u64) -> u64 {
-    let kept = ((bytes >> 6 | bytes >> 4) & 0x0101_0101_0101_0101) * 0xff;
-    bytes & kept | 0x2020_2020_2020_2020
+fn blur(byte: u8) -> u8 {
+    if byte & 0x50 == 0 { b' ' } else { byte | 0x20 }
+}
+
+/// The places of the bits that are set, lowest first.
+#[inline]
+fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        lowest
+    })
 }
 
 /// Of the first four bytes.
@@ -116,10 +127,24 @@ impl Tables {
         self.prefixes.insert(prefix_hash(hash, WHOLE_KEY));
     }
 
+    /// A bit for each stride in which an opening may begin. Any that does holds the four bytes from
+    /// the stride's last.
     #[inline]
-    fn has_opening(&self, text: &[u8], at: usize) -> bool {
-        let Some(opening) = text[at..].first_chunk() else { return false };
-        self.openings.contains(opening_hash(blur(u64::from_le_bytes(*opening))))
+    fn grams_in(&self, blurred: &[u8], strides: usize) -> u64 {
+        let strides = &blurred[STRIDE - 1..].as_chunks::<STRIDE>().0[..strides];
+        strides.iter().rev().fold(0, |bits, [gram @ .., _]| {
+            bits << 1 | u64::from(self.grams.contains(gram_hash(u32::from_le_bytes(*gram).into())))
+        })
+    }
+
+    /// A bit for each place in the first stride at which an opening may begin.
+    #[inline]
+    fn openings_in(&self, blurred: &[u8]) -> u64 {
+        let openings = blurred[..STRIDE + OPENING - 1].array_windows::<OPENING>();
+        openings.rev().fold(0, |bits, opening| {
+            bits << 1
+                | u64::from(self.openings.contains(opening_hash(u64::from_le_bytes(*opening))))
+        })
     }
 
     /// Whether some key may begin here.
@@ -152,7 +177,7 @@ fn keys_of(secret: &Arc<Secret>) -> Vec<Key> {
         let mut blurred = Vec::new();
         if is_base64 || secret.strength == Strength::Strong {
             openings(&spelling.text, is_regrouped && !is_base64, &mut |opening| {
-                blurred.push(blur(u64::from_le_bytes(opening)));
+                blurred.push(u64::from_le_bytes(opening.map(blur)));
             });
         }
         // The secret as it was typed has the shape that counts.
@@ -202,21 +227,24 @@ impl Index {
     /// Finds strong secrets wherever they stand.
     pub fn search<'a>(&'a self, text: &[u8], found: &mut Vec<Match<'a>>) {
         let Some(tables) = &self.tables else { return };
-        let mut look = |at: usize| {
-            for start in (at + 1).saturating_sub(STRIDE)..at + 1 {
-                if tables.has_opening(text, start) {
-                    self.try_at(tables, text, start, found);
+        let mut blurred = [0; BLOCK + 2 * OPENING];
+        // The places that have a whole opening after them.
+        let places = (text.len() + 1).saturating_sub(OPENING);
+        for first in (0..places).step_by(BLOCK) {
+            // In a loop of its own, the compiler blurs 16 bytes at a time.
+            for (to, byte) in blurred.iter_mut().zip(&text[first..]) {
+                *to = blur(*byte);
+            }
+            let strides = (places - first).min(BLOCK).div_ceil(STRIDE);
+            for stride in ones(tables.grams_in(&blurred, strides)) {
+                let at = stride * STRIDE;
+                for offset in ones(tables.openings_in(&blurred[at..])) {
+                    let start = first + at + offset;
+                    if start < places {
+                        self.try_at(tables, text, start, found);
+                    }
                 }
             }
-        };
-        let (strides, rest) = text.as_chunks::<STRIDE>();
-        for (count, [gram @ .., _]) in strides.iter().enumerate() {
-            if tables.grams.contains(gram_hash(blur(u32::from_le_bytes(*gram).into()))) {
-                look(count * STRIDE);
-            }
-        }
-        if rest.len() == GRAM {
-            look(text.len() - GRAM);
         }
     }
 

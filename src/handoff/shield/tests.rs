@@ -196,6 +196,19 @@ fn a_strong_secret_is_found_trimmed_regrouped_in_capitals_and_in_base64() {
 }
 
 #[test]
+fn a_strong_secret_is_found_at_every_place_up_to_the_last_byte() {
+    let rig = Rig::holding(&["kQ7#zp2W"]);
+    for before in 0..700 {
+        for after in ["", "; more"] {
+            let (text, mut found) = (format!("{}kQ7#zp2W{after}", ";".repeat(before)), Vec::new());
+            rig.vault.shield().index.search(text.as_bytes(), &mut found);
+            let places: Vec<_> = found.iter().map(|found| (found.at.start, found.at.end)).collect();
+            assert_eq!(places, [(before, before + 8)]);
+        }
+    }
+}
+
+#[test]
 fn text_that_only_resembles_a_password_stays() {
     let rig = Rig::holding(&["Summer2024", "alice.johnson", "jsmith42"]);
     for text in
