@@ -20,6 +20,7 @@ use serde::{
     de::{DeserializeOwned, IgnoredAny},
 };
 use serde_json::Value;
+use tokio::task::JoinHandle;
 
 use crate::relay::{CdpError, Session};
 
@@ -119,6 +120,14 @@ impl World {
             }
             join_all(answer.wanted.iter().map(|key| self.look_inside(*key))).await;
         }
+    }
+
+    /// An effect that needs no look into a frame or a shadow root. It is sent at once, so several
+    /// can be on their way, in order.
+    pub fn post(&self, order: &str, args: Value) -> JoinHandle<Result<(), CdpError>> {
+        let call = self.method("ask", vec![by_value(order), by_value(args)], true);
+        let reply = self.session.call::<ObjectReply, _>(call);
+        tokio::spawn(async move { reply.await?.object().map(drop) })
     }
 
     /// Asks as though the person had just clicked, which the clipboard requires.

@@ -39,7 +39,8 @@ impl Watcher {
         create.world_name = Some(WORLD_NAME.into());
         let Created { execution_context_id: world } = session.call(create).await?;
         let start = format!("{}.claim({})", watcher::start(), json!(place.document));
-        session.send(watcher::evaluate(world, start)).await?;
+        // If this fails, so does each order behind it.
+        session.send_and_forget(watcher::evaluate(world, start));
         Ok(Self { session: session.clone(), world, last_sent: 0, document: place.document.clone() })
     }
 

@@ -172,6 +172,15 @@ impl Screencast {
         }
     }
 
+    /// Leaves the browser's time to the page for this long, in place of any earlier rest.
+    pub fn rest(&self, time: Duration) {
+        self.change(|state| {
+            if let Some(recorder) = &mut state.recorder {
+                recorder.rests_until = Instant::now() + time;
+            }
+        });
+    }
+
     /// Where the next input will show, in pixels of the canvas.
     pub fn attend(&self, PageRect { x, y, width, height }: PageRect) {
         let [x, y, width, height] = [x, y, width, height].map(|value| value.ceil() as usize);

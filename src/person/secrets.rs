@@ -64,6 +64,17 @@ impl Secrets {
         }
     }
 
+    /// Whether [`Secrets::watch`] may go beside a key, and need not go before it: the page watches
+    /// these very boxes, and no agent's look can have told it that the person has left.
+    pub fn is_watching(&self, entry: &SecretEntry) -> bool {
+        let has_boxes = |place: &FieldPlace| {
+            let documents = lock(&self.documents);
+            let nodes = documents.get(&place.document).and_then(|one| one.fields.get(&entry.name));
+            nodes.is_some_and(|nodes| nodes.iter().eq(place.boxes.iter().map(|one| &one.node)))
+        };
+        self.is_agent_paused && entry.place.as_ref().is_some_and(has_boxes)
+    }
+
     /// A page's words, without the secrets that the shield knows.
     pub fn scrub(&self, text: String) -> String {
         let shield = self.vault.shield();

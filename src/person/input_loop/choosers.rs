@@ -3,10 +3,13 @@
 //! The viewer draws them instead. The choice goes in by real keys or through the browser, so that
 //! the page gets one `change` event and can trust it.
 
+use std::collections::VecDeque;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use chromiumoxide_cdp::cdp::browser_protocol::dom::{BackendNodeId, SetFileInputFilesParams};
 use serde::Deserialize;
 use serde_json::json;
+use tokio::task::JoinHandle;
 
 use super::InputLoop;
 use crate::{
@@ -21,6 +24,9 @@ use crate::{
 
 /// Stands in for the upload in `DOM.setFileInputFiles`. It must name nothing on the browser's disk.
 const NO_FILE: &str = "/dev/null/handback-upload";
+
+/// Of an upload. Waiting for each would cost a far browser a round trip for every 32 kB.
+const CHUNKS_ON_THEIR_WAY: usize = 8;
 
 /// The most presses of an arrow to reach a choice in a list.
 const MOST_ARROWS: i32 = 20;
@@ -50,6 +56,21 @@ struct Upload {
     files: Vec<FileInfo>,
     size: usize,
     received: usize,
+    /// The chunks that the page is not yet known to have.
+    on_their_way: VecDeque<JoinHandle<Result<(), CdpError>>>,
+}
+
+impl Upload {
+    /// Waits until there is room for the next chunk, or after the last until the page has them all.
+    async fn keep_pace(&mut self) -> Result<(), CdpError> {
+        let most = if self.received < self.size { CHUNKS_ON_THEIR_WAY } else { 0 };
+        while self.on_their_way.len() > most
+            && let Some(oldest) = self.on_their_way.pop_front()
+        {
+            oldest.await.map_err(|_| CdpError::Closed)??;
+        }
+        Ok(())
+    }
 }
 
 impl InputLoop {
@@ -233,7 +254,8 @@ impl InputLoop {
                 format!("Choose at least one file, and {most} at most."),
             );
         } else {
-            chooser.upload = Some(Upload { files, size, received: 0 });
+            chooser.upload =
+                Some(Upload { files, size, received: 0, on_their_way: VecDeque::new() });
             self.receive_chunk(&[]).await;
         }
     }
@@ -250,7 +272,8 @@ impl InputLoop {
                 .refuse(ViewerError::Invalid, "The upload is larger than was announced.");
         }
         let chunk = json!([BASE64_STANDARD.encode(bytes), first]);
-        let sent = match chooser.world.tell("receive", chunk).await {
+        upload.on_their_way.push_back(chooser.world.post("receive", chunk));
+        let sent = match upload.keep_pace().await {
             Ok(()) if upload.received < upload.size => return chooser.upload = Some(upload),
             Ok(()) => self.deliver(&upload.files).await,
             failed => failed,

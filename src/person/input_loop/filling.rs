@@ -38,6 +38,8 @@ const TIME_FOR_A_REQUEST: Duration = Duration::from_millis(2500);
 const TIME_AFTER_A_REQUEST: Duration = Duration::from_millis(300);
 /// How long a page gets to enable its button.
 const TIME_FOR_A_BUTTON: Duration = Duration::from_millis(1500);
+/// The person is looking at the form, and a picture of each key would double the time of typing.
+const PICTURE_REST: Duration = Duration::from_millis(500);
 
 type Tree = watch::Receiver<FrameTree>;
 
@@ -87,13 +89,21 @@ impl InputLoop {
         self.devices.release().await;
         let world = &filling.form.world;
         world.tell("watchForm", json!([])).await.map_err(|_| page_changed())?;
+        self.rest_picture(PICTURE_REST);
         let filled = self.fill_and_send(filling, tree).await;
+        self.rest_picture(Duration::ZERO);
         self.echo.reset();
         // Some pages send a code before its last character, or go on while it is being typed.
         if filled.is_err() && matches!(world.ask("seenSubmission", json!([])).await, Ok(true)) {
             return Ok(());
         }
         filled
+    }
+
+    fn rest_picture(&self, time: Duration) {
+        if let Some(cast) = self.handle.screencast() {
+            cast.rest(time);
+        }
     }
 
     async fn fill_and_send(&mut self, filling: &Filling, tree: &Tree) -> Result<(), Refusal> {
@@ -171,25 +181,23 @@ impl InputLoop {
         if !field.kind.is_secret() {
             self.foresee(Some(&focus), text).await;
         }
-        let pieces = pieces(text, false);
-        let count = pieces.len();
+        let mut pieces = pieces(text, false);
+        let Some(last) = pieces.pop() else { return Ok(true) };
         for (at, piece) in pieces.into_iter().enumerate() {
-            if at > 0 {
-                focus = self.next_focus(form, field, at, tree).await?;
-            }
-            if at + 1 == count && may_send_itself(field) {
-                reaction(form, field, false).await;
-                lock(&self.handle.forms.traffic).expect(Some(text));
-            }
-            match piece {
-                // The look before the next key tells the shield what this one did. A card's groups
-                // are told at once.
-                Piece::Key(stroke) if !field.kind.is_card() && at + 1 < count => {
-                    self.send_unconfirmed(&stroke, Some(&focus), KeyAction::Press, false).await;
-                }
-                piece => self.send_piece(piece, Some(&focus)).await,
-            }
+            focus = if field.ids.len() > 1 {
+                self.send_piece(piece, Some(&focus)).await;
+                // The page may be about to move on too.
+                sleep(POLL).await;
+                self.enter(form, field, at + 1, tree).await?
+            } else {
+                self.send_and_check(form, field, piece, &focus, tree).await?
+            };
         }
+        if may_send_itself(field) {
+            reaction(form, field, false).await;
+            lock(&self.handle.forms.traffic).expect(Some(text));
+        }
+        self.send_piece(last, Some(&focus)).await;
         Ok(true)
     }
 
@@ -213,21 +221,18 @@ impl InputLoop {
             .ok_or_else(page_changed)
     }
 
-    /// Where the character at `at` goes. If the page has taken the keyboard away, nothing more does.
-    async fn next_focus(
+    /// Returns where the next character goes. If the page has taken the keyboard away, nothing more does.
+    async fn send_and_check(
         &mut self,
         form: &PlacedForm,
         field: &FoundField,
-        at: usize,
+        piece: Piece,
+        focus: &Focus,
         tree: &Tree,
     ) -> Result<Focus, Refusal> {
-        if field.ids.len() > 1 {
-            // The page may be about to move on too.
-            sleep(POLL).await;
-            return self.enter(form, field, at, tree).await;
-        }
+        self.send_ahead(piece, Some(focus)).await;
         let is_real = form.world.ask("isRealFocus", json!([]));
-        let (is_real, mut focus) = tokio::join!(is_real, self.find_focus(tree));
+        let (is_real, mut focus) = tokio::join!(is_real, self.look_behind(Some(focus), tree));
         if focus.as_ref().and_then(|focus| focus.entry.as_ref()).is_some_and(|one| one.is_split()) {
             focus = self.past_filled_box(focus, tree).await;
         } else if !matches!(is_real, Ok(true)) {

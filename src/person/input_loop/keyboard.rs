@@ -90,7 +90,17 @@ impl InputLoop {
         frame_tree: &watch::Receiver<FrameTree>,
         intent: Intent,
     ) -> Result<Option<Focus>, Astray> {
-        let mut focus = self.find_focus(frame_tree).await;
+        let focus = self.find_focus(frame_tree).await;
+        self.aim_from(focus, frame_tree, intent).await
+    }
+
+    /// The same, after a look that has just been taken.
+    pub(super) async fn aim_from(
+        &mut self,
+        mut focus: Option<Focus>,
+        frame_tree: &watch::Receiver<FrameTree>,
+        intent: Intent,
+    ) -> Result<Option<Focus>, Astray> {
         if intent == Intent::Type {
             focus = self.past_filled_box(focus, frame_tree).await;
         }

@@ -3,7 +3,10 @@
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-use futures_util::future::join_all;
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, OptionFuture, join_all},
+};
 use serde_json::json;
 use tokio::time::timeout;
 
@@ -18,6 +21,9 @@ use crate::{
 const MOST_FIELDS: usize = 32;
 /// A frame that is stuck must not hold up the others.
 const READ_TIME: Duration = Duration::from_secs(1);
+
+/// The page's part of a report, where that can be done while the input is on its way.
+pub(super) type Watching = OptionFuture<BoxFuture<'static, ()>>;
 
 pub(super) struct SecretFields {
     secrets: Arc<Secrets>,
@@ -56,6 +62,16 @@ impl SecretFields {
 
     /// `values` are what the boxes of `entry` hold, or are about to.
     pub async fn report(&mut self, frame: &FocusedFrame, entry: &Entry, values: Vec<String>) {
+        self.begin_report(frame, entry, values).await.await;
+    }
+
+    /// The shield knows the values when this returns.
+    pub async fn begin_report(
+        &mut self,
+        frame: &FocusedFrame,
+        entry: &Entry,
+        values: Vec<String>,
+    ) -> Watching {
         let (id, value) = (&entry.field.id, values.concat());
         let at = self.known.iter().position(|known| known.reported.name == *id);
         let earlier = at.and_then(|at| self.known.get(at));
@@ -65,7 +81,7 @@ impl SecretFields {
             (_, Some((kind, secret)), _) if secret == value.trim() => kind,
             (_, Some(_), _) => FieldKind::Secret,
             (_, None, Some(earlier)) => earlier.reported.kind,
-            (_, None, None) => return,
+            (_, None, None) => return None.into(),
         };
 
         let keys: Vec<_> = entry.boxes.iter().map(|each| each.key).collect();
@@ -79,9 +95,17 @@ impl SecretFields {
             each.value = value;
         }
         let reported = SecretEntry { name: id.clone(), kind, value: value.clone(), place };
+        let mut watching = None;
         if earlier.is_none_or(|known| known.reported != reported) {
             self.secrets.field(&reported);
-            self.secrets.watch(&frame.world.session, &reported).await;
+            let (secrets, session, entry) =
+                (self.secrets.clone(), frame.world.session.clone(), reported.clone());
+            let watch = async move { secrets.watch(&session, &entry).await };
+            if self.secrets.is_watching(&reported) {
+                watching = Some(watch.boxed());
+            } else {
+                watch.await;
+            }
             if let Some((kind, secret)) = found.filter(|(_, secret)| *secret != value.trim()) {
                 let name = format!("{id} part");
                 self.secrets.field(&SecretEntry { name, kind, value: secret.into(), place: None });
@@ -99,6 +123,7 @@ impl SecretFields {
             });
             self.known.truncate(MOST_FIELDS);
         }
+        watching.into()
     }
 
     /// Text that is about to be typed into a field that is unknown, and so counts as secret.

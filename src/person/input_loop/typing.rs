@@ -5,7 +5,7 @@ use futures_util::future::join_all;
 use serde_json::json;
 use tokio::sync::watch;
 
-use super::{InputLoop, keyboard::Intent};
+use super::{InputLoop, keyboard::Intent, secrets::Watching};
 use crate::{
     page::entry::Entry,
     person::focus::{Focus, FrameTree},
@@ -55,13 +55,42 @@ impl InputLoop {
             // A card number is known by its shape before its first digit lands.
             self.foresee(focus.as_ref(), &text).await;
         }
-        for (index, piece) in pieces(&text, multiline).into_iter().enumerate() {
-            if index > 0 {
-                let Ok(next) = self.aimed_focus(frame_tree, Intent::Type).await else { return };
-                focus = next;
-            }
-            self.send_piece(piece, focus.as_ref()).await;
+        let mut pieces = pieces(&text, multiline);
+        let Some(last) = pieces.pop() else { return };
+        for piece in pieces {
+            self.send_ahead(piece, focus.as_ref()).await;
+            let next = self.look_behind(focus.as_ref(), frame_tree).await;
+            let Ok(next) = self.aim_from(next, frame_tree, Intent::Type).await else { return };
+            focus = next;
         }
+        self.send_piece(last, focus.as_ref()).await;
+    }
+
+    /// For a piece that another follows at once. [`Self::look_behind`] comes between them.
+    pub(super) async fn send_ahead(&mut self, piece: Piece, focus: Option<&Focus>) {
+        match piece {
+            Piece::Key(key) => self.send_unconfirmed(&key, focus, KeyAction::Press, false).await,
+            Piece::Insert(text) => self.insert(&text, focus).await,
+        }
+    }
+
+    /// Tells the shield what the last piece did, and returns what has the keyboard now. While that is
+    /// the same field, one look serves for both.
+    pub(super) async fn look_behind(
+        &mut self,
+        before: Option<&Focus>,
+        frame_tree: &watch::Receiver<FrameTree>,
+    ) -> Option<Focus> {
+        let next = self.find_focus(frame_tree).await;
+        let Some(field) = before.and_then(Focus::field) else { return next };
+        if let Some(Focus { frame, entry: Some(now), .. }) = &next
+            && now.field.id == field.id
+        {
+            self.secret_fields.report(frame, now, now.values()).await;
+            return next;
+        }
+        self.confirm(before).await;
+        self.find_focus(frame_tree).await
     }
 
     pub(super) async fn send_piece(&mut self, piece: Piece, focus: Option<&Focus>) {
@@ -121,7 +150,8 @@ impl InputLoop {
 
     /// Types text that is no secret without waiting for each key.
     pub(super) async fn send_in_one_go(&mut self, text: &str, focus: &Focus) {
-        self.note_typing(Some(focus), text).await;
+        self.note_typing(Some(focus), text);
+        self.foresee(Some(focus), text).await;
         if self.touch_page() {
             let send = |piece| match piece {
                 Piece::Key(stroke) => self.devices.press(&stroke),
@@ -134,16 +164,18 @@ impl InputLoop {
         }
     }
 
-    /// For a key that another follows at once, which tells the shield what this one did.
-    pub(super) async fn send_unconfirmed(
+    /// The caller tells the shield what the key did.
+    async fn send_unconfirmed(
         &mut self,
         stroke: &Stroke,
         focus: Option<&Focus>,
         action: KeyAction,
         repeat: bool,
     ) {
-        if let Some(character) = stroke.text {
-            self.note_typing(focus, &character.to_string()).await;
+        let mut watching = Watching::default();
+        if let Some(text) = stroke.text.map(String::from) {
+            self.note_typing(focus, &text);
+            watching = self.begin_foreseeing(focus, &text).await;
         } else if !stroke.is_modifier() {
             self.boxes.forget();
             if stroke.key == "Backspace" {
@@ -154,21 +186,23 @@ impl InputLoop {
             if let Some(Focus { frame, entry: Some(entry), .. }) = focus
                 && let Some(values) = entry.after(stroke)
             {
-                self.secret_fields.report(frame, entry, values).await;
+                watching = self.secret_fields.begin_report(frame, entry, values).await;
             }
         }
         if !self.touch_page() {
             return;
         }
         self.handle.setup.tally.keys.add(1);
-        match action {
-            KeyAction::Press => self.devices.press(stroke).await,
-            _ => self.devices.key_down(stroke, repeat).await,
-        }
+        let handled = match action {
+            KeyAction::Press => self.devices.press(stroke),
+            _ => self.devices.key_down(stroke, repeat),
+        };
+        tokio::join!(watching, handled);
     }
 
     async fn insert(&mut self, text: &str, focus: Option<&Focus>) {
-        self.note_typing(focus, text).await;
+        self.note_typing(focus, text);
+        self.foresee(focus, text).await;
         if self.touch_page() {
             self.handle.setup.tally.keys.add(1);
             self.devices.insert(text).await;
@@ -176,24 +210,28 @@ impl InputLoop {
         }
     }
 
-    async fn note_typing(&mut self, focus: Option<&Focus>, text: &str) {
+    fn note_typing(&mut self, focus: Option<&Focus>, text: &str) {
         self.aiming.typed();
         if let Some(entry) = focus.and_then(|focus| focus.entry.as_ref()) {
             self.boxes.typed_into(entry);
             self.echo.typing(&entry.field.id, entry.lead(), text);
         }
-        self.foresee(focus, text).await;
     }
 
     /// Tells the shield of text that is about to land. `None` is a page that would not answer.
     pub(super) async fn foresee(&mut self, focus: Option<&Focus>, text: &str) {
+        self.begin_foreseeing(focus, text).await.await;
+    }
+
+    async fn begin_foreseeing(&mut self, focus: Option<&Focus>, text: &str) -> Watching {
         match focus {
             Some(Focus { frame, entry: Some(entry), .. }) => {
-                self.secret_fields.report(frame, entry, entry.with(text)).await;
+                return self.secret_fields.begin_report(frame, entry, entry.with(text)).await;
             }
             Some(_) => {}
             None => self.secret_fields.report_unseen(text),
         }
+        Watching::default()
     }
 
     /// Tells the shield what the page made of an input, such as a card number with spaces.

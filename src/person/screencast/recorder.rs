@@ -51,6 +51,8 @@ pub struct Recorder {
     /// The frames not yet acknowledged, by the number of the start that they came from.
     owed: VecDeque<i64>,
     last_ack: Instant,
+    /// No frame is acknowledged before this, which stops the browser after a few.
+    pub rests_until: Instant,
     quality: Quality,
     /// That of the latest start.
     capturing_at: u8,
@@ -66,6 +68,7 @@ impl Recorder {
             schedule: Schedule::default(),
             owed: VecDeque::new(),
             last_ack: now,
+            rests_until: now,
             capturing_at: quality.get(false),
             quality,
         };
@@ -111,7 +114,7 @@ impl Recorder {
 
     /// Lets the browser capture again at once, so that an animation cannot delay an input's effect.
     pub fn hurry(&mut self, now: Instant) {
-        while !self.owed.is_empty() {
+        while !self.owed.is_empty() && self.rests_until <= now {
             self.acknowledge(now);
         }
     }
@@ -119,7 +122,7 @@ impl Recorder {
     /// Does what is due, and returns when to poll again. Acknowledgements go out a gap apart, which
     /// is what limits the browser's frame rate.
     pub fn poll(&mut self, Pace { gap, is_light }: Pace, now: Instant) -> Option<Instant> {
-        while !self.owed.is_empty() && self.last_ack + gap <= now {
+        while !self.owed.is_empty() && self.ack_at(gap) <= now {
             self.acknowledge(now);
         }
         if let Some(accepted) = self.answer.as_mut().and_then(FutureExt::now_or_never) {
@@ -131,9 +134,13 @@ impl Recorder {
         if has_changed || self.schedule.restart_at().is_some_and(|at| at <= now) {
             self.restart(now);
         }
-        let ack_at = self.owed.front().map(|_| self.last_ack + gap);
+        let ack_at = self.owed.front().map(|_| self.ack_at(gap));
         let listen_at = self.answer.as_ref().map(|_| now + LISTEN);
         [ack_at, listen_at, self.schedule.restart_at()].into_iter().flatten().min()
+    }
+
+    fn ack_at(&self, gap: Duration) -> Instant {
+        self.rests_until.max(self.last_ack + gap)
     }
 
     fn acknowledge(&mut self, now: Instant) {
