@@ -262,7 +262,7 @@ async fn hand_over_when_free(
             has_waited = true;
         }
         tokio::select! {
-            () = tokio::time::sleep(LOOK_AGAIN) => {}
+            () = client.wait_for_any(LOOK_AGAIN) => {}
             _ = signals.next() => return Ok(false),
         }
     }

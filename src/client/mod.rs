@@ -17,6 +17,7 @@ use chromiumoxide_cdp::cdp::browser_protocol::page::{EnableParams, NavigateParam
 use chromiumoxide_cdp::cdp::browser_protocol::target::{
     CreateBrowserContextParams, CreateTargetParams,
 };
+use futures_util::{StreamExt, stream::FuturesUnordered};
 use http::{Method, Request, StatusCode};
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
@@ -31,7 +32,7 @@ use self::remote::Remote;
 use crate::{
     api::{self, Api},
     cdp::TargetId,
-    handoff::{HandoffId, Record, Refusal, ask::blocks::BlockReport, options::TabChoice},
+    handoff::{HandoffId, Outcome, Record, Refusal, ask::blocks::BlockReport, options::TabChoice},
     human_port::HumanArgs,
     keeper::Keeper,
     lock,
@@ -47,6 +48,8 @@ use crate::{
 /// Load balancers cut a request that is silent for much longer.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(20);
 const LOAD_TIME: Duration = Duration::from_secs(15);
+/// Each takes a connection.
+const MOST_WAITS: usize = 16;
 const WAIT_RETRIES: usize = 4;
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
@@ -243,6 +246,20 @@ impl Client {
             }
         }
         ask().await
+    }
+
+    /// Returns after `most`, or sooner if one of the pending handoffs ends.
+    pub async fn wait_for_any(&self, most: Duration) {
+        let has_ended = async |listed: &Listed| {
+            let record = self.wait(&listed.record.handoff_id, most).await;
+            record.is_ok_and(|record| record.outcome != Outcome::Pending)
+        };
+        let due = tokio::time::sleep(most);
+        let pending = self.list().await.map(|list| list.handoffs).unwrap_or_default();
+        let waits: FuturesUnordered<_> = pending.iter().take(MOST_WAITS).map(has_ended).collect();
+        if !waits.any(std::future::ready).await {
+            due.await;
+        }
     }
 
     pub async fn cancel(&self, id: &HandoffId) -> anyhow::Result<Record> {

@@ -10,6 +10,7 @@ type Pending = Omit<Handoff, 'outcome' | 'by'> & { outcome: 'pending'; url?: str
 
 /** One that waits for another's sign-in may be asked in its place, and then has a link to pass on. */
 const JOINED_WAIT_MS = 1000;
+/** The least time between two looks, as a handoff that pauses nobody holds no command. */
 const LOOK_AGAIN_MS = 250;
 /** A saved state, a renewal of it, another's new sign-in, and at last a person. */
 const MOST_TRIES = 4;
@@ -108,10 +109,11 @@ export async function ensureHuman(
 async function pauseEnded(page: Page, signal?: AbortSignal): Promise<void> {
   const send = await sessionOf(page);
   signal?.throwIfAborted();
+  const rested = delay(LOOK_AGAIN_MS);
   const over = new AbortController();
   const aborted = signal ? [once(signal, 'abort', { signal: over.signal })] : [];
   await Promise.race([send('Page.getNavigationHistory'), ...aborted]).catch(() => {});
   over.abort();
   signal?.throwIfAborted();
-  await delay(LOOK_AGAIN_MS);
+  await rested;
 }

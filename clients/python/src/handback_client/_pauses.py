@@ -1,12 +1,13 @@
 """Living with a pause that someone else started."""
 
+import time
 from typing import Protocol
 
 from ._errors import HandbackError
 
 HELD_COMMAND = "Page.getNavigationHistory"
 """It is harmless. A pause holds it, and answers or refuses it at its end."""
-LOOK_AGAIN_SECONDS = 0.25
+_LOOK_AGAIN_SECONDS = 0.25
 
 # Playwright's own default.
 _STEP_MS = 30_000
@@ -32,3 +33,8 @@ def wait_out_pauses(page: _HasTimeouts, longest_pause_ms: float = _LONGEST_PAUSE
 def is_taken(error: HandbackError) -> bool:
     """Whether another handoff has the browser context."""
     return error.code in ("forbidden", "already_raised")
+
+
+def rest_after(looked_at: float) -> float:
+    """The seconds until the next look. A handoff that pauses nobody holds no command."""
+    return max(0, looked_at + _LOOK_AGAIN_SECONDS - time.monotonic())

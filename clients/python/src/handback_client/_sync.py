@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Unpack
 from ._calls import CURSOR, SESSION
 from ._errors import HandbackError, explain
 from ._link import pass_on, print_url
-from ._pauses import HELD_COMMAND, LOOK_AGAIN_SECONDS, is_taken
+from ._pauses import HELD_COMMAND, is_taken, rest_after
 from ._tool import tool_error, tool_params, tool_result
 from ._types import (
     MOST_TRIES,
@@ -115,9 +115,10 @@ def ensure_human(
         except HandbackError as error:
             if not is_taken(error):
                 raise
+        looked_at = time.monotonic()
         with suppress(HandbackError):
             _send(page, HELD_COMMAND, {})
-        time.sleep(LOOK_AGAIN_SECONDS)
+        time.sleep(rest_after(looked_at))
 
 
 def run_need_human(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Unpack
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Unpack
 from ._calls import SESSION, Calls, OnUrl
 from ._errors import HandbackError
 from ._link import print_url
-from ._pauses import HELD_COMMAND, LOOK_AGAIN_SECONDS, is_taken, wait_out_pauses
+from ._pauses import HELD_COMMAND, is_taken, rest_after, wait_out_pauses
 from ._tool import tool_error, tool_params, tool_result
 from ._types import MOST_TRIES, Blocked, Handoff, Json, Options, Wall, raise_params, read
 
@@ -83,9 +84,10 @@ async def ensure_human(
         except HandbackError as error:
             if not is_taken(error):
                 raise
+        looked_at = time.monotonic()
         with suppress(HandbackError):
             await _calls(page).send(HELD_COMMAND, {})
-        await asyncio.sleep(LOOK_AGAIN_SECONDS)
+        await asyncio.sleep(rest_after(looked_at))
 
 
 async def run_need_human(
