@@ -25,7 +25,7 @@ use crate::{
     api::http::{body_fields, not_found},
     handoff::{By, Code, HandoffId, Refusal},
     net::token::Failures,
-    registry::{Link, Registry},
+    registry::{AnyLink, Link, Registry},
     viewer::MAX_MESSAGE_BYTES,
 };
 
@@ -105,7 +105,12 @@ impl FromRequestParts<Links> for OpenedLink {
     type Rejection = Refusal;
 
     async fn from_request_parts(request: &mut Parts, links: &Links) -> Result<Self, Refusal> {
-        links.open(&LinkKey::of(request).await).map(Self)
+        match links.open(&LinkKey::of(request).await)? {
+            AnyLink::Handoff(link) => Ok(Self(link)),
+            AnyLink::Tab(_) | AnyLink::Watch(_) => {
+                Err(Code::Unauthorized.because("this link belongs to no handoff"))
+            }
+        }
     }
 }
 
@@ -116,13 +121,10 @@ impl FromRequestParts<Links> for DrivingLink {
     type Rejection = Refusal;
 
     async fn from_request_parts(request: &mut Parts, links: &Links) -> Result<Self, Refusal> {
-        let (key, registry) = (LinkKey::of(request).await, &links.registry);
-        let link = match registry.tab_link(&key.id, &key.token) {
-            Some(on_tab) => registry.follow_tab_link(&on_tab).await?,
-            None if registry.watch_link(&key.id, &key.token).is_some() => {
-                return Err(super::form::forbidden());
-            }
-            None => links.open(&key)?,
+        let link = match links.open(&LinkKey::of(request).await)? {
+            AnyLink::Handoff(link) => link,
+            AnyLink::Tab(link) => links.registry.follow_tab_link(&link).await?,
+            AnyLink::Watch(_) => return Err(super::form::forbidden()),
         };
         super::form::check_rights(&link).map(|()| Self(link))
     }
@@ -135,20 +137,16 @@ impl FromRequestParts<Links> for ArrivingLink {
     type Rejection = Refusal;
 
     async fn from_request_parts(request: &mut Parts, links: &Links) -> Result<Self, Refusal> {
-        let (key, registry) = (LinkKey::of(request).await, &links.registry);
-        // The viewer's socket is following such a link at this moment.
-        if registry.tab_link(&key.id, &key.token).is_some()
-            || registry.watch_link(&key.id, &key.token).is_some()
-        {
-            return Ok(Self(None));
-        }
-        let link = links.open(&key)?;
-        Ok(Self(super::form::check_rights(&link).is_ok().then_some(link)))
+        Ok(Self(match links.open(&LinkKey::of(request).await)? {
+            AnyLink::Handoff(link) => super::form::check_rights(&link).is_ok().then_some(link),
+            // The viewer's socket is following such a link at this moment.
+            AnyLink::Tab(_) | AnyLink::Watch(_) => None,
+        }))
     }
 }
 
 impl Links {
-    fn open(&self, key: &LinkKey) -> Result<Arc<Link>, Refusal> {
+    fn open(&self, key: &LinkKey) -> Result<AnyLink, Refusal> {
         let opened = self.registry.open_link(&key.id, &key.token);
         opened.map_err(|refusal| key.refuse(refusal, &self.failures))
     }
@@ -165,22 +163,24 @@ async fn socket(
     let mut request = Request::from_parts(head, body);
     let viewer = viewer_id(request.uri().query().unwrap_or_default())?;
     let (response, socket) = accept_socket(&mut request, MAX_MESSAGE_BYTES)?;
-    if let Some(link) = links.registry.watch_link(&key.id, &key.token) {
-        let registry = links.registry.clone();
-        tokio::spawn(links.registry.finish_before_exit(async move {
-            if let Some(socket) = socket.await {
-                tenure.limit(viewer_socket::watcher::serve(socket, registry, link)).await;
-            }
-        }));
-        return Ok(response);
-    }
-    let link = match links.registry.tab_link(&key.id, &key.token) {
-        Some(on_tab) => match links.registry.follow_tab_link(&on_tab).await {
+    let link = match links.open(&key) {
+        Ok(AnyLink::Handoff(link)) => Some(link),
+        Ok(AnyLink::Tab(link)) => match links.registry.follow_tab_link(&link).await {
             Err(refusal) if refusal.code == Code::NoSuchTab => None,
             // On any other refusal, such as a pause, the viewer keeps trying.
             followed => Some(followed?),
         },
-        None => links.open(&key).ok(),
+        Ok(AnyLink::Watch(link)) => {
+            let registry = links.registry.clone();
+            tokio::spawn(links.registry.finish_before_exit(async move {
+                if let Some(socket) = socket.await {
+                    tenure.limit(viewer_socket::watcher::serve(socket, registry, link)).await;
+                }
+            }));
+            return Ok(response);
+        }
+        // The socket opens, so that the viewer can be told.
+        Err(_) => None,
     };
     tokio::spawn(links.registry.finish_before_exit(async move {
         if let Some(socket) = socket.await {

@@ -7,8 +7,9 @@ use std::{
     time::Instant,
 };
 
+use super::{Registry, WatchLink, tab_links::TabLink};
 use crate::{
-    handoff::{HandoffId, Rights, terms::Rank},
+    handoff::{Code, HandoffId, Refusal, Rights, terms::Rank},
     lifecycle::Handoff,
     net::token::Token,
     person::ViewerHandle,
@@ -17,6 +18,30 @@ use crate::{
 /// Links kept after their handoff's end. Each costs many times more than a record in the archive,
 /// so an older one reads as expired.
 const MOST_SPENT: usize = 128;
+
+/// What an address and its token open. Each kind has a lifetime of its own.
+pub enum AnyLink {
+    /// Its handoff may have ended.
+    Handoff(Arc<Link>),
+    Tab(Arc<TabLink>),
+    Watch(Arc<WatchLink>),
+}
+
+impl Registry {
+    /// A wrong id reads like a wrong token.
+    pub fn open_link(&self, id: &HandoffId, token: &str) -> Result<AnyLink, Refusal> {
+        if let Some(link) = self.tab_link(id, token) {
+            return Ok(AnyLink::Tab(link));
+        }
+        if let Some(link) = self.watch_link(id, token) {
+            return Ok(AnyLink::Watch(link));
+        }
+        match self.link(id) {
+            Ok(link) if link.token.matches(token) => Ok(AnyLink::Handoff(link)),
+            _ => Err(Code::Unauthorized.because("this link is wrong or has expired")),
+        }
+    }
+}
 
 pub struct Link {
     pub rights: Rights,
@@ -46,10 +71,6 @@ impl Link {
     /// has now: only a plain view has ended.
     pub fn goes_on(&self) -> bool {
         self.is_on_tab && self.handoff.terms.rank == Rank::View
-    }
-
-    pub fn is_opened_by(&self, token: &str) -> bool {
-        self.token.matches(token)
     }
 }
 

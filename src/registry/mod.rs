@@ -41,7 +41,7 @@ use self::{archive::Archive, links::Links, logins::Logins, tab_links::TabLink};
 pub use self::{
     asks::Caught,
     connections::{AgentInfo, Connection, ConnectionLease},
-    links::Link,
+    links::{AnyLink, Link},
     raise::{Raise, Raised},
     snapshot::{Caller, Proof, Snapshot},
     tabs::TabHint,
@@ -194,12 +194,6 @@ impl Registry {
     /// The link's address, while it works.
     pub fn url(&self, id: &HandoffId) -> Option<String> {
         self.snapshot(id).ok()?.entry.record.url
-    }
-
-    /// Its handoff may have ended. A wrong id reads like a wrong token.
-    pub fn open_link(&self, id: &HandoffId, token: &str) -> Result<Arc<Link>, Refusal> {
-        let link = self.link(id).ok().filter(|link| link.is_opened_by(token));
-        link.ok_or_else(|| Code::Unauthorized.because("this link is wrong or has expired"))
     }
 
     /// Takes an id as an agent gave it, and returns the handoff's own.

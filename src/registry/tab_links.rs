@@ -72,7 +72,7 @@ impl Registry {
         Ok(address)
     }
 
-    pub fn tab_link(&self, id: &HandoffId, token: &str) -> Option<Arc<TabLink>> {
+    pub(super) fn tab_link(&self, id: &HandoffId, token: &str) -> Option<Arc<TabLink>> {
         lock(&self.state).tab_links.get(id).filter(|link| link.token.matches(token)).cloned()
     }
 

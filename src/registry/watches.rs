@@ -85,7 +85,7 @@ impl Registry {
         Ok(address)
     }
 
-    pub fn watch_link(&self, id: &HandoffId, token: &str) -> Option<Arc<WatchLink>> {
+    pub(super) fn watch_link(&self, id: &HandoffId, token: &str) -> Option<Arc<WatchLink>> {
         let state = lock(&self.state);
         state.watch_links.iter().find(|link| link.id == *id && link.token.matches(token)).cloned()
     }
