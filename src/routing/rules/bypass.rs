@@ -115,7 +115,9 @@ impl Bypasses {
 
 /// Ends the request whose change was refused, so that its page does not wait for it.
 pub(super) fn fail_request(command: &Unwrapped) -> Option<Action> {
-    (command.outer.method == CONTINUE).then_some(())?;
+    if command.outer.method != CONTINUE {
+        return None;
+    }
     let Continue { request_id, .. } = params(command).ok()?;
     let fail = FailRequestParams::new(request_id, ErrorReason::BlockedByClient);
     Some(Action::send(SessionId::new(command.session), &fail))

@@ -75,7 +75,9 @@ impl CookieFilter {
             MessageKind::Result(id) => {
                 let read = (!self.reads.is_empty()).then(|| (session.to_owned(), id));
                 let context = read.and_then(|read| self.reads.remove(&read));
-                body.contains(r#""httpOnly""#).then_some(())?;
+                if !body.contains(r#""httpOnly""#) {
+                    return None;
+                }
                 let mut result: Value = cdp::decode(body).ok()?;
                 let mut changed = false;
                 for cookie in result.get_mut("cookies")?.as_array_mut()? {
@@ -94,11 +96,15 @@ impl CookieFilter {
             }
             MessageKind::Event(method) => {
                 let domains = ["Network.", "Fetch.", "Audits."];
-                domains.iter().any(|domain| method.starts_with(domain)).then_some(())?;
+                if !domains.iter().any(|domain| method.starts_with(domain)) {
+                    return None;
+                }
                 if method == "Network.requestWillBeSentExtraInfo" {
                     self.note_hop(body, policy);
                 }
-                HAS_COOKIE.is_match(body).then_some(())?;
+                if !HAS_COOKIE.is_match(body) {
+                    return None;
+                }
                 let mut params: Value = cdp::decode(body).ok()?;
                 let mut hider = self.hider_for(method, &params, policy);
                 hider.walk(&mut params);

@@ -51,7 +51,9 @@ impl Jar {
         let may_have_cookies = method.starts_with("Fetch.")
             || method.contains(".setCookie")
             || method == wrapping::SEND;
-        (may_have_cookies && command.params().contains(HIDDEN)).then_some(())?;
+        if !may_have_cookies || !command.params().contains(HIDDEN) {
+            return None;
+        }
         let before: Value = cdp::decode(command.params()).ok().filter(Value::is_object)?;
         let mut params = before.clone();
         if method == "Network.setCookie" && params["value"] == HIDDEN {
@@ -87,7 +89,9 @@ impl Jar {
 
     /// `None` too if it could be one of several, as a guess might sign in as somebody else.
     fn real_value(&self, cookie: &Value, context: Option<&str>) -> Option<&str> {
-        (cookie["httpOnly"] == true && cookie.get("url").is_none()).then_some(())?;
+        if cookie["httpOnly"] != true || cookie.get("url").is_some() {
+            return None;
+        }
         let readings = self.0.get(&identity(cookie))?;
         let expires = cookie["expires"].as_f64();
         let alike: Vec<_> = readings.iter().filter(|one| one.expires == expires).collect();
