@@ -30,7 +30,7 @@ const REST: Duration = Duration::from_millis(100);
 const REST_AFTER_SCROLL: Duration = Duration::from_millis(250);
 /// Seconds of the network that one update may take: a new picture, a change, and a step of
 /// sharpening, behind which the echo of a key may have to wait.
-const PICTURE_TIME: f64 = 0.1;
+const PICTURE_TIME: f64 = 0.05;
 const CHANGE_TIME: f64 = 0.07;
 const SHARPEN_TIME: f64 = 0.04;
 /// Decoration gets this share of the network, in steps of this many seconds.
@@ -38,7 +38,7 @@ const DECORATION_SHARE: f64 = 0.1;
 const DECORATION_TIME: f64 = 0.03;
 /// Bounds the time that one step of sharpening keeps the encoder from a new frame.
 const SHARPEN_TILES: usize = 600;
-/// A patch up to this many tiles is a key, a caret or a tick. It is always sent at its best.
+/// A patch up to this many tiles is a key, a caret or a tick, and is sent at its best.
 const SMALL: usize = 12;
 const SECONDS_TO_ENCODE_TILE: f64 = 15e-6;
 /// Bytes a second from which a resting picture can afford the best grade.
@@ -66,6 +66,8 @@ pub struct Mirror {
     /// When decoration may next be sent, and the tile to go on from.
     next_decoration: Option<(Instant, usize)>,
     has_only_decoration: bool,
+    /// The latest frame moved much of the picture.
+    pub has_scrolled: bool,
 }
 
 impl Mirror {
@@ -107,6 +109,7 @@ impl Mirror {
     /// Shows every clear change, as well as a network of `rate` bytes a second allows.
     pub fn follow(&mut self, rate: f64, now: Instant) -> Result<Steps, Error> {
         let mut steps = Steps::default();
+        self.has_scrolled = false;
         if self.shown.whole() != self.page.whole() {
             self.shown = self.page.clone();
             self.rough = vec![None; self.page.tiles()];
@@ -169,7 +172,12 @@ impl Mirror {
         tiles.truncate(self.rows_within(&tiles, grade, budget, usize::MAX));
         let before = steps.len();
         for rect in regions::closely(&self.page, &tiles) {
-            self.send(steps, rect, grade, now + STILL)?;
+            self.send(
+                steps,
+                rect,
+                if self.is_small(rect) { Grade::Fine } else { grade },
+                now + STILL,
+            )?;
         }
         let pause = (steps.len() - before) as f64 / (rate * DECORATION_SHARE);
         let next = tiles.last().map_or(0, |last| last + 1);
@@ -243,6 +251,7 @@ impl Mirror {
         if copied.len() > changed.len() / 2 {
             self.decoration.forget();
         }
+        self.has_scrolled = copied.len() > all.len() / 3;
         changed.retain(|tile| copied.binary_search(tile).is_err());
         let rects = regions::exactly(&self.page, &copied);
         steps.copy(shift, &rects);
@@ -270,7 +279,22 @@ impl Mirror {
         let rects = regions::loosely(&self.page, tiles);
         let detail = self.detail(rects.iter().flat_map(|rect| self.page.tiles_in(*rect)));
         let grade = self.best_grade(detail, rate, budget, worst);
-        rects.into_iter().try_for_each(|rect| self.send(steps, rect, grade, rested_at))
+        let (small, large): (Vec<_>, _) = rects.into_iter().partition(|rect| self.is_small(*rect));
+        let detail = self.detail(small.iter().flat_map(|rect| self.page.tiles_in(*rect)));
+        // A scroll leaves many scraps round whatever stays in place.
+        let are_scraps =
+            grade >= Grade::Soft && self.codec.predict(Grade::Fine, detail) as f64 > budget / 4.0;
+        for rect in large {
+            self.send(steps, rect, grade, rested_at)?;
+        }
+        for rect in small {
+            self.send(steps, rect, if are_scraps { Grade::Soft } else { Grade::Fine }, rested_at)?;
+        }
+        Ok(())
+    }
+
+    fn is_small(&self, rect: Rect) -> bool {
+        self.page.tiles_in(rect).count() <= SMALL
     }
 
     fn best_grade(&self, detail: u64, rate: f64, budget: f64, worst: Grade) -> Grade {
@@ -287,7 +311,6 @@ impl Mirror {
         grade: Grade,
         rested_at: Instant,
     ) -> Result<(), Error> {
-        let grade = if self.page.tiles_in(rect).count() <= SMALL { Grade::Fine } else { grade };
         let detail = self.detail(self.page.tiles_in(rect));
         steps.image(Format::WebP, rect, &self.codec.encode(&self.page, rect, detail, grade)?);
         self.record(rect, grade, rested_at);

@@ -242,6 +242,8 @@ impl Stream {
         }
         let steps = self.mirror.follow(rate, now);
         self.run.take_if(|_| !self.mirror.sent_whole());
+        // What is sharpened during a scroll is gone a moment later.
+        self.passed_over.take_if(|_| self.mirror.has_scrolled);
         steps
     }
 

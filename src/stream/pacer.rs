@@ -55,6 +55,8 @@ pub struct Pacer {
     /// viewer's delays outweigh the network's, and would drag the sums far down.
     proven: Option<(f64, Instant)>,
     caution: u32,
+    /// The latest large update took far longer than the rate explains.
+    stalled: bool,
 }
 
 impl Pacer {
@@ -98,10 +100,12 @@ impl Pacer {
         if bytes >= MIN_SAMPLE && took > round_trip {
             let began = self.arrived.map_or(at + round_trip, |last| last.max(at + round_trip));
             let busy = (at + took).saturating_duration_since(began).as_secs_f64();
-            // One stall says little about the rate that follows it.
-            let busy = busy.min(4.0 * bytes as f64 / self.rate() + 0.05);
-            self.delivered = self.delivered * 0.8 + bytes as f64;
-            self.busy = self.busy * 0.8 + busy.max(1e-4);
+            // One stall says little about the rate that follows it. A second in a row is a fall.
+            let longest = 4.0 * bytes as f64 / self.rate() + 0.05;
+            let has_fallen = std::mem::replace(&mut self.stalled, busy > longest) && self.stalled;
+            let (kept, busy) = if has_fallen { (0.0, busy) } else { (0.8, busy.min(longest)) };
+            self.delivered = self.delivered * kept + bytes as f64;
+            self.busy = self.busy * kept + busy.max(1e-4);
             // Only half the round trip is allowed for, so that its jitter cannot inflate this.
             let least = bytes as f64 / (took - round_trip / 2).as_secs_f64();
             let congested = took > round_trip + CONGESTED;
