@@ -81,7 +81,9 @@ function reframe(animate) {
     // A page that is nearly as narrow as the phone is best seen whole.
     if (zoomToFill('width', canvas.width) >= READABLE_ZOOM) return;
     const target = likeliestTarget();
-    const block = blockAround(target);
+    let block = blockAround(target);
+    // Text that spans the page is no reason to show a field too small to use.
+    if (targets.fields.length && zoomToShow('width', block) < OVERVIEW_ZOOM) block = target;
     const readable = clamp(zoomToFill('height', canvas.height), READABLE_ZOOM, 1);
     const across = Math.min(readable, zoomToShow('width', block));
     const whole = Math.min(across, zoomToShow('height', block));
