@@ -1,6 +1,7 @@
 .PHONY: fuzz lint-fuzz
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= envelope admission viewer headers shield code policy
+FUZZ_TARGETS ?= envelope admission viewer headers shield code policy \
+  deflate request answers login history access channels
 
 # The parsers have no unsafe code, so no sanitizer is needed and stable Rust will do.
 fuzz: ## Fuzz each parser for FUZZ_SECONDS (600)
