@@ -1,7 +1,7 @@
 // Times the live view beside the baseline, from the pixels of a second Chromium.
 //   node benches/picture.mjs [--link slow-4g] [--pages signin,text] [--size 1280x720]
 //                            [--scenes keys,scroll] [--no-baseline] [--tls]
-//                            [--browser-link hosted] [--touch]
+//                            [--browser-link hosted] [--touch] [--rounds 1]
 import { parseArgs } from 'node:util';
 import { connectCdp } from '../tests/support/cdp.mjs';
 import { startChromium } from '../tests/support/chromium.mjs';
@@ -9,7 +9,7 @@ import { startHandback } from '../tests/support/handback.mjs';
 import { stopAll } from '../tests/support/processes.mjs';
 import { startSite } from '../tests/support/site.mjs';
 import { makeCertificate, startTlsFront } from '../tests/support/upstream.mjs';
-import { mean, megabytes, printTable } from './figures.mjs';
+import { mean, megabytes, percentile, printTable } from './figures.mjs';
 import { startBaseline } from './picture/baseline.mjs';
 import { PAGES, html } from './picture/pages.mjs';
 import { openPhone } from './picture/phone.mjs';
@@ -43,6 +43,7 @@ const { values: options } = parseArgs({
     scenes: { type: 'string', default: Object.keys(SCENES).join() },
     size: { type: 'string', default: '1280x720' },
     'browser-link': { type: 'string', default: 'loopback' },
+    rounds: { type: 'string', default: '1' },
     tls: { type: 'boolean' },
     touch: { type: 'boolean' },
     'no-baseline': { type: 'boolean' },
@@ -111,11 +112,24 @@ async function measure(name, isBaseline) {
   return figures;
 }
 
+function medians(rounds) {
+  const median = (figure) =>
+    percentile(
+      rounds.map((round) => round[figure]),
+      0.5,
+    );
+  return Object.fromEntries(Object.keys(rounds[0]).map((figure) => [figure, median(figure)]));
+}
+
 try {
   const results = [];
   for (const name of pages) {
-    const baseline = options['no-baseline'] ? {} : await measure(name, true);
-    results.push({ baseline, handback: await measure(name, false) });
+    const [baseline, handback] = [[], []];
+    for (let round = 0; round < options.rounds; round++) {
+      baseline.push(options['no-baseline'] ? {} : await measure(name, true));
+      handback.push(await measure(name, false));
+    }
+    results.push({ baseline: medians(baseline), handback: medians(handback) });
   }
   const round = (value) => Number(value.toPrecision(3));
   const rows = Object.entries(FIGURES)

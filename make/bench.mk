@@ -9,7 +9,14 @@ bench: bench-picture bench-relay bench-shield
 
 bench-picture: setup-test release ## Time the live view beside the baseline
 	$(BENCH) benches/picture.mjs $(ARGS)
-	$(if $(ARGS),,$(BENCH) benches/picture.mjs --link loopback --scenes keys,scroll)
+ifndef ARGS
+	$(BENCH) benches/picture.mjs --scenes open --touch
+	$(BENCH) benches/picture.mjs --pages film --scenes keys,idle
+	$(BENCH) benches/picture.mjs --pages text --scenes keys --link lossy --tls --rounds 3
+	$(BENCH) benches/picture.mjs --pages text --scenes fall --link falling --rounds 3
+	$(BENCH) benches/picture.mjs --pages text --scenes keys,scroll --link loopback --rounds 7
+	$(BENCH) benches/picture.mjs --pages text --scenes keys,scroll --browser-link hosted
+endif
 
 bench-relay: setup-test release nginx ## Time pass-through beside nginx
 	$(BENCH) benches/relay.mjs $(ARGS)

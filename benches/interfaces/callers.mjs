@@ -112,8 +112,11 @@ export async function startCallers(proxy) {
 
   async function use(name, page, act) {
     const calls = await callers[name](page);
+    // Playwright's coming and going make the page lay itself out again.
+    await page.evaluate('document.body.offsetHeight');
     const result = await act(calls);
     await calls.leave?.();
+    await page.evaluate('document.body.offsetHeight');
     return result;
   }
   return { use, stop: () => Promise.all([mcp.stop(), python.stop()]) };

@@ -6,7 +6,7 @@ import { nextMessage, now, timed } from '../clock.mjs';
 import { EVERY_CALLER, each, startCallers } from './callers.mjs';
 
 /** Long enough for a caller to start, and to find that the tab is taken. */
-const TIME_TO_WAIT_MS = 150;
+const TIME_TO_WAIT_MS = 300;
 const rows = (count) => '<p><a href="#">A link</a> and <b>some</b> words'.repeat(count);
 
 /** Hands the next handoff back as soon as the feed has it. */

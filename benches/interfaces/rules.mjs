@@ -15,7 +15,7 @@ function policy({ url }, count) {
   const post = (path, more) => ({ method: 'POST', url: url + path, ...more });
   const idle = (_, n) =>
     n % 2
-      ? { name: `rule-${n}`, command: `Audits.method${n}`, then: 'deny' }
+      ? { name: `rule-${n}`, command: `Audits.method${n}`, unlisted: true, then: 'deny' }
       : { name: `rule-${n}`, request: post(`/orders/*/action${n}`), then: 'ask' };
   const rules = [
     {

@@ -1,5 +1,5 @@
 // A person's input in the viewer, beside the same commands sent straight to the browser.
-import { randomBytes, randomUUID } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { tempDir } from '../../tests/support/processes.mjs';
@@ -103,7 +103,7 @@ export async function timeViewer(world, table) {
     }
   });
 
-  for (const length of [20, 20_000]) {
+  for (const length of [20, 5000]) {
     await compare(near, list(length), async (direct, person) => {
       const open = () => person.click(CONTROL);
       const choose = (n) => person.use(person.page.getByText(`Town ${n}`, { exact: true }));
@@ -125,28 +125,28 @@ export async function timeViewer(world, table) {
   }
 
   const upload = `<input type="file" onchange="files[0].arrayBuffer().then(() => (value = '', done()))">`;
-  await compare(near, upload, async (direct, person) => {
-    const { result } = await direct.send('Runtime.evaluate', {
-      expression: `document.querySelector('input')`,
-    });
-    for (const kilobytes of [10, 10_000]) {
-      const files = [join(tempDir(), randomUUID())];
-      writeFileSync(files[0], randomBytes(kilobytes * 1000));
-      await table.row(`A file of ${kilobytes} kB`, {
-        direct: () =>
-          untilDone(() =>
-            direct.send('DOM.setFileInputFiles', { files, objectId: result.objectId }),
-          ),
+  for (const [name, proxy, kilobytes] of [
+    ['10 kB', near, 10],
+    ['10 MB', near, 10_000],
+    ['1 MB, far', far, 1000],
+  ]) {
+    const bytes = randomBytes(kilobytes * 1000);
+    const file = join(tempDir(), 'file');
+    writeFileSync(file, bytes);
+    await compare(proxy, upload, (direct, person) =>
+      table.row(`A file of ${name}`, {
+        // The browser's disk is out of a client's reach, so Playwright too sends the bytes.
+        direct: () => timed(() => direct.evaluate(`atob('${bytes.toString('base64')}').length`)),
         async viewer() {
           await person.click(CONTROL);
           const chooser = person.page.locator('dialog input[type=file]');
-          const time = await person.since(() => chooser.setInputFiles(files), done());
+          const time = await person.since(() => chooser.setInputFiles(file), done());
           await chooser.waitFor({ state: 'detached' });
           return time;
         },
-      });
-    }
-  });
+      }),
+    );
+  }
 
   await compare(
     near,

@@ -116,8 +116,9 @@ function build(name, layout) {
 
   const clock = find('form canvas').getContext('2d');
   const scroller = find('#pane') ?? document.scrollingElement;
-  /** Spins or scrolls for `ms`, with the clock running. */
+  /** Spins or scrolls for `ms`, with the clock running. A scroll turns back at the page's end. */
   window.move = async (kind, ms) => {
+    const end = scroller.scrollHeight - scroller.clientHeight;
     find('#spinner').hidden = kind !== 'spinner';
     for (
       const start = Date.now();
@@ -130,7 +131,7 @@ function build(name, layout) {
         clock.fillRect(bit, 0, 1, 1);
       }
       if (kind === 'spinner') find('#spinner').style.rotate = `${(now - start) * 0.36}deg`;
-      else scroller.scrollTop = Math.round((now - start) * 0.6);
+      else scroller.scrollTop = end - Math.abs(end - Math.round((now - start) * 0.6));
     }
   };
 }
