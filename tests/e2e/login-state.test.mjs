@@ -186,43 +186,83 @@ test('a state has all that the sites of its sign-in stored, and nothing of other
   assert.equal(await storageOf(await open(t, `${app}/blank`, named), provider), stored);
 });
 
-test('the site hears one GET, and its signed-out page cannot spoil the state', async (t) => {
-  passThrough(async () => {
-    const opening = indexedDB.open('auth', 2);
-    opening.onupgradeneeded = () => opening.result.createObjectStore('tokens').put('jwt', 'own');
-    (await done(opening)).close();
-  });
-  const { login } = await save(await open(t, `${app}/sign-in`));
-  site.routes['/worker.js'] = (_, response) => {
-    response.setHeader('content-type', 'text/javascript');
-    return `onfetch = ({ request }) => request.mode === 'navigate' && fetch('/worker-saw')`;
-  };
-  site.routes['/order'] = `<link rel=icon href=data:,><button>Stay</button><script>
+for (const path of ['/order', '/order#top']) {
+  test(`the site hears one GET for ${path}, and its signed-out page cannot spoil the state`, async (t) => {
+    passThrough(async () => {
+      const opening = indexedDB.open('auth', 2);
+      opening.onupgradeneeded = () => opening.result.createObjectStore('tokens').put('jwt', 'own');
+      (await done(opening)).close();
+    });
+    const { login } = await save(await open(t, `${app}/sign-in`));
+    site.routes['/worker.js'] = (_, response) => {
+      response.setHeader('content-type', 'text/javascript');
+      return `onfetch = ({ request }) => request.mode === 'navigate' && fetch('/worker-saw')`;
+    };
+    site.routes['/order'] = `<link rel=icon href=data:,><button>Stay</button><script>
     indexedDB.open('auth').onsuccess = ({ target }) => (self.held = target.result);
     if (!localStorage.app) {
       onpagehide = () => localStorage.clear();
+      setInterval(onpagehide);
       onbeforeunload = (event) => event.preventDefault();
     }</script>`;
-  const agent = await open(t, `${app}/blank`);
-  await agent.page.evaluate(async () => {
-    await navigator.serviceWorker.register('/worker.js');
-    await navigator.serviceWorker.ready;
-    document.body.innerHTML = '<form method=post action=/order#top><input name=item></form>';
-    document.forms[0].submit();
-  });
-  await agent.page.click('button');
-  await agent.page.waitForFunction('self.held');
-  await until(() => site.requests.some(({ path }) => path === '/worker-saw'));
-  site.requests.length = 0;
+    const agent = await open(t, `${app}/blank`);
+    await agent.page.evaluate(async (path) => {
+      await navigator.serviceWorker.register('/worker.js');
+      await navigator.serviceWorker.ready;
+      document.body.innerHTML = `<form method=post action=${path}><input name=item></form>`;
+      document.forms[0].submit();
+    }, path);
+    await agent.page.click('button');
+    await agent.page.waitForFunction('self.held');
+    await until(() => site.requests.some(({ path }) => path === '/worker-saw'));
+    site.requests.length = 0;
 
-  assert.equal((await agent.raise(login)).by, 'saved');
-  assert.equal(agent.page.url(), `${app}/order#top`);
-  assert.equal(await agent.page.evaluate('localStorage.app'), 'token');
-  const heard = () => site.requests.map(({ method, path }) => `${method} ${path}`);
-  await until(() => heard().includes('GET /worker-saw'));
-  const ofSite = heard().filter((request) => request !== 'GET /worker.js');
-  assert.deepEqual(ofSite.sort(), ['GET /order', 'GET /worker-saw']);
-  assert.match(await storageOf(agent, app), /jwt/);
+    assert.equal((await agent.raise(login)).by, 'saved');
+    assert.equal(agent.page.url(), app + path);
+    assert.equal(await agent.page.evaluate('localStorage.app'), 'token');
+    const heard = () => site.requests.map(({ method, path }) => `${method} ${path}`);
+    await until(() => heard().includes('GET /worker-saw'));
+    const ofSite = heard().filter((request) => request !== 'GET /worker.js');
+    assert.deepEqual(ofSite.sort(), ['GET /order', 'GET /worker-saw']);
+    assert.match(await storageOf(agent, app), /jwt/);
+  });
+}
+
+test('a state is restored under a strict, cached, sandboxed, failed or blocked page', async (t) => {
+  passThrough(() => {});
+  const { login } = await save(await open(t, `${app}/sign-in`));
+  const strict = `default-src 'none'; require-trusted-types-for 'script'; report-uri /report`;
+  for (const [name, headers, prepare] of [
+    ['strict', { 'content-security-policy': strict }],
+    ['cached', { 'cache-control': 'max-age=600' }],
+    ['sandboxed', { 'content-security-policy': 'sandbox' }],
+    ['failed', {}, (page) => page.goto(`${app}/failed?empty`).catch(() => {})],
+    [
+      'blocked',
+      {},
+      (page) => Promise.all([page.waitForEvent('dialog'), page.evaluate('setTimeout(alert)')]),
+    ],
+  ]) {
+    site.routes[`/${name}`] = ({ query, headers: { cookie } }, response) => {
+      if (cookie) return '<link rel=icon href=data:,><title>Signed in</title>';
+      response.writeHead(query.has('empty') ? 403 : 200, headers);
+      return query.has('empty') ? '' : '<title>Signed out</title>';
+    };
+    const agent = await open(t, `${app}/${name}`);
+    await prepare?.(agent.page);
+    const before = site.requests.length;
+    assert.equal((await agent.raise(login)).by, 'saved', name);
+    await until(async () => (await agent.page.title()) === 'Signed in', name);
+    assert.equal(await agent.page.evaluate('localStorage.app'), 'token', name);
+    // The first page's own request for an icon may come, or be reported, this late.
+    const heard = site.requests
+      .slice(before)
+      .filter(({ url, body }) => !/favicon/.test(url + body));
+    assert.deepEqual(
+      heard.map(({ path }) => path),
+      [`/${name}`],
+    );
+  }
 });
 
 for (const args of [[], ['--no-shield']]) {
