@@ -1,6 +1,7 @@
 // A browser behind handback and a site with forms, for tests of `/h/<id>/form` and the viewer's form.
 import assert from 'node:assert/strict';
-import { startRig } from './pausing.mjs';
+import { chromium } from 'playwright-core';
+import { openPage, startRig } from './pausing.mjs';
 import { linkClient } from './seat.mjs';
 import { startSite } from './site.mjs';
 import { until } from './until.mjs';
@@ -78,9 +79,20 @@ export async function startForms(options) {
     },
   });
 
+  // One connection serves all tests. While Playwright clients come and go, Chromium can leave a frame's
+  // move to another site hanging for good, with or without handback.
+  const connection = await chromium.connectOverCDP(rig.proxy.agentUrl);
+  async function playwright(t, options) {
+    const agent = await openPage(connection, options);
+    const { browserContextId } = agent;
+    t.after(() => rig.direct.send('Target.disposeBrowserContext', { browserContextId }));
+    return agent;
+  }
+
   let pages = 0;
   return {
     ...rig,
+    playwright,
     site,
     /**
      * Has an agent open an address, a path or some HTML, and pauses it. `spy` is the same tab, reached
@@ -91,7 +103,7 @@ export async function startForms(options) {
       const path = isHtml ? `/page${++pages}` : where;
       if (isHtml) site.routes[path] = where;
       const name = `wall ${++pages}`;
-      const agent = await rig.playwright(t, { userAgent: name });
+      const agent = await playwright(t, { userAgent: name });
       await agent.page.goto(new URL(path, site.url).href);
       await prepare?.(agent.page);
       const handoff = await rig.pause(t, agent, options);

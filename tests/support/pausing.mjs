@@ -8,6 +8,16 @@ import { PATIENCE_MS, track, until } from './until.mjs';
 
 export const INTERRUPTED = /handoff_interrupted: /;
 
+/** One page in a context of its own, on a Playwright connection. */
+export async function openPage(agent, options) {
+  const context = await agent.newContext(options);
+  context.setDefaultTimeout(PATIENCE_MS);
+  const page = await context.newPage();
+  const cdp = await context.newCDPSession(page);
+  const { targetId, browserContextId } = (await cdp.send('Target.getTargetInfo')).targetInfo;
+  return { agent, context, page, cdp, targetId, browserContextId };
+}
+
 export async function startRig({ browserArgs, browser, ...options } = {}) {
   browser ??= await startChromium({ args: browserArgs });
   const proxy = await startHandback({ upstream: browser, ...options });
@@ -29,12 +39,7 @@ export async function startRig({ browserArgs, browser, ...options } = {}) {
     async playwright(t, options) {
       const agent = await chromium.connectOverCDP(proxy.agentUrl);
       t.after(() => agent.close());
-      const context = await agent.newContext(options);
-      context.setDefaultTimeout(PATIENCE_MS);
-      const page = await context.newPage();
-      const cdp = await context.newCDPSession(page);
-      const { targetInfo } = await cdp.send('Target.getTargetInfo');
-      return { agent, context, page, cdp, targetId: targetInfo.targetId };
+      return openPage(agent, options);
     },
 
     /** Pauses a tab as the operator, until the test ends at the latest. */
