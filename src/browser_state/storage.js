@@ -280,10 +280,25 @@ async (
     return result(opening);
   }
 
+  /**
+   * Resolves once the browser has the items. They reach it one by one, and a page in another process
+   * would start with only some. The browser then tells the origin's other documents of each change.
+   * @param {string[][]} items
+   */
+  async function writeItems(items) {
+    const changed = items.filter(([key, value]) => localStorage.getItem(key) !== value);
+    if (!changed.length) return;
+    const [lastKey] = changed[changed.length - 1];
+    // The frame writes, as it could not listen where scripts are turned off.
+    const frame = document.documentElement.appendChild(document.createElement('iframe'));
+    const writer = /** @type {Window} */ (frame.contentWindow).localStorage;
+    for (const [key, value] of changed) writer.setItem(key, value);
+    await new Promise((resolve) => (self.onstorage = ({ key }) => key === lastKey && resolve(0)));
+  }
+
   /** @param {Stored} storage */
   async function write({ items, databases, nodes }) {
     const unpack = await unpacker(nodes);
-    for (const [key, value] of items) localStorage.setItem(unpack(key), unpack(value));
     const present = databases.length ? await indexedDB.databases() : [];
 
     /** @param {Database} saved */
@@ -308,7 +323,8 @@ async (
         database.close();
       }
     }
-    await Promise.all(databases.map(writeDatabase));
+    const unpacked = items.map((item) => item.map(unpack));
+    await Promise.all([writeItems(unpacked), ...databases.map(writeDatabase)]);
     return {};
   }
 

@@ -265,6 +265,33 @@ test('a state is restored under a strict, cached, sandboxed, failed or blocked p
   }
 });
 
+test('a page in another process starts with every restored item', async (t) => {
+  passThrough(() => {
+    for (let n = 1; n < 10_000; n++) localStorage[`item-${n}`] = n;
+  });
+  site.routes['/count'] = ({ headers: { cookie } }, response) => {
+    if (cookie) response.setHeader('cross-origin-opener-policy', 'same-origin');
+    return '<script>document.title = localStorage.length</script>';
+  };
+  const { login } = await save(await open(t, `${app}/sign-in`));
+
+  const raising = await open(t, `${app}/count`);
+  assert.equal((await raising.raise(login)).by, 'saved');
+  assert.equal(await raising.page.title(), '10000');
+
+  const headers = { 'X-Handoff-Login': login };
+  const named = await chromium.connectOverCDP(proxy.agentUrl, { headers });
+  assert.equal(await (await open(t, `${app}/count`, named)).page.title(), '10000');
+
+  const scriptless = await browser.newContext({ javaScriptEnabled: false });
+  t.after(() => scriptless.close());
+  const page = await scriptless.newPage();
+  await page.goto(`${app}/count`);
+  const cdp = await scriptless.newCDPSession(page);
+  assert.equal((await cdp.send('Handoff.raise', { reason: 'Sign in', login })).by, 'saved');
+  assert.equal(await page.evaluate('localStorage.length'), 10_000);
+});
+
 for (const args of [[], ['--no-shield']]) {
   test(`a password that the site stores is not saved ${args}`, async (t) => {
     passThrough(async () => {
