@@ -18,11 +18,13 @@ fn main() -> ExitCode {
 #[cfg(target_env = "gnu")]
 #[expect(unsafe_code, reason = "no safe call sets these")]
 fn give_memory_back() {
-    // SAFETY: both take plain numbers, and no other thread has started.
+    // SAFETY: all take plain numbers, and no other thread has started.
     unsafe {
         // Large enough for a 1920x1080 picture, which would otherwise be mapped afresh each frame.
         libc::mallopt(libc::M_MMAP_THRESHOLD, 8 << 20);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 16 << 20);
+        // Each thread that has encoded a picture would keep that much, in a heap of its own.
+        libc::mallopt(libc::M_ARENA_MAX, 2);
     }
 }
 
