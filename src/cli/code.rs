@@ -45,6 +45,9 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let labels = parse_labels(&args.label)?;
+    // A label that came out empty would let the code go to any takeover.
+    let is_blank = args.label.iter().any(|label| label.trim().is_empty());
+    ensure!(!is_blank, "a label is empty; write it like team=billing, or leave it out");
     let destination = client::CodeDestination::new(&args.operator, &args.code_token)?;
     let mut text = Vec::from_iter(args.text.iter().map(ExposeSecret::expose_secret)).join(" ");
     if args.text.is_empty() || text == "-" {

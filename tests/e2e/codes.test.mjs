@@ -206,6 +206,8 @@ test('a gateway may post in its own format, with a password in its address', asy
   for (const [path, body] of [
     ['', { text: '111111', label: { a: 'b' } }],
     ['?labels=a', { text: '111111' }],
+    ['?label=', { text: '111111' }],
+    ['?label=a%3Db&label', { text: '111111' }],
     ['', { txt: '111111' }],
     ['', '{"text": 111111'],
   ]) {
@@ -226,4 +228,5 @@ test('handback code takes an argument or an email, for a link or for labels', as
   const passed = await runHandback(args, { input, env: { HANDBACK_CODE_TOKEN: CODE_TOKEN } });
   assert.deepEqual([passed.code, passed.stdout], [0, 'passed\n']);
   assert.match((await runHandback([...args, '111111'])).stderr, /give --code-token/);
+  assert.match((await runHandback([...args, '--label', '', '111111'])).stderr, /a label is empty/);
 });

@@ -63,12 +63,15 @@ pub fn read(headers: &HeaderMap, body: &[u8]) -> Result<Post, Refusal> {
 
 /// Those of `?label=name=value`, for a gateway whose body cannot be changed.
 pub fn labels_in_query(query: &str) -> Result<Labels, Refusal> {
-    let label = |(name, value): (_, _)| match name == "label" {
-        true => Ok(String::from(value)),
-        false => Err(invalid("the query takes only labels, like ?label=team=billing")),
-    };
-    let pairs = form_urlencoded::parse(query.as_bytes());
-    parse_labels(&pairs.map(label).collect::<Result<Vec<_>, _>>()?)
+    let mut labels = Vec::new();
+    for (name, value) in form_urlencoded::parse(query.as_bytes()) {
+        // A label that came out empty would let the code go to any takeover.
+        if name != "label" || value.trim().is_empty() {
+            return Err(invalid("the query takes only labels, like ?label=team=billing"));
+        }
+        labels.push(value.into_owned());
+    }
+    parse_labels(&labels)
 }
 
 /// It begins with a field's name.
