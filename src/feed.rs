@@ -163,9 +163,10 @@ impl Feed {
             None => Arc::make_mut(entry).receipts.remove(channel),
         };
         let handoff = entry.clone();
-        let change = match handoff.is_pending() {
-            true => FeedMessage::Handoff { handoff },
-            false => FeedMessage::Earlier { handoff },
+        let change = if handoff.is_pending() {
+            FeedMessage::Handoff { handoff }
+        } else {
+            FeedMessage::Earlier { handoff }
         };
         self.tell(change);
     }

@@ -31,10 +31,10 @@ impl HeaderRule {
     pub fn parse(text: &str) -> Result<Self, &'static str> {
         let (name, value) = text.split_once(':').unwrap_or((text, ""));
         let mark = Self { name: name.trim().to_lowercase(), value: value.trim().to_lowercase() };
-        match text.trim().is_empty() || mark.name.parse::<HeaderName>().is_ok() {
-            true => Ok(mark),
-            false => Err("write a header like 'cf-mitigated: challenge'"),
+        if !text.trim().is_empty() && mark.name.parse::<HeaderName>().is_err() {
+            return Err("write a header like 'cf-mitigated: challenge'");
         }
+        Ok(mark)
     }
 
     /// An empty line of the variable.

@@ -115,9 +115,10 @@ impl<'a> Message<'a> {
 
     fn judge(&self, candidate: &Candidate, around: &Around) -> Option<Evidence> {
         let is_digits = candidate.alphabet == Alphabet::Digits;
-        let names: &[Meaning] = match is_digits {
-            true => &[Meaning::Code, Meaning::OneTimeCode, Meaning::Password],
-            false => &[Meaning::Code, Meaning::OneTimeCode],
+        let names: &[Meaning] = if is_digits {
+            &[Meaning::Code, Meaning::OneTimeCode, Meaning::Password]
+        } else {
+            &[Meaning::Code, Meaning::OneTimeCode]
         };
         let label = around.label.map(|word| word.meaning);
         let (named_before, named_after) =

@@ -18,9 +18,8 @@ pub fn page_path(url: &str) -> Option<String> {
 
 /// Hides each segment of which `is_secret` holds, once it is decoded. The result is bounded.
 pub fn hide_segments(path: &str, is_secret: impl Fn(&str) -> bool) -> String {
-    let shown = |segment| match is_secret(&percent_decode_str(segment).decode_utf8_lossy()) {
-        true => HIDDEN,
-        false => segment,
+    let shown = |segment| {
+        if is_secret(&percent_decode_str(segment).decode_utf8_lossy()) { HIDDEN } else { segment }
     };
     let path = path.split('/').map(shown).collect::<Vec<_>>().join("/");
     format!("{path:.MAX_PATH_CHARS$}")

@@ -204,9 +204,11 @@ impl Fields {
     pub fn from_json(json: &str) -> Result<Self, Refusal> {
         match json.trim_start_matches('\u{feff}').trim() {
             "" => Ok(Self::default()),
-            json => crate::cdp::decode(json).map(Self).map_err(|cause| match cause.is_data() {
-                true => invalid("the options must be a JSON object"),
-                false => invalid(format!("the options are not valid JSON: {cause}")),
+            json => crate::cdp::decode(json).map(Self).map_err(|cause| {
+                if cause.is_data() {
+                    return invalid("the options must be a JSON object");
+                }
+                invalid(format!("the options are not valid JSON: {cause}"))
             }),
         }
     }

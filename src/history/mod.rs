@@ -85,9 +85,10 @@ impl History {
     pub async fn page(&self, search: &Search, operator: &Operator) -> Result<Page, StoreError> {
         let in_scope = |scope| search.terms.iter().copied().chain(terms::of_scope(scope)).collect();
         let sees_all = operator.may_everywhere(Role::Watcher);
-        let mut any_of: Vec<Vec<_>> = match sees_all {
-            true => vec![search.terms.clone()],
-            false => operator.scopes(Role::Watcher).into_iter().map(in_scope).collect(),
+        let mut any_of: Vec<Vec<_>> = if sees_all {
+            vec![search.terms.clone()]
+        } else {
+            operator.scopes(Role::Watcher).into_iter().map(in_scope).collect()
         };
         any_of.push(vec![terms::gap()]);
         let span = Span {

@@ -97,9 +97,10 @@ mod tests {
         for frame_first in [true, false] {
             let (mut schedule, now) = started();
             for is_frame in [frame_first, !frame_first] {
-                match is_frame {
-                    true => assert!(schedule.captured(Some(1.0), now)),
-                    false => schedule.answered(false, now),
+                if is_frame {
+                    assert!(schedule.captured(Some(1.0), now));
+                } else {
+                    schedule.answered(false, now);
                 }
             }
             assert_eq!(schedule.restart_at(), Some(now + AFTER_REFUSAL));
