@@ -249,6 +249,12 @@
       const element = elementOf(key);
       insides.set(element, { frame, root, window: element.contentWindow, at: performance.now() });
     },
+    /** After two animation frames. A tab that is out of sight has none. */
+    drawn: () =>
+      new Promise((drawn) => {
+        requestAnimationFrame(() => requestAnimationFrame(drawn));
+        setTimeout(drawn, 400);
+      }),
     /** @param {string} question @param {unknown[]} args */
     ask(question, args) {
       wanted = [];

@@ -146,6 +146,13 @@ impl World {
         self.ask::<IgnoredAny>(order, args).await.map(drop)
     }
 
+    /// Waits until the page has done what it had put off to its next animation frames.
+    pub async fn drawn(&self) {
+        let mut call = self.method("drawn", Vec::new(), true);
+        call.await_promise = Some(true);
+        self.session.send(call).await.ok();
+    }
+
     pub async fn key_of(&self, backend_node: i64) -> Result<ElementKey, CdpError> {
         self.invoke("keyOf", vec![self.resolve(backend_node).await?], true).await?.value()
     }

@@ -172,6 +172,19 @@ describe('forms', { concurrency: 3 }, () => {
     }
   });
 
+  test('boxes that take the keyboard back a frame after a Backspace are filled anew', async (t) => {
+    const script = `<script>
+      const all = document.querySelectorAll('input');
+      all.forEach((box) => (box.value = '9'));
+      oninput = ({ target }) => target.value && target.nextElementSibling.focus();
+      addEventListener('keydown', ({ key }) => key === 'Backspace' &&
+        requestAnimationFrame(() => requestAnimationFrame(() => all[0].select())));
+      </script>`;
+    const { send, posts } = await wall(t, page(form(`<p>Enter the code</p>${boxes('')}`) + script));
+    assert.equal((await send({ code: CODE })).result, 'passed');
+    assert.equal(Object.values(posts()[0]).join(''), CODE);
+  });
+
   test('hidden and decoy fields are neither offered nor filled', async (t) => {
     const wrapped = (style) => (input) => `<div style="${style}">${input}</div>`;
     const styled = (style) => (input) => input.replace('>', ` style="${style}">`);

@@ -124,6 +124,8 @@ impl InputLoop {
                 }
             }
         }
+        // A widget may move the keyboard a frame after a Backspace, into the midst of the next typing.
+        focus.frame.world.drawn().await;
     }
 
     /// Makes the field a secret one, with what it holds already.
