@@ -295,6 +295,7 @@ fn a_bad_file_is_refused_with_its_line_and_its_cause() {
         ("request: {url: 'https://a.test/x#y'}", "#fragment"),
         ("request: {url: 'https://a.test/x\\?y=1'}", "under `query`"),
         ("request: {url: 'https://a.test/(x'}", "no URL Pattern"),
+        ("request: {url: 'https://a.te]t/x'}", "no URL Pattern"),
         ("request: {url: 'https://a.test', metod: POST}", "metod"),
         ("request: {url: 'https://a.test', method: PSOT}", "no HTTP method"),
         ("request: {url: 'https://a.test', method: []}", "at least one"),
