@@ -56,22 +56,7 @@ export function ruleEpisodes(soak) {
 
   /** Ends the tab's ask, and returns whether it was approved. */
   async function decide(tab, end) {
-    const ask = await proxy
-      .pending((one) => one.rule && one.targetId === tab.targetId)
-      .catch(async (e) => {
-        console.log(
-          'DEBUG',
-          tab.targetId,
-          tab.last,
-          await Promise.race([tab.paying, new Promise((r) => setTimeout(r, 500, 'unsettled'))]),
-          JSON.stringify(await proxy.asks()),
-          proxy
-            .events()
-            .filter((x) => x.targetId === tab.targetId || !x.mode)
-            .slice(-6),
-        );
-        throw e;
-      });
+    const ask = await proxy.pending((one) => one.rule && one.targetId === tab.targetId);
     const outcome = await end(ask);
     await soak.ends(ask, outcome);
     return outcome === 'approved';
@@ -80,8 +65,6 @@ export function ruleEpisodes(soak) {
   const asked = (end) => async (agent, tab) => {
     const tag = `t${++tags}`;
     const paying = post(tab, '/pay', 900, tag);
-    tab.last = tag;
-    tab.paying = paying;
     paying.catch(() => {});
     const isApproved = await decide(tab, (ask) => end(ask, agent, tab));
     due.set(tag, Number(isApproved));
