@@ -11,6 +11,7 @@ use chromiumoxide_cdp::cdp::{
 };
 use futures_util::future::join_all;
 use serde::{Deserialize, de::IgnoredAny};
+use tokio::time::timeout;
 
 use crate::{
     cdp::{
@@ -23,6 +24,8 @@ use crate::{
     upstream::local::NO_BACKGROUND_FETCH,
 };
 
+/// A navigation that takes longer still waits for its site, and so will be given new loaders.
+const ARRIVAL_TIME: Duration = Duration::from_secs(3);
 const CLOSING_TIME: Duration = Duration::from_secs(10);
 /// Has the settings page's powers, and none of its weight.
 const SETTINGS: &str = "chrome://settings/strings.m.js";
@@ -43,14 +46,11 @@ struct Unseen {
 /// Completes once no page that was there before the interception can get past it. The error names
 /// one that could.
 pub(super) async fn cover(browser: &Session) -> Result<(), String> {
-    let cover = async |info: TargetInfo| match cover_target(browser, &info).await {
-        // It has closed or crashed meanwhile.
-        Ok(()) | Err(CdpError::Browser(_) | CdpError::Closed) => Ok(()),
-        Err(_) => Err(format!("{} does not answer; close it, or its dialog", origin(&info.url))),
-    };
-    let targets = targets(browser).await.map_err(|cause| cause.to_string())?;
-    join_all(targets.into_iter().map(cover)).await.into_iter().collect::<Result<(), _>>()?;
-    let unseen = switch_off_preloading(browser).await.ok();
+    cover_targets(browser).await?;
+    let (unseen, ()) = tokio::join!(switch_off_preloading(browser), await_documents(browser));
+    // A document that was just arriving had been given the old loaders, and could not be reached.
+    cover_targets(browser).await?;
+    let unseen = unseen.ok();
     if unseen.as_ref().is_none_or(|unseen| unseen.preloads) {
         tracing::warn!("this browser's preloading cannot be switched off, and gets past the rules");
     }
@@ -60,6 +60,27 @@ pub(super) async fn cover(browser: &Session) -> Result<(), String> {
         );
     }
     Ok(())
+}
+
+async fn cover_targets(browser: &Session) -> Result<(), String> {
+    let cover = async |info: TargetInfo| match cover_target(browser, &info).await {
+        // It has closed or crashed meanwhile.
+        Ok(()) | Err(CdpError::Browser(_) | CdpError::Closed) => Ok(()),
+        Err(_) => Err(format!("{} does not answer; close it, or its dialog", origin(&info.url))),
+    };
+    let targets = targets(browser).await.map_err(|cause| cause.to_string())?;
+    join_all(targets.into_iter().map(cover)).await.into_iter().collect()
+}
+
+/// The browser keeps a question for a frame back until the frame's navigation is over.
+async fn await_documents(browser: &Session) {
+    let ask = async |frame: &Session| {
+        timeout(ARRIVAL_TIME, frame.send(page::GetFrameTreeParams {})).await.ok();
+        Ok(())
+    };
+    let mut frames = targets(browser).await.unwrap_or_default();
+    frames.retain(|info| info.kind == "page" || info.kind == "iframe");
+    join_all(frames.iter().map(|info| visit(browser, &info.target_id, ask))).await;
 }
 
 async fn cover_target(browser: &Session, info: &TargetInfo) -> Result<(), CdpError> {

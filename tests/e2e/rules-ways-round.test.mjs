@@ -324,6 +324,28 @@ test("a request cannot take a held one's place, nor be changed while it waits", 
   await agent.close();
 });
 
+test('a page that is just arriving as the rules begin is bound too', async () => {
+  const browser = await startChromium();
+  const direct = await connectCdp(browser.wsUrl);
+  const open = () => direct.newPage(shop.url, { isolated: true });
+  const [page, other] = [await open(), await open()];
+  // The old document keeps the process busy, so the new one waits with its loaders in hand.
+  let free;
+  shop.routes['/busy'] = () => new Promise((resolve) => (free = resolve));
+  const busy = `const call = new XMLHttpRequest(); call.open('GET', '/busy', false); call.send()`;
+  await page.evaluate(`setTimeout(() => { ${busy} })`);
+  await until(() => free);
+  const arrived = page.send('Page.navigate', { url: `${shop.url}/blank?arriving` });
+  await until(() => shop.hits('arriving').length);
+
+  const proxy = await startGuarded(RULES, { browser });
+  await until(async () => (await post(other, '/admin')) === 'failed');
+  free('');
+  await Promise.all([arrived, proxy.connect()]);
+  assert.equal(await page.evaluate('location.search'), '?arriving');
+  assert.equal(await post(page, '/admin'), 'failed');
+});
+
 test('what was running before handback is bound too', async () => {
   const browser = await startChromium();
   const direct = await connectCdp(browser.wsUrl);
