@@ -253,7 +253,7 @@
     drawn: () =>
       new Promise((drawn) => {
         requestAnimationFrame(() => requestAnimationFrame(drawn));
-        setTimeout(drawn, 400);
+        setTimeout(drawn, document.hidden ? 0 : 1000);
       }),
     /** @param {string} question @param {unknown[]} args */
     ask(question, args) {

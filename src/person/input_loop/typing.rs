@@ -122,10 +122,10 @@ impl InputLoop {
                     let focus = self.find_focus(frame_tree).await;
                     self.send_stroke(&stroke, focus.as_ref(), KeyAction::Press, false).await;
                 }
+                // A widget may move the keyboard a frame later, in the midst of the next keys.
+                focus.frame.world.drawn().await;
             }
         }
-        // A widget may move the keyboard a frame after a Backspace, into the midst of the next typing.
-        focus.frame.world.drawn().await;
     }
 
     /// Makes the field a secret one, with what it holds already.
