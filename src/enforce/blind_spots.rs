@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashSet,
+    pin::pin,
     time::{Duration, Instant},
 };
 
@@ -24,7 +25,7 @@ use crate::{
     upstream::local::NO_BACKGROUND_FETCH,
 };
 
-/// A navigation that takes longer still waits for its site, and so will be given new loaders.
+/// How long a tab that waits for a slow site may keep the agents out.
 const ARRIVAL_TIME: Duration = Duration::from_secs(3);
 const CLOSING_TIME: Duration = Duration::from_secs(10);
 /// Has the settings page's powers, and none of its weight.
@@ -46,10 +47,13 @@ struct Unseen {
 /// Completes once no page that was there before the interception can get past it. The error names
 /// one that could.
 pub(super) async fn cover(browser: &Session) -> Result<(), String> {
-    cover_targets(browser).await?;
-    let (unseen, ()) = tokio::join!(switch_off_preloading(browser), await_documents(browser));
+    let cover_all = || with_each_target(browser, |info| cover_target(browser, info));
+    cover_all().await?;
+    let arrivals = with_each_target(browser, |info| await_document(browser, info));
+    let (unseen, arrived) = tokio::join!(switch_off_preloading(browser), arrivals);
+    arrived?;
     // A document that was just arriving had been given the old loaders, and could not be reached.
-    cover_targets(browser).await?;
+    cover_all().await?;
     let unseen = unseen.ok();
     if unseen.as_ref().is_none_or(|unseen| unseen.preloads) {
         tracing::warn!("this browser's preloading cannot be switched off, and gets past the rules");
@@ -62,28 +66,40 @@ pub(super) async fn cover(browser: &Session) -> Result<(), String> {
     Ok(())
 }
 
-async fn cover_targets(browser: &Session) -> Result<(), String> {
-    let cover = async |info: TargetInfo| match cover_target(browser, &info).await {
+/// The error names a target that did not answer.
+async fn with_each_target<F: Future<Output = Result<(), CdpError>>>(
+    browser: &Session,
+    work: impl Fn(TargetInfo) -> F,
+) -> Result<(), String> {
+    let with = async |info: TargetInfo| match work(info.clone()).await {
         // It has closed or crashed meanwhile.
         Ok(()) | Err(CdpError::Browser(_) | CdpError::Closed) => Ok(()),
         Err(_) => Err(format!("{} does not answer; close it, or its dialog", origin(&info.url))),
     };
     let targets = targets(browser).await.map_err(|cause| cause.to_string())?;
-    join_all(targets.into_iter().map(cover)).await.into_iter().collect()
+    join_all(targets.into_iter().map(with)).await.into_iter().collect()
 }
 
 /// The browser keeps a question for a frame back until the frame's navigation is over.
-async fn await_documents(browser: &Session) {
+async fn await_document(browser: &Session, info: TargetInfo) -> Result<(), CdpError> {
+    if info.kind != "page" && info.kind != "iframe" {
+        return Ok(());
+    }
     let ask = async |frame: &Session| {
-        timeout(ARRIVAL_TIME, frame.send(page::GetFrameTreeParams {})).await.ok();
-        Ok(())
+        let mut answer = pin!(frame.send(page::GetFrameTreeParams {}));
+        if let Ok(answered) = timeout(ARRIVAL_TIME, &mut answer).await {
+            return answered;
+        }
+        // Only a tab that still waits for its site says this. It will be given new loaders.
+        if frame.send(page::GetNavigationHistoryParams {}).await.is_ok() {
+            return Ok(());
+        }
+        answer.await
     };
-    let mut frames = targets(browser).await.unwrap_or_default();
-    frames.retain(|info| info.kind == "page" || info.kind == "iframe");
-    join_all(frames.iter().map(|info| visit(browser, &info.target_id, ask))).await;
+    visit(browser, &info.target_id, ask).await
 }
 
-async fn cover_target(browser: &Session, info: &TargetInfo) -> Result<(), CdpError> {
+async fn cover_target(browser: &Session, info: TargetInfo) -> Result<(), CdpError> {
     let target = &info.target_id;
     match info.kind.as_str() {
         // Nothing gives one new loaders. Its pages start it again when they next load.

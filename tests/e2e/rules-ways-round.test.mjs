@@ -324,7 +324,7 @@ test("a request cannot take a held one's place, nor be changed while it waits", 
   await agent.close();
 });
 
-test('a page that is just arriving as the rules begin is bound too', async () => {
+async function isBoundAfterArriving(busyMs) {
   const browser = await startChromium();
   const direct = await connectCdp(browser.wsUrl);
   const open = () => direct.newPage(shop.url, { isolated: true });
@@ -340,9 +340,29 @@ test('a page that is just arriving as the rules begin is bound too', async () =>
 
   const proxy = await startGuarded(RULES, { browser });
   await until(async () => (await post(other, '/admin')) === 'failed');
+  await delay(busyMs);
   free('');
   await Promise.all([arrived, proxy.connect()]);
   assert.equal(await page.evaluate('location.search'), '?arriving');
+  assert.equal(await post(page, '/admin'), 'failed');
+}
+
+test('a page that is just arriving as the rules begin is bound too', () => isBoundAfterArriving(0));
+
+test('a page that arrives seconds late, in a busy process, is bound too', () =>
+  isBoundAfterArriving(5000));
+
+test('a tab that waits for its site as the rules begin keeps no agent out, and is bound', async () => {
+  const browser = await startChromium();
+  const page = await (await connectCdp(browser.wsUrl)).newPage(shop.url);
+  let answer;
+  shop.routes['/slow'] = () => new Promise((resolve) => (answer = resolve));
+  const arrived = page.send('Page.navigate', { url: `${shop.url}/slow` });
+  await until(() => answer);
+  await (await startGuarded(RULES, { browser })).connect();
+  answer('<body>Slow');
+  await arrived;
+  assert.equal(await page.evaluate('location.pathname'), '/slow');
   assert.equal(await post(page, '/admin'), 'failed');
 });
 
