@@ -384,7 +384,7 @@ test('what was running before handback is bound too', async () => {
     );
     await post(page, `/admin?${when}-page`);
     await post(frame, `${shop.url}/admin?${when}-frame`);
-    await left.evaluate('history.back()');
+    await left.evaluate('setTimeout(() => history.back())');
     await until(() =>
       left.evaluate(`location.pathname === '/' && document.readyState === 'complete'`),
     );

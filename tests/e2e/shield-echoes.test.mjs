@@ -186,7 +186,7 @@ test('a page that Back restores has dropped its own copies of the secret', async
   const raw = await (await rig.agent(t)).attach(agent.targetId);
   await raw.evaluate('window.wasHere = true');
   await agent.page.goto(`${site.url}/list`);
-  await raw.evaluate('history.back()');
+  await raw.evaluate('setTimeout(() => history.back())');
   await until(() => raw.evaluate('window.wasHere').catch(() => {}), 'the same document');
   assert.doesNotMatch(await raw.evaluate('document.body.outerHTML'), /737/);
 });
@@ -210,7 +210,7 @@ test('what a page has stored is hidden on later pages, and Back shows no echo', 
   });
 
   const restored = page.waitForEvent('framenavigated');
-  await raw.evaluate('history.back()');
+  await raw.evaluate('setTimeout(() => history.back())');
   await restored;
   assert.equal(await raw.evaluate('document.body.firstChild.innerText'), `You used ${REDACTED}`);
 });

@@ -296,7 +296,7 @@ test('going back to the form does not bring the secret back', async (t) => {
   await agent.page.getByText('Thank you').waitFor();
   assert.equal(site.requests.findLast(({ path }) => path === '/next').body, 'cvc=737');
   const raw = await (await rig.agent(t)).attach(agent.targetId);
-  await raw.evaluate('history.back()');
+  await raw.evaluate('setTimeout(() => history.back())');
   const isBack = `location.pathname === '/plain' && document.readyState === 'complete'`;
   await until(() => raw.evaluate(isBack), 'the form');
   assert.equal(await raw.evaluate('document.forms[0].cvc.value'), '');
